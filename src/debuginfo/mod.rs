@@ -1,0 +1,1 @@
+//! ELF symbols, DWARF types and variables, unwinding and source lines.

@@ -1,0 +1,41 @@
+//! Keeps text from the target as text.
+
+use std::fmt::Write;
+
+/// `bytes` as one line that is safe for a terminal or a `//` comment. Invalid UTF-8, control
+/// characters, line separators and direction overrides become `\XX`, as in MLIR's strings.
+pub fn printable(bytes: impl AsRef<[u8]>) -> String {
+    let mut text = String::new();
+    let escape = |text: &mut String, bytes: &[u8]| {
+        for byte in bytes {
+            let _ = write!(text, "\\{byte:02X}");
+        }
+    };
+    for chunk in bytes.as_ref().utf8_chunks() {
+        for c in chunk.valid().chars() {
+            if c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+                escape(&mut text, c.encode_utf8(&mut [0; 4]).as_bytes());
+            } else {
+                text.push(c);
+            }
+        }
+        escape(&mut text, chunk.invalid());
+    }
+    text
+}
+
+/// [`printable`] for a path.
+pub fn printable_path(path: &std::path::Path) -> String {
+    printable(path.as_os_str().as_encoded_bytes())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::printable;
+
+    #[test]
+    fn escapes_what_a_terminal_would_obey() {
+        assert_eq!(printable(b"a\x1b[2J\nb\xff"), r"a\1B[2J\0Ab\FF");
+        assert_eq!(printable("é\u{9b}\u{202e}"), r"é\C2\9B\E2\80\AE");
+    }
+}

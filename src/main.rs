@@ -1,0 +1,3 @@
+//! The `irdump` command.
+
+fn main() {}

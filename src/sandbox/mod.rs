@@ -1,0 +1,1 @@
+//! Calls the program's own printer inside a confined copy of its memory.

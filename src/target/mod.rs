@@ -1,0 +1,173 @@
+//! A stopped process: its memory, mappings, modules and threads.
+//!
+//! [`Target`] is the one interface through which everything else sees a process, be it a
+//! core file, a live pid or a debugger's inferior. It is read-only and stands for a single
+//! instant, so whatever was read from it may be cached for as long as it lives. Nothing here
+//! knows about MLIR.
+
+mod address;
+mod memory;
+
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub use address::{Addr, FileOffset, LinkAddr};
+pub use memory::Fault;
+
+/// A process at one instant.
+pub trait Target: Send + Sync {
+    /// The bytes from `at` to the end of the run that holds it (a segment, or a cached
+    /// block). Never empty. This is the hot path: it must not lock or allocate on a hit.
+    fn chunk(&self, at: Addr) -> Result<&[u8], Fault>;
+
+    /// Hands `visit` the readable parts of `range`, in order, keeping none of them in memory
+    /// afterwards. For bulk work: heap scans and large constants. Stops when `visit` returns
+    /// false. Parts that touch are not merged, so a caller must cope with any split.
+    fn stream(&self, range: Range<Addr>, visit: &mut dyn FnMut(Addr, &[u8]) -> bool);
+
+    /// Whether threads other than the caller's may read. A debugger's API forbids it.
+    fn allows_threads(&self) -> bool {
+        true
+    }
+
+    /// Whether the user asked to stop. Long loops poll this.
+    fn interrupted(&self) -> bool {
+        false
+    }
+
+    /// The instruction set.
+    fn arch(&self) -> Arch;
+
+    /// The address space, sorted and without overlaps.
+    fn mappings(&self) -> &[Mapping];
+
+    /// The executable, then the shared libraries.
+    fn modules(&self) -> &[Module];
+
+    /// The threads; the one that took the signal, if any, comes first.
+    fn threads(&self) -> &[Thread];
+
+    /// What is known about the process as a whole.
+    fn process(&self) -> &Process;
+}
+
+/// The instruction sets that can be read. All are 64-bit and little-endian.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arch {
+    X86_64,
+    AArch64,
+}
+
+/// One range of the address space.
+#[derive(Clone, Debug)]
+pub struct Mapping {
+    pub range: Range<Addr>,
+    pub readable: bool,
+    pub writable: bool,
+    pub executable: bool,
+    /// The file behind it, under the name that the process knew. `None` for heap and stacks.
+    pub file: Option<(PathBuf, FileOffset)>,
+}
+
+/// A loaded executable or shared library.
+#[derive(Clone, Debug)]
+pub struct Module {
+    /// The name that the process knew.
+    pub path: PathBuf,
+    /// From its lowest to its highest address, `.bss` included.
+    pub range: Range<Addr>,
+    /// Runtime address minus link-time address.
+    pub bias: u64,
+    /// As found in the target's memory.
+    pub build_id: Option<Vec<u8>>,
+    /// The matching file on this machine, or why there is none.
+    pub file: Result<Arc<ModuleFile>, MissingFile>,
+}
+
+impl Module {
+    /// Where a link-time address of this module lies in the process.
+    pub fn to_runtime(&self, addr: LinkAddr) -> Addr {
+        Addr(addr.0.wrapping_add(self.bias))
+    }
+
+    /// The link-time address of a runtime address in this module.
+    pub fn to_link(&self, addr: Addr) -> LinkAddr {
+        LinkAddr(addr.0.wrapping_sub(self.bias))
+    }
+}
+
+/// A module's ELF image.
+pub struct ModuleFile {
+    /// Where it was found. Debug files are looked for beside it.
+    pub path: PathBuf,
+    bytes: Box<dyn AsRef<[u8]> + Send + Sync>,
+}
+
+impl ModuleFile {
+    /// Maps the file at `path`.
+    #[allow(unsafe_code)]
+    pub fn open(path: &std::path::Path) -> std::io::Result<Self> {
+        let file = std::fs::File::open(path)?;
+        // SAFETY: the mapping is read-only, and all that reads it treats it as untrusted bytes.
+        let bytes = Box::new(unsafe { memmap2::Mmap::map(&file) }?);
+        Ok(Self { path: path.to_owned(), bytes })
+    }
+
+    /// The whole file.
+    pub fn bytes(&self) -> &[u8] {
+        (*self.bytes).as_ref()
+    }
+}
+
+impl std::fmt::Debug for ModuleFile {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.path.fmt(f)
+    }
+}
+
+/// Why a module's file cannot be used.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum MissingFile {
+    #[error("not found")]
+    NotFound,
+    #[error("{} is another build (build id {found}, expected {expected})", path.display())]
+    OtherBuild { path: PathBuf, expected: String, found: String },
+}
+
+/// One thread, as it stopped.
+#[derive(Clone, Debug)]
+pub struct Thread {
+    pub tid: u32,
+    pub registers: Registers,
+    /// The base of its thread-local storage: `fs_base`, or `tpidr_el0`.
+    pub thread_pointer: Option<Addr>,
+    /// The signal that it was taking.
+    pub signal: Option<Signal>,
+}
+
+/// The general registers.
+#[derive(Clone, Debug, Default)]
+pub struct Registers {
+    pub pc: Addr,
+    /// Indexed by DWARF register number; `None` where the value is lost.
+    pub general: [Option<u64>; 32],
+}
+
+/// The parts of a `siginfo_t` that tell why.
+#[derive(Clone, Copy, Debug)]
+pub struct Signal {
+    pub number: i32,
+    pub code: i32,
+    /// The faulting address, for the signals that have one.
+    pub address: Option<Addr>,
+}
+
+/// Facts about the whole process.
+#[derive(Clone, Debug, Default)]
+pub struct Process {
+    pub pid: Option<u32>,
+    pub command_line: Vec<Vec<u8>>,
+    /// What the user should know about how complete this target is, one line each.
+    pub warnings: Vec<String>,
+}
