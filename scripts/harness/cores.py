@@ -1,0 +1,81 @@
+"""Running a program to its death and keeping the core, whatever the kernel's settings."""
+
+import functools
+import os
+import resource
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import IO
+
+from . import Error
+from .fixtures import fixture
+
+
+class NoCore(Error):
+    """The program ended without dumping core."""
+
+
+def make_core(
+    core: Path,
+    command: Sequence[str | Path],
+    *,
+    env: Mapping[str, str] | None = None,
+    at_op_stats: bool = False,
+    gcore: bool = False,
+    output: IO[bytes] | None = None,
+) -> None:
+    """Runs `command`, which must die of a signal, and leaves its core at `core`.
+
+    The kernel writes cores to the working directory, so the command runs in one of
+    its own, and arguments that name files are made absolute. `env` is added to its
+    environment. `at_op_stats` aborts a stock `*-opt` after the passes in `command`.
+    `output` takes both stdout and stderr.
+    """
+    words = [os.path.abspath(word) if os.path.isfile(word) else str(word) for word in command]
+    # LLVM's crash handler would otherwise run llvm-symbolizer, for seconds.
+    variables = {"LLVM_DISABLE_SYMBOLIZATION": "1", **(env or {})}
+    if at_op_stats:
+        words.append("--print-op-stats")
+        variables["LD_PRELOAD"] = _preload()
+    words = ["env", *(f"{name}={value}" for name, value in variables.items()), *words]
+
+    if gcore or os.environ.get("IRDUMP_GCORE") or not _kernel_writes_cores():
+        if not shutil.which("gdb"):
+            raise Error("this kernel does not write cores to the working directory: install gdb")
+        script = str(Path(__file__).with_name("gcore.gdb"))
+        words = ["gdb", "-nx", "-batch-silent", "-readnever", "-x", script, "--args", *words]
+        limit = "0"
+    else:
+        limit = "unlimited"
+
+    core.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=core.parent.absolute()) as scratch:
+        limited = ["sh", "-c", f'ulimit -c {limit} && exec "$@"', "sh", *words]
+        subprocess.run(limited, cwd=scratch, stdout=output, stderr=output, check=False)
+        dumped = next(filter(_is_core, Path(scratch).iterdir()), None)
+        if dumped is None:
+            raise NoCore(f"{command[0]} ended without dumping core")
+        dumped.replace(core)
+
+
+@functools.cache
+def _preload() -> str:
+    return str(fixture("abort-at-op-stats"))
+
+
+def _kernel_writes_cores() -> bool:
+    pattern = Path("/proc/sys/kernel/core_pattern").read_text().strip()
+    in_working_directory = pattern[:1] not in ("", "|", "@") and "/" not in pattern
+    _, hard_limit = resource.getrlimit(resource.RLIMIT_CORE)
+    return in_working_directory and hard_limit == resource.RLIM_INFINITY
+
+
+def _is_core(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        header = file.read(18)
+    return header.startswith(b"\x7fELF") and header.endswith(b"\x04\x00")  # ET_CORE

@@ -1,0 +1,102 @@
+"""MLIR releases and Python wheels, fetched into the build directory on first use."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import BUILD, Error, locked
+
+#: The release that is installed system-wide, with its clang, lldb and FileCheck.
+SYSTEM_RELEASE = 22
+SYSTEM_PREFIX = Path(f"/usr/lib/llvm-{SYSTEM_RELEASE}")
+DEBIAN_RELEASES = (15, 16, 19)
+CONDA_RELEASES = (17, 20, 21)
+WHEELS = {"triton": "3.9.0", "iree-base-compiler": "3.14.0", "jax": "0.10.2"}
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    """An installed MLIR: `bin`, `include` and `lib` under one prefix."""
+
+    prefix: Path
+
+    @property
+    def release(self) -> int:
+        header = self.prefix / "include/llvm/Config/llvm-config.h"
+        found = header.exists() and re.search(r"LLVM_VERSION_MAJOR (\d+)", header.read_text())
+        if not found:
+            raise Error(f"no LLVM headers in {self.prefix}: set MLIR_PREFIX to an install prefix")
+        return int(found[1])
+
+    def tool(self, name: str) -> Path:
+        return self.prefix / "bin" / name
+
+
+def toolchain(release: int | None = None) -> Toolchain:
+    """That release; by default $MLIR_PREFIX, or else the system's."""
+    if release is None and (prefix := os.environ.get("MLIR_PREFIX")):
+        return Toolchain(Path(prefix).resolve())
+    if release is None or release == SYSTEM_RELEASE:
+        return Toolchain(SYSTEM_PREFIX)
+    home = BUILD / "mlir" / str(release)
+    if release in DEBIAN_RELEASES:
+        _fetch_once(home, lambda: _unpack_debian(release, home))
+        return Toolchain(home.resolve() / f"usr/lib/llvm-{release}")
+    if release in CONDA_RELEASES:
+        return Toolchain(conda(home, f"mlir={release}", f"llvmdev={release}"))
+    known = sorted((*DEBIAN_RELEASES, *CONDA_RELEASES, SYSTEM_RELEASE))
+    raise Error(f"no recipe for MLIR {release}; there are {known}")
+
+
+def wheel(name: str) -> Path:
+    """A directory for PYTHONPATH that holds the pinned wheel and its dependencies."""
+    if name not in WHEELS:
+        raise Error(f"no pinned wheel named {name}; there are {list(WHEELS)}")
+    home = BUILD / "wheels" / f"{name}-{WHEELS[name]}"
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
+    _fetch_once(home, lambda: _run(*pip, "--target", home, f"{name}=={WHEELS[name]}"))
+    return home.resolve()
+
+
+def conda(home: Path, *packages: str) -> Path:
+    """An environment at `home` with these conda-forge packages."""
+
+    def create() -> None:
+        if not shutil.which("micromamba"):
+            raise Error(f"{packages[0]} comes from conda-forge: put micromamba on PATH")
+        _run("micromamba", "create", "--yes", "--quiet", "-p", home, "-c", "conda-forge", *packages)
+
+    _fetch_once(home, create)
+    return home.resolve()
+
+
+def _unpack_debian(release: int, home: Path) -> None:
+    # Debian's MLIR packages conflict with each other, so they cannot be installed.
+    packages = ["libmlir-{}", "libmlir-{}-dev", "mlir-{}-tools", "llvm-{}-dev", "libllvm{}"]
+    home.mkdir()
+    _run("apt-get", "download", "-qq", *(name.format(release) for name in packages), cwd=home)
+    for archive in list(home.glob("*.deb")):
+        _run("dpkg", "-x", archive, home)
+        archive.unlink()
+
+
+def _fetch_once(home: Path, fetch: Callable[[], None]) -> None:
+    # Environments cannot be renamed into place, so a marker tells an unfinished one.
+    unfinished = Path(f"{home}.unfinished")
+    with locked(home):
+        if home.exists() and not unfinished.exists():
+            return
+        print(f"Fetching {home}", file=sys.stderr)
+        unfinished.touch()
+        shutil.rmtree(home, ignore_errors=True)
+        fetch()
+        unfinished.unlink()
+
+
+def _run(*command: str | Path, cwd: Path | None = None) -> None:
+    subprocess.run(command, cwd=cwd, check=True, stdout=sys.stderr)
