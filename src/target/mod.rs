@@ -6,13 +6,24 @@
 //! knows about MLIR.
 
 mod address;
+mod core;
+mod discover;
+mod error;
+mod file;
+mod image;
+mod linux;
+mod locate;
 mod memory;
 
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use self::core::open_core;
 pub use address::{Addr, FileOffset, LinkAddr};
+pub use error::{MissingFile, OpenError};
+pub use file::ModuleFile;
+pub use locate::Search;
 pub use memory::Fault;
 
 /// A process at one instant.
@@ -22,9 +33,15 @@ pub trait Target: Send + Sync {
     fn chunk(&self, at: Addr) -> Result<&[u8], Fault>;
 
     /// Hands `visit` the readable parts of `range`, in order, keeping none of them in memory
-    /// afterwards. For bulk work: heap scans and large constants. Stops when `visit` returns
+    /// afterwards. For bulk work such as large constants. Stops when `visit` returns
     /// false. Parts that touch are not merged, so a caller must cope with any split.
     fn stream(&self, range: Range<Addr>, visit: &mut dyn FnMut(Addr, &[u8]) -> bool);
+
+    /// [`stream`](Self::stream) for searches: it may also skip parts that are known to be all
+    /// zero, such as the holes of a sparse core, which are most of a typical one.
+    fn scan(&self, range: Range<Addr>, visit: &mut dyn FnMut(Addr, &[u8]) -> bool) {
+        self.stream(range, visit);
+    }
 
     /// Whether threads other than the caller's may read. A debugger's API forbids it.
     fn allows_threads(&self) -> bool {
@@ -50,6 +67,12 @@ pub trait Target: Send + Sync {
 
     /// What is known about the process as a whole.
     fn process(&self) -> &Process;
+
+    /// The directory that stands for the process's `/`, if that is not this machine's: the
+    /// sysroot, a bundle's contents, or a container's root. Look for debug files there first.
+    fn root(&self) -> Option<&Path> {
+        None
+    }
 }
 
 /// The instruction sets that can be read. All are 64-bit and little-endian.
@@ -95,44 +118,6 @@ impl Module {
     pub fn to_link(&self, addr: Addr) -> LinkAddr {
         LinkAddr(addr.0.wrapping_sub(self.bias))
     }
-}
-
-/// A module's ELF image.
-pub struct ModuleFile {
-    /// Where it was found. Debug files are looked for beside it.
-    pub path: PathBuf,
-    bytes: Box<dyn AsRef<[u8]> + Send + Sync>,
-}
-
-impl ModuleFile {
-    /// Maps the file at `path`.
-    #[allow(unsafe_code)]
-    pub fn open(path: &std::path::Path) -> std::io::Result<Self> {
-        let file = std::fs::File::open(path)?;
-        // SAFETY: the mapping is read-only, and all that reads it treats it as untrusted bytes.
-        let bytes = Box::new(unsafe { memmap2::Mmap::map(&file) }?);
-        Ok(Self { path: path.to_owned(), bytes })
-    }
-
-    /// The whole file.
-    pub fn bytes(&self) -> &[u8] {
-        (*self.bytes).as_ref()
-    }
-}
-
-impl std::fmt::Debug for ModuleFile {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.path.fmt(f)
-    }
-}
-
-/// Why a module's file cannot be used.
-#[derive(Clone, Debug, thiserror::Error)]
-pub enum MissingFile {
-    #[error("not found")]
-    NotFound,
-    #[error("{} is another build (build id {found}, expected {expected})", path.display())]
-    OtherBuild { path: PathBuf, expected: String, found: String },
 }
 
 /// One thread, as it stopped.

@@ -1,0 +1,223 @@
+//! Finds, on this machine, the file behind a module, and proves that it is the same build.
+
+use std::ffi::OsStr;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use super::image::Image;
+use super::{Addr, Arch, MissingFile, Module, ModuleFile, OpenError};
+use crate::escape::printable_path as show;
+
+/// Where to look for the target's files.
+#[derive(Clone, Debug, Default)]
+pub struct Search {
+    /// The executable, wherever it is now.
+    pub exe: Option<PathBuf>,
+    /// A directory that stands for the target's `/`, or that just holds its libraries.
+    pub sysroot: Option<PathBuf>,
+    /// Use a file of another build when the right one is nowhere.
+    pub ignore_build_ids: bool,
+}
+
+impl Search {
+    /// Refuses options that name nothing, which would otherwise be passed over in silence.
+    pub(super) fn validate(&self) -> Result<(), OpenError> {
+        if let Some(root) = self.sysroot.as_ref().filter(|root| !root.is_dir()) {
+            return Err(OpenError::BadSysroot(root.clone()));
+        }
+        match self.exe.as_ref().map(|exe| (exe, exe.metadata())) {
+            Some((exe, Err(cause))) => Err(OpenError::Unreadable { path: exe.clone(), cause }),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// A module that the target is known to have loaded.
+#[derive(Clone, Debug)]
+pub(super) struct Wanted {
+    pub path: PathBuf,
+    /// The file had been unlinked or replaced, so whatever has its name now is suspect.
+    pub deleted: bool,
+    pub anchor: Anchor,
+    /// Its headers as they stand in memory, unless the core lacks them.
+    pub image: Option<Image>,
+}
+
+/// What fixes a module's place in the address space.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Anchor {
+    /// The address of its ELF header.
+    Header(Addr),
+    /// The address of its entry point.
+    Entry(Addr),
+    /// Its entry in the dynamic linker's list.
+    Linked { bias: u64, dynamic: Addr },
+}
+
+/// A module, with what was learned while finding its file.
+pub(super) struct Located {
+    pub module: Module,
+    /// The headers of the file if there is one, else those in memory.
+    pub image: Option<Image>,
+    /// Set if the file is in use though it is another build.
+    pub overridden: Option<MissingFile>,
+}
+
+impl Located {
+    /// Whether it was only taken for a module because the core lacks its first page.
+    pub fn is_data(&self) -> bool {
+        self.image.is_none() && matches!(self.module.file, Err(MissingFile::Unusable { .. }))
+    }
+}
+
+impl Wanted {
+    /// Takes the first of `candidates` that is the same build.
+    pub fn locate(
+        &self,
+        arch: Arch,
+        candidates: impl IntoIterator<Item = PathBuf>,
+        ignore_build_ids: bool,
+    ) -> Located {
+        let (mut other_build, mut unusable) = (None, None);
+        for path in candidates {
+            match open_image(&path, arch) {
+                Ok((file, image)) => match self.mismatch(&path, &image) {
+                    None => return self.located(Ok((file, image)), None),
+                    Some(why) => _ = other_build.get_or_insert((file, image, why)),
+                },
+                Err(MissingFile::NotFound) => {}
+                Err(why) => _ = unusable.get_or_insert(why),
+            }
+        }
+        match other_build {
+            Some((file, image, why)) if ignore_build_ids => {
+                self.located(Ok((file, image)), Some(why))
+            }
+            Some((.., why)) => self.located(Err(why), None),
+            None => self.located(Err(unusable.unwrap_or(MissingFile::NotFound)), None),
+        }
+    }
+
+    /// The strongest test that the target's memory allows.
+    fn mismatch(&self, path: &Path, file: &Image) -> Option<MissingFile> {
+        let same = match (&self.image, self.anchor) {
+            (Some(Image { build_id: Some(expected), .. }), _) => {
+                return (file.build_id.as_ref() != Some(expected)).then(|| {
+                    MissingFile::OtherBuild {
+                        path: path.to_owned(),
+                        expected: hex(expected),
+                        found: file.build_id.as_deref().map_or("none".to_owned(), hex),
+                    }
+                });
+            }
+            (Some(memory), _) => memory.loads == file.loads && memory.entry == file.entry,
+            (None, Anchor::Linked { bias, dynamic }) => {
+                file.dynamic.is_some_and(|at| Addr(at.0) + bias == dynamic)
+            }
+            (None, Anchor::Entry(entry)) => (entry - file.entry.0).0 % super::image::PAGE == 0,
+            (None, Anchor::Header(_)) => true,
+        };
+        (!same).then(|| MissingFile::OtherSegments { path: path.to_owned() })
+    }
+
+    /// Whether a file can be told from another build of it for certain.
+    pub fn is_verifiable(&self) -> bool {
+        self.image.as_ref().is_some_and(|image| image.build_id.is_some())
+    }
+
+    pub fn located(
+        &self,
+        found: Result<(ModuleFile, Image), MissingFile>,
+        overridden: Option<MissingFile>,
+    ) -> Located {
+        let (file, image) = match found {
+            Ok((file, image)) => (Ok(Arc::new(file)), Some(image)),
+            Err(why) => (Err(why), self.image.clone()),
+        };
+        let placed = self.image.as_ref().or(image.as_ref());
+        let (bias, known) = match self.anchor {
+            Anchor::Header(at) => (placed.map_or(at.0, |image| image.bias(at)), at),
+            Anchor::Entry(at) => ((at - placed.map_or(0, |image| image.entry.0)).0, at),
+            Anchor::Linked { bias, dynamic } => (bias, dynamic),
+        };
+        let module = Module {
+            path: self.path.clone(),
+            range: placed.map_or(known..known, |image| image.range(bias)),
+            bias,
+            build_id: self.image.as_ref().and_then(|image| image.build_id.clone()),
+            file,
+        };
+        Located { module, image, overridden }
+    }
+}
+
+fn open_image(path: &Path, arch: Arch) -> Result<(ModuleFile, Image), MissingFile> {
+    let unusable = |cause: &str| MissingFile::Unusable { path: path.into(), cause: cause.into() };
+    let file = ModuleFile::open(path).map_err(|error| match error.kind() {
+        io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => MissingFile::NotFound,
+        _ => unusable(&error.to_string()),
+    })?;
+    match Image::from_file(file.bytes()) {
+        Some(image) if image.arch != arch => Err(unusable("it is for another architecture")),
+        Some(image) => Ok((file, image)),
+        None => Err(unusable("not a 64-bit ELF executable or library")),
+    }
+}
+
+/// Fails if the executable, which comes first, has no file. Otherwise, what to warn of.
+pub(super) fn review(modules: &[Located]) -> Result<Vec<String>, OpenError> {
+    let exe = &modules.first().ok_or(OpenError::UnknownExecutable)?.module;
+    match &exe.file {
+        Ok(_) => {}
+        Err(MissingFile::NotFound) => return Err(OpenError::MissingExecutable(exe.path.clone())),
+        Err(why) => return Err(OpenError::WrongExecutable(why.clone())),
+    }
+    let mut warnings = Vec::new();
+    let mut missing = Vec::new();
+    for Located { module, overridden, .. } in modules {
+        match (&module.file, overridden) {
+            (Ok(_), None) => {}
+            (Ok(_), Some(why)) => warnings.push(format!("{why}; using it anyway")),
+            (Err(MissingFile::NotFound), _) => missing.push(show(&module.path)),
+            (Err(why), _) => warnings.push(format!("{why}; supply the right one with --sysroot")),
+        }
+    }
+    // A moved core may lack hundreds of libraries, which must not bury the output.
+    const NAMED: usize = 5;
+    if !missing.is_empty() {
+        let more = match missing.len().saturating_sub(NAMED) {
+            0 => String::new(),
+            count => format!(" and {count} more (`irdump info` lists them)"),
+        };
+        missing.truncate(NAMED);
+        let names = missing.join(", ");
+        warnings.push(format!("cannot find {names}{more}; say where to look with --sysroot"));
+    }
+    Ok(warnings)
+}
+
+/// Where `path` of the target lies if `root` is its `/`. Never above `root`.
+pub(super) fn under(root: &Path, path: &Path) -> PathBuf {
+    let mut relative = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::Normal(name) => relative.push(name),
+            Component::ParentDir => _ = relative.pop(),
+            _ => {}
+        }
+    }
+    root.join(relative)
+}
+
+/// A path as the kernel reports it, without the suffix that marks an unlinked file.
+pub(super) fn split_deleted(path: &[u8]) -> (PathBuf, bool) {
+    let stripped = path.strip_suffix(b" (deleted)");
+    (OsStr::from_bytes(stripped.unwrap_or(path)).into(), stripped.is_some())
+}
+
+fn hex(bytes: &[u8]) -> String {
+    // Real ids have 8 to 32 bytes; a damaged one must not flood the message.
+    bytes.iter().take(64).map(|byte| format!("{byte:02x}")).collect()
+}
