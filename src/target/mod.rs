@@ -6,7 +6,7 @@
 //! knows about MLIR.
 
 mod address;
-mod core;
+mod corefile;
 mod discover;
 mod error;
 mod file;
@@ -19,8 +19,8 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use self::core::open_core;
 pub use address::{Addr, FileOffset, LinkAddr};
+pub use corefile::open_core;
 pub use error::{MissingFile, OpenError};
 pub use file::ModuleFile;
 pub use locate::Search;

@@ -1,0 +1,217 @@
+//! Linux core files, from the kernel, gcore and qemu-user.
+//!
+//! A core holds the pages that the process had changed, and names the files behind the rest.
+//! Opening one reads only headers and notes: it finds those files, checks them against the
+//! build ids in the core, and builds one sorted table that says where each address's bytes lie.
+//! A page that was dumped and then lost is never replaced by the file's stale copy.
+
+mod arguments;
+mod files;
+mod headers;
+mod notes;
+mod space;
+mod stream;
+
+use std::fs::File;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use indicatif::BinaryBytes;
+use memmap2::Mmap;
+
+use self::files::{BackingFile, Finder};
+use self::headers::Headers;
+use self::space::{Run, Source, Space};
+use super::locate::{self, Located};
+use super::{Addr, Arch, Fault, Mapping, Module, OpenError, Process, Search, Target, Thread};
+use super::{discover, file};
+
+/// Opens a core file, compressed or not, or a bundle.
+pub fn open_core(path: &Path, search: &Search) -> Result<Arc<dyn Target>, OpenError> {
+    Ok(Arc::new(Core::open(path, search)?))
+}
+
+struct Core {
+    file: File,
+    bytes: Mmap,
+    headers: Headers,
+    space: Space,
+    backing: Vec<BackingFile>,
+    modules: Vec<Module>,
+    process: Process,
+    root: Option<PathBuf>,
+}
+
+impl Core {
+    fn open(path: &Path, search: &Search) -> Result<Self, OpenError> {
+        let file = File::open(path).map_err(|cause| OpenError::reading(path, cause))?;
+        if path.is_dir() {
+            return Err(OpenError::Directory(path.to_owned()));
+        }
+        let dumped = file.metadata().and_then(|it| it.modified()).ok();
+        let bytes = file::map(&file).map_err(|cause| OpenError::reading(path, cause))?;
+        let headers = Headers::parse(path, &bytes)?;
+        search.validate()?;
+        let roots: Vec<_> = search.sysroot.iter().cloned().collect();
+        let mut core = Self {
+            space: Space::new(&headers.segments, bytes.len() as u64, &headers.notes.files, &[]),
+            backing: Vec::new(),
+            modules: Vec::new(),
+            process: Process { pid: headers.notes.pid, ..Process::default() },
+            root: roots.first().cloned(),
+            file,
+            bytes,
+            headers,
+        };
+        core.process.warnings.extend(core.truncation());
+        core.process.command_line = arguments::command_line(&core, &core.headers.notes);
+        core.load_modules(&Finder {
+            arch: core.arch(),
+            search,
+            roots,
+            beside: path.parent(),
+            dumped,
+        })?;
+        Ok(core)
+    }
+
+    fn truncation(&self) -> Option<String> {
+        let (size, full_size) = (self.bytes.len() as u64, self.headers.full_size);
+        let threads = if self.threads().is_empty() { ", with all of its threads" } else { "" };
+        (size < full_size).then(|| {
+            format!(
+                "the core is truncated: {} of {} are missing{threads}; \
+                 check `ulimit -c`, systemd's ExternalSizeMax and the free space",
+                BinaryBytes(full_size - size),
+                BinaryBytes(full_size),
+            )
+        })
+    }
+
+    fn load_modules(&mut self, finder: &Finder) -> Result<(), OpenError> {
+        let mut libraries = discover::from_mapped_files(self, &self.headers.notes.files);
+        let exe = finder.executable(self, &self.headers.notes, &mut libraries)?;
+        if self.headers.notes.files.is_empty() {
+            // The dynamic linker's list points into the executable's read-only pages.
+            self.back_with(finder, &[&exe]);
+            libraries = files::unlisted_libraries(self, &exe);
+        }
+        let found: Vec<_> = libraries.iter().map(|wanted| finder.library(wanted, &exe)).collect();
+        let mut modules: Vec<_> = std::iter::once(exe).chain(found).collect();
+        // Without its first page, a data file mapped in parts looked like a library.
+        let mut is_exe = true;
+        modules.retain(|it| std::mem::take(&mut is_exe) || !it.is_data());
+        self.process.warnings.extend(locate::review(&modules)?);
+        self.back_with(finder, &modules.iter().collect::<Vec<_>>());
+
+        let unchecked = libraries.iter().filter(|wanted| wanted.image.is_none()).count();
+        if unchecked > 0 && self.truncation().is_some() {
+            self.process.warnings.push(format!(
+                "the build ids of {unchecked} libraries are lost; their files are used unchecked"
+            ));
+        }
+        modules.extend(self.headers.notes.auxv.vdso.and_then(|at| discover::vdso(self, at)));
+        self.modules = modules.into_iter().map(|located| located.module).collect();
+        Ok(())
+    }
+
+    fn back_with(&mut self, finder: &Finder, modules: &[&Located]) {
+        let Headers { segments, notes, .. } = &self.headers;
+        let (backing, backed) = finder.backing(modules, &notes.files);
+        self.space = Space::new(segments, self.bytes.len() as u64, &notes.files, &backed);
+        self.backing = backing;
+    }
+
+    /// The bytes of `run`, or as many as its file has.
+    #[inline]
+    fn bytes_of(&self, run: &Run) -> Option<&[u8]> {
+        let (file, offset) = match run.source {
+            Source::Core(offset) => (&*self.bytes, offset),
+            Source::File(index, offset) => (self.backing.get(index)?.get()?.bytes(), offset),
+            Source::Lost => return None,
+        };
+        let rest = file.get(offset.0 as usize..)?;
+        Some(&rest[..rest.len().min((run.range.end - run.range.start) as usize)])
+    }
+
+    fn visit(
+        &self,
+        range: Range<Addr>,
+        skip_holes: bool,
+        visit: &mut dyn FnMut(Addr, &[u8]) -> bool,
+    ) {
+        self.space.runs_in(range).all(|run| {
+            let start = run.range.start;
+            let Source::Core(offset) = run.source else {
+                return self.stream_file(&run, visit);
+            };
+            let offsets = offset.0..offset.0 + (run.range.end - start);
+            let mut visit = |at: u64, bytes: &[u8]| visit(start + (at - offset.0), bytes);
+            if skip_holes {
+                let mut extents = stream::extents(&self.file, offsets);
+                extents.all(|extent| stream::read(&self.file, extent, &mut visit))
+            } else {
+                stream::read(&self.file, offsets, &mut visit)
+            }
+        });
+    }
+
+    fn stream_file(&self, run: &Run, visit: &mut dyn FnMut(Addr, &[u8]) -> bool) -> bool {
+        let (Source::File(index, offset), Some(bytes)) = (run.source, self.bytes_of(run)) else {
+            return true;
+        };
+        let start = run.range.start;
+        let reopen = || file::open_regular(&self.backing.get(index)?.get()?.path).ok();
+        // Mapped weights may be larger than memory; short runs are not worth opening a file.
+        match (bytes.len() > 16 * stream::BLOCK).then(reopen).flatten() {
+            Some(file) => {
+                let mut visit = |at: u64, bytes: &[u8]| visit(start + (at - offset.0), bytes);
+                stream::read(&file, offset.0..offset.0 + bytes.len() as u64, &mut visit)
+            }
+            None => bytes.is_empty() || visit(start, bytes),
+        }
+    }
+}
+
+impl Target for Core {
+    #[inline]
+    fn chunk(&self, at: Addr) -> Result<&[u8], Fault> {
+        let run = self.space.run_at(at).ok_or(Fault::Unmapped(at))?;
+        let rest =
+            self.bytes_of(run).and_then(|bytes| bytes.get((at - run.range.start) as usize..));
+        rest.filter(|rest| !rest.is_empty()).ok_or(Fault::NotInCore(at))
+    }
+
+    fn stream(&self, range: Range<Addr>, visit: &mut dyn FnMut(Addr, &[u8]) -> bool) {
+        self.visit(range, false, visit);
+    }
+
+    fn scan(&self, range: Range<Addr>, visit: &mut dyn FnMut(Addr, &[u8]) -> bool) {
+        self.visit(range, true, visit);
+    }
+
+    fn arch(&self) -> Arch {
+        self.headers.arch
+    }
+
+    fn mappings(&self) -> &[Mapping] {
+        &self.space.mappings
+    }
+
+    fn modules(&self) -> &[Module] {
+        &self.modules
+    }
+
+    fn threads(&self) -> &[Thread] {
+        &self.headers.notes.threads
+    }
+
+    fn process(&self) -> &Process {
+        &self.process
+    }
+
+    fn root(&self) -> Option<&Path> {
+        self.root.as_deref()
+    }
+}
