@@ -18,6 +18,7 @@ use super::{Addr, FileOffset, ModuleFile, Target};
 
 /// Python with all of its scientific stack loads a few hundred.
 pub const MAX_MODULES: usize = 8192;
+const MAX_PARTS: usize = 64;
 const MAX_DYNAMIC_ENTRIES: u64 = 4096;
 const MAX_PATH: usize = 4096;
 
@@ -41,12 +42,17 @@ pub fn from_mapped_files(memory: &dyn Target, files: &[MappedFile]) -> Vec<Wante
         }
         let header = first.range.start;
         let image = Image::from_memory(memory, header);
+        let parts = files[index..].iter().take(MAX_PARTS).take_while(|it| it.path == first.path);
         let is_module = match &image {
             Some(image) => is_loaded(image, first, files),
             // The core lacks the first page. Data files are mapped whole, modules in parts.
             None => {
+                let may_be_code = |part: &MappedFile| {
+                    memory.mapping_at(part.range.start).is_none_or(|mapping| mapping.executable)
+                };
                 memory.chunk(header).is_err()
-                    && files.get(index + 1).is_some_and(|next| next.path == first.path)
+                    && parts.clone().count() > 1
+                    && parts.clone().any(may_be_code)
             }
         };
         if !is_module {
@@ -54,10 +60,7 @@ pub fn from_mapped_files(memory: &dyn Target, files: &[MappedFile]) -> Vec<Wante
         }
         taken_until = match &image {
             Some(image) => image.range(image.bias(header)).end,
-            None => {
-                let parts = files.iter().skip(index).take_while(|part| part.path == first.path);
-                parts.last().unwrap_or(first).range.end
-            }
+            None => parts.last().unwrap_or(first).range.end,
         };
         let (path, deleted) = (first.path.clone(), first.deleted);
         modules.push(Wanted { path, deleted, anchor: Anchor::Header(header), image });

@@ -47,6 +47,50 @@ pub enum OpenError {
     MissingExecutable(PathBuf),
     #[error("{0}; name the executable that ran with --exe or --sysroot{hint}", hint = .0.override_hint())]
     WrongExecutable(MissingFile),
+    #[error(
+        "{} is a bundle of format {version}, which this irdump predates; upgrade it",
+        show(path)
+    )]
+    NewerBundle { path: PathBuf, version: String },
+    #[error("cannot write {}: {cause}; choose another place with -o", show(path))]
+    Unwritable { path: PathBuf, cause: io::Error },
+    #[error(transparent)]
+    Attach(#[from] AttachError),
+}
+
+/// Why a running process cannot be held.
+#[derive(Debug, thiserror::Error)]
+pub enum AttachError {
+    #[error(
+        "there is no process {0}; `pgrep -a NAME` finds a pid (inside a container, pids differ)"
+    )]
+    NoSuchProcess(u32),
+    #[error("process {0} has exited, and its memory is gone; read its core if it left one")]
+    Exited(u32),
+    #[error("process {0} is irdump itself; give the compiler's pid")]
+    Itself(u32),
+    #[error("process {0} is 32-bit; only x86-64 and AArch64 processes can be read")]
+    Not64Bit(u32),
+    #[error(
+        "process {pid} is already traced by {name} (pid {tracer}); detach that, or use the `mlir` commands in that debugger"
+    )]
+    AlreadyTraced { pid: u32, tracer: u32, name: String },
+    #[error("process {pid} belongs to user {uid}; run irdump as that user, or with sudo")]
+    OtherUser { pid: u32, uid: u32 },
+    #[error(
+        "Yama forbids attaching to process {0}; use sudo, or run `sudo sysctl kernel.yama.ptrace_scope=0` (in a container: --cap-add=SYS_PTRACE)"
+    )]
+    Yama(u32),
+    #[error(
+        "ptrace is off until reboot (kernel.yama.ptrace_scope is 3); end the process with `kill -ABRT {0}` and read its core"
+    )]
+    Disabled(u32),
+    #[error(
+        "not permitted to trace process {0}; use sudo, or start its container with --cap-add=SYS_PTRACE"
+    )]
+    Refused(u32),
+    #[error("cannot attach to process {pid}: {cause}")]
+    Failed { pid: u32, cause: String },
 }
 
 impl OpenError {

@@ -1,5 +1,6 @@
 //! The kernel's structures that both core notes and ptrace hand out, parsed from plain bytes.
 
+use super::image::PAGE;
 use super::{Addr, Arch, Registers, Signal};
 
 /// The little-endian 64-bit words of `bytes`.
@@ -56,6 +57,7 @@ pub struct Auxv {
     /// The path that was given to `execve`.
     pub exec_path: Option<Addr>,
     pub vdso: Option<Addr>,
+    pub page_size: Option<u64>,
     /// The value of `AT_RANDOM`, and that entry's index. The bytes lie just above the vector.
     pub random: Option<(Addr, u64)>,
 }
@@ -65,6 +67,7 @@ impl Auxv {
 
     pub fn parse(bytes: &[u8]) -> Self {
         const AT_NULL: u64 = 0;
+        const AT_PAGESZ: u64 = 6;
         const AT_ENTRY: u64 = 9;
         const AT_EXECFN: u64 = 31;
         const AT_SYSINFO_EHDR: u64 = 33;
@@ -74,6 +77,7 @@ impl Auxv {
             let value = Addr(value).non_null();
             match key {
                 AT_NULL => break,
+                AT_PAGESZ => auxv.page_size = value.map(|size| size.0.max(PAGE)),
                 AT_ENTRY => auxv.entry = value,
                 AT_EXECFN => auxv.exec_path = value,
                 AT_SYSINFO_EHDR => auxv.vdso = value,

@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use super::image::Image;
-use super::{Addr, Arch, MissingFile, Module, ModuleFile, OpenError};
+use super::{Addr, Arch, MissingFile, Module, ModuleFile, OpenError, Target};
 use crate::escape::printable_path as show;
 
 /// Where to look for the target's files.
@@ -63,6 +63,18 @@ pub(super) struct Located {
     pub image: Option<Image>,
     /// Set if the file is in use though it is another build.
     pub overridden: Option<MissingFile>,
+}
+
+impl Module {
+    /// The module whose ELF header lies at `header`, for a debugger's inferior. `path` is the
+    /// debugger's copy of its file, which is used if it is the same build. Only
+    /// [`Target::chunk`] and [`Target::arch`] are called. `None` if no ELF image is there.
+    pub fn loaded_at(memory: &dyn Target, path: &Path, header: Addr) -> Option<Self> {
+        let image = Some(Image::from_memory(memory, header)?);
+        let wanted =
+            Wanted { path: path.into(), deleted: false, anchor: Anchor::Header(header), image };
+        Some(wanted.locate(memory.arch(), [path.to_owned()], false).module)
+    }
 }
 
 impl Located {
@@ -217,7 +229,7 @@ pub(super) fn split_deleted(path: &[u8]) -> (PathBuf, bool) {
     (OsStr::from_bytes(stripped.unwrap_or(path)).into(), stripped.is_some())
 }
 
-fn hex(bytes: &[u8]) -> String {
+pub(super) fn hex(bytes: &[u8]) -> String {
     // Real ids have 8 to 32 bytes; a damaged one must not flood the message.
     bytes.iter().take(64).map(|byte| format!("{byte:02x}")).collect()
 }

@@ -6,25 +6,36 @@
 //! knows about MLIR.
 
 mod address;
+mod cache;
 mod corefile;
 mod discover;
 mod error;
 mod file;
 mod image;
 mod linux;
+mod live;
 mod locate;
 mod memory;
+#[cfg(test)]
+pub mod testing;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use address::{Addr, FileOffset, LinkAddr};
-pub use corefile::open_core;
-pub use error::{MissingFile, OpenError};
+pub use cache::BlockCache;
+pub use corefile::{open_core, write_bundle};
+pub use error::{AttachError, MissingFile, OpenError};
 pub use file::ModuleFile;
+pub use live::attach;
 pub use locate::Search;
 pub use memory::Fault;
+
+/// How much [`Target::stream`] reads at a time: little enough to stay in the processor's cache.
+const STREAM_BLOCK: usize = 128 << 10;
 
 /// A process at one instant.
 pub trait Target: Send + Sync {
@@ -38,7 +49,7 @@ pub trait Target: Send + Sync {
     fn stream(&self, range: Range<Addr>, visit: &mut dyn FnMut(Addr, &[u8]) -> bool);
 
     /// [`stream`](Self::stream) for searches: it may also skip parts that are known to be all
-    /// zero, such as the holes of a sparse core, which are most of a typical one.
+    /// zero, such as the holes of a sparse core, and what the process keeps out of its cores.
     fn scan(&self, range: Range<Addr>, visit: &mut dyn FnMut(Addr, &[u8]) -> bool) {
         self.stream(range, visit);
     }
@@ -80,6 +91,16 @@ pub trait Target: Send + Sync {
 pub enum Arch {
     X86_64,
     AArch64,
+}
+
+impl Arch {
+    /// The stack pointer's index in [`Registers::general`].
+    pub const fn stack_pointer(self) -> usize {
+        match self {
+            Self::X86_64 => 7,
+            Self::AArch64 => 31,
+        }
+    }
 }
 
 /// One range of the address space.

@@ -13,7 +13,9 @@ use super::space::Backed;
 use crate::target::discover::{self, MappedFile};
 use crate::target::image::{Image, page_ceil, page_floor};
 use crate::target::locate::{Anchor, Located, Wanted, under};
-use crate::target::{Addr, Arch, FileOffset, Mapping, ModuleFile, OpenError, Search, Target};
+use crate::target::{
+    Addr, Arch, FileOffset, Mapping, Module, ModuleFile, OpenError, Search, Target,
+};
 
 /// Where this core's files may be.
 pub struct Finder<'a> {
@@ -61,9 +63,10 @@ impl Finder<'_> {
         let Some(name) = path.file_name() else { return Vec::new() };
         let mut paths: Vec<_> = self.roots.iter().map(|root| under(root, path)).collect();
         paths.extend(self.roots.iter().map(|root| root.join(name)));
-        // With no build id to check, this machine's file of that name is a fair guess only if
-        // the core is from here and the file was still in place.
-        let is_local = self.roots.is_empty() && !wanted.deleted;
+        // With nothing at all to check it by, this machine's file of that name is a fair guess
+        // only if the core is from here.
+        let is_blind = wanted.image.is_none() && matches!(wanted.anchor, Anchor::Header(_));
+        let is_local = !wanted.deleted && (self.roots.is_empty() || !is_blind);
         if is_local || wanted.is_verifiable() || self.search.ignore_build_ids {
             paths.push(path.clone());
         }
@@ -197,11 +200,7 @@ pub fn unlisted_libraries(memory: &dyn Target, exe: &Located) -> Vec<Wanted> {
 }
 
 /// The pages that the loader maps from a module's file.
-fn segments(
-    image: &Image,
-    module: &crate::target::Module,
-    file: Option<usize>,
-) -> impl Iterator<Item = Backed> {
+fn segments(image: &Image, module: &Module, file: Option<usize>) -> impl Iterator<Item = Backed> {
     image.loads.iter().filter(|load| load.file_size > 0).map(move |load| {
         let start = load.start(module.bias);
         let end = start + load.file_size;
@@ -231,6 +230,10 @@ pub struct BackingFile {
 impl BackingFile {
     fn opened(name: PathBuf, file: Arc<ModuleFile>) -> Self {
         Self { name, candidates: Vec::new(), unchanged_since: None, file: Some(file).into() }
+    }
+
+    pub fn is_module(&self) -> bool {
+        self.candidates.is_empty()
     }
 
     #[inline]

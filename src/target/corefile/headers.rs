@@ -26,8 +26,12 @@ impl Headers {
     /// `path` is only for messages.
     pub fn parse(path: &Path, core: &[u8]) -> Result<Self, OpenError> {
         let (header, arch) = identify(path, core)?;
-        let mut headers =
-            Self { arch, segments: Vec::new(), notes: Notes::default(), full_size: 0 };
+        let mut headers = Self {
+            arch,
+            segments: Vec::new(),
+            notes: Notes::default(),
+            full_size: full_size(path, core)?,
+        };
         // Bounds the work when damaged headers name the same notes again and again.
         let mut note_budget = core.len();
         for entry in program_headers(header, core) {
@@ -43,11 +47,7 @@ impl Headers {
                     note_budget -= len;
                     headers.notes.read(arch, &rest[..len]);
                 }
-                _ => continue,
-            }
-            if segment.file_size > 0 {
-                let end = segment.offset.0.saturating_add(segment.file_size);
-                headers.full_size = headers.full_size.max(end);
+                _ => {}
             }
         }
         let segments = &mut headers.segments;
@@ -60,6 +60,14 @@ impl Headers {
         }
         Ok(headers)
     }
+}
+
+/// How long the core that begins with `start` should be.
+pub fn full_size(path: &Path, start: &[u8]) -> Result<u64, OpenError> {
+    let parts = program_headers(identify(path, start)?.0, start).iter().map(Load::new);
+    let ends =
+        parts.filter(|it| it.file_size > 0).map(|it| it.offset.0.saturating_add(it.file_size));
+    Ok(ends.max().unwrap_or(0))
 }
 
 /// As much of the table as the file holds.

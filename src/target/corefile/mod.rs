@@ -6,9 +6,12 @@
 //! A page that was dumped and then lost is never replaced by the file's stale copy.
 
 mod arguments;
+mod bundle;
 mod files;
 mod headers;
+mod input;
 mod notes;
+mod progress;
 mod space;
 mod stream;
 
@@ -20,8 +23,11 @@ use std::sync::Arc;
 use indicatif::BinaryBytes;
 use memmap2::Mmap;
 
+use self::bundle::Unpacked;
+pub use self::bundle::write_bundle;
 use self::files::{BackingFile, Finder};
-use self::headers::Headers;
+pub(super) use self::headers::Headers;
+use self::input::Input;
 use self::space::{Run, Source, Space};
 use super::locate::{self, Located};
 use super::{Addr, Arch, Fault, Mapping, Module, OpenError, Process, Search, Target, Thread};
@@ -41,19 +47,19 @@ struct Core {
     modules: Vec<Module>,
     process: Process,
     root: Option<PathBuf>,
+    _bundle: Option<Unpacked>,
 }
 
 impl Core {
     fn open(path: &Path, search: &Search) -> Result<Self, OpenError> {
-        let file = File::open(path).map_err(|cause| OpenError::reading(path, cause))?;
-        if path.is_dir() {
-            return Err(OpenError::Directory(path.to_owned()));
-        }
-        let dumped = file.metadata().and_then(|it| it.modified()).ok();
+        let Input { core: file, dumped, bundle } = Input::open(path)?;
         let bytes = file::map(&file).map_err(|cause| OpenError::reading(path, cause))?;
         let headers = Headers::parse(path, &bytes)?;
         search.validate()?;
-        let roots: Vec<_> = search.sysroot.iter().cloned().collect();
+        let exe = search.exe.clone().or_else(|| bundle.as_ref()?.exe.clone());
+        let search = &Search { exe, ..search.clone() };
+        let roots = bundle.iter().map(Unpacked::root).chain(search.sysroot.as_deref());
+        let roots: Vec<_> = roots.map(Path::to_owned).collect();
         let mut core = Self {
             space: Space::new(&headers.segments, bytes.len() as u64, &headers.notes.files, &[]),
             backing: Vec::new(),
@@ -63,6 +69,7 @@ impl Core {
             file,
             bytes,
             headers,
+            _bundle: bundle,
         };
         core.process.warnings.extend(core.truncation());
         core.process.command_line = arguments::command_line(&core, &core.headers.notes);
@@ -123,6 +130,17 @@ impl Core {
         self.backing = backing;
     }
 
+    /// The modules' files, and the others that hold pages which the core lacks.
+    fn needed_files(&self) -> impl Iterator<Item = &BackingFile> {
+        let mut needed: Vec<_> = self.backing.iter().map(BackingFile::is_module).collect();
+        for run in self.space.runs_in(Addr::NULL..Addr(u64::MAX)) {
+            if let Source::File(index, _) = run.source {
+                needed[index] = true;
+            }
+        }
+        self.backing.iter().zip(needed).filter_map(|(file, needed)| needed.then_some(file))
+    }
+
     /// The bytes of `run`, or as many as its file has.
     #[inline]
     fn bytes_of(&self, run: &Run) -> Option<&[u8]> {
@@ -164,7 +182,7 @@ impl Core {
         let start = run.range.start;
         let reopen = || file::open_regular(&self.backing.get(index)?.get()?.path).ok();
         // Mapped weights may be larger than memory; short runs are not worth opening a file.
-        match (bytes.len() > 16 * stream::BLOCK).then(reopen).flatten() {
+        match (bytes.len() > 16 * super::STREAM_BLOCK).then(reopen).flatten() {
             Some(file) => {
                 let mut visit = |at: u64, bytes: &[u8]| visit(start + (at - offset.0), bytes);
                 stream::read(&file, offset.0..offset.0 + bytes.len() as u64, &mut visit)

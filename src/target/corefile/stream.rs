@@ -10,7 +10,7 @@ use std::os::unix::fs::FileExt;
 use nix::errno::Errno;
 use nix::unistd::{Whence, lseek};
 
-pub const BLOCK: usize = 128 << 10;
+use crate::target::STREAM_BLOCK as BLOCK;
 
 /// Hands `visit` the bytes of `range` with their offsets. False if `visit` asked to stop.
 pub fn read(file: &File, range: Range<u64>, visit: &mut dyn FnMut(u64, &[u8]) -> bool) -> bool {

@@ -1,0 +1,123 @@
+//! What `/proc` says about a process.
+
+use std::fs;
+use std::ops::Range;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use super::ARCH;
+use crate::escape::printable;
+use crate::target::discover::MappedFile;
+use crate::target::locate::split_deleted;
+use crate::target::{Addr, FileOffset, Mapping, Registers};
+
+/// `/proc/ID/name`. Threads have such a directory too, though `/proc` does not list it.
+pub fn path(id: u32, name: &str) -> PathBuf {
+    format!("/proc/{id}/{name}").into()
+}
+
+/// The file's bytes, or none if the process has gone.
+pub fn read(id: u32, name: &str) -> Vec<u8> {
+    fs::read(path(id, name)).unwrap_or_default()
+}
+
+/// The fields of `status` that we use.
+pub struct Status {
+    /// Escaped.
+    pub name: String,
+    pub process: u32,
+    pub exited: bool,
+    pub tracer: u32,
+    pub uid: u32,
+    pub may_trace_any: bool,
+}
+
+impl Status {
+    pub fn of(id: u32) -> Option<Self> {
+        const CAP_SYS_PTRACE: u64 = 1 << 19;
+        let bytes = read(id, "status");
+        let text = String::from_utf8_lossy(&bytes);
+        let field =
+            |name: &str| text.lines().find_map(|line| line.strip_prefix(name)).map(str::trim);
+        let number = |name| field(name)?.split('\t').next()?.parse().ok();
+        Some(Self {
+            name: printable(field("Name:")?),
+            process: number("Tgid:")?,
+            exited: field("State:")?.starts_with(['Z', 'X']),
+            tracer: number("TracerPid:")?,
+            uid: number("Uid:")?,
+            may_trace_any: hex(field("CapEff:")?.as_bytes())? & CAP_SYS_PTRACE != 0,
+        })
+    }
+}
+
+pub fn thread_ids(pid: u32) -> impl Iterator<Item = u32> {
+    let entries = fs::read_dir(path(pid, "task")).into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+}
+
+/// The stack pointer and pc of a thread that is blocked in the kernel.
+pub fn blocked_registers(tid: u32) -> Option<Registers> {
+    let line = read(tid, "syscall");
+    let fields = line.trim_ascii().rsplit(|&byte| byte == b' ');
+    let mut numbers = fields.map(|field| hex(field.strip_prefix(b"0x")?));
+    let mut registers = Registers { pc: Addr(numbers.next()??), ..Registers::default() };
+    registers.general[ARCH.stack_pointer()] = numbers.next()?;
+    Some(registers)
+}
+
+/// The process's `/`, if it sees other files than we do.
+pub fn foreign_root(id: u32) -> Option<PathBuf> {
+    let identity = |path: &Path| path.metadata().ok().map(|it| (it.dev(), it.ino()));
+    let differs = |name| identity(&path(id, name)) != identity(&Path::new("/proc/self").join(name));
+    (differs("root") || differs("ns/mnt")).then(|| path(id, "root"))
+}
+
+/// The text of `maps`, as the address space and the files in it.
+pub fn parse_maps(text: &[u8]) -> (Vec<Mapping>, Vec<MappedFile>) {
+    let lines = text.split(|&byte| byte == b'\n').filter_map(parse_mapping);
+    let (mappings, files): (_, Vec<_>) = lines.unzip();
+    (mappings, files.into_iter().flatten().collect())
+}
+
+/// `start-end perms offset device inode   path`
+fn parse_mapping(line: &[u8]) -> Option<(Mapping, Option<MappedFile>)> {
+    let mut fields = line.splitn(6, |&byte| byte == b' ');
+    let mut bounds = fields.next()?.split(|&byte| byte == b'-').map(hex);
+    let range = Addr(bounds.next()??)..Addr(bounds.next()??);
+    let permissions = fields.next()?;
+    let offset = FileOffset(hex(fields.next()?)?);
+    let name = fields.nth(2).unwrap_or_default().trim_ascii_start();
+    let file = name.starts_with(b"/").then(|| {
+        let (path, deleted) = split_deleted(name);
+        MappedFile { range: range.clone(), offset, path, deleted }
+    });
+    let mapping = Mapping {
+        range,
+        readable: permissions.contains(&b'r'),
+        writable: permissions.contains(&b'w'),
+        executable: permissions.contains(&b'x'),
+        file: file.as_ref().map(|file| (file.path.clone(), offset)),
+    };
+    Some((mapping, file))
+}
+
+/// The mappings that the process asked to keep out of its cores, such as a sanitizer's shadow.
+pub fn undumpable(id: u32) -> Vec<Range<Addr>> {
+    let mut current = None;
+    let mut ranges = Vec::new();
+    for line in read(id, "smaps").split(|&byte| byte == b'\n') {
+        if let Some((mapping, _)) = parse_mapping(line) {
+            current = Some(mapping.range);
+        } else if let Some(flags) = line.strip_prefix(b"VmFlags:")
+            && flags.split(|&byte| byte == b' ').any(|flag| flag == b"dd")
+        {
+            ranges.extend(current.take());
+        }
+    }
+    ranges
+}
+
+fn hex(digits: &[u8]) -> Option<u64> {
+    u64::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
+}

@@ -1,0 +1,201 @@
+//! Holds every thread of a process still.
+//!
+//! Threads are seized and interrupted, never sent a signal, and their stops are never waited
+//! for, since waiting would consume a signal that one was about to take. So if irdump dies at
+//! any point, even by SIGKILL, the kernel alone puts everything back: threads run on, signals
+//! arrive, and a process that job control had stopped stays stopped.
+
+use std::collections::BTreeMap;
+use std::sync::mpsc;
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use nix::errno::Errno;
+use nix::sys::ptrace;
+use nix::unistd::Pid;
+
+use super::procfs::{self, Status};
+use super::{ARCH, AttachError};
+use crate::target::linux::{user_registers, words};
+use crate::target::{Addr, Arch, Signal, Thread};
+
+/// How long a thread gets to stop. One that sleeps uninterruptibly, on a dead network mount or
+/// in a driver, may never do so; but it cannot return to its own code either.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+/// The process is held for as long as this lives.
+pub struct Tracer {
+    release: Option<mpsc::Sender<()>>,
+    thread: Option<JoinHandle<()>>,
+}
+
+/// The threads of a held process.
+pub struct Held {
+    /// Never empty.
+    pub threads: Vec<Thread>,
+    /// Those of them that are stuck in the kernel. Only their pc and sp are known.
+    pub stuck: Vec<u32>,
+}
+
+impl Tracer {
+    pub fn hold(pid: u32) -> Result<(Self, Held), AttachError> {
+        let (release, released) = mpsc::channel();
+        let (report, reported) = mpsc::channel();
+        // ptrace binds a tracee to one thread of ours, whereas any thread may drop the target.
+        let trace = move || {
+            let mut tracees = Tracees::default();
+            let _ = report.send(tracees.stop_all(pid));
+            let _ = released.recv();
+        };
+        let failed = |cause: String| AttachError::Failed { pid, cause };
+        let thread =
+            std::thread::Builder::new().spawn(trace).map_err(|it| failed(it.to_string()))?;
+        let tracer = Self { release: Some(release), thread: Some(thread) };
+        Ok((tracer, reported.recv().map_err(|error| failed(error.to_string()))??))
+    }
+}
+
+impl Drop for Tracer {
+    fn drop(&mut self) {
+        self.release = None;
+        if let Some(thread) = self.thread.take() {
+            let _ = thread.join();
+        }
+    }
+}
+
+/// The seized threads by id, each with its state once it has stopped.
+#[derive(Default)]
+struct Tracees(BTreeMap<u32, Option<Thread>>);
+
+impl Tracees {
+    fn stop_all(&mut self, pid: u32) -> Result<Held, AttachError> {
+        let deadline = Instant::now() + PATIENCE;
+        // A thread that is still running may start another, so list them until none is new.
+        while self.seize_new(pid)? {
+            self.await_stops(pid, deadline.max(Instant::now() + PATIENCE / 10))?;
+        }
+        let mut held = Held { threads: Vec::new(), stuck: Vec::new() };
+        for (&tid, stopped) in &self.0 {
+            held.threads.push(stopped.clone().unwrap_or_else(|| {
+                held.stuck.push(tid);
+                let registers = procfs::blocked_registers(tid).unwrap_or_default();
+                Thread { tid, registers, thread_pointer: None, signal: None }
+            }));
+        }
+        held.threads.sort_by_key(|thread| (thread.signal.is_none(), thread.tid != pid));
+        if held.threads.is_empty() { Err(AttachError::Exited(pid)) } else { Ok(held) }
+    }
+
+    fn seize_new(&mut self, pid: u32) -> Result<bool, AttachError> {
+        let known = self.0.len();
+        for tid in procfs::thread_ids(pid) {
+            if self.0.contains_key(&tid) {
+                continue;
+            }
+            match ptrace::seize(raw(tid), ptrace::Options::empty()) {
+                Ok(()) => {
+                    self.0.insert(tid, None);
+                    let _ = ptrace::interrupt(raw(tid));
+                }
+                Err(errno) => match Status::of(tid).filter(|status| !status.exited) {
+                    Some(status) => return Err(refusal(pid, &status, errno)),
+                    None => continue,
+                },
+            }
+        }
+        Ok(self.0.len() > known)
+    }
+
+    fn await_stops(&mut self, pid: u32, deadline: Instant) -> Result<(), AttachError> {
+        let mut pause = Duration::from_micros(50);
+        loop {
+            for (&tid, state) in self.0.iter_mut().filter(|(_, state)| state.is_none()) {
+                // Every request fails until the thread has stopped.
+                if let Some(bytes) = register_set(tid, libc::NT_PRSTATUS) {
+                    *state = Some(thread(tid, &bytes).ok_or(AttachError::Not64Bit(pid))?);
+                }
+            }
+            self.0.retain(|&tid, state| {
+                state.is_some() || Status::of(tid).is_some_and(|status| !status.exited)
+            });
+            if self.0.values().all(Option::is_some) || Instant::now() > deadline {
+                return Ok(());
+            }
+            std::thread::sleep(pause);
+            pause = (pause * 2).min(Duration::from_millis(20));
+        }
+    }
+}
+
+impl Drop for Tracees {
+    /// A thread that never stopped cannot be detached; the end of our own thread frees it.
+    fn drop(&mut self) {
+        for &tid in self.0.keys() {
+            detach(tid, arriving_signal(tid).map_or(0, |signal| signal.number));
+        }
+    }
+}
+
+fn thread(tid: u32, user_regs: &[u8]) -> Option<Thread> {
+    const NT_ARM_TLS: i32 = 0x401;
+    let (registers, thread_pointer) = user_registers(ARCH, user_regs)?;
+    let thread_pointer = match ARCH {
+        Arch::X86_64 => thread_pointer,
+        Arch::AArch64 => register_set(tid, NT_ARM_TLS).and_then(|it| words(&it).next().map(Addr)),
+    };
+    // A profiler's tick that happened to arrive just now says nothing about the process.
+    let signal = arriving_signal(tid).filter(|signal| signal.address.is_some());
+    Some(Thread { tid, registers, thread_pointer, signal })
+}
+
+fn refusal(pid: u32, status: &Status, errno: Errno) -> AttachError {
+    let scope = std::fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
+    let ours = Status::of(std::process::id());
+    let privileged = ours.as_ref().is_some_and(|ours| ours.may_trace_any);
+    match (errno, scope.trim()) {
+        _ if status.tracer != 0 => {
+            let name = Status::of(status.tracer).map(|tracer| tracer.name).unwrap_or_default();
+            AttachError::AlreadyTraced { pid, tracer: status.tracer, name }
+        }
+        (Errno::EPERM, "3") => AttachError::Disabled(pid),
+        (Errno::EPERM, _) if !privileged && ours.is_some_and(|ours| ours.uid != status.uid) => {
+            AttachError::OtherUser { pid, uid: status.uid }
+        }
+        (Errno::EPERM, "1" | "2") if !privileged => AttachError::Yama(pid),
+        (Errno::EPERM | Errno::EACCES | Errno::ENOSYS, _) => AttachError::Refused(pid),
+        _ => AttachError::Failed { pid, cause: errno.desc().to_owned() },
+    }
+}
+
+fn raw(tid: u32) -> Pid {
+    Pid::from_raw(tid as i32)
+}
+
+#[allow(unsafe_code)]
+fn register_set(tid: u32, kind: i32) -> Option<Vec<u8>> {
+    let mut bytes = vec![0_u8; 512];
+    let mut vector = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: bytes.len() };
+    // SAFETY: the kernel writes at most `iov_len` bytes to `bytes`, and then shortens `iov_len`.
+    let result =
+        unsafe { libc::ptrace(libc::PTRACE_GETREGSET, tid, kind as usize, &raw mut vector) };
+    bytes.truncate(vector.iov_len);
+    (result == 0).then_some(bytes)
+}
+
+/// The signal whose delivery the thread stopped at, if that and not our interrupt stopped it.
+#[allow(unsafe_code)]
+fn arriving_signal(tid: u32) -> Option<Signal> {
+    let mut info = [0_u8; size_of::<libc::siginfo_t>()];
+    // SAFETY: the kernel writes one `siginfo_t`, for which `info` has room.
+    let result = unsafe { libc::ptrace(libc::PTRACE_GETSIGINFO, tid, 0_usize, info.as_mut_ptr()) };
+    let signal = Signal::from_siginfo(&info).filter(|_| result == 0)?;
+    (signal.code >> 8 != libc::PTRACE_EVENT_STOP).then_some(signal)
+}
+
+/// nix's own `detach` cannot pass on a real-time signal.
+#[allow(unsafe_code)]
+fn detach(tid: u32, signal: i32) {
+    // SAFETY: this request takes no pointers.
+    unsafe { libc::ptrace(libc::PTRACE_DETACH, tid, 0_usize, signal as usize) };
+}
