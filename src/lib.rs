@@ -4,6 +4,8 @@ mod debuginfo;
 
 mod escape;
 
+mod parallel;
+
 mod sandbox;
 
 mod target;

@@ -1,1 +1,40 @@
 //! ELF symbols, DWARF types and variables, unwinding and source lines.
+//!
+//! A [`Program`] answers questions about a target by asking the [`Binary`] of each module.
+//! Binaries belong to [`DebugFiles`], which outlives targets, so a debugger parses a library
+//! once however often it stops. Nothing is read until it is asked for, and every answer, a
+//! failure too, is kept. Finding files (`locate`) is apart from parsing them (`elf`, `dwarf`).
+//! The one step that reads all of a module's DWARF builds a table of names (`index`), which is
+//! kept on disk (`cache`); a [`Type`] is then a handle that reads its entry on demand.
+//!
+//! The files are untrusted: every walk is bounded, and what is damaged is treated as absent.
+//! Nothing here knows about MLIR.
+
+mod binary;
+mod cache;
+mod die;
+mod dwarf;
+mod elf;
+mod index;
+mod locate;
+mod names;
+mod outline;
+mod program;
+mod spelling;
+mod symbols;
+mod types;
+mod variables;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use binary::{DebugFiles, Error, FileTypes, classes_of_file};
+pub use locate::{DebugOptions, DebugSource};
+pub use program::{Global, Program};
+pub use symbols::{Symbol, demangle};
+pub use types::{Kind, Member, Type};
+pub use variables::FrameVariable;
+
+/// The locks here guard memos, which stay valid even if their last holder panicked.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,508 @@
+//! A module's DWARF, however many files it is spread over.
+//!
+//! A [`Part`] is one set of sections in which offsets make sense: the main file, dwz's
+//! supplement, a `.dwo` file, or one row of a `.dwp` package. [`DebugInfo`] opens parts and
+//! their units on demand. A [`UnitId`] names a unit in a way that holds from run to run.
+
+use std::collections::BTreeSet;
+use std::convert::Infallible;
+use std::hash::Hash;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use gimli::{AttributeValue, DebugTypeSignature, DwoId, SectionId, UnitOffset, UnitType};
+use rustc_hash::FxHashMap;
+
+use super::die::{Die, Unit};
+use super::elf::{Elf, Reader, heap_reader};
+use super::index::Index;
+use super::locate::{DebugSource, Locator, as_path, hex};
+use super::lock;
+use super::outline::Outline;
+use super::variables::CodeMap;
+use crate::escape::printable_path;
+
+pub type Dwarf = gimli::Dwarf<Reader>;
+pub type Header = gimli::UnitHeader<Reader>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum PartId {
+    Main,
+    Supplement,
+    /// What the skeleton unit at this offset of the main part stands for.
+    Split(usize),
+    /// The type unit in this row of the package.
+    PackagedType(u32),
+}
+
+/// Where a unit starts. DWARF 4 keeps type units in a section of their own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum UnitStart {
+    Info(usize),
+    Types(usize),
+}
+
+impl UnitStart {
+    fn of(header: &Header) -> Self {
+        match header.section() {
+            SectionId::DebugTypes => Self::Types(header.offset().0),
+            _ => Self::Info(header.offset().0),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct UnitId {
+    pub part: PartId,
+    pub start: UnitStart,
+}
+
+/// A map that is filled on demand, and remembers failures too.
+struct Memo<K, V>(Mutex<FxHashMap<K, Option<V>>>);
+
+impl<K: Eq + Hash, V: Clone> Memo<K, V> {
+    fn new() -> Self {
+        Self(Mutex::default())
+    }
+
+    /// `make` runs unlocked, so it may use the map; of two that race, the first is kept.
+    fn get(&self, key: K, make: impl FnOnce() -> Option<V>) -> Option<V> {
+        if let Some(known) = lock(&self.0).get(&key) {
+            return known.clone();
+        }
+        let made = make();
+        lock(&self.0).entry(key).or_insert(made).clone()
+    }
+}
+
+/// All the DWARF of one module.
+pub struct DebugInfo {
+    pub(super) locator: Arc<Locator>,
+    elf: Arc<Elf>,
+    source: DebugSource,
+    supplement: OnceLock<Result<Option<Arc<Elf>>, PathBuf>>,
+    package: OnceLock<Option<Package>>,
+    main: OnceLock<Arc<Part>>,
+    parts: Memo<PartId, Arc<Part>>,
+    missing_splits: Mutex<BTreeSet<PathBuf>>,
+    pub(super) index: OnceLock<Index>,
+    pub(super) code: OnceLock<CodeMap>,
+}
+
+struct Package {
+    elf: Arc<Elf>,
+    dwarf: gimli::DwarfPackage<Reader>,
+}
+
+impl DebugInfo {
+    pub fn new(locator: Arc<Locator>, elf: Arc<Elf>, source: DebugSource) -> Self {
+        Self {
+            locator,
+            elf,
+            source,
+            supplement: OnceLock::new(),
+            package: OnceLock::new(),
+            main: OnceLock::new(),
+            parts: Memo::new(),
+            missing_splits: Mutex::default(),
+            index: OnceLock::new(),
+            code: OnceLock::new(),
+        }
+    }
+
+    /// The file that has `.debug_info`, and perhaps `.debug_frame`.
+    pub fn elf(&self) -> &Arc<Elf> {
+        &self.elf
+    }
+
+    pub fn source(&self) -> &DebugSource {
+        &self.source
+    }
+
+    /// The main file's sections, with the supplement attached. The first call inflates them.
+    pub fn main(&self) -> &Arc<Part> {
+        self.main.get_or_init(|| {
+            let mut dwarf = load(&self.elf, |id| Some(id.name()));
+            dwarf.sup = self.supplement().map(|elf| Arc::new(load(elf, |id| Some(id.name()))));
+            Part::new(PartId::Main, self.elf.clone(), Arc::new(dwarf), None)
+        })
+    }
+
+    fn supplement(&self) -> Option<&Arc<Elf>> {
+        let find = || {
+            self.locator.supplement(&self.elf).inspect_err(|name| {
+                let name = printable_path(name);
+                self.locator.warn(format!("part of its DWARF is in {name}, which is missing; name its directory with --debug-dir"));
+            })
+        };
+        self.supplement.get_or_init(find).as_ref().ok()?.as_ref()
+    }
+
+    fn package(&self) -> Option<&Package> {
+        let open = |elf: Arc<Elf>| {
+            let section = |id: SectionId| Ok::<_, gimli::Error>(section(&elf, id.dwo_name()));
+            let dwarf = gimli::DwarfPackage::load(section, heap_reader(Vec::new())).ok()?;
+            Some(Package { elf, dwarf })
+        };
+        self.package.get_or_init(|| self.locator.packages(&self.elf).find_map(open)).as_ref()
+    }
+
+    /// The sections of the split unit `id`, which the compiler wrote to `name` while in `dir`.
+    pub fn split_dwarf(
+        &self,
+        id: DwoId,
+        dir: &Path,
+        name: &Path,
+    ) -> Option<(Arc<Elf>, Arc<Dwarf>)> {
+        let main = &self.main().dwarf;
+        let packaged = || {
+            let package = self.package()?;
+            Some((package.elf.clone(), Arc::new(package.dwarf.find_cu(id, main).ok()??)))
+        };
+        let open = |elf: Arc<Elf>| {
+            let mut dwarf = load(&elf, SectionId::dwo_name);
+            dwarf.make_dwo(main);
+            let part = Part::new(PartId::Main, elf, Arc::new(dwarf), None);
+            let same_build = part.compile_unit()?.raw.dwo_id == Some(id);
+            same_build.then(|| (part.elf.clone(), part.dwarf.clone()))
+        };
+        let found = packaged().or_else(|| self.locator.split_files(dir, name).find_map(open));
+        if found.is_none() {
+            lock(&self.missing_splits).insert(dir.join(name));
+        }
+        found
+    }
+
+    /// One line for all the `.dwo` files that were looked for in vain.
+    pub fn missing_splits(&self) -> Option<String> {
+        let missing = lock(&self.missing_splits);
+        let first = printable_path(missing.first()?);
+        let files = match missing.len() - 1 {
+            0 => format!("{first} is"),
+            more => format!("{first} and {more} more .dwo files are"),
+        };
+        let cure = "name the build directory with --debug-dir";
+        Some(self.locator.describe(format!("{files} missing or of another build; {cure}")))
+    }
+
+    /// Whether every file that was looked for has been found.
+    pub fn is_whole(&self) -> bool {
+        lock(&self.missing_splits).is_empty() && !matches!(self.supplement.get(), Some(Err(_)))
+    }
+
+    /// Text that differs whenever [`UnitId`]s and offsets may. One build id is not enough, as
+    /// dwz and dwp move entries without changing it.
+    pub fn identity(&self) -> String {
+        let file = |elf: &Elf| format!("{:?} {:?}", elf.path(), elf.stamp());
+        let build = self.elf.build_id().map_or_else(|| file(&self.elf), hex);
+        let sizes = [".debug_info", ".debug_types", ".debug_abbrev"]
+            .map(|name| self.elf.section_size(name));
+        let package = self.locator.packages(&self.elf).next();
+        format!("{build} {sizes:?} {:?}", package.as_deref().map(file))
+    }
+
+    /// Opens a part afresh. It is freed with the result, which suits a single pass.
+    pub fn open_part(&self, id: PartId) -> Option<Arc<Part>> {
+        let main = self.main();
+        match id {
+            PartId::Main => Some(main.clone()),
+            PartId::Supplement => {
+                Some(Part::new(id, self.supplement()?.clone(), main.dwarf.sup.clone()?, None))
+            }
+            PartId::Split(offset) => {
+                let skeleton = main.parse_unit(main.header(UnitStart::Info(offset))?)?.raw;
+                let name = main.dwarf.attr_string(&skeleton, skeleton.dwo_name().ok()??).ok()?;
+                let dir = as_path(skeleton.comp_dir.as_deref().unwrap_or_default());
+                let (elf, dwarf) = self.split_dwarf(skeleton.dwo_id?, dir, as_path(&name))?;
+                Some(Part::new(id, elf, dwarf, Some(skeleton)))
+            }
+            PartId::PackagedType(row) => {
+                let package = self.package()?;
+                let dwarf = package.dwarf.tu_sections(row, &main.dwarf).ok()?;
+                Some(Part::new(id, package.elf.clone(), Arc::new(dwarf), None))
+            }
+        }
+    }
+
+    fn part(&self, id: PartId) -> Option<Arc<Part>> {
+        self.parts.get(id, || self.open_part(id))
+    }
+
+    /// The parts that hold whole units and that no skeleton stands for.
+    pub fn shared_parts(&self) -> Vec<Arc<Part>> {
+        [PartId::Main, PartId::Supplement].into_iter().filter_map(|id| self.part(id)).collect()
+    }
+
+    /// The type units of the package.
+    pub fn packaged_types(&self) -> impl Iterator<Item = PartId> {
+        let count = self.package().map_or(0, |package| {
+            let index = &package.dwarf.tu_index;
+            // The slots were checked against the size of the section.
+            index.unit_count().min(index.slot_count())
+        });
+        (1..=count).map(PartId::PackagedType)
+    }
+
+    /// Drops the package's pages from resident memory.
+    pub fn release_package(&self) {
+        if let Some(Package { elf, .. }) = self.package() {
+            elf.release(elf.bytes());
+        }
+    }
+
+    pub fn unit(self: &Arc<Self>, id: UnitId) -> Option<Unit> {
+        self.unit_in(&self.part(id.part)?, id.start)
+    }
+
+    fn unit_in(self: &Arc<Self>, part: &Arc<Part>, start: UnitStart) -> Option<Unit> {
+        let data = part.units.get(start, || part.parse_unit(part.header(start)?).map(Arc::new))?;
+        Some(Unit { info: self.clone(), part: part.clone(), data })
+    }
+
+    /// The unit with the entries of the main part's unit at `offset`, which may be a skeleton.
+    pub fn full_unit(self: &Arc<Self>, offset: usize) -> Option<Unit> {
+        let unit = self.unit_in(self.main(), UnitStart::Info(offset))?;
+        if unit.raw().dwo_id.is_none() {
+            return Some(unit);
+        }
+        let part = self.part(PartId::Split(offset))?;
+        self.unit_in(
+            &part,
+            UnitStart::of(part.headers().iter().find(|header| !holds_type(header))?),
+        )
+    }
+
+    /// The entry that an attribute of an entry in `from` refers to.
+    pub fn resolve(
+        self: &Arc<Self>,
+        from: &Unit,
+        reference: AttributeValue<Reader>,
+    ) -> Option<Die> {
+        match reference {
+            AttributeValue::UnitRef(offset) => from.die(offset),
+            AttributeValue::DebugInfoRef(offset) => self.die_in(&from.part, offset),
+            AttributeValue::DebugInfoRefSup(offset) => {
+                self.die_in(&self.part(PartId::Supplement)?, offset)
+            }
+            AttributeValue::DebugTypesRef(signature) => {
+                self.type_in(&from.part, signature).or_else(|| {
+                    let row = self.package()?.dwarf.tu_index.find(signature.0)?;
+                    self.type_in(&self.part(PartId::PackagedType(row))?, signature)
+                })
+            }
+            _ => None,
+        }
+    }
+
+    fn die_in(self: &Arc<Self>, part: &Arc<Part>, offset: gimli::DebugInfoOffset) -> Option<Die> {
+        let headers = part.headers();
+        let after =
+            headers.partition_point(|header| UnitStart::of(header) <= UnitStart::Info(offset.0));
+        let header = headers.get(after.checked_sub(1)?)?;
+        self.unit_in(part, UnitStart::of(header))?.die(offset.to_unit_offset(header)?)
+    }
+
+    fn type_in(self: &Arc<Self>, part: &Arc<Part>, signature: DebugTypeSignature) -> Option<Die> {
+        let &(start, offset) = part.signatures().get(&signature)?;
+        self.unit_in(part, start)?.die(offset)
+    }
+
+    /// Every file that holds some of it. Opens each `.dwo`.
+    pub fn paths(&self) -> Vec<PathBuf> {
+        let main = self.main();
+        let skeletons = main.headers().iter().filter(|header| {
+            !holds_type(header)
+                && main.parse_unit((*header).clone()).is_some_and(|unit| unit.raw.dwo_id.is_some())
+        });
+        let splits =
+            skeletons.filter_map(|header| self.open_part(PartId::Split(header.offset().0)));
+        self.shared_parts()
+            .into_iter()
+            .chain(splits)
+            .map(|part| part.elf.path().to_owned())
+            .collect()
+    }
+}
+
+fn section(elf: &Elf, name: Option<&str>) -> Reader {
+    name.and_then(|name| elf.section(name)).unwrap_or_else(|| heap_reader(Vec::new()))
+}
+
+fn load(elf: &Elf, name_of: fn(SectionId) -> Option<&'static str>) -> Dwarf {
+    // Never read, and large enough to be worth not inflating.
+    let unused = [SectionId::DebugMacro, SectionId::DebugMacinfo, SectionId::DebugNames];
+    let section =
+        |id| Ok::<_, Infallible>(section(elf, name_of(id).filter(|_| !unused.contains(&id))));
+    let Ok(dwarf) = Dwarf::load(section);
+    dwarf
+}
+
+/// The signature and position of the type, if this is a type unit.
+fn held_type(header: &Header) -> Option<(DebugTypeSignature, UnitOffset)> {
+    match header.type_() {
+        UnitType::Type { type_signature, type_offset }
+        | UnitType::SplitType { type_signature, type_offset } => {
+            Some((type_signature, type_offset))
+        }
+        _ => None,
+    }
+}
+
+pub fn holds_type(header: &Header) -> bool {
+    held_type(header).is_some()
+}
+
+/// One set of DWARF sections.
+pub struct Part {
+    pub id: PartId,
+    pub elf: Arc<Elf>,
+    pub dwarf: Arc<Dwarf>,
+    /// A split unit takes its addresses from its skeleton.
+    skeleton: Option<gimli::Unit<Reader>>,
+    headers: OnceLock<Vec<Header>>,
+    signatures: OnceLock<FxHashMap<DebugTypeSignature, (UnitStart, UnitOffset)>>,
+    abbreviations: Memo<usize, Arc<gimli::Abbreviations>>,
+    units: Memo<UnitStart, Arc<UnitData>>,
+}
+
+/// What is kept of a unit once it has been opened.
+pub struct UnitData {
+    pub id: UnitId,
+    pub raw: gimli::Unit<Reader>,
+    pub outline: OnceLock<Outline>,
+    pub functions: OnceLock<CodeMap>,
+}
+
+impl Part {
+    fn new(
+        id: PartId,
+        elf: Arc<Elf>,
+        dwarf: Arc<Dwarf>,
+        skeleton: Option<gimli::Unit<Reader>>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            id,
+            elf,
+            dwarf,
+            skeleton,
+            headers: OnceLock::new(),
+            signatures: OnceLock::new(),
+            abbreviations: Memo::new(),
+            units: Memo::new(),
+        })
+    }
+
+    /// The units, sorted by [`UnitStart`]. A damaged header hides those after it.
+    pub fn headers(&self) -> &[Header] {
+        self.headers.get_or_init(|| {
+            let units = self.dwarf.units().map_while(Result::ok);
+            let headers = units.chain(self.dwarf.type_units().map_while(Result::ok));
+            let mut touched = 0_usize;
+            // The kernel maps the pages around each header too, up to the whole section.
+            let release = |_: &Header| {
+                touched += 1;
+                if touched.is_multiple_of(16) && self.id == PartId::Main {
+                    self.release_entries();
+                }
+            };
+            headers.inspect(release).collect()
+        })
+    }
+
+    fn header(&self, start: UnitStart) -> Option<Header> {
+        match start {
+            UnitStart::Info(offset) => self.dwarf.unit_header(gimli::DebugInfoOffset(offset)).ok(),
+            UnitStart::Types(_) => {
+                let headers = self.headers();
+                headers.get(headers.binary_search_by_key(&start, UnitStart::of).ok()?).cloned()
+            }
+        }
+    }
+
+    fn signatures(&self) -> &FxHashMap<DebugTypeSignature, (UnitStart, UnitOffset)> {
+        let place = |header| {
+            held_type(header).map(|(signature, at)| (signature, (UnitStart::of(header), at)))
+        };
+        self.signatures.get_or_init(|| self.headers().iter().filter_map(place).collect())
+    }
+
+    fn compile_unit(&self) -> Option<UnitData> {
+        self.parse_unit(self.headers().iter().find(|header| !holds_type(header))?.clone())
+    }
+
+    /// Drops the pages of `.debug_info` and `.debug_types` from resident memory.
+    fn release_entries(&self) {
+        use gimli::Section;
+        self.elf.release(self.dwarf.debug_info.reader());
+        self.elf.release(self.dwarf.debug_types.reader());
+    }
+
+    /// Drops the pages that a pass over the units has touched from resident memory.
+    pub fn release(&self) {
+        use gimli::Section;
+        self.release_entries();
+        self.elf.release(self.dwarf.debug_str.reader());
+        self.elf.release(self.dwarf.debug_str_offsets.reader());
+        self.elf.release(self.dwarf.debug_abbrev.reader());
+    }
+
+    fn abbreviations(&self, header: &Header) -> Option<Arc<gimli::Abbreviations>> {
+        // Neighbouring units often share a table, but keeping all would cost as much as the index.
+        const KEPT: usize = 32;
+        let parse = || {
+            let mut kept = lock(&self.abbreviations.0);
+            if kept.len() >= KEPT {
+                kept.clear();
+            }
+            drop(kept);
+            self.dwarf.abbreviations(header).ok()
+        };
+        self.abbreviations.get(header.debug_abbrev_offset().0, parse)
+    }
+
+    /// Like `gimli::Unit::new`, but leaves out the line program, whose header costs more than
+    /// a whole type unit and is shared by thousands of them.
+    pub fn parse_unit(&self, header: Header) -> Option<UnitData> {
+        let (encoding, file) = (header.encoding(), self.dwarf.file_type);
+        let mut raw = gimli::Unit {
+            abbreviations: self.abbreviations(&header)?,
+            name: None,
+            comp_dir: None,
+            low_pc: 0,
+            str_offsets_base: gimli::DebugStrOffsetsBase::default_for_encoding_and_file(
+                encoding, file,
+            ),
+            addr_base: gimli::DebugAddrBase(0),
+            loclists_base: gimli::DebugLocListsBase::default_for_encoding_and_file(encoding, file),
+            rnglists_base: gimli::DebugRngListsBase::default_for_encoding_and_file(encoding, file),
+            line_program: None,
+            dwo_id: match header.type_() {
+                UnitType::Skeleton(id) | UnitType::SplitCompilation(id) => Some(id),
+                _ => None,
+            },
+            header,
+        };
+        let root = raw.entry(raw.root_offset()).ok()?;
+        for attribute in root.attrs() {
+            match attribute.value() {
+                AttributeValue::DebugStrOffsetsBase(base) => raw.str_offsets_base = base,
+                AttributeValue::DebugAddrBase(base) => raw.addr_base = base,
+                AttributeValue::DebugLocListsBase(base) => raw.loclists_base = base,
+                AttributeValue::DebugRngListsBase(base) => raw.rnglists_base = base,
+                AttributeValue::DwoId(id) => raw.dwo_id = Some(id),
+                _ => {}
+            }
+        }
+        if let Some(low_pc) = root.attr_value(gimli::DW_AT_low_pc) {
+            raw.low_pc = self.dwarf.attr_address(&raw, low_pc).ok().flatten().unwrap_or(0);
+        }
+        if let (Some(dir), Some(_)) = (root.attr_value(gimli::DW_AT_comp_dir), raw.dwo_id) {
+            raw.comp_dir = self.dwarf.attr_string(&raw, dir).ok();
+        }
+        if let Some(skeleton) = &self.skeleton {
+            raw.copy_relocated_attributes(skeleton);
+        }
+        let id = UnitId { part: self.id, start: UnitStart::of(&raw.header) };
+        Some(UnitData { id, raw, outline: OnceLock::new(), functions: OnceLock::new() })
+    }
+}

@@ -1,0 +1,234 @@
+//! ELF symbol tables.
+//!
+//! A wheel has half a million symbols and a run asks about a few dozen, so nothing is prepared
+//! until it pays: exported names are found through `.gnu.hash`, and the first few addresses by
+//! a linear search.
+
+use std::hash::BuildHasher;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use object::LittleEndian as LE;
+use object::elf::{self, FileHeader64, Sym64};
+use object::read::elf::{FileHeader, GnuHashTable, Sym, VersionTable};
+use rustc_hash::FxBuildHasher;
+
+use super::elf::{Elf, Reader};
+use crate::target::{Addr, LinkAddr, Module};
+
+/// Sorting a table costs about as much as this many linear searches.
+const SEARCHES_BEFORE_SORTING: u32 = 24;
+
+/// Substitutions let a short mangled name stand for exponentially long text.
+const MAX_DEMANGLED: usize = 1 << 18;
+
+/// A function or variable that a module defines.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Symbol {
+    /// Mangled, without a version suffix.
+    pub name: String,
+    pub addr: Addr,
+    pub size: u64,
+}
+
+impl Symbol {
+    pub fn demangled(&self) -> String {
+        demangle(&self.name)
+    }
+}
+
+/// The C++ spelling of a mangled name. Any other name comes back as it is.
+pub fn demangle(name: &str) -> String {
+    struct Bounded(String);
+
+    impl std::fmt::Write for Bounded {
+        fn write_str(&mut self, text: &str) -> std::fmt::Result {
+            self.0.push_str(text);
+            if self.0.len() > MAX_DEMANGLED { Err(std::fmt::Error) } else { Ok(()) }
+        }
+    }
+
+    let demangled = || {
+        // The default limits are too low for LLVM's nested lambdas.
+        let parse = cpp_demangle::ParseOptions::default().recursion_limit(192);
+        let print = cpp_demangle::DemangleOptions::new().recursion_limit(256);
+        let symbol = cpp_demangle::Symbol::new_with_options(name, &parse).ok()?;
+        let mut text = Bounded(String::new());
+        symbol.structured_demangle(&mut text, &print).ok()?;
+        Some(text.0)
+    };
+    // Without the prefix, a C function `f` would be read as the type `float`.
+    name.starts_with("_Z").then(demangled).flatten().unwrap_or_else(|| name.to_owned())
+}
+
+/// `.symtab` or `.dynsym`.
+pub struct SymbolTable {
+    elf: Arc<Elf>,
+    entries: Reader,
+    strings: Reader,
+    gnu_hash: Option<Reader>,
+    /// The hash of each entry's name.
+    hashes: OnceLock<Vec<u32>>,
+    /// The address and index of each definition, sorted.
+    by_address: OnceLock<Vec<(u64, u32)>>,
+    searches: AtomicU32,
+}
+
+impl SymbolTable {
+    /// The table that the dynamic linker uses.
+    pub fn exported(elf: &Arc<Elf>) -> Option<Self> {
+        Self::new(elf, ".dynsym", ".dynstr", elf.section(".gnu.hash"))
+    }
+
+    /// The table that `strip` removes.
+    pub fn full(elf: &Arc<Elf>) -> Option<Self> {
+        Self::new(elf, ".symtab", ".strtab", None)
+    }
+
+    fn new(elf: &Arc<Elf>, entries: &str, strings: &str, gnu_hash: Option<Reader>) -> Option<Self> {
+        Some(Self {
+            elf: elf.clone(),
+            entries: elf.section(entries)?,
+            strings: elf.section(strings)?,
+            gnu_hash,
+            hashes: OnceLock::new(),
+            by_address: OnceLock::new(),
+            searches: AtomicU32::new(0),
+        })
+    }
+
+    fn entries(&self) -> &[Sym64<LE>] {
+        object::pod::slice_from_all_bytes(&self.entries).unwrap_or_default()
+    }
+
+    /// The strings from the entry's name on.
+    fn text(&self, entry: &Sym64<LE>) -> &[u8] {
+        self.strings.bytes().get(entry.st_name(LE) as usize..).unwrap_or_default()
+    }
+
+    fn name(&self, entry: &Sym64<LE>) -> &[u8] {
+        let text = self.text(entry);
+        &text[..memchr::memchr2(0, b'@', text).unwrap_or(0)]
+    }
+
+    fn symbol(&self, module: &Module, entry: &Sym64<LE>) -> Symbol {
+        Symbol {
+            name: String::from_utf8_lossy(self.name(entry)).into_owned(),
+            addr: module.to_runtime(LinkAddr(entry.st_value(LE))),
+            size: entry.st_size(LE),
+        }
+    }
+
+    /// The definition of `name`.
+    pub fn named(&self, module: &Module, name: &str) -> Option<Symbol> {
+        let name = name.as_bytes();
+        let entry = match &self.gnu_hash {
+            Some(table) => self.through_gnu_hash(table, name).filter(|entry| defines(entry)),
+            None => {
+                let wanted = hash(name);
+                let same_hash = self.hashes().iter().zip(self.entries());
+                same_hash
+                    .filter_map(|(&hash, entry)| (hash == wanted).then_some(entry))
+                    .filter(|entry| defines(entry) && self.name(entry) == name)
+                    .min_by_key(|entry| entry.is_local())
+            }
+        };
+        entry.map(|entry| self.symbol(module, entry))
+    }
+
+    fn through_gnu_hash(&self, table: &[u8], name: &[u8]) -> Option<&Sym64<LE>> {
+        let bytes = self.elf.bytes();
+        let sections = FileHeader64::<LE>::parse(bytes).ok()?.sections(LE, bytes).ok()?;
+        let symbols = sections.symbols(LE, bytes, elf::SHT_DYNSYM).ok()?;
+        let table = GnuHashTable::<FileHeader64<LE>>::parse(LE, table).ok()?;
+        let any_version = VersionTable::default();
+        let (index, _) = table.find(LE, name, elf::gnu_hash(name), None, &symbols, &any_version)?;
+        self.entries().get(index.0)
+    }
+
+    fn hashes(&self) -> &[u32] {
+        self.hashes.get_or_init(|| {
+            let hashes = self.entries().iter().map(|entry| hash(self.name(entry))).collect();
+            self.elf.release(&self.strings);
+            hashes
+        })
+    }
+
+    /// Every definition whose name starts with `prefix`. Costs one pass over the names.
+    pub fn with_prefix(&self, module: &Module, prefix: &str) -> Vec<Symbol> {
+        let matches =
+            |entry: &&Sym64<LE>| defines(entry) && self.text(entry).starts_with(prefix.as_bytes());
+        let entries = self.entries().iter().filter(matches);
+        let symbols = entries.map(|entry| self.symbol(module, entry)).collect();
+        self.elf.release(&self.strings);
+        symbols
+    }
+
+    /// The definition that holds `at`. Of aliases, the last wins: globals follow locals.
+    pub fn containing(&self, module: &Module, at: Addr) -> Option<Symbol> {
+        let at = module.to_link(at).0;
+        let sorted = self.by_address.get().is_some()
+            || self.searches.fetch_add(1, Ordering::Relaxed) >= SEARCHES_BEFORE_SORTING;
+        let holds = |entry: &&Sym64<LE>| {
+            at.wrapping_sub(entry.st_value(LE)) < entry.st_size(LE).max(1) && defines(entry)
+        };
+        // A label of no size only names what no sized symbol does.
+        let rank = |entry: &&Sym64<LE>| (entry.st_size(LE) > 0, entry.st_value(LE));
+        let entry = if sorted {
+            // Symbols nest only in assembly code, and never deeply.
+            const NEIGHBOURS: usize = 64;
+            let table = self.by_address();
+            let end = table.partition_point(|&(address, _)| address <= at);
+            let near = table[end.saturating_sub(NEIGHBOURS)..end].iter();
+            near.filter_map(|&(_, index)| self.entries().get(index as usize))
+                .filter(holds)
+                .max_by_key(rank)
+        } else {
+            self.entries().iter().filter(holds).max_by_key(rank)
+        };
+        entry.map(|entry| self.symbol(module, entry))
+    }
+
+    fn by_address(&self) -> &[(u64, u32)] {
+        self.by_address.get_or_init(|| {
+            let definitions = self.entries().iter().zip(0..).filter(|(entry, _)| defines(entry));
+            let mut table: Vec<_> =
+                definitions.map(|(entry, index)| (entry.st_value(LE), index)).collect();
+            table.sort_unstable();
+            table
+        })
+    }
+}
+
+/// Whether the entry's value is an address in its module.
+fn defines(entry: &Sym64<LE>) -> bool {
+    let placed = !entry.is_undefined(LE) && !entry.is_absolute(LE);
+    match entry.st_type() {
+        elf::STT_FUNC | elf::STT_OBJECT | elf::STT_GNU_IFUNC => placed,
+        // Local ones are assembler labels, such as AArch64's `$x`.
+        elf::STT_NOTYPE => placed && !entry.is_local(),
+        _ => false,
+    }
+}
+
+fn hash(name: &[u8]) -> u32 {
+    FxBuildHasher.hash_one(name) as u32
+}
+
+/// The symbols that a variable called `name` may have: exported, `static`, in an anonymous
+/// namespace, or tagged by a libstdc++ string in its type.
+pub fn manglings_of_variable(name: &str) -> Vec<String> {
+    let counted = |word: &str| format!("{}{word}", word.len());
+    let (scopes, leaf) = name.rsplit_once("::").unwrap_or(("", name));
+    let scopes: String = scopes.split("::").filter(|word| !word.is_empty()).map(counted).collect();
+    let leaf = counted(leaf);
+    let mut manglings = vec![name.to_owned()];
+    for tag in ["", "B5cxx11"] {
+        for linkage in ["", "L", "12_GLOBAL__N_1", "12_GLOBAL__N_1L"] {
+            let nested = !scopes.is_empty() || linkage.len() > 1;
+            let (open, close) = if nested { ("N", "E") } else { ("", "") };
+            manglings.push(format!("_Z{open}{scopes}{linkage}{leaf}{tag}{close}"));
+        }
+    }
+    manglings
+}
