@@ -1,0 +1,161 @@
+//! How the child's memory differs from the target's.
+//!
+//! A process that crashed may have a corrupt heap, and its locks may be held by threads that
+//! the child does not have. So the entry points of its allocators and locks jump to stand-ins.
+//! Patching the functions, not the tables that lead to them, also catches direct calls, saved
+//! pointers and symbols that are not bound yet.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use super::image::Image;
+use crate::debuginfo::{Program, Symbol};
+use crate::sandbox::Failure;
+use crate::target::{Addr, Target};
+
+/// Each function of the child, and what it stands in for.
+const STAND_INS: &[(&str, &[&str])] = &[
+    ("allocate", &["malloc", "_Znwm", "_Znam", "_ZnwmRKSt9nothrow_t", "_ZnamRKSt9nothrow_t"]),
+    ("allocate_zeroed", &["calloc"]),
+    ("allocate_aligned", &["aligned_alloc", "memalign"]),
+    ("allocate_into", &["posix_memalign"]),
+    (
+        "new_aligned",
+        &[
+            "_ZnwmSt11align_val_t",
+            "_ZnamSt11align_val_t",
+            "_ZnwmSt11align_val_tRKSt9nothrow_t",
+            "_ZnamSt11align_val_tRKSt9nothrow_t",
+        ],
+    ),
+    ("reallocate", &["realloc"]),
+    ("usable_size", &["malloc_usable_size"]),
+    (
+        "release",
+        &[
+            "free",
+            "free_sized",
+            "free_aligned_sized",
+            "_ZdlPv",
+            "_ZdaPv",
+            "_ZdlPvm",
+            "_ZdaPvm",
+            "_ZdlPvRKSt9nothrow_t",
+            "_ZdaPvRKSt9nothrow_t",
+            "_ZdlPvSt11align_val_t",
+            "_ZdaPvSt11align_val_t",
+            "_ZdlPvmSt11align_val_t",
+            "_ZdaPvmSt11align_val_t",
+        ],
+    ),
+    (
+        "return_zero",
+        &[
+            "pthread_mutex_lock",
+            "pthread_mutex_trylock",
+            "pthread_mutex_unlock",
+            "pthread_rwlock_rdlock",
+            "pthread_rwlock_tryrdlock",
+            "pthread_rwlock_wrlock",
+            "pthread_rwlock_trywrlock",
+            "pthread_rwlock_unlock",
+            "pthread_spin_lock",
+        ],
+    ),
+    // Left alone, these would format messages and run the program's signal handlers first.
+    ("aborted", &["abort", "exit", "__assert_fail"]),
+];
+
+/// AddressSanitizer keeps its shadow out of cores. Zeros there mean that all memory is valid.
+static ASAN_SHADOW: Range<Addr> = Addr(0x7fff_8000)..Addr(0x1000_7fff_8000);
+
+/// The size of `movabs rax, to; jmp rax`, which is the longest patch.
+const JUMP_SIZE: u64 = 12;
+const INT3: u8 = 0xcc;
+
+/// Changes to make to pages on their way to the child.
+#[derive(Default)]
+pub struct Patches {
+    bytes: BTreeMap<Addr, Vec<u8>>,
+    /// Where to go on, by the address that follows an `int3`.
+    traps: BTreeMap<Addr, Addr>,
+    has_asan: bool,
+}
+
+impl Patches {
+    /// Replaces the allocators and locks of every module that has its own.
+    pub fn for_runtime(program: &Program, image: &Image) -> Result<Self, Failure> {
+        let target = program.target();
+        let mut patches = Self::default();
+        for &(stand_in, names) in STAND_INS {
+            let stand_in = image.symbol(stand_in)?;
+            for module in target.modules() {
+                for function in names.iter().filter_map(|name| program.symbol_in(module, name)) {
+                    patches.redirect(target, &function, stand_in);
+                }
+            }
+        }
+        for module in target.modules() {
+            // Cleared, it keeps frames on the stack and away from the sanitizer's allocator.
+            let option = "__asan_option_detect_stack_use_after_return";
+            if let Some(option) = program.symbol_in(module, option) {
+                patches.has_asan = true;
+                patches.clear(option.addr, size_of::<i32>());
+            }
+        }
+        Ok(patches)
+    }
+
+    /// Makes `function` jump to `to`.
+    pub fn redirect(&mut self, target: &dyn Target, function: &Symbol, to: Addr) {
+        let at = function.addr;
+        if !target.mapping_at(at).is_some_and(|mapping| mapping.executable) {
+            return;
+        }
+        // Compilers pad functions to 16 bytes with `int3` or with one of the `nop`s.
+        let is_padded = || {
+            let next = target.array(at + function.size);
+            at.0.is_multiple_of(16)
+                && function.size > 0
+                && matches!(
+                    next,
+                    Ok([INT3 | 0x90, _] | [0x66, 0x66 | 0x2e | 0x0f | 0x90] | [0x0f, 0x1f])
+                )
+        };
+        if function.size >= JUMP_SIZE || is_padded() {
+            self.bytes.insert(at, [&[0x48, 0xb8][..], &to.0.to_le_bytes(), &[0xff, 0xe0]].concat());
+        } else {
+            // Much slower, but it fits anywhere.
+            self.bytes.insert(at, vec![INT3]);
+            self.traps.insert(at + 1, to);
+        }
+    }
+
+    /// Zeroes a variable of at most eight bytes.
+    pub fn clear(&mut self, at: Addr, size: usize) {
+        self.bytes.insert(at, vec![0; size]);
+    }
+
+    /// Patches `pages`, which lie at `start`.
+    pub fn apply(&self, start: Addr, pages: &mut [u8]) {
+        let first = Addr(start.0.saturating_sub(JUMP_SIZE));
+        let end = Addr(start.0.saturating_add(pages.len() as u64));
+        for (&at, patch) in self.bytes.range(first..end) {
+            for (index, &byte) in (0..).zip(patch) {
+                if let Some(old) = pages.get_mut((at + index - start) as usize) {
+                    *old = byte;
+                }
+            }
+        }
+    }
+
+    /// Where a trap that stopped at `pc` leads, if it is one of ours.
+    pub fn trap_at(&self, pc: Addr) -> Option<Addr> {
+        self.traps.get(&pc).copied()
+    }
+
+    /// The range around `at` that reads as zeros, whatever the target holds.
+    pub fn zeros_at(&self, at: Addr) -> Option<&Range<Addr>> {
+        (self.has_asan && ASAN_SHADOW.contains(&at)).then_some(&ASAN_SHADOW)
+    }
+}

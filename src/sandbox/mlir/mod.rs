@@ -1,0 +1,103 @@
+//! The questions that MLIR's own code can answer.
+
+mod entry;
+mod printer;
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::Failure;
+use crate::debuginfo::Program;
+use crate::target::Addr;
+use printer::{Leaf, Printer};
+
+/// What all calls print. The options that the target itself ran with have no effect.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct PrintFlags {
+    pub locations: bool,
+    /// Elide constants with more elements than this.
+    pub elide: Option<u64>,
+}
+
+/// How to print one operation.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct OpForm {
+    pub generic: bool,
+    /// No aliases, and values numbered from the nearest op that is isolated from above.
+    pub local_scope: bool,
+    /// Needs MLIR 17.
+    pub skip_regions: bool,
+}
+
+/// What a pass says about itself.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PassInfo {
+    pub argument: Vec<u8>,
+    pub name: Vec<u8>,
+    /// The pass and its options, as `--pass-pipeline` takes them.
+    pub pipeline: Vec<u8>,
+}
+
+/// One copy of MLIR in the target, ready to be called.
+///
+/// Calls take turns, and each reads the target on the thread that made it. All text that they
+/// return was written by the target's code, and is as untrusted as its memory.
+pub struct Sandbox {
+    program: Arc<Program>,
+    home: Addr,
+    flags: PrintFlags,
+    printer: Mutex<Option<Result<Printer, Failure>>>,
+}
+
+impl Sandbox {
+    /// `home` is any address in the module that holds this copy's core code. Does no work:
+    /// the child starts at the first call.
+    pub fn new(program: Arc<Program>, home: Addr, flags: PrintFlags) -> Self {
+        Self { program, home, flags, printer: Mutex::new(None) }
+    }
+
+    /// A type's text, without aliases.
+    pub fn print_type(&self, storage: Addr) -> Result<Vec<u8>, Failure> {
+        self.with(|printer| printer.leaf(Leaf::Type(storage))?.ok_or(Failure::Garbled))
+    }
+
+    /// An attribute's text with its trailing type, without aliases. `distinct[N]` names the
+    /// same attribute in all that this, `print_type` and `properties` return.
+    pub fn print_attribute(&self, storage: Addr) -> Result<Vec<u8>, Failure> {
+        self.with(|printer| printer.leaf(Leaf::Attribute(storage))?.ok_or(Failure::Garbled))
+    }
+
+    /// The text of `Operation::getPropertiesAsAttribute()`, or `None` if that is null.
+    pub fn properties(&self, op: Addr) -> Result<Option<Vec<u8>>, Failure> {
+        self.with(|printer| printer.leaf(Leaf::Properties(op)))
+    }
+
+    /// Streams `Operation::print`, which does not verify first. `out` must not call back, and
+    /// may have had part of the text when the call fails.
+    ///
+    /// A root printed without local scope has its aliases and resources, and ends in a newline;
+    /// `mlir-opt` adds a second. Nothing else ends in one.
+    pub fn print_operation(
+        &self,
+        op: Addr,
+        form: OpForm,
+        out: &mut dyn FnMut(&[u8]),
+    ) -> Result<(), Failure> {
+        self.with(|printer| printer.operation(op, form, out))
+    }
+
+    /// Whether `op` and all within it pass MLIR's verifier.
+    pub fn verify(&self, op: Addr) -> Result<bool, Failure> {
+        self.with(|printer| printer.verify(op))
+    }
+
+    /// Asks the `mlir::Pass` at `pass`.
+    pub fn pass_info(&self, pass: Addr) -> Result<PassInfo, Failure> {
+        self.with(|printer| printer.pass_info(pass))
+    }
+
+    fn with<T>(&self, work: impl FnOnce(&mut Printer) -> Result<T, Failure>) -> Result<T, Failure> {
+        let mut printer = self.printer.lock().unwrap_or_else(PoisonError::into_inner);
+        let new = || Printer::new(self.program.clone(), self.home, self.flags);
+        work(printer.get_or_insert_with(new).as_mut().map_err(|failure| failure.clone())?)
+    }
+}

@@ -1,0 +1,246 @@
+//! Each question as a series of calls into MLIR.
+//!
+//! No layout of an MLIR class is assumed: MLIR's own constructors and setters fill in objects
+//! that are merely large enough. What is assumed is the order of a few virtual functions.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use rustc_hash::FxHashMap;
+
+use super::entry::{self, Entry, Library};
+use super::{OpForm, PassInfo, PrintFlags};
+use crate::debuginfo::Program;
+use crate::sandbox::Failure;
+use crate::sandbox::machine::{Builtin, Machine};
+use crate::target::Addr;
+
+/// The virtual functions of `llvm::raw_ostream`.
+const STREAM_VTABLE: [Builtin; 13] = [
+    Builtin::Abort,      // ~raw_ostream
+    Builtin::Abort,      // ~raw_ostream, deleting
+    Builtin::ReturnZero, // reserveExtraSpace
+    Builtin::ReturnThis, // changeColor
+    Builtin::ReturnThis, // resetColor
+    Builtin::ReturnThis, // reverseColor
+    Builtin::ReturnZero, // is_displayed
+    Builtin::ReturnZero, // has_colors
+    Builtin::ReturnZero, // enable_colors
+    Builtin::Emit,       // write_impl
+    Builtin::Emitted,    // current_pos
+    Builtin::ReturnZero, // preferred_buffer_size
+    Builtin::Abort,      // anchor
+];
+
+/// Places in the vtable of `mlir::Pass`.
+const PASS_GET_NAME: u64 = 2;
+const PASS_GET_ARGUMENT: u64 = 4;
+
+/// Several times the size of any object that is built here.
+const OBJECT_SIZE: usize = 512;
+
+/// Something printed with the shared `AsmState`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Leaf {
+    Type(Addr),
+    Attribute(Addr),
+    Properties(Addr),
+}
+
+/// A machine, and the objects that MLIR's printer needs in it.
+pub struct Printer {
+    program: Arc<Program>,
+    home: Addr,
+    wanted: PrintFlags,
+    machine: Machine,
+    entries: FxHashMap<Entry, Option<Addr>>,
+    /// A `raw_ostream` that emits. Its fields are all zero, which has always meant unbuffered.
+    stream: Addr,
+    flags: Addr,
+    state: Addr,
+    /// A `Type` or an `Attribute`, whose methods take its address.
+    handle: Addr,
+    /// Whether the running child has built `state`.
+    has_state: bool,
+    /// The leaves that numbered distinct attributes, in order, for a new child to print again.
+    numbered: Vec<Leaf>,
+}
+
+impl Printer {
+    pub fn new(program: Arc<Program>, home: Addr, wanted: PrintFlags) -> Result<Self, Failure> {
+        let mut machine = Machine::new(&program)?;
+        let library = Library::at(&program, home)?;
+        // MLIR then behaves as in a program that never registered those options.
+        if let Some(options) = library.command_line_options() {
+            machine.clear_pointer(options);
+        }
+        // The thread pool is gone, and diagnostic handlers may open files or call Python.
+        for entry in [entry::IS_MULTITHREADED, entry::REPORT_DIAGNOSTIC, entry::EMIT_DIAGNOSTIC] {
+            if let Some(function) = library.find(entry) {
+                machine.replace(&function, Builtin::ReturnZero)?;
+            }
+        }
+        let vtable = STREAM_VTABLE.iter().map(|&function| machine.builtin(function));
+        let vtable = machine.object(&vtable.collect::<Result<Vec<_>, _>>()?, OBJECT_SIZE)?;
+        Ok(Self {
+            stream: machine.object(&[vtable], OBJECT_SIZE)?,
+            flags: machine.object(&[], OBJECT_SIZE)?,
+            state: machine.object(&[], OBJECT_SIZE)?,
+            handle: machine.object(&[], size_of::<u64>())?,
+            program,
+            home,
+            wanted,
+            machine,
+            entries: FxHashMap::default(),
+            has_state: false,
+            numbered: Vec::new(),
+        })
+    }
+
+    /// A leaf's text, or `None` for an op without properties.
+    pub fn leaf(&mut self, leaf: Leaf) -> Result<Option<Vec<u8>>, Failure> {
+        if !self.has_state && !self.numbered.is_empty() {
+            let start = Instant::now();
+            let replay =
+                self.numbered.clone().into_iter().try_for_each(|leaf| self.spell(leaf).map(drop));
+            self.machine.charge(start.elapsed());
+            replay?;
+        }
+        let text = self.spell(leaf)?;
+        if text.as_ref().is_some_and(|text| memchr::memmem::find(text, b"distinct[").is_some()) {
+            self.numbered.push(leaf);
+        }
+        Ok(text)
+    }
+
+    fn spell(&mut self, leaf: Leaf) -> Result<Option<Vec<u8>>, Failure> {
+        let (storage, get_context, print, print_stateless) = match leaf {
+            Leaf::Type(storage) => {
+                (storage, entry::TYPE_CONTEXT, entry::TYPE_PRINT, entry::TYPE_PRINT_STATELESS)
+            }
+            Leaf::Attribute(storage) => (
+                storage,
+                entry::ATTRIBUTE_CONTEXT,
+                entry::ATTRIBUTE_PRINT,
+                entry::ATTRIBUTE_PRINT_STATELESS,
+            ),
+            Leaf::Properties(op) => {
+                return match Addr(self.call(entry::OPERATION_PROPERTIES, &[op.0])?).non_null() {
+                    Some(attribute) => self.spell(Leaf::Attribute(attribute)),
+                    None => Ok(None),
+                };
+            }
+        };
+        let (handle, stream, state) = (self.handle.0, self.stream.0, self.state.0);
+        // MLIR 15 prints a leaf without a state, and has no distinct attributes to need one.
+        let Ok(print) = self.address(print) else {
+            let print = self.address(print_stateless)?;
+            self.machine.store(self.handle, storage);
+            return self.text(print, &[handle, stream, false.into()]).map(Some);
+        };
+        self.machine.store(self.handle, storage);
+        if !self.has_state {
+            // The context only lends the state its dialects' aliases, so any one serves for all.
+            let context = self.call(get_context, &[handle])?;
+            self.build_flags(OpForm { generic: true, local_scope: true, skip_regions: false })?;
+            self.call(entry::NEW_ASM_STATE, &[state, context, self.flags.0, 0, 0])?;
+            self.has_state = true;
+        }
+        self.text(print, &[handle, stream, state, false.into()]).map(Some)
+    }
+
+    pub fn operation(
+        &mut self,
+        op: Addr,
+        form: OpForm,
+        out: &mut dyn FnMut(&[u8]),
+    ) -> Result<(), Failure> {
+        let print = self.address(entry::OPERATION_PRINT)?;
+        self.build_flags(form)?;
+        let mut is_empty = true;
+        self.run(print, &[op.0, self.stream.0, self.flags.0], &mut |bytes| {
+            is_empty &= bytes.is_empty();
+            out(bytes);
+        })?;
+        if is_empty { Err(Failure::Garbled) } else { Ok(()) }
+    }
+
+    pub fn verify(&mut self, op: Addr) -> Result<bool, Failure> {
+        // A `LogicalResult` is one `bool`.
+        Ok(self.call(entry::VERIFY, &[op.0, true.into()])? as u8 != 0)
+    }
+
+    pub fn pass_info(&mut self, pass: Addr) -> Result<PassInfo, Failure> {
+        let print = self.address(entry::PRINT_PIPELINE)?;
+        Ok(PassInfo {
+            argument: self.virtual_string(pass, PASS_GET_ARGUMENT)?,
+            name: self.virtual_string(pass, PASS_GET_NAME)?,
+            pipeline: self.text(print, &[pass.0, self.stream.0, false.into()])?,
+        })
+    }
+
+    /// Calls a virtual function that returns a `StringRef`.
+    fn virtual_string(&mut self, object: Addr, slot: u64) -> Result<Vec<u8>, Failure> {
+        let target = self.program.target();
+        let function = target.pointer(object).and_then(|vtable| target.pointer(vtable + slot * 8));
+        let function = function.map_err(|_| Failure::NotInCore)?;
+        let [data, len] = self.run(function, &[object.0], &mut |_| {})?;
+        match len {
+            0 => Ok(Vec::new()),
+            _ => self.text(self.machine.builtin(Builtin::Emit)?, &[0, data, len]),
+        }
+    }
+
+    fn build_flags(&mut self, form: OpForm) -> Result<(), Failure> {
+        let flags = self.flags.0;
+        self.call(entry::NEW_FLAGS, &[flags])?;
+        for (wanted, setter) in [
+            (true, entry::ASSUME_VERIFIED),
+            (form.generic, entry::PRINT_GENERIC),
+            (form.local_scope, entry::USE_LOCAL_SCOPE),
+            (form.skip_regions, entry::SKIP_REGIONS),
+        ] {
+            if wanted {
+                self.call(setter, &[flags, true.into()])?;
+            }
+        }
+        if let Some(limit) = self.wanted.elide {
+            self.call(entry::ELIDE, &[flags, limit.min(i64::MAX as u64)])?;
+        }
+        if self.wanted.locations {
+            match self.address(entry::ENABLE_LOCATIONS) {
+                Ok(_) => self.call(entry::ENABLE_LOCATIONS, &[flags, true.into(), false.into()])?,
+                Err(_) => self.call(entry::ENABLE_LOCATIONS_15, &[flags, false.into()])?,
+            };
+        }
+        Ok(())
+    }
+
+    fn address(&mut self, entry: Entry) -> Result<Addr, Failure> {
+        let find = || Some(Library::at(&self.program, self.home).ok()?.find(entry)?.addr);
+        self.entries.entry(entry).or_insert_with(find).ok_or(Failure::Missing(entry.0))
+    }
+
+    /// Calls a function for its result.
+    fn call(&mut self, entry: Entry, arguments: &[u64]) -> Result<u64, Failure> {
+        let function = self.address(entry)?;
+        Ok(self.run(function, arguments, &mut |_| {})?[0])
+    }
+
+    /// Calls a function for its output. None at all means that `raw_ostream` has changed.
+    fn text(&mut self, function: Addr, arguments: &[u64]) -> Result<Vec<u8>, Failure> {
+        let mut text = Vec::new();
+        self.run(function, arguments, &mut |bytes| text.extend_from_slice(bytes))?;
+        if text.is_empty() { Err(Failure::Garbled) } else { Ok(text) }
+    }
+
+    fn run(
+        &mut self,
+        function: Addr,
+        arguments: &[u64],
+        out: &mut dyn FnMut(&[u8]),
+    ) -> Result<[u64; 2], Failure> {
+        // A failure ends the child, and the state with it.
+        self.machine.call(function, arguments, out).inspect_err(|_| self.has_state = false)
+    }
+}
