@@ -1,0 +1,53 @@
+"""lit configuration. docs/testing.md lists the tools and substitutions."""
+
+import os
+import shlex
+import site
+import sys
+from pathlib import Path
+
+site.addsitedir(str(Path(__file__).resolve().parents[1] / "scripts"))
+
+from harness import BUILD, ROOT, Error, irdump
+from harness.lit_format import OnDemandShTest
+from harness.toolchains import SYSTEM_PREFIX, toolchain
+
+config.name = "irdump"
+config.test_format = OnDemandShTest()
+config.suffixes = [".test", ".mlir", ".f90"]
+config.excludes = ["inputs", "tools"] + ([] if "matrix" in lit_config.params else ["matrix"])
+config.test_source_root = str(ROOT / "tests")
+# Not under BUILD, which other checkouts may share.
+config.test_exec_root = str(ROOT / "build/lit")
+
+try:
+    binary = irdump()
+except Error as error:
+    lit_config.fatal(str(error))
+link = Path(config.test_exec_root, "bin/irdump")
+link.parent.mkdir(parents=True, exist_ok=True)
+link.unlink(missing_ok=True)
+link.symlink_to(binary)
+
+path = [link.parent, ROOT / "scripts", ROOT / "tests/tools"]
+path += [toolchain().prefix / "bin", SYSTEM_PREFIX / "bin", Path(sys.executable).parent]
+config.environment.update(
+    {
+        name: os.environ[name]
+        for name in ("HOME", "MLIR_PREFIX", "IRDUMP_GCORE")
+        if name in os.environ
+    },
+    PATH=os.pathsep.join([*map(str, path), os.environ["PATH"]]),
+    IRDUMP=str(binary),
+    IRDUMP_BUILD_DIR=str(BUILD),
+    XDG_CACHE_HOME=str(ROOT / "build/lit/cache"),
+)
+
+source_gdb = shlex.quote(f"source {ROOT}/gdb-scripts/mlir-gdb.py")
+import_lldb = shlex.quote(f'command script import "{ROOT}/lldb-scripts/mlir_lldb.py"')
+config.substitutions += [
+    ("%gdb", f"gdb -nx -batch -iex {source_gdb}"),
+    ("%lldb", f"lldb --no-lldbinit --batch -O {import_lldb}"),
+    ("%generic", "--mlir-print-op-generic --mlir-print-local-scope"),
+    ("%{root}", str(ROOT)),
+]
