@@ -13,6 +13,10 @@ def fixture(name: str) -> Path:
     parts = re.fullmatch(r"([\w-]+)((?:\+[\w-]+)*)(?:@(\d+))?", name)
     if not parts:
         raise Error(f"`{name}` is not of the form PROGRAM[+VARIANT...][@RELEASE]")
+    if " " in str(BUILD):
+        raise Error(
+            f"make cannot build in `{BUILD}`: set IRDUMP_BUILD_DIR to a path without spaces"
+        )
     program, variants, release = parts.groups()
     settings = {
         "BUILD": BUILD,

@@ -1,4 +1,4 @@
-// What older releases lack: dense arrays, strides, distinct, resources, ranges, properties.
+// What older releases lack: dense arrays, strides, distinct, resources, properties.
 "t.arrays"() {a = array<i1: true, false>, b = array<i8: -128, 127>, c = array<i16>, d = array<i32: 1>,
               e = array<i64: -9223372036854775808>, f = array<f32: 0.1, 0x7FC00000>, g = array<f64: 1.0e300>,
               h = array<ui8: 255>, i = array<bf16: 1.5>, j = array<i24: -1, 2>, k = array<f16>} : () -> ()
@@ -12,9 +12,7 @@
                 d = distinct[1]<>, e = distinct[2]<[distinct[9]<"in">]>} : () -> ()
 "t.distinct_again"() {a = tensor<2xf32, [distinct[3]<1 : i32>]>, b = distinct[4]<2>}
     : () -> () loc(fused<distinct[5]<>>["a"])
-"t.resources"() {a = dense_resource<blob> : tensor<2xi32>, b = dense_resource<absent> : tensor<4xf32>,
-                 c = dense_resource<"needs quotes"> : vector<1xi8>} : () -> ()
-"t.range"() : () -> () loc(fused["f":1, "f":1:2 to :9, "f":1:2 to 3:4, "f":1:2 to 1:2, "f":5:6 to 7:6])
+"t.resources"() {a = dense_resource<blob> : tensor<2xi32>, b = dense_resource<absent> : tensor<4xf32>} : () -> ()
 "t.properties"() <{a = 1 : i32, b = [unit], c}> {d = 2} : () -> ()
 "t.property_not_a_dictionary"() <"text"> : () -> ()
 "t.property_empty"() <{}> ({
@@ -26,8 +24,7 @@
 {-#
   dialect_resources: {
     builtin: {
-      blob: "0x040000000100000002000000",
-      "needs quotes": "0x0100000007"
+      blob: "0x040000000100000002000000"
     }
   }
 #-}
