@@ -11,6 +11,7 @@ use super::locate::{DebugOptions, DebugSource, Locator, Settings, has_dwarf};
 use super::lock;
 use super::symbols::SymbolTable;
 use super::types::Type;
+use super::unwind::Tables;
 use crate::escape::printable_path;
 use crate::target::{Module, ModuleFile};
 
@@ -53,6 +54,7 @@ pub struct Binary {
     exported: OnceLock<Option<SymbolTable>>,
     full: OnceLock<Option<SymbolTable>>,
     debug_info: OnceLock<Option<Arc<DebugInfo>>>,
+    pub(super) unwind_tables: Tables,
 }
 
 impl Binary {
@@ -63,6 +65,7 @@ impl Binary {
             exported: OnceLock::new(),
             full: OnceLock::new(),
             debug_info: OnceLock::new(),
+            unwind_tables: Tables::default(),
         }
     }
 

@@ -16,6 +16,7 @@ use rustc_hash::FxHashMap;
 use super::die::{Die, Unit};
 use super::elf::{Elf, Reader, heap_reader};
 use super::index::Index;
+use super::lines::Lines;
 use super::locate::{DebugSource, Locator, as_path, hex};
 use super::lock;
 use super::outline::Outline;
@@ -87,6 +88,7 @@ pub struct DebugInfo {
     missing_splits: Mutex<BTreeSet<PathBuf>>,
     pub(super) index: OnceLock<Index>,
     pub(super) code: OnceLock<CodeMap>,
+    pub(super) lines: Lines,
 }
 
 struct Package {
@@ -107,6 +109,7 @@ impl DebugInfo {
             missing_splits: Mutex::default(),
             index: OnceLock::new(),
             code: OnceLock::new(),
+            lines: Lines::default(),
         }
     }
 

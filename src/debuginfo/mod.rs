@@ -16,6 +16,7 @@ mod die;
 mod dwarf;
 mod elf;
 mod index;
+mod lines;
 mod locate;
 mod names;
 mod outline;
@@ -23,15 +24,18 @@ mod program;
 mod spelling;
 mod symbols;
 mod types;
+mod unwind;
 mod variables;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use binary::{DebugFiles, Error, FileTypes, classes_of_file};
+pub use lines::SourceFrame;
 pub use locate::{DebugOptions, DebugSource};
 pub use program::{Global, Program};
 pub use symbols::{Symbol, demangle};
 pub use types::{Kind, Member, Type};
+pub use unwind::{FoundBy, Frame, Stack, StackEnd};
 pub use variables::FrameVariable;
 
 /// The locks here guard memos, which stay valid even if their last holder panicked.
