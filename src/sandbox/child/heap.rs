@@ -4,7 +4,7 @@
 //! Memory that the target allocated is never freed. Running out fails the call.
 
 use crate::wire::{PROT_DATA, reply};
-use crate::{channel, signals, sys};
+use crate::{channel, signals, strings, sys};
 
 const GROWTH: usize = 1 << 20;
 const HEADER: usize = size_of::<Header>();
@@ -107,7 +107,7 @@ extern "C" fn allocate_into(result: &mut *mut u8, alignment: usize, size: usize)
 extern "C" fn allocate_zeroed(count: usize, size: usize) -> *mut u8 {
     let size = count.saturating_mul(size);
     // SAFETY: the allocation has that size.
-    unsafe { sys::memset(allocate(size), 0, size) }
+    unsafe { strings::memset(allocate(size), 0, size) }
 }
 
 #[unsafe(no_mangle)]

@@ -13,6 +13,7 @@
 mod channel;
 mod heap;
 mod signals;
+mod strings;
 mod sys;
 #[path = "../wire.rs"]
 mod wire;
@@ -75,6 +76,7 @@ fn confine(region: u64, image_end: u64, thread_pointer: u64, filter_len: u64) {
     channel::receive_at(filter.as_mut_ptr() as u64, filter_len.min(size_of_val(&filter) as u64));
 
     require(sys::PRCTL, &[sys::PR_SET_PDEATHSIG, sys::SIGKILL]);
+    require(sys::PRCTL, &[sys::PR_SET_NAME, c"irdump-sandbox".as_ptr() as u64]);
     // A core size of 0 is not enough: it is ignored where cores are piped to a program.
     require(sys::PRCTL, &[sys::PR_SET_DUMPABLE, 0]);
     require(sys::PRCTL, &[sys::PR_SET_NO_NEW_PRIVS, 1]);

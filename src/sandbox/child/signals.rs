@@ -5,7 +5,7 @@ use core::sync::atomic::{AtomicBool, Ordering};
 
 use crate::sys::{self, require};
 use crate::wire::{self, reply, request};
-use crate::{Area, channel};
+use crate::{Area, channel, strings};
 
 const SIGILL: u32 = 4;
 const SIGTRAP: u32 = 5;
@@ -92,6 +92,6 @@ extern "C" fn handle(signal: u32, info: &Info, context: &mut Context) {
 pub unsafe fn copy_while_readable(to: *mut u8, from: *const u8, len: usize) {
     COPY_MAY_END.store(true, Ordering::SeqCst);
     // SAFETY: the caller vouches for `to`, and the handler for `from`.
-    unsafe { sys::memcpy(to, from, len) };
+    unsafe { strings::memcpy(to, from, len) };
     COPY_MAY_END.store(false, Ordering::SeqCst);
 }

@@ -1,6 +1,6 @@
-//! The little of Linux and libc that the child needs.
+//! The little of Linux that the child needs.
 
-use core::arch::{asm, naked_asm};
+use core::arch::asm;
 
 use crate::channel;
 use crate::wire::{self, reply};
@@ -22,6 +22,7 @@ pub const CLOSE_RANGE: u64 = 436;
 
 pub const PR_SET_PDEATHSIG: u64 = 1;
 pub const PR_SET_DUMPABLE: u64 = 4;
+pub const PR_SET_NAME: u64 = 15;
 pub const PR_SET_SECCOMP: u64 = 22;
 pub const PR_SET_NO_NEW_PRIVS: u64 = 38;
 pub const SECCOMP_MODE_FILTER: u64 = 2;
@@ -72,17 +73,4 @@ pub fn exit() -> ! {
     loop {
         syscall(EXIT, &[]);
     }
-}
-
-/// One instruction does the copy, so a signal handler can end it by clearing `rcx`.
-#[unsafe(naked)]
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn memcpy(to: *mut u8, from: *const u8, len: usize) -> *mut u8 {
-    naked_asm!("mov rax, rdi", "mov rcx, rdx", "rep movsb", "ret")
-}
-
-#[unsafe(naked)]
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn memset(to: *mut u8, byte: i32, len: usize) -> *mut u8 {
-    naked_asm!("mov r8, rdi", "mov eax, esi", "mov rcx, rdx", "rep stosb", "mov rax, r8", "ret")
 }

@@ -77,6 +77,7 @@ impl Limits {
                 self.spend(usage.waited);
                 self.time = (self.time / 2).max(SHORTEST_TIME.min(self.time));
             }
+            Failure::TooMuchOutput | Failure::OutOfMemory => self.spend(usage.waited),
             // Honest work on a large module may come before a crash.
             _ => self.spend(usage.waited.min(Self::default().time).max(RESTART)),
         }

@@ -31,6 +31,23 @@ use process::Process;
 
 const PAGE: u64 = 4096;
 
+/// Functions for which glibc chose code to suit the target's processor, and the child's own.
+const TUNED_FUNCTIONS: &[(&str, &str)] = &[
+    // `memcpy` is the same code.
+    ("memmove", "memmove"),
+    ("mempcpy", "mempcpy"),
+    ("memset", "memset"),
+    ("memcmp", "memcmp"),
+    ("__memcmpeq", "memcmp"),
+    ("memchr", "memchr"),
+    ("strlen", "strlen"),
+    ("strnlen", "strnlen"),
+    ("strcmp", "strcmp"),
+    ("strncmp", "strncmp"),
+    ("strchr", "strchr"),
+    ("strchrnul", "strchrnul"),
+];
+
 /// The functions of the child that callers may use.
 #[derive(Clone, Copy)]
 pub enum Builtin {
@@ -58,6 +75,7 @@ pub struct Machine {
     peer: Option<Peer>,
     /// Why no child can be started.
     broken: Option<Failure>,
+    is_untuned: bool,
 }
 
 impl Machine {
@@ -84,6 +102,7 @@ impl Machine {
             limits: Limits::default(),
             peer: None,
             broken: None,
+            is_untuned: false,
         })
     }
 
@@ -164,6 +183,31 @@ impl Machine {
             Err(failure) => self.limits.charge(failure, &exchange.usage),
         }
         result
+    }
+
+    /// Makes glibc's string functions run on any processor, for a core from one with
+    /// instructions that this one lacks. Ends the child. Returns whether anything changed.
+    pub fn untune(&mut self, program: &Program) -> bool {
+        if std::mem::replace(&mut self.is_untuned, true) {
+            return false;
+        }
+        let is_glibc = |module: &&_| program.symbol_in(module, "gnu_get_libc_version").is_some();
+        let mut changed = false;
+        for glibc in program.target().modules().iter().filter(is_glibc) {
+            for &(name, stand_in) in TUNED_FUNCTIONS {
+                // The symbol is an indirect function: it returns the code that it chose.
+                if let Some(resolver) = program.symbol_in(glibc, name)
+                    && let Ok([chosen, _]) = self.call(resolver.addr, &[], &mut |_| {})
+                    && glibc.range.contains(&Addr(chosen))
+                    && let Ok(stand_in) = self.image.symbol(stand_in)
+                {
+                    self.patches.jump(Addr(chosen), stand_in);
+                    changed = true;
+                }
+            }
+        }
+        self.peer = None;
+        changed
     }
 
     /// Starts a child, and waits until it is confined.

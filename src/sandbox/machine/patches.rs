@@ -13,57 +13,41 @@ use crate::debuginfo::{Program, Symbol};
 use crate::sandbox::Failure;
 use crate::target::{Addr, Target};
 
-/// Each function of the child, and what it stands in for.
-const STAND_INS: &[(&str, &[&str])] = &[
-    ("allocate", &["malloc", "_Znwm", "_Znam", "_ZnwmRKSt9nothrow_t", "_ZnamRKSt9nothrow_t"]),
+/// Functions of the child, each with those that it stands in for.
+type StandIns = &'static [(&'static str, &'static [&'static str])];
+
+/// A module is searched for a family only if it has the first name: a miss in a large symbol
+/// table is slow.
+const FAMILIES: [(&str, StandIns); 3] =
+    [("malloc", C_RUNTIME), ("_Znwm", CPP_RUNTIME), ("pthread_mutex_lock", LOCKS)];
+
+const C_RUNTIME: StandIns = &[
+    ("allocate", &["malloc"]),
     ("allocate_zeroed", &["calloc"]),
     ("allocate_aligned", &["aligned_alloc", "memalign"]),
     ("allocate_into", &["posix_memalign"]),
-    (
-        "new_aligned",
-        &[
-            "_ZnwmSt11align_val_t",
-            "_ZnamSt11align_val_t",
-            "_ZnwmSt11align_val_tRKSt9nothrow_t",
-            "_ZnamSt11align_val_tRKSt9nothrow_t",
-        ],
-    ),
     ("reallocate", &["realloc"]),
     ("usable_size", &["malloc_usable_size"]),
-    (
-        "release",
-        &[
-            "free",
-            "free_sized",
-            "free_aligned_sized",
-            "_ZdlPv",
-            "_ZdaPv",
-            "_ZdlPvm",
-            "_ZdaPvm",
-            "_ZdlPvRKSt9nothrow_t",
-            "_ZdaPvRKSt9nothrow_t",
-            "_ZdlPvSt11align_val_t",
-            "_ZdaPvSt11align_val_t",
-            "_ZdlPvmSt11align_val_t",
-            "_ZdaPvmSt11align_val_t",
-        ],
-    ),
-    (
-        "return_zero",
-        &[
-            "pthread_mutex_lock",
-            "pthread_mutex_trylock",
-            "pthread_mutex_unlock",
-            "pthread_rwlock_rdlock",
-            "pthread_rwlock_tryrdlock",
-            "pthread_rwlock_wrlock",
-            "pthread_rwlock_trywrlock",
-            "pthread_rwlock_unlock",
-            "pthread_spin_lock",
-        ],
-    ),
-    // Left alone, these would format messages and run the program's signal handlers first.
+    ("release", &["free", "free_sized", "free_aligned_sized"]),
+    // Left alone, these would format messages and run the program's handlers first.
     ("aborted", &["abort", "exit", "__assert_fail"]),
+];
+
+const CPP_RUNTIME: StandIns = &[
+    ("allocate", &["_Znwm", "_Znam", "_ZnwmRKSt9nothrow_t", "_ZnamRKSt9nothrow_t"]),
+    ("new_aligned", &["_ZnwmSt11align_val_t", "_ZnwmSt11align_val_tRKSt9nothrow_t"]),
+    ("new_aligned", &["_ZnamSt11align_val_t", "_ZnamSt11align_val_tRKSt9nothrow_t"]),
+    ("release", &["_ZdlPv", "_ZdlPvm", "_ZdlPvSt11align_val_t", "_ZdlPvmSt11align_val_t"]),
+    ("release", &["_ZdaPv", "_ZdaPvm", "_ZdaPvSt11align_val_t", "_ZdaPvmSt11align_val_t"]),
+    ("release", &["_ZdlPvRKSt9nothrow_t", "_ZdlPvSt11align_val_tRKSt9nothrow_t"]),
+    ("release", &["_ZdaPvRKSt9nothrow_t", "_ZdaPvSt11align_val_tRKSt9nothrow_t"]),
+];
+
+const LOCKS: StandIns = &[
+    ("return_zero", &["pthread_mutex_lock", "pthread_mutex_trylock", "pthread_mutex_unlock"]),
+    ("return_zero", &["pthread_rwlock_rdlock", "pthread_rwlock_tryrdlock"]),
+    ("return_zero", &["pthread_rwlock_wrlock", "pthread_rwlock_trywrlock"]),
+    ("return_zero", &["pthread_rwlock_unlock", "pthread_spin_lock"]),
 ];
 
 /// AddressSanitizer keeps its shadow out of cores. Zeros there mean that all memory is valid.
@@ -87,18 +71,17 @@ impl Patches {
     pub fn for_runtime(program: &Program, image: &Image) -> Result<Self, Failure> {
         let target = program.target();
         let mut patches = Self::default();
-        for &(stand_in, names) in STAND_INS {
-            let stand_in = image.symbol(stand_in)?;
-            for module in target.modules() {
-                for function in names.iter().filter_map(|name| program.symbol_in(module, name)) {
+        for module in target.modules() {
+            let find = |name: &&str| program.symbol_in(module, name);
+            let families = FAMILIES.iter().filter(|(first, _)| find(first).is_some());
+            for &(stand_in, names) in families.flat_map(|(_, stand_ins)| *stand_ins) {
+                let stand_in = image.symbol(stand_in)?;
+                for function in names.iter().filter_map(find) {
                     patches.redirect(target, &function, stand_in);
                 }
             }
-        }
-        for module in target.modules() {
             // Cleared, it keeps frames on the stack and away from the sanitizer's allocator.
-            let option = "__asan_option_detect_stack_use_after_return";
-            if let Some(option) = program.symbol_in(module, option) {
+            if let Some(option) = find(&"__asan_option_detect_stack_use_after_return") {
                 patches.has_asan = true;
                 patches.clear(option.addr, size_of::<i32>());
             }
@@ -123,12 +106,17 @@ impl Patches {
                 )
         };
         if function.size >= JUMP_SIZE || is_padded() {
-            self.bytes.insert(at, [&[0x48, 0xb8][..], &to.0.to_le_bytes(), &[0xff, 0xe0]].concat());
+            self.jump(at, to);
         } else {
             // Much slower, but it fits anywhere.
             self.bytes.insert(at, vec![INT3]);
             self.traps.insert(at + 1, to);
         }
+    }
+
+    /// Writes a jump at `at`, which must have room for one.
+    pub fn jump(&mut self, at: Addr, to: Addr) {
+        self.bytes.insert(at, [&[0x48, 0xb8][..], &to.0.to_le_bytes(), &[0xff, 0xe0]].concat());
     }
 
     /// Zeroes a variable of at most eight bytes.

@@ -3,6 +3,7 @@
 #define _GNU_SOURCE
 #include <arpa/inet.h>
 #include <assert.h>
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -72,6 +73,25 @@ long churn(void) {
 
 // The block ends where the mapping does, as a large one from malloc may.
 void grow_old_block(Emit *emit) { emit(0, realloc(at_edge, 1 << 20), 4); }
+
+// Returns the faults found. In the core, strnlen starts with an illegal instruction, as it does
+// on a processor that lacks the extensions of the one that made the core.
+long use_strings(void) {
+  char text[16], *abc = "abc";
+  *(char *)mempcpy(memset(text, 'x', sizeof text), abc, 3) = 0;
+  memmove(text + 1, text, 4), memmove(text, text + 1, 2);
+  return (strnlen(text, 2) != 2) + (strlen(text) != 4) + !!strcmp(text, "abbc") +
+         (strcmp(text, abc) >= 0) + (strcmp(abc, "ab") <= 0) + !!strncmp(text, abc, 2) +
+         (memcmp("\xff", abc, 1) <= 0) + (memchr(text, 'b', 4) != text + 1) +
+         !!memchr(text, 'c', 3) + (strchr(text, 0) != text + 4) + !!strchr(text, 'x') +
+         (strchrnul(text, 'x') != text + 4);
+}
+
+static void spoil_strnlen(void) {
+  char *code = dlsym(RTLD_DEFAULT, "strnlen");
+  mprotect(code - (uintptr_t)code % PAGE, 2 * PAGE, PROT_READ | PROT_WRITE | PROT_EXEC);
+  memcpy(code, "\x0f\x0b", 2);
+}
 
 // Too short for a jump, with a neighbour that one would overwrite.
 long tiny(void), after_tiny(void);
@@ -176,6 +196,7 @@ int main(int argc, char **argv) {
 #ifdef __SANITIZE_ADDRESS__
   die_without_reservations();
 #else
+  spoil_strnlen();
   // Overwrites the size of the top chunk.
   char *volatile block = malloc(5000);
   memset(block, 0xff, 5100);

@@ -28,7 +28,16 @@ fn dump_subject(flags: &[&str]) -> Program {
     let dir = tempfile::tempdir().unwrap();
     fs::write(dir.path().join("subject.c"), include_str!("subject.c")).unwrap();
     run(Command::new("cc")
-        .args(["-w", "-pthread", "-Wl,-z,lazy", "subject.c", "-o", "subject"])
+        .args([
+            "-w",
+            "-fno-builtin",
+            "-pthread",
+            "-Wl,-z,lazy",
+            "subject.c",
+            "-ldl",
+            "-o",
+            "subject",
+        ])
         .args(flags)
         .current_dir(&dir));
     run(Command::new("prlimit")
@@ -126,6 +135,16 @@ fn runs_code_built_with_address_sanitizer() {
     let mut subject = Subject::of(&PROGRAM);
     assert_eq!(subject.text("greet", 7).unwrap(), "hello 7");
     assert_eq!(subject.call("churn", &[]), Ok(0));
+}
+
+#[test]
+fn runs_a_core_from_another_processor() {
+    let mut subject = Subject::new();
+    subject.contains("use_strings", &[], Failure::Crashed { signal: "SIGILL" });
+    assert!(subject.machine.untune(subject.program));
+    assert_eq!(subject.call("use_strings", &[]), Ok(0));
+    assert_eq!(subject.text("greet", 7).unwrap(), "hello 7");
+    assert!(!subject.machine.untune(subject.program));
 }
 
 #[test]

@@ -82,7 +82,16 @@ impl Sandbox {
         form: OpForm,
         out: &mut dyn FnMut(&[u8]),
     ) -> Result<(), Failure> {
-        self.with(|printer| printer.operation(op, form, out))
+        // A second attempt prints the same text, of which `out` may have had the start.
+        let mut delivered = 0;
+        self.with(|printer| {
+            let mut printed = 0;
+            printer.operation(op, form, &mut |bytes| {
+                out(bytes.get(delivered - printed..).unwrap_or_default());
+                printed += bytes.len();
+                delivered = delivered.max(printed);
+            })
+        })
     }
 
     /// Whether `op` and all within it pass MLIR's verifier.
@@ -95,9 +104,17 @@ impl Sandbox {
         self.with(|printer| printer.pass_info(pass))
     }
 
-    fn with<T>(&self, work: impl FnOnce(&mut Printer) -> Result<T, Failure>) -> Result<T, Failure> {
+    fn with<T>(
+        &self,
+        mut work: impl FnMut(&mut Printer) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
         let mut printer = self.printer.lock().unwrap_or_else(PoisonError::into_inner);
         let new = || Printer::new(self.program.clone(), self.home, self.flags);
-        work(printer.get_or_insert_with(new).as_mut().map_err(|failure| failure.clone())?)
+        let printer =
+            printer.get_or_insert_with(new).as_mut().map_err(|failure| failure.clone())?;
+        match work(printer) {
+            Err(Failure::Crashed { signal: "SIGILL" }) if printer.untune() => work(printer),
+            result => result,
+        }
     }
 }

@@ -39,6 +39,9 @@ const PASS_GET_ARGUMENT: u64 = 4;
 /// Several times the size of any object that is built here.
 const OBJECT_SIZE: usize = 512;
 
+/// The longest text that is held in memory, not streamed.
+const MAX_TEXT: usize = 1 << 30;
+
 /// Something printed with the shared `AsmState`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Leaf {
@@ -132,13 +135,12 @@ impl Printer {
             }
         };
         let (handle, stream, state) = (self.handle.0, self.stream.0, self.state.0);
+        self.machine.store(self.handle, storage);
         // MLIR 15 prints a leaf without a state, and has no distinct attributes to need one.
         let Ok(print) = self.address(print) else {
             let print = self.address(print_stateless)?;
-            self.machine.store(self.handle, storage);
             return self.text(print, &[handle, stream, false.into()]).map(Some);
         };
-        self.machine.store(self.handle, storage);
         if !self.has_state {
             // The context only lends the state its dialects' aliases, so any one serves for all.
             let context = self.call(get_context, &[handle])?;
@@ -177,6 +179,12 @@ impl Printer {
             name: self.virtual_string(pass, PASS_GET_NAME)?,
             pipeline: self.text(print, &[pass.0, self.stream.0, false.into()])?,
         })
+    }
+
+    /// See [`Machine::untune`].
+    pub fn untune(&mut self) -> bool {
+        self.has_state = false;
+        self.machine.untune(&self.program)
     }
 
     /// Calls a virtual function that returns a `StringRef`.
@@ -229,9 +237,18 @@ impl Printer {
 
     /// Calls a function for its output. None at all means that `raw_ostream` has changed.
     fn text(&mut self, function: Addr, arguments: &[u64]) -> Result<Vec<u8>, Failure> {
-        let mut text = Vec::new();
-        self.run(function, arguments, &mut |bytes| text.extend_from_slice(bytes))?;
-        if text.is_empty() { Err(Failure::Garbled) } else { Ok(text) }
+        let (mut text, mut len) = (Vec::new(), 0);
+        self.run(function, arguments, &mut |bytes| {
+            len += bytes.len();
+            if len <= MAX_TEXT {
+                text.extend_from_slice(bytes);
+            }
+        })?;
+        match len {
+            0 => Err(Failure::Garbled),
+            1..=MAX_TEXT => Ok(text),
+            _ => Err(Failure::TooMuchOutput),
+        }
     }
 
     fn run(
