@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use super::image::Image;
+use super::image::{Image, PAGE};
 use super::{Addr, Arch, MissingFile, Module, ModuleFile, OpenError, Target};
 use crate::escape::printable_path as show;
 
@@ -128,7 +128,7 @@ impl Wanted {
             (None, Anchor::Linked { bias, dynamic }) => {
                 file.dynamic.is_some_and(|at| Addr(at.0) + bias == dynamic)
             }
-            (None, Anchor::Entry(entry)) => (entry - file.entry.0).0 % super::image::PAGE == 0,
+            (None, Anchor::Entry(entry)) => (entry - file.entry.0).0.is_multiple_of(PAGE),
             (None, Anchor::Header(_)) => true,
         };
         (!same).then(|| MissingFile::OtherSegments { path: path.to_owned() })

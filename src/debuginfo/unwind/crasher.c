@@ -83,6 +83,10 @@ int main(int argc, char **argv) {
     sigaction(SIGSEGV, &action, 0);
     sigaction(SIGABRT, &action, 0);
   }
+  if (is("timer")) {
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = outer, .sa_flags = SA_SIGINFO}, 0);
+    raise(SIGALRM);
+  }
   outer(argc);
   return 0;
 }

@@ -15,14 +15,26 @@ pub struct Stack {
 }
 
 impl Stack {
-    /// The index of the frame that took the first signal, and that signal. A crash handler that
-    /// raises it again, or that itself faults, adds the frames before this one.
+    /// The index of the frame that took the first fatal signal, and that signal. A crash handler
+    /// that raises it again, or that itself faults, adds the frames before this one.
     pub fn first_signal(&self) -> Option<(usize, Signal)> {
-        let index = self.frames.iter().rposition(Frame::was_interrupted)?;
-        // A handler without SA_SIGINFO leaves no record of a signal that was sent, not caused.
-        let signal = self.frames[..=index].iter().rev().find_map(|frame| frame.signal)?;
-        let is_own = self.frames[index].signal.is_some();
-        Some((index, if is_own { signal } else { Signal { code: 0, address: None, ..signal } }))
+        use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
+        let mut first = self.frames.first()?.signal.map(|signal| (0, signal));
+        for (index, frame) in self.frames.iter().enumerate().skip(1) {
+            let signal = match (frame.signal, first) {
+                (Some(signal), _) => signal,
+                // A handler without SA_SIGINFO has no record of a signal that was sent to it;
+                // but if it raised one, that was the same.
+                (None, Some((_, raised))) if frame.was_interrupted() && raised.code <= 0 => raised,
+                (None, _) => continue,
+            };
+            // A crash within the handler of a timer is not the timer's doing.
+            if [SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP].contains(&signal.number)
+            {
+                first = Some((index, signal));
+            }
+        }
+        first
     }
 }
 

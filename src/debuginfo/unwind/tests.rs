@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::PathBuf;
 
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed, TestRunner};
 use tempfile::TempDir;
 
 use super::*;
@@ -116,6 +118,9 @@ fn through_signal_frames_on_both_architectures() {
         assert_eq!(crashed.faulted()[1].found_by, FoundBy::WildCall);
         crashed.assert_callers(&crashed.faulted()[1..]);
 
+        let crashed = crasher.crash("timer");
+        assert_eq!(crashed.signal(), (libc::SIGSEGV, Some(0x1234)));
+
         let crashed = crasher.crash("abort");
         assert_eq!(crashed.signal(), (libc::SIGABRT, None));
         assert!(crashed.faulted().iter().any(|frame| crashed.name(frame) == "main"));
@@ -184,4 +189,25 @@ fn source_lines_and_inlined_calls() {
         assert_eq!(describe(&["-O2", "-g", flag]), expected, "{flag}");
     }
     assert_eq!(describe(&["-O2"]), [("inner".to_owned(), None, false)]);
+}
+
+#[test]
+fn any_registers_give_a_finite_stack() {
+    let Crashed { program, stack } = Crasher::new(&["-O2"]).crash("nested");
+    let places: Vec<_> = stack.frames.iter().flat_map(|frame| [frame.pc.0, frame.sp.0]).collect();
+    let near = (prop::sample::select(places), -8..8_i64);
+    let value = prop_oneof![1 => any::<u64>(), 8 => near.prop_map(|(at, by)| at.wrapping_add_signed(by * 8))];
+    let config = Config {
+        cases: 2000,
+        rng_seed: RngSeed::Fixed(7),
+        failure_persistence: None,
+        ..Config::default()
+    };
+    let result = TestRunner::new(config).run(&prop::array::uniform32(value), |values| {
+        let registers = Registers { pc: Addr(values[31]), general: values.map(Some) };
+        let stack = program.unwind(&Thread { registers, ..program.target().threads()[0].clone() });
+        prop_assert!(stack.frames.len() < 1000);
+        Ok(())
+    });
+    result.unwrap();
 }

@@ -50,6 +50,12 @@ impl Space {
             let anonymous = file_at(files, segment.start(0)).is_none();
             segment.writable && anonymous && segment.file_size > 0
         });
+        let stale = |backed: &Backed| backed.mapping.writable && !dumps_changes;
+        let usable = |backed: &Backed| Backed {
+            file: backed.file.filter(|_| !stale(backed)),
+            ..backed.clone()
+        };
+        let backed = &backed.iter().map(usable).collect::<Vec<_>>();
         let mut runs = Vec::new();
         let mut mappings = Vec::new();
         let mut previous_end = Addr::NULL;
@@ -80,15 +86,12 @@ impl Space {
                         && backed.mapping.range.start == start
                         && matches!(backed.file, Some((_, FileOffset(0))))
                 });
-            let unchanged_from = match () {
-                () if is_header => kept_end,
-                () if writable && !dumps_changes => end,
-                () => dumped_end,
-            };
+            let unchanged_from = if is_header { kept_end } else { dumped_end };
             let mut at = kept_end;
             for backed in overlapping(backed, &(unchanged_from..end)) {
                 let range = intersect(&backed.mapping.range, &(unchanged_from..end));
-                let changed = backed.mapping.writable && !dumps_changes;
+                // Data that was mapped writable may be absent through MADV_DONTDUMP.
+                let changed = writable && !backed.mapping.writable;
                 push(&mut runs, at..range.start, Source::Lost);
                 at = range.end;
                 let source = if changed { Source::Lost } else { backed.source(range.start) };

@@ -1,7 +1,8 @@
 //! Bulk reads of the core file.
 //!
 //! These go through `pread` and a buffer that fits the cache rather than through the mapping:
-//! nothing stays resident, and threads do not contend for the page tables.
+//! nothing stays resident, and the cost is that of `cat`. Mapping and releasing is as fast on a
+//! fresh core and faster on one in large folios, but fills the holes of a file on tmpfs.
 
 use std::fs::File;
 use std::ops::Range;

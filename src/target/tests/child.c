@@ -43,7 +43,10 @@ int main(int argc, char **argv) {
   if (stuck && vfork())
     return 0;
   dprintf(1, "%p %p %p %p %p\n", constant + 8192, variable, heap, mapped, sparse);
-  if (!strcmp(argv[1], "crash"))
+  // Leaves only the ELF headers in the core.
+  if (!strcmp(argv[1], "filtered"))
+    write(open("/proc/self/coredump_filter", O_WRONLY), "0x10", 4);
+  if (!strcmp(argv[1], "crash") || !strcmp(argv[1], "filtered"))
     *(volatile int *)0x1234 = 0;
   for (char byte; read(0, &byte, 1) == 1;)
     write(1, "alive\n", 6);

@@ -201,3 +201,15 @@ fn truncated_cores_serve_what_is_left_and_nothing_stale() {
         );
     }
 }
+
+#[test]
+fn a_changed_page_that_the_filter_dropped_is_not_read_from_the_file() {
+    for dumper in [Dumper::Kernel, Dumper::Gdb] {
+        let fixture = Fixture::new();
+        let crash = testing::crash(dumper, &fixture.exe, &["filtered"], 0);
+        let known = Known::parse(&crash.output);
+        let target = open(&crash.core, &Search::default());
+        assert_eq!(text(&*target, known.constant), "const1");
+        assert_eq!(target.chunk(known.variable), Err(Fault::NotInCore(known.variable)));
+    }
+}
