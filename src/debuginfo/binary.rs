@@ -23,8 +23,11 @@ pub struct DebugFiles {
 
 impl DebugFiles {
     pub fn new(options: DebugOptions) -> Arc<Self> {
-        let settings = Arc::new(Settings::from_environment(options));
-        Arc::new(Self { settings, binaries: Mutex::default() })
+        Self::with_settings(Settings::from_environment(options))
+    }
+
+    pub(super) fn with_settings(settings: Settings) -> Arc<Self> {
+        Arc::new(Self { settings: Arc::new(settings), binaries: Mutex::default() })
     }
 
     /// `None` if the module's file is missing or unreadable.

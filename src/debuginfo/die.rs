@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use gimli::{AttributeValue, DwAt, DwTag, UnitOffset};
 
-use super::dwarf::{DebugInfo, Part, UnitData, UnitId};
+use super::dwarf::DebugInfo;
+use super::part::{Part, UnitData, UnitId};
 use super::elf::Reader;
 use super::outline::Outline;
 

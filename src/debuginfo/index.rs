@@ -13,7 +13,8 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::die::{Die, Unit, is_class};
-use super::dwarf::{DebugInfo, Header, Part, PartId, UnitId, UnitStart};
+use super::dwarf::DebugInfo;
+use super::part::{Header, Part, PartId, UnitId, UnitStart};
 use super::names::Namer;
 use super::outline::{Node, Role};
 use super::spelling::{self, ANONYMOUS_NAMESPACE, Key};
@@ -24,7 +25,7 @@ use crate::parallel;
 use crate::target::LinkAddr;
 
 /// Changes with the records' format and with what is indexed.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 /// How much DWARF is read before its pages are given back.
 const RELEASE_EVERY: usize = 8 << 20;
@@ -129,6 +130,11 @@ impl DebugInfo {
         let mut definitions = self.definitions(name);
         let first = definitions.next()?;
         definitions.all(|other| other.is_laid_out_like(&first)).then_some(first)
+    }
+
+    /// Whether any unit says that this namespace is inline.
+    pub fn is_inline_namespace(self: &Arc<Self>, name: &str) -> bool {
+        self.named(Key::of_type(name)).any(|die| die.tag() == gimli::DW_TAG_namespace)
     }
 
     pub fn classes(self: &Arc<Self>) -> impl Iterator<Item = Type> {
@@ -335,7 +341,9 @@ impl<'a> Worker<'a> {
                     .die(node.offset())
                     .and_then(|die| namer.name(&die))
                     .map(|name| Keys::of(&name)),
-                Some(Naming::Anonymous) if node.role == Role::Namespace => {
+                Some(Naming::Anonymous)
+                    if matches!(node.role, Role::Namespace | Role::InlineNamespace) =>
+                {
                     scope.map(Keys::anonymous_namespace)
                 }
                 Some(Naming::Anonymous) | None => None,
@@ -346,7 +354,7 @@ impl<'a> Worker<'a> {
             match node.role {
                 Role::Variable => self.private.push(record(own.as_variable)),
                 Role::Class if own.private => self.private.push(record(own.as_type)),
-                Role::Class if self.seen.insert(own.as_type) => {
+                Role::Class | Role::InlineNamespace if self.seen.insert(own.as_type) => {
                     self.shared.push(record(own.as_type))
                 }
                 _ => {}

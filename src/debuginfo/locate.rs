@@ -57,7 +57,7 @@ impl Settings {
     pub fn from_environment(options: DebugOptions) -> Self {
         let urls = std::env::var("DEBUGINFOD_URLS").ok().filter(|urls| !urls.trim().is_empty());
         let for_system = std::env::var_os("IRDUMP_DEBUGINFOD").is_some_and(|value| value == "all");
-        let debuginfod = urls.map(|urls| Debuginfod { urls, for_system, store: None });
+        let debuginfod = urls.map(|urls| Debuginfod { urls, for_system });
         Self { options, cache: Cache::from_environment(), debuginfod }
     }
 }
@@ -68,8 +68,7 @@ pub struct Debuginfod {
     /// Whether to ask about the distribution's own files. Some distributions set
     /// `DEBUGINFOD_URLS` for everyone, and a process maps gigabytes' worth of them.
     pub for_system: bool,
-    /// Where downloads go, if not to the client's usual place.
-    pub store: Option<PathBuf>,
+    
 }
 
 /// Finds the files that belong to one module, and remembers what was amiss.
@@ -181,7 +180,7 @@ impl Locator {
     /// Where a file that was at `path` may be now.
     fn places_of(&self, path: &Path) -> Vec<PathBuf> {
         let options = &self.settings.options;
-        let mut places: Vec<_> = options.sysroot.iter().map(|root| under(root, path)).collect();
+        let mut places: Vec<_> = self.sysroots().map(|root| under(root, path)).collect();
         places.push(path.to_owned());
         if let Some(name) = path.file_name() {
             let dirs = self.homes().chain(options.debug_dirs.iter().cloned());
@@ -199,12 +198,19 @@ impl Locator {
             .filter_map(|path| Some(path?.parent()?.to_owned()))
     }
 
+    /// The user's sysroot, and the one that the module was found under, such as a bundle's.
+    fn sysroots(&self) -> impl Iterator<Item = &Path> {
+        let found = self.module.path();
+        let implied = found.ancestors().find(|root| under(root, &self.known_as) == found);
+        self.settings.options.sysroot.as_deref().into_iter().chain(implied)
+    }
+
     /// The trees of separate debug files.
     fn roots(&self) -> Vec<PathBuf> {
         let options = &self.settings.options;
         let system = Path::new("/usr/lib/debug");
         let mut roots = options.debug_dirs.clone();
-        roots.extend(options.sysroot.iter().map(|root| under(root, system)));
+        roots.extend(self.sysroots().map(|root| under(root, system)));
         roots.push(system.to_owned());
         roots
     }
@@ -252,8 +258,8 @@ impl Locator {
         let clients = [("debuginfod-find", "debuginfo"), ("llvm-debuginfod-find", "--debuginfo")];
         let answer = clients.into_iter().find_map(|(client, what)| {
             let mut command = Command::new(installed(client)?);
-            command.args([what, &hex(id)]).env("DEBUGINFOD_URLS", &server.urls);
-            command.envs(server.store.iter().map(|dir| ("DEBUGINFOD_CACHE_PATH", dir)));
+            command.args([what, &hex(id)]);
+            
             // Only the output counts: inside gdb, the exit status may go to gdb's own `wait`.
             let mut child = command
                 .stdin(Stdio::null())

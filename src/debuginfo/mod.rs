@@ -20,9 +20,12 @@ mod lines;
 mod locate;
 mod names;
 mod outline;
+mod part;
 mod program;
 mod spelling;
 mod symbols;
+#[cfg(test)]
+mod tests;
 mod types;
 mod unwind;
 mod variables;

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::die::{Die, MAX_CHAIN, is_class};
-use super::dwarf::UnitId;
+use super::part::UnitId;
 use super::outline::Node;
 use super::spelling::ANONYMOUS_NAMESPACE;
 
@@ -207,15 +207,23 @@ pub fn base_name(die: &Die) -> Option<String> {
     let mut names = Vec::new();
     for die in chain.take(MAX_CHAIN) {
         let mut name = own_name(&die)?;
-        // Strict DWARF 4 cannot say that a namespace is inline.
-        let inline = die.flag(gimli::DW_AT_export_symbols) || matches!(&*name, "__cxx11" | "__1");
-        if !(inline && die.tag() == gimli::DW_TAG_namespace) {
+        if !is_inline_namespace(&die, &name) {
             name.truncate(name.find('<').unwrap_or(name.len()));
             names.push(name);
         }
     }
     names.reverse();
     Some(names.join("::"))
+}
+
+fn is_inline_namespace(die: &Die, name: &str) -> bool {
+    // Strict DWARF 4 cannot say so, and gcc's type units and dwz's partial units do not.
+    let is_standard = matches!(name, "__cxx11" | "__1");
+    let said_elsewhere =
+        || die.unit.info.is_inline_namespace(&Namer::default().name(die).unwrap_or_default());
+    die.tag() == gimli::DW_TAG_namespace
+        && name != ANONYMOUS_NAMESPACE
+        && (die.flag(gimli::DW_AT_export_symbols) || is_standard || said_elsewhere())
 }
 
 /// Whether the entry lies in a function, where no name from outside can reach it.

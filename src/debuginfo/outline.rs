@@ -17,6 +17,7 @@ const MAX_ABBREVIATION: usize = 1 << 20;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
     Namespace,
+    InlineNamespace,
     /// The definition of a class, struct, union or enum.
     Class,
     ClassDeclaration,
@@ -76,6 +77,9 @@ impl<'a> Plan<'a> {
         let has = |name| attributes.iter().any(|attribute| attribute.name() == name);
         let declared = has(gimli::DW_AT_declaration);
         let action = match abbreviation.tag() {
+            gimli::DW_TAG_namespace if has(gimli::DW_AT_export_symbols) => {
+                Action::Record(Role::InlineNamespace)
+            }
             gimli::DW_TAG_namespace => Action::Record(Role::Namespace),
             tag if is_class(tag) && (declared || has(gimli::DW_AT_signature)) => {
                 Action::Record(Role::ClassDeclaration)

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use super::binary::{Binary, DebugFiles};
 use super::dwarf::DebugInfo;
 use super::locate::DebugSource;
-use super::symbols::{Symbol, manglings_of_variable};
+use super::symbols::{Symbol, SymbolTable, manglings_of_variable};
 use super::types::Type;
 use crate::target::{Addr, Module, Target};
 
@@ -74,7 +74,9 @@ impl Program {
     pub fn symbols_with_prefix(&self, module: &Module, prefix: &str) -> Vec<Symbol> {
         let Some(binary) = self.binary(module) else { return Vec::new() };
         // `strip --keep-symbol` and its like leave a `.symtab` that lacks exported names.
-        let tables = [binary.exported_symbols(), binary.full_symbols()].into_iter().flatten();
+        let full = binary.full_symbols();
+let is_left_out = |exported: &&SymbolTable| full.is_none_or(|full| full.entry_count() < exported.entry_count());
+let tables = binary.exported_symbols().filter(is_left_out).into_iter().chain(full);
         let mut symbols: Vec<_> =
             tables.flat_map(|table| table.with_prefix(module, prefix)).collect();
         symbols.sort_unstable_by(|a, b| (a.addr, &a.name).cmp(&(b.addr, &b.name)));

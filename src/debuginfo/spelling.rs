@@ -127,6 +127,10 @@ fn canonical(name: &[u8]) -> Vec<u8> {
                 [b'0'..=b'9', ..] => {
                     text.extend(word.iter().take_while(|byte| byte.is_ascii_digit()))
                 }
+                b"decltype" if rest.starts_with(b"(nullptr)") => {
+                    text.extend(b"std::nullptr_t");
+                    rest = &rest["(nullptr)".len()..];
+                }
                 b"true" => text.push(b'1'),
                 b"false" => text.push(b'0'),
                 _ if specifiers.take(word) => {}
@@ -141,11 +145,7 @@ fn canonical(name: &[u8]) -> Vec<u8> {
             rest = after;
             continue;
         }
-        if let Some(after) = rest.strip_prefix(b"decltype(nullptr)") {
-            text.extend(b"std::nullptr_t");
-            rest = after;
-            continue;
-        }
+
         rest = after;
         match (byte, rest) {
             (b' ', _) => {}

@@ -97,7 +97,9 @@ impl SymbolTable {
         })
     }
 
-    fn entries(&self) -> &[Sym64<LE>] {
+    pub fn entry_count(&self) -> usize { self.entries().len() }
+
+fn entries(&self) -> &[Sym64<LE>] {
         object::pod::slice_from_all_bytes(&self.entries).unwrap_or_default()
     }
 
@@ -126,7 +128,9 @@ impl SymbolTable {
             Some(table) => self.through_gnu_hash(table, name).filter(|entry| defines(entry)),
             None => {
                 let wanted = hash(name);
-                let same_hash = self.hashes().iter().zip(self.entries());
+                // Most names are absent, and this search is vectorised.
+let hashes = Some(self.hashes()).filter(|hashes| hashes.contains(&wanted))?;
+let same_hash = hashes.iter().zip(self.entries());
                 same_hash
                     .filter_map(|(&hash, entry)| (hash == wanted).then_some(entry))
                     .filter(|entry| defines(entry) && self.name(entry) == name)
