@@ -6,9 +6,9 @@ use std::sync::Arc;
 use gimli::{AttributeValue, DwAt, DwTag, UnitOffset};
 
 use super::dwarf::DebugInfo;
-use super::part::{Part, UnitData, UnitId};
 use super::elf::Reader;
 use super::outline::Outline;
+use super::part::{Part, UnitData, UnitId};
 
 /// The longest chain of references, or nest of scopes, that is followed. It also ends cycles.
 pub const MAX_CHAIN: usize = 128;

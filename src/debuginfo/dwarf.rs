@@ -283,4 +283,3 @@ fn load(elf: &Elf, name_of: fn(SectionId) -> Option<&'static str>) -> Dwarf {
     let Ok(dwarf) = Dwarf::load(section);
     dwarf
 }
-

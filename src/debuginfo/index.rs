@@ -14,9 +14,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::die::{Die, Unit, is_class};
 use super::dwarf::DebugInfo;
-use super::part::{Header, Part, PartId, UnitId, UnitStart};
 use super::names::Namer;
 use super::outline::{Node, Role};
+use super::part::{Header, Part, PartId, UnitId, UnitStart};
 use super::spelling::{self, ANONYMOUS_NAMESPACE, Key};
 use super::types::Type;
 use super::variables::static_address;

@@ -68,7 +68,6 @@ pub struct Debuginfod {
     /// Whether to ask about the distribution's own files. Some distributions set
     /// `DEBUGINFOD_URLS` for everyone, and a process maps gigabytes' worth of them.
     pub for_system: bool,
-    
 }
 
 /// Finds the files that belong to one module, and remembers what was amiss.
@@ -259,7 +258,7 @@ impl Locator {
         let answer = clients.into_iter().find_map(|(client, what)| {
             let mut command = Command::new(installed(client)?);
             command.args([what, &hex(id)]);
-            
+
             // Only the output counts: inside gdb, the exit status may go to gdb's own `wait`.
             let mut child = command
                 .stdin(Stdio::null())

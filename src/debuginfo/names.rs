@@ -9,8 +9,8 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::die::{Die, MAX_CHAIN, is_class};
-use super::part::UnitId;
 use super::outline::Node;
+use super::part::UnitId;
 use super::spelling::ANONYMOUS_NAMESPACE;
 
 /// Arguments that share types can spell a name of exponential length.

@@ -119,7 +119,7 @@ impl Part {
             headers: OnceLock::new(),
             signatures: OnceLock::new(),
             abbreviations: Memo::new(),
-            pub units: Memo::new(),
+            units: Memo::new(),
         })
     }
 

@@ -75,8 +75,10 @@ impl Program {
         let Some(binary) = self.binary(module) else { return Vec::new() };
         // `strip --keep-symbol` and its like leave a `.symtab` that lacks exported names.
         let full = binary.full_symbols();
-let is_left_out = |exported: &&SymbolTable| full.is_none_or(|full| full.entry_count() < exported.entry_count());
-let tables = binary.exported_symbols().filter(is_left_out).into_iter().chain(full);
+        let is_left_out = |exported: &&SymbolTable| {
+            full.is_none_or(|full| full.entry_count() < exported.entry_count())
+        };
+        let tables = binary.exported_symbols().filter(is_left_out).into_iter().chain(full);
         let mut symbols: Vec<_> =
             tables.flat_map(|table| table.with_prefix(module, prefix)).collect();
         symbols.sort_unstable_by(|a, b| (a.addr, &a.name).cmp(&(b.addr, &b.name)));

@@ -97,9 +97,11 @@ impl SymbolTable {
         })
     }
 
-    pub fn entry_count(&self) -> usize { self.entries().len() }
+    pub fn entry_count(&self) -> usize {
+        self.entries().len()
+    }
 
-fn entries(&self) -> &[Sym64<LE>] {
+    fn entries(&self) -> &[Sym64<LE>] {
         object::pod::slice_from_all_bytes(&self.entries).unwrap_or_default()
     }
 
@@ -129,8 +131,8 @@ fn entries(&self) -> &[Sym64<LE>] {
             None => {
                 let wanted = hash(name);
                 // Most names are absent, and this search is vectorised.
-let hashes = Some(self.hashes()).filter(|hashes| hashes.contains(&wanted))?;
-let same_hash = hashes.iter().zip(self.entries());
+                let hashes = Some(self.hashes()).filter(|hashes| hashes.contains(&wanted))?;
+                let same_hash = hashes.iter().zip(self.entries());
                 same_hash
                     .filter_map(|(&hash, entry)| (hash == wanted).then_some(entry))
                     .filter(|entry| defines(entry) && self.name(entry) == name)

@@ -8,8 +8,8 @@ use gimli::{
 
 use super::die::{Die, MAX_CHAIN, Unit};
 use super::dwarf::DebugInfo;
-use super::part::holds_type;
 use super::elf::Reader;
+use super::part::holds_type;
 use super::program::Program;
 use super::types::Type;
 use crate::target::{Addr, LinkAddr, Module, Registers, Target};

@@ -1,7 +1,5 @@
 //! The forms in which DWARF is shipped.
 
-
-
 use super::{Build, check, clang, compilers, debug_file_names, exe, llvm_tool};
 
 use crate::debuginfo::locate::{Settings, hex};
@@ -150,4 +148,3 @@ fn dwz() {
         lacks_types(&build.open(), "../common, which is missing");
     }
 }
-
