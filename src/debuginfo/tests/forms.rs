@@ -4,6 +4,7 @@ use super::{Build, check, clang, compilers, debug_file_names, exe, llvm_tool};
 
 use crate::debuginfo::locate::{Settings, hex};
 use crate::debuginfo::{DebugOptions, DebugSource, Program};
+use crate::target::{Search, write_bundle};
 
 const SEPARATE: &str = "objcopy --only-keep-debug bin/app app.debug; strip bin/app";
 
@@ -146,5 +147,23 @@ fn dwz() {
 
         build.shell("rm common");
         lacks_types(&build.open(), "../common, which is missing");
+    }
+}
+
+#[test]
+fn a_bundle_carries_the_debug_files() {
+    let link = "mkdir bin/.debug; mv app.debug bin/.debug; objcopy --add-gnu-debuglink=bin/.debug/app.debug bin/app";
+    let forms = [
+        ("-gsplit-dwarf -Wl,--build-id=none", format!("{SEPARATE}; {link}")),
+        ("-Wl,--build-id", "cp bin/app twin; dwz -m common -M \"$PWD/common\" bin/app twin".into()),
+    ];
+    for (flags, script) in forms {
+        let build = Build::new("g++", flags);
+        build.shell(&script);
+        let (program, bundle) = (build.open(), build.path("bundle"));
+        write_bundle(&build.core, &Search::default(), &program.debug_paths(exe(&program)), &bundle)
+            .unwrap();
+        build.shell("rm -rf bin obj common");
+        check(&Build { core: bundle, ..build }.open());
     }
 }
