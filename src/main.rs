@@ -1,3 +1,5 @@
 //! The `irdump` command.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    irdump::run(std::env::args_os()).into()
+}

@@ -12,6 +12,7 @@
 
 mod binary;
 mod cache;
+mod copies;
 mod die;
 mod dwarf;
 mod elf;
@@ -33,6 +34,7 @@ mod variables;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use binary::{DebugFiles, Error, FileTypes, classes_of_file};
+pub use copies::copy_relocations;
 pub use lines::SourceFrame;
 pub use locate::{DebugOptions, DebugSource};
 pub use program::{Global, Program};

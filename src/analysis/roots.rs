@@ -1,0 +1,213 @@
+//! The ops that have no parent: which there are, which matter, and in what order.
+
+use std::cmp::Reverse;
+use std::fmt;
+
+use serde::Serialize;
+
+use super::heap::looks_freed;
+use super::scan::Pattern;
+use super::table::table;
+use crate::escape::{printable, printable_path};
+use crate::ir::{Entity, Operation, Region, Snapshot};
+use crate::layout::Unfit;
+use crate::print::Renderer;
+use crate::target::Addr;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum RootKind {
+    /// A module, or whatever stands in the place of one.
+    TopLevel,
+    /// Not yet inserted, or removed and not erased.
+    Detached,
+    /// MLIR's own, such as the transform dialect's library.
+    Internal,
+}
+
+#[derive(Clone, Copy)]
+pub struct Root<'c> {
+    pub op: Operation<'c>,
+    pub kind: RootKind,
+    /// Whether the faulting thread was working inside it.
+    pub is_current: bool,
+}
+
+impl Root<'_> {
+    /// Whether it is printed without being asked for, among `all`.
+    pub fn is_shown(&self, all: &[Self]) -> bool {
+        let most_wanted = all.iter().map(|root| root.kind).min();
+        self.is_current || self.kind != RootKind::Internal && Some(self.kind) == most_wanted
+    }
+}
+
+/// Why there is no IR to show.
+#[derive(Debug, thiserror::Error)]
+pub enum NoRoots {
+    #[error("cannot decode the MLIR in this process: {0}")]
+    Unfit(Unfit),
+    #[error("found no MLIR operation, but {0} is needed and missing; supply it with --sysroot")]
+    MissingFile(String),
+    #[error(
+        "this process has MLIR but no live operation: it stopped before any IR was built, or after \
+         the IR was destroyed; `irdump print` still reads its types and attributes"
+    )]
+    NoOperations,
+    #[error(
+        "found no MLIR in this process; check that it is the compiler's, not its driver's or shell's"
+    )]
+    NoMlir,
+}
+
+/// The roots: the one around `current` first, then by kind and size. This reads the whole heap.
+pub fn find_roots<'c>(
+    snapshot: &'c Snapshot,
+    current: Option<Operation<'c>>,
+) -> Result<Vec<Root<'c>>, NoRoots> {
+    let current = current.and_then(|op| op.ancestors().last());
+    let mut ops = parentless(snapshot);
+    ops.extend(current.filter(|op| !ops.contains(op)));
+    if ops.is_empty() {
+        return Err(why_none(snapshot));
+    }
+    let mut roots: Vec<Root> = (ops.into_iter())
+        .map(|op| Root { op, kind: kind_of(op), is_current: Some(op) == current })
+        .collect();
+    // The user's own IR may be patterns too, but then there is nothing else.
+    let has_program =
+        roots.iter().any(|root| root.kind == RootKind::TopLevel && !is_patterns(root.op));
+    for root in roots.iter_mut().filter(|root| has_program && is_patterns(root.op)) {
+        root.kind = RootKind::Internal;
+    }
+    let rank = |root: &Root| (!root.is_current, root.kind);
+    roots.sort_by_key(rank);
+    // Counting walks the whole root, so it is done only to break a tie.
+    for peers in roots.chunk_by_mut(|a, b| rank(a) == rank(b)) {
+        peers.sort_by_cached_key(|root| {
+            let position = root.op.location().position().map(|range| range.start);
+            (
+                Reverse(root.op.walk().count()),
+                &root.op.name().bytes,
+                root.op.symbol_name(),
+                position,
+            )
+        });
+    }
+    Ok(roots)
+}
+
+fn parentless(snapshot: &Snapshot) -> Vec<Operation<'_>> {
+    let mut tried = Vec::new();
+    for pattern in snapshot.operation_layouts().map(|layout| Pattern::of(&layout)) {
+        if !tried.contains(&pattern) {
+            tried.push(pattern);
+            let mut found = pattern.find(snapshot.target());
+            found.dedup();
+            let ops: Vec<_> = (found.into_iter().filter_map(|addr| snapshot.operation(addr)))
+                .filter(|&op| op.block().is_none() && !looks_freed(op))
+                .collect();
+            if !ops.is_empty() {
+                return ops;
+            }
+        }
+    }
+    Vec::new()
+}
+
+fn kind_of(op: Operation) -> RootKind {
+    let has_body =
+        op.regions().into_iter().flatten().any(|region| region.blocks().next().is_some());
+    let has_operands = op.operands().is_ok_and(|operands| operands.len() > 0);
+    if op.symbol_name().is_some_and(|name| *name == *b"__transform_library") {
+        RootKind::Internal
+    } else if has_body && !has_operands && op.num_results() == 0 {
+        RootKind::TopLevel
+    } else {
+        RootKind::Detached
+    }
+}
+
+/// Whether it is a module of PDL patterns, as pattern sets keep them before or after freezing.
+fn is_patterns(op: Operation) -> bool {
+    let first = op.regions().into_iter().flatten().flat_map(Region::operations).next();
+    first.is_some_and(|first| matches!(&*first.name().bytes, b"pdl.pattern" | b"pdl_interp.func"))
+}
+
+fn why_none(snapshot: &Snapshot) -> NoRoots {
+    const IN_EVERY_COPY: &str = "_ZN4mlir6detail14TypeIDResolverINS_11IntegerTypeEvE2idE";
+    let modules = snapshot.target().modules();
+    let has_mlir = |module| snapshot.program().symbol_in(module, IN_EVERY_COPY).is_some();
+    if let Some((_, unfit)) = snapshot.unfit_contexts().pop() {
+        NoRoots::Unfit(unfit)
+    } else if snapshot.contexts().next().is_some() {
+        NoRoots::NoOperations
+    } else if let Some(missing) = (modules.iter().filter(|module| module.file.is_err()))
+        .max_by_key(|module| module.range.end - module.range.start)
+    {
+        NoRoots::MissingFile(printable_path(&missing.path))
+    } else if modules.iter().any(has_mlir) {
+        NoRoots::NoOperations
+    } else {
+        NoRoots::NoMlir
+    }
+}
+
+/// `irdump roots`
+#[derive(Serialize)]
+pub struct RootsReport {
+    roots: Vec<Row>,
+}
+
+#[derive(Serialize)]
+struct Row {
+    number: usize,
+    kind: RootKind,
+    current: bool,
+    name: String,
+    symbol: Option<String>,
+    ops: usize,
+    location: String,
+    address: Addr,
+    context: Addr,
+}
+
+impl RootsReport {
+    pub fn new(roots: &[Root], renderer: &Renderer) -> Self {
+        const LOCATION_WIDTH: usize = 120;
+        let row = |(number, &Root { op, kind, is_current }): (usize, &Root)| Row {
+            number,
+            kind,
+            current: is_current,
+            name: op.name().to_string(),
+            symbol: op.symbol_name().map(printable),
+            ops: op.walk().count(),
+            location: renderer.summary(Entity::Location(op.location()), LOCATION_WIDTH).text,
+            address: op.addr(),
+            context: op.context().addr(),
+        };
+        Self { roots: roots.iter().enumerate().map(row).collect() }
+    }
+}
+
+impl fmt::Display for RootsReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let row = |row: &Row| {
+            let kind = match row.kind {
+                RootKind::TopLevel => "top-level",
+                RootKind::Detached => "detached",
+                RootKind::Internal => "internal",
+            };
+            [
+                row.number.to_string(),
+                format!("{kind}{}", if row.current { ", current" } else { "" }),
+                row.symbol
+                    .as_ref()
+                    .map_or(row.name.clone(), |name| format!("{} @{name}", row.name)),
+                row.ops.to_string(),
+                row.address.to_string(),
+                row.location.clone(),
+            ]
+        };
+        table(f, ["ROOT", "KIND", "OP", "OPS", "ADDRESS", "LOCATION"], self.roots.iter().map(row))
+    }
+}

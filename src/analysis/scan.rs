@@ -1,0 +1,132 @@
+//! Finds the ops that have no parent, in one pass over the heap and without any symbol.
+//!
+//! Such an op starts with three null pointers, its two list links and its block, and has three
+//! that are not null: its location, name and attributes. Little else looks like that, and what
+//! does is weeded out by following those pointers.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::heap;
+use crate::layout::OperationLayout;
+use crate::parallel;
+use crate::target::{Addr, Mapping, Target};
+
+/// How much one thread takes at a time.
+const SHARE: u64 = 16 << 20;
+/// How many positions are tested at once, without a branch.
+const LANES: usize = 32;
+
+/// Which words of an op are null and which are pointers, when it has no parent.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Pattern {
+    nulls: [usize; 3],
+    pointers: [usize; 3],
+    /// How many words cover those.
+    words: usize,
+}
+
+impl Pattern {
+    pub fn of(op: &OperationLayout) -> Self {
+        let word = |offset: u64| offset as usize / 8;
+        let nulls = [op.links.prev, op.links.next, op.block.offset()].map(word);
+        let pointers = [op.location.offset(), op.name.offset(), op.attrs.offset()].map(word);
+        Self { nulls, pointers, words: nulls.into_iter().chain(pointers).fold(0, usize::max) + 1 }
+    }
+
+    /// The addresses in the heap that match, in order.
+    pub fn find(self, target: &dyn Target) -> Vec<Addr> {
+        let overlap = self.words as u64 * 8 - 8;
+        let shares: Vec<Range<Addr>> = (target.mappings().iter().filter(|m| may_be_heap(m)))
+            .flat_map(|mapping| heap::without_large_allocations(target, mapping.range.clone()))
+            .flat_map(|Range { start, end }| {
+                let starts = (start.0..end.0).step_by(SHARE as usize);
+                starts.map(move |at| Addr(at)..Addr(at.saturating_add(SHARE + overlap).min(end.0)))
+            })
+            .collect();
+        let search = |share: &Range<Addr>| self.search(target, share.clone());
+        match target.allows_threads() {
+            true => parallel::install(|| shares.par_iter().flat_map_iter(search).collect()),
+            false => shares.iter().flat_map(search).collect(),
+        }
+    }
+
+    fn search(self, target: &dyn Target, range: Range<Addr>) -> Vec<Addr> {
+        let carried = self.words * 8 - 8;
+        let mut found = Vec::new();
+        // An op may straddle two pieces, so each is searched with the end of the one before.
+        let (mut seam, mut seam_end) = (Vec::new(), range.start);
+        target.scan(range.clone(), &mut |at, piece| {
+            if at != seam_end {
+                seam = vec![0; carried.min((at - range.start) as usize)];
+            }
+            let before = seam.len();
+            seam.extend_from_slice(&piece[..piece.len().min(carried)]);
+            self.search_bytes(at - before as u64, &seam, &mut found);
+            self.search_bytes(at, piece, &mut found);
+            seam = piece[piece.len().saturating_sub(carried)..].to_vec();
+            seam_end = at + piece.len() as u64;
+            !target.interrupted()
+        });
+        found
+    }
+
+    fn search_bytes(self, base: Addr, bytes: &[u8], found: &mut Vec<Addr>) {
+        let words = bytes.as_chunks::<8>().0;
+        let positions = (words.len() + 1).saturating_sub(self.words);
+        let word = |index: usize| u64::from_le_bytes(words[index]);
+        for first in (0..positions).step_by(LANES) {
+            let count = LANES.min(positions - first);
+            let column = |offset: usize| words[first + offset..][..count].iter().copied();
+            let [prev, next, block] = self.nulls.map(column);
+            let lanes = prev.zip(next).zip(block).zip(column(self.pointers[0]));
+            // `(x - 1) & !x` has its top bit set only for zero.
+            let hits = lanes.fold(0, |hits, (((prev, next), block), location)| {
+                let links = [prev, next, block].map(u64::from_le_bytes);
+                let links = links[0] | links[1] | links[2];
+                hits | links.wrapping_sub(1) & !links & u64::from_le_bytes(location).wrapping_neg()
+            });
+            if hits >> 63 != 0 {
+                let matches = |&at: &usize| {
+                    self.nulls.iter().all(|offset| word(at + offset) == 0)
+                        && self.pointers.iter().all(|offset| may_be_pointer(word(at + offset)))
+                };
+                found.extend((first..first + count).filter(matches).map(|at| base + at as u64 * 8));
+            }
+        }
+    }
+}
+
+fn may_be_pointer(word: u64) -> bool {
+    word.is_multiple_of(8) && (1 << 16..1 << 56).contains(&word)
+}
+
+/// Anonymous memory has a file name in the kernel's eyes if it is shared or of huge pages.
+fn may_be_heap(mapping: &Mapping) -> bool {
+    let is_anonymous = mapping.file.as_ref().is_none_or(|(path, _)| {
+        let path = path.as_os_str().as_encoded_bytes();
+        ["/dev/zero", "/anon_hugepage", "/memfd:"]
+            .iter()
+            .any(|name| path.starts_with(name.as_bytes()))
+    });
+    mapping.readable && mapping.writable && is_anonymous
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn finds_the_pattern_at_every_position() {
+        let pattern = Pattern { nulls: [0, 1, 2], pointers: [3, 6, 7], words: 8 };
+        let op = [0, 0, 0, 0x10000, 5, 5, 0x20000, 0x30000];
+        for position in 0..=92 {
+            let mut words = [7u64; 100];
+            words[position..position + 8].copy_from_slice(&op);
+            let mut found = Vec::new();
+            pattern.search_bytes(Addr(0), words.map(u64::to_le_bytes).as_flattened(), &mut found);
+            assert_eq!(found, [Addr(position as u64 * 8)]);
+        }
+    }
+}

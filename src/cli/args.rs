@@ -1,0 +1,157 @@
+//! The command line's grammar.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueHint};
+
+use crate::target::Addr;
+
+const EXIT_STATUS: &str = "Exit status: 0 complete; 1 failed; 2 usage; \
+    3 printed, but with at least one <<...>> mark.";
+
+/// Print the MLIR in a core dump or a running process.
+#[derive(Parser)]
+#[command(name = "irdump", version, arg_required_else_help = true, after_help = EXIT_STATUS)]
+#[command(override_usage = "irdump [COMMAND] [OPTIONS] <CORE | --pid N>")]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub core: Core,
+    #[command(flatten)]
+    pub options: Options,
+}
+
+#[derive(Args)]
+pub struct Core {
+    /// A core file, compressed or not, or a bundle
+    #[arg(value_name = "CORE", value_hint = ValueHint::FilePath)]
+    pub path: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Print every top-level op (the default)
+    Ir(Core),
+    /// Print global variables, or what lies at 0x addresses
+    #[command(override_usage = "irdump print [OPTIONS] <CORE | --pid N> <WHAT>...")]
+    Print {
+        /// The core, unless --pid is given; then each global's name or 0x address
+        #[arg(value_name = "CORE WHAT", required = true)]
+        operands: Vec<OsString>,
+        /// Show the C++ storage, field by field
+        #[arg(long)]
+        storage: bool,
+    },
+    /// List the top-level and detached ops
+    Roots(Core),
+    /// Show the modules, contexts and dialects, and where each layout came from
+    Info(Core),
+    /// Pack a core with the files that it needs, to be opened anywhere
+    Bundle {
+        #[arg(value_hint = ValueHint::FilePath)]
+        core: PathBuf,
+        #[arg(short, long, value_name = "FILE")]
+        output: PathBuf,
+    },
+    /// Measure an MLIR's layouts from its headers, for --layouts
+    Layouts {
+        /// A directory of LLVM's or MLIR's headers, written or generated; give each
+        #[arg(short = 'I', long = "include", value_name = "DIR", required = true)]
+        includes: Vec<PathBuf>,
+        /// Write to this file, not to standard output
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
+        /// The C++ compiler
+        #[arg(long, value_name = "PROGRAM", default_value = "c++")]
+        cxx: PathBuf,
+        /// More flags for the compiler
+        #[arg(last = true)]
+        flags: Vec<OsString>,
+    },
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+}
+
+/// These are global so that they may stand before or after the command.
+#[derive(Args)]
+pub struct Options {
+    /// Read this running process, which is stopped meanwhile, instead of a core
+    #[arg(long, global = true, value_name = "N")]
+    pub pid: Option<u32>,
+    /// Write JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+    #[command(flatten)]
+    pub style: Style,
+    #[command(flatten)]
+    pub part: Part,
+    #[command(flatten)]
+    pub files: Files,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "How to print")]
+pub struct Style {
+    /// Print locations
+    #[arg(long, global = true, visible_alias = "mlir-print-debuginfo")]
+    pub locs: bool,
+    /// Elide constants of more than N elements
+    #[arg(
+        long,
+        global = true,
+        value_name = "N",
+        visible_alias = "mlir-elide-elementsattrs-if-larger"
+    )]
+    pub elide: Option<u64>,
+    /// Use each dialect's own assembly form, as plain mlir-opt does
+    #[arg(long, global = true, conflicts_with = "no_exec")]
+    pub custom: bool,
+    /// Use the decoder alone: run none of the target's code, even confined
+    #[arg(long, global = true)]
+    pub no_exec: bool,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "What to print")]
+pub struct Part {
+    /// Only this root, as `irdump roots` numbers them
+    #[arg(long, global = true, value_name = "N", conflicts_with_all = ["all", "at"])]
+    pub root: Option<usize>,
+    /// Detached ops and MLIR's internal modules too
+    #[arg(long, global = true, conflicts_with = "at")]
+    pub all: bool,
+    /// Only the op, block or region at this address
+    #[arg(long, global = true, value_name = "ADDR", value_parser = parse_address)]
+    pub at: Option<Addr>,
+    /// Only the ops that define this symbol: main, @main or @outer::@inner
+    #[arg(long, global = true, value_name = "NAME", conflicts_with = "at")]
+    pub symbol: Option<OsString>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Where to find files")]
+pub struct Files {
+    /// The executable, if it has moved
+    #[arg(long, global = true, value_name = "FILE")]
+    pub exe: Option<PathBuf>,
+    /// A directory that stands for the process's /
+    #[arg(long, global = true, value_name = "DIR")]
+    pub sysroot: Option<PathBuf>,
+    /// A directory of separate debug files; may be repeated
+    #[arg(long, global = true, value_name = "DIR")]
+    pub debug_dir: Vec<PathBuf>,
+    /// A file from `irdump layouts`; may be repeated
+    #[arg(long, global = true, value_name = "FILE")]
+    pub layouts: Vec<PathBuf>,
+    /// Use binaries even if they are another build than the core's
+    #[arg(long, global = true)]
+    pub ignore_build_ids: bool,
+}
+
+pub fn parse_address(text: &str) -> Result<Addr, &'static str> {
+    let digits = text.strip_prefix("0x").or_else(|| text.strip_prefix("0X"));
+    let addr = digits.and_then(|digits| u64::from_str_radix(digits, 16).ok());
+    addr.map(Addr).ok_or("an address is 0x and up to 16 hexadecimal digits")
+}

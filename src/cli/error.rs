@@ -1,0 +1,60 @@
+//! How the command fails.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use clap::CommandFactory;
+
+use super::args::Cli;
+use crate::analysis::NoRoots;
+use crate::escape::printable;
+use crate::layout::{GenerateError, LayoutFileError};
+use crate::target::OpenError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Usage(#[from] clap::Error),
+    #[error(transparent)]
+    Open(#[from] OpenError),
+    #[error(transparent)]
+    LayoutFile(#[from] LayoutFileError),
+    #[error(transparent)]
+    Generate(#[from] GenerateError),
+    #[error(transparent)]
+    NoRoots(#[from] NoRoots),
+    #[error("cannot write the output: {0}")]
+    Output(#[from] io::Error),
+    /// What was asked for is not there. The text gives the cause and the cure.
+    #[error("{0}")]
+    Other(String),
+}
+
+impl Error {
+    pub fn usage(message: &str) -> Self {
+        Self::Usage(Cli::command().error(clap::error::ErrorKind::InvalidValue, message))
+    }
+
+    /// Tells the user, and returns the exit status.
+    pub fn report(self) -> u8 {
+        match self {
+            Self::Usage(error) => {
+                let _ = error.print();
+                if error.use_stderr() { 2 } else { 0 }
+            }
+            Self::Output(error) if error.kind() == io::ErrorKind::BrokenPipe => 0,
+            error => {
+                tell("error", error);
+                1
+            }
+        }
+    }
+}
+
+pub fn warn(message: impl Display) {
+    tell("warning", message);
+}
+
+fn tell(severity: &str, message: impl Display) {
+    let _ = writeln!(io::stderr(), "irdump: {severity}: {}", printable(message.to_string()));
+}

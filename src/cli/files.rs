@@ -1,0 +1,57 @@
+//! The commands that write files: `irdump bundle` and `irdump layouts`.
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::args::Files;
+use super::error::warn;
+use super::{Error, Output};
+use crate::escape::printable_path;
+use crate::print::Fidelity;
+use crate::target::{open_core, write_bundle};
+
+pub fn bundle(
+    core: &Path,
+    output: &Path,
+    files: &Files,
+    out: &mut Output,
+) -> Result<Fidelity, Error> {
+    #[derive(Serialize)]
+    struct Report {
+        bundle: String,
+        files: Vec<String>,
+    }
+    let program = files.program(open_core(core, &files.search())?)?;
+    let target = program.target();
+    target.process().warnings.iter().for_each(warn);
+    let debug_files: Vec<_> =
+        target.modules().iter().flat_map(|m| program.debug_paths(m)).collect();
+    let packed = write_bundle(core, &files.search(), &debug_files, output)?;
+    let bundle = printable_path(output);
+    match out.wants_json {
+        true => {
+            out.json(&Report { bundle, files: packed.iter().map(|p| printable_path(p)).collect() })
+        }
+        false => writeln!(out, "Packed {} files into {bundle}", packed.len()),
+    }?;
+    Ok(Fidelity::Exact)
+}
+
+pub fn layouts(
+    compiler: &Path,
+    includes: &[PathBuf],
+    flags: &[OsString],
+    output: Option<&Path>,
+    out: &mut Output,
+) -> Result<Fidelity, Error> {
+    let text = crate::layout::generate(compiler, includes, flags)?;
+    match output {
+        Some(path) => std::fs::write(path, text)
+            .map_err(|error| Error::Other(format!("cannot write {}: {error}", path.display())))?,
+        None => out.write_all(text.as_bytes())?,
+    }
+    Ok(Fidelity::Exact)
+}

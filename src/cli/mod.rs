@@ -1,0 +1,80 @@
+//! The `irdump` command. It parses, opens, calls and writes; it decides nothing about MLIR.
+
+mod args;
+mod error;
+mod files;
+mod ir;
+mod output;
+mod print;
+mod session;
+
+use std::ffi::OsString;
+use std::io::Write;
+
+use clap::{CommandFactory, Parser};
+
+use self::args::{Cli, Command};
+use self::error::Error;
+use self::output::Output;
+use self::session::Session;
+use crate::analysis::{Info, RootsReport};
+use crate::print::Fidelity;
+
+/// Runs the `irdump` command, and returns its exit status. The first argument is its name.
+pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
+    let run = || {
+        let cli = Cli::try_parse_from(args)?;
+        let mut out = Output::new(cli.options.json);
+        let fidelity = dispatch(cli, &mut out)?;
+        out.flush()?;
+        Ok::<_, Error>(fidelity)
+    };
+    match run() {
+        Ok(Fidelity::Exact) => 0,
+        Ok(Fidelity::Marked) => 3,
+        Err(error) => error.report(),
+    }
+}
+
+fn dispatch(Cli { command, core, options }: Cli, out: &mut Output) -> Result<Fidelity, Error> {
+    if command.is_some() && core.path.is_some() {
+        return Err(Error::usage("the command goes before the core"));
+    }
+    match command.unwrap_or(Command::Ir(core)) {
+        Command::Ir(core) => Session::run(core.path, &options, |s| ir::run(s, &options.part, out)),
+        Command::Print { operands, storage } => {
+            let (core, names) = split_source(operands, &options)?;
+            Session::run(core, &options, |session| print::run(session, &names, storage, out))
+        }
+        Command::Roots(core) => Session::run(core.path, &options, |session| {
+            out.report(&RootsReport::new(&session.roots()?, &session.renderer))
+        }),
+        Command::Info(core) => Session::run(core.path, &options, |session| {
+            // Looking for roots is what finds the contexts. That there are none is itself news.
+            let _ = session.roots();
+            out.report(&Info::new(&session.snapshot))
+        }),
+        Command::Bundle { core, output } => files::bundle(&core, &output, &options.files, out),
+        Command::Layouts { includes, output, cxx, flags } => {
+            files::layouts(&cxx, &includes, &flags, output.as_deref(), out)
+        }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "irdump", &mut script);
+            out.write_all(&script)?;
+            Ok(Fidelity::Exact)
+        }
+    }
+}
+
+/// Takes the core from the front of a command's operands, unless `--pid` stands for it.
+fn split_source(
+    mut operands: Vec<OsString>,
+    options: &args::Options,
+) -> Result<(Option<std::path::PathBuf>, Vec<OsString>), Error> {
+    let core = (options.pid.is_none() && !operands.is_empty()).then(|| operands.remove(0).into());
+    match operands.is_empty() {
+        true => Err(Error::usage("name a global variable or a 0x address after the core")),
+        false => Ok((core, operands)),
+    }
+}

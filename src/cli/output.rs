@@ -1,0 +1,53 @@
+//! Standard output, as text or as JSON.
+
+use std::fmt::Display;
+use std::io::{self, BufWriter, Stdout, Write};
+
+use serde::Serialize;
+
+use super::Error;
+use crate::print::Fidelity;
+
+/// Fields may be added within a schema, but never removed or changed.
+const SCHEMA: u32 = 1;
+
+pub struct Output {
+    pub wants_json: bool,
+    stdout: BufWriter<Stdout>,
+}
+
+impl Output {
+    pub fn new(wants_json: bool) -> Self {
+        Self { wants_json, stdout: BufWriter::with_capacity(64 << 10, io::stdout()) }
+    }
+
+    /// Writes a report in the form that was asked for.
+    pub fn report(&mut self, report: &(impl Display + Serialize)) -> Result<Fidelity, Error> {
+        match self.wants_json {
+            true => self.json(report)?,
+            false => write!(self, "{report}")?,
+        }
+        Ok(Fidelity::Exact)
+    }
+
+    pub fn json(&mut self, report: &impl Serialize) -> io::Result<()> {
+        #[derive(Serialize)]
+        struct Versioned<'a, T> {
+            schema: u32,
+            #[serde(flatten)]
+            report: &'a T,
+        }
+        serde_json::to_writer_pretty(&mut *self, &Versioned { schema: SCHEMA, report })?;
+        writeln!(self)
+    }
+}
+
+impl Write for Output {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.stdout.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.stdout.flush()
+    }
+}

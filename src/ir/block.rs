@@ -1,0 +1,110 @@
+//! `mlir::Block` and `mlir::Region` (Block.h, Region.h).
+
+use super::list::List;
+use super::value::uses;
+use super::{Context, Damage, Operand, Operation, Result, Value};
+use crate::target::Addr;
+
+#[derive(Clone, Copy)]
+pub struct Block<'c> {
+    cx: &'c Context,
+    addr: Addr,
+}
+
+super::view!(Block);
+
+impl<'c> Block<'c> {
+    /// A block that is taken on trust; what is read from it is checked.
+    pub fn new(cx: &'c Context, addr: Addr) -> Self {
+        Self { cx, addr }
+    }
+
+    pub fn context(self) -> &'c Context {
+        self.cx
+    }
+
+    /// `None` if it is detached.
+    pub fn parent(self) -> Result<Option<Region<'c>>> {
+        let tagged = self.cx.target().u64(self.addr + self.cx.structure().block.parent)?;
+        Ok(Addr(tagged & !7).non_null().map(|addr| Region::new(self.cx, addr)))
+    }
+
+    pub fn parent_op(self) -> Result<Option<Operation<'c>>> {
+        self.parent()?.map_or(Ok(None), Region::parent_op)
+    }
+
+    /// The addresses of its ops. Cheaper than [`Self::operations`], which reads each.
+    pub fn operation_addrs(self) -> impl Iterator<Item = Result<Addr>> + use<'c> {
+        let structure = self.cx.structure();
+        let sentinel = self.addr + structure.block.operations;
+        List::new(self.cx.target(), sentinel, structure.operation.links)
+    }
+
+    pub fn operations(self) -> impl Iterator<Item = Result<Operation<'c>>> + use<'c> {
+        self.operation_addrs().map(move |addr| Operation::at(self.cx, addr?))
+    }
+
+    pub fn arguments(self) -> Result<Vec<Value<'c>>> {
+        let (target, layout) = (self.cx.target(), self.cx.structure());
+        let vector = self.addr + layout.block.arguments;
+        let (begin, end) = (target.pointer(vector)?, target.pointer(vector + 8)?);
+        if begin == end {
+            return Ok(Vec::new());
+        }
+        // If the last one is this block's, the length is no accident.
+        match target
+            .pointer(end - 8)
+            .and_then(|last| target.pointer(last + layout.value.argument_owner))
+        {
+            Ok(owner) if owner == self.addr => {
+                self.cx.handles((begin, (end - begin) / 8), Value::new)
+            }
+            _ => Err(Damage::Invalid("argument list", begin)),
+        }
+    }
+
+    /// The successor operands that name it.
+    pub fn uses(self) -> impl Iterator<Item = Result<Operand<'c>>> + use<'c> {
+        let structure = self.cx.structure();
+        uses(self.cx, self.addr + structure.block.first_use, &structure.block_operand)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Region<'c> {
+    cx: &'c Context,
+    addr: Addr,
+}
+
+super::view!(Region);
+
+impl<'c> Region<'c> {
+    /// A region that is taken on trust; what is read from it is checked.
+    pub fn new(cx: &'c Context, addr: Addr) -> Self {
+        Self { cx, addr }
+    }
+
+    pub fn context(self) -> &'c Context {
+        self.cx
+    }
+
+    pub(super) fn container(self) -> Result<Addr> {
+        Ok(self.cx.target().pointer(self.addr + self.cx.structure().region.container)?)
+    }
+
+    /// `None` while it is being built.
+    pub fn parent_op(self) -> Result<Option<Operation<'c>>> {
+        self.container()?.non_null().map(|addr| Operation::at(self.cx, addr)).transpose()
+    }
+
+    pub fn blocks(self) -> impl Iterator<Item = Result<Block<'c>>> + use<'c> {
+        let structure = self.cx.structure();
+        List::new(self.cx.target(), self.addr + structure.region.blocks, structure.block.links)
+            .map(move |addr| Ok(Block::new(self.cx, addr?)))
+    }
+
+    /// The ops of all its blocks that can be read.
+    pub fn operations(self) -> impl Iterator<Item = Operation<'c>> + use<'c> {
+        self.blocks().flatten().flat_map(Block::operations).flatten()
+    }
+}

@@ -1,0 +1,158 @@
+//! `mlir::MLIRContext` (MLIRContext.h), with what it has registered.
+
+use std::sync::{Arc, OnceLock};
+
+use super::memo::Memo;
+use super::operation::OperationName;
+use super::record::Record;
+use super::storage::Abstract;
+use super::{Bytes, Damage, Result};
+use crate::debuginfo::Program;
+use crate::layout::{Class, Dialect, Family, Layouts, Quirks, Structure, TypeIds};
+use crate::target::{Addr, Target};
+
+/// The most elements in any list. The longest real ones are dense arrays of a few million.
+const MAX_ELEMENTS: u64 = 1 << 28;
+/// The most bytes in a string or list. Constants are not bound by this: they are streamed.
+const MAX_BYTES: u64 = 1 << 32;
+
+/// One context of a stopped process. Every view holds a reference to it.
+pub struct Context {
+    addr: Addr,
+    target: Arc<dyn Target>,
+    program: Arc<Program>,
+    layouts: Arc<Layouts>,
+    type_ids: Arc<TypeIds>,
+    types: Memo<Abstract>,
+    attributes: Memo<Abstract>,
+    pub(super) operation_names: Memo<OperationName>,
+    pub(super) numbers: OnceLock<Result<super::number::NumberLayouts>>,
+}
+
+impl Context {
+    pub(super) fn new(
+        addr: Addr,
+        program: Arc<Program>,
+        layouts: Arc<Layouts>,
+        type_ids: Arc<TypeIds>,
+    ) -> Self {
+        Self {
+            addr,
+            target: program.shared_target(),
+            program,
+            layouts,
+            type_ids,
+            types: Memo::default(),
+            attributes: Memo::default(),
+            operation_names: Memo::default(),
+            numbers: OnceLock::new(),
+        }
+    }
+
+    pub fn addr(&self) -> Addr {
+        self.addr
+    }
+
+    #[inline]
+    pub fn target(&self) -> &dyn Target {
+        &*self.target
+    }
+
+    pub fn program(&self) -> &Arc<Program> {
+        &self.program
+    }
+
+    pub fn layouts(&self) -> &Layouts {
+        &self.layouts
+    }
+
+    pub fn quirks(&self) -> Quirks {
+        self.layouts.quirks
+    }
+
+    #[inline]
+    pub(super) fn structure(&self) -> &Structure {
+        &self.layouts.structure
+    }
+
+    /// The C++ class that a TypeID names, where symbols say.
+    pub fn class_of(&self, type_id: Addr) -> Option<String> {
+        self.type_ids.class(&self.program, type_id)
+    }
+
+    pub(super) fn class(&self, name: &str) -> Result<Arc<Class>> {
+        Ok(self.layouts.class(&self.program, name)?)
+    }
+
+    /// Reads the object of class `name` at `addr`, and picks it apart with `read`.
+    pub(super) fn with_record<'c, T>(
+        &'c self,
+        name: &str,
+        addr: Addr,
+        read: impl FnOnce(&Record<'c, '_>) -> Result<T>,
+    ) -> Result<T> {
+        let class = self.class(name)?;
+        read(&Record::read(self, name, &class, addr)?)
+    }
+
+    /// The dialect at `addr`, if it is one of this context's.
+    pub(super) fn dialect(&self, addr: Addr) -> Option<Dialect> {
+        Dialect::at(self.target(), &self.layouts.dialect_class, addr)
+            .filter(|dialect| dialect.context == self.addr)
+    }
+
+    #[inline]
+    pub(super) fn abstract_at(&self, family: Family, addr: Addr) -> Option<&Abstract> {
+        let memo = match family {
+            Family::Type => &self.types,
+            Family::Attribute => &self.attributes,
+        };
+        memo.get_or_try(addr, || Abstract::read(self, family, addr).ok_or(())).ok()
+    }
+
+    /// `count` elements of `size` bytes at `at`.
+    pub(super) fn elements(&self, at: Addr, count: u64, size: u64) -> Result<Bytes<'_>> {
+        let len = self.extent(at, count, size)?;
+        match count > MAX_ELEMENTS && size > 1 || len > MAX_BYTES {
+            true => Err(Damage::Length(count)),
+            false => Ok(self.target.bytes(at, len as usize)?),
+        }
+    }
+
+    /// The size of an array, once its two ends are known to be readable.
+    pub(super) fn extent(&self, at: Addr, count: u64, size: u64) -> Result<u64> {
+        let len = count.checked_mul(size).filter(|len| len >> 47 == 0);
+        let len = len.ok_or(Damage::Length(count))?;
+        if len > 0 {
+            self.target.chunk(at)?;
+            self.target.chunk(at + (len - 1))?;
+        }
+        Ok(len)
+    }
+
+    /// An array of `count` words.
+    pub(super) fn words(&self, at: Addr, count: u64) -> Result<Vec<u64>> {
+        let bytes = self.elements(at, count, 8)?;
+        Ok(bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect())
+    }
+
+    /// An array of `count` handles.
+    pub(super) fn handles<'c, T>(
+        &'c self,
+        (at, count): (Addr, u64),
+        view: fn(&'c Self, Addr) -> T,
+    ) -> Result<Vec<T>> {
+        Ok(self.words(at, count)?.into_iter().map(|word| view(self, Addr(word))).collect())
+    }
+
+    /// The pointer and length at `at`: an `ArrayRef` or a `StringRef`.
+    pub(super) fn span(&self, at: Addr) -> Result<(Addr, u64)> {
+        Ok((self.target.pointer(at)?, self.target.u64(at + 8)?))
+    }
+
+    /// The text of the `StringRef` at `at`.
+    pub(super) fn string(&self, at: Addr) -> Result<Bytes<'_>> {
+        let (data, len) = self.span(at)?;
+        self.elements(data, len, 1)
+    }
+}

@@ -1,0 +1,69 @@
+//! `llvm::iplist` (ilist.h): the circular, doubly linked lists of ops and blocks.
+
+use super::{Damage, Result};
+use crate::layout::Links;
+use crate::target::{Addr, Target};
+
+/// Walks a list, checking each back link, which also means that it cannot loop. At a break it
+/// yields the damage, and goes on with what can be reached from the other end.
+pub(super) struct List<'c> {
+    target: &'c dyn Target,
+    /// From the start of a node's links, which is what they point to.
+    links: Links,
+    /// From the start of an element to its links.
+    node_offset: u64,
+    sentinel: Addr,
+    state: State,
+}
+
+enum State {
+    After(Addr),
+    /// What lies past the break, last first.
+    Rest(Vec<Addr>),
+}
+
+impl<'c> List<'c> {
+    pub fn new(target: &'c dyn Target, sentinel: Addr, element: Links) -> Self {
+        let node_offset = element.prev.min(element.next);
+        let links = Links { prev: element.prev - node_offset, next: element.next - node_offset };
+        Self { target, links, node_offset, sentinel, state: State::After(sentinel) }
+    }
+
+    /// The neighbour of `node` through the link at `forth`, if its link at `back` agrees.
+    #[inline]
+    fn step(&self, node: Addr, forth: u64, back: u64) -> Option<Addr> {
+        let link = |at: Addr| self.target.u64(at).ok().map(|word| Addr(word & !7));
+        link(node + forth).filter(|&neighbour| link(neighbour + back) == Some(node))
+    }
+
+    #[cold]
+    fn rest(&self) -> Vec<Addr> {
+        let back = |&node: &Addr| self.step(node, self.links.prev, self.links.next);
+        std::iter::successors(back(&self.sentinel), back)
+            .take_while(|&n| n != self.sentinel)
+            .collect()
+    }
+}
+
+impl Iterator for List<'_> {
+    type Item = Result<Addr>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Result<Addr>> {
+        let node = match &mut self.state {
+            State::Rest(rest) => rest.pop()?,
+            &mut State::After(last) => match self.step(last, self.links.next, self.links.prev) {
+                Some(node) if node == self.sentinel => return None,
+                Some(node) => {
+                    self.state = State::After(node);
+                    node
+                }
+                None => {
+                    self.state = State::Rest(self.rest());
+                    return Some(Err(Damage::BrokenList(last)));
+                }
+            },
+        };
+        Some(Ok(node - self.node_offset))
+    }
+}

@@ -1,0 +1,93 @@
+//! Typed, checked views of MLIR's objects, under MLIR's own names.
+//!
+//! A view is a [`Context`] and an address. All target memory is suspect, so every length and
+//! every walk is bounded here, once: what a view returns can be used without further checks,
+//! and what it cannot vouch for is a [`Damage`], which printers turn into a `<<...>>` mark.
+
+mod affine;
+mod attribute;
+mod block;
+mod context;
+mod elements;
+mod fields;
+mod list;
+mod location;
+mod memo;
+mod number;
+mod operation;
+mod properties;
+mod record;
+mod snapshot;
+mod storage;
+mod types;
+mod value;
+
+use std::borrow::Cow;
+
+pub use affine::{AffineExpr, AffineExprKind, AffineMap, AffineOp, IntegerSet};
+pub use attribute::{Attribute, AttributeKind, NamedAttribute};
+pub use block::{Block, Region};
+pub use context::Context;
+pub use elements::{DenseArray, DenseElements, ElementData, Resource, Scalar};
+pub use fields::{Datum, Items};
+pub use location::{FileRange, Location, LocationKind};
+pub use number::{Float, Integer};
+pub use operation::{Operation, OperationName};
+pub use properties::Properties;
+pub use snapshot::{Entity, Snapshot};
+pub use storage::Storage;
+pub use types::{Signedness, Type, TypeKind};
+pub use value::{Operand, Value, ValueKind};
+
+use crate::layout::NoLayout;
+use crate::target::{Addr, Fault};
+
+/// Text or data from the target, borrowed where it lies in one piece.
+pub type Bytes<'c> = Cow<'c, [u8]>;
+
+pub type Result<T> = std::result::Result<T, Damage>;
+
+/// Why something could not be read. Its text is what a mark says.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Damage {
+    #[error(transparent)]
+    Fault(#[from] Fault),
+    #[error(transparent)]
+    NoLayout(#[from] NoLayout),
+    /// Spelled as MLIR spells it: `NULL TYPE`.
+    #[error("NULL {}", .0.to_uppercase())]
+    Null(&'static str),
+    #[error("invalid {0} {1}")]
+    Invalid(&'static str, Addr),
+    #[error("implausible length {0}")]
+    Length(u64),
+    #[error("broken list after {0}")]
+    BrokenList(Addr),
+    #[error("cycle through {0}")]
+    Cycle(Addr),
+}
+
+impl Damage {
+    /// For a pointer that should have led to a `what`, and did not.
+    fn not_a(what: &'static str, addr: Addr) -> Self {
+        if addr.is_null() { Self::Null(what) } else { Self::Invalid(what, addr) }
+    }
+}
+
+/// Gives a view, which has the fields `cx` and `addr`, its identity.
+macro_rules! view {
+    ($name:ident) => {
+        impl<'c> $name<'c> {
+            pub fn addr(self) -> crate::target::Addr {
+                self.addr
+            }
+        }
+
+        impl PartialEq for $name<'_> {
+            fn eq(&self, other: &Self) -> bool {
+                self.addr == other.addr
+            }
+        }
+    };
+}
+use view;

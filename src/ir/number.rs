@@ -1,0 +1,163 @@
+//! `llvm::APInt` and `llvm::APFloat` (APInt.h, APFloat.h).
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::record::Record;
+use super::{Context, Damage, Result};
+use crate::layout::{Class, FLOAT_FORMATS, FloatFormat, NoLayout, NonFinite, names};
+use crate::target::Addr;
+
+/// Looked up once, since every constant needs them.
+pub(super) struct NumberLayouts {
+    integer: Arc<Class>,
+    ieee_float: Arc<Class>,
+    /// Where an `APFloat` keeps its `IEEEFloat`.
+    ieee_offset: u64,
+}
+
+impl NumberLayouts {
+    fn of(cx: &Context) -> Result<&Self> {
+        let resolve = || {
+            let ieee_offset = cx.class(names::AP_FLOAT)?.offset("U");
+            Ok(Self {
+                integer: cx.class(names::AP_INT)?,
+                ieee_float: cx.class(names::IEEE_FLOAT)?,
+                ieee_offset: ieee_offset.ok_or_else(|| NoLayout::field(names::AP_FLOAT, "U"))?,
+            })
+        };
+        cx.numbers.get_or_init(resolve).as_ref().map_err(Damage::clone)
+    }
+}
+
+/// An integer of any width, with no sign of its own.
+pub struct Integer {
+    pub width: u32,
+    /// Little-endian. Bits past `width` mean nothing.
+    pub bytes: SmallVec<[u8; 16]>,
+}
+
+impl Integer {
+    pub(super) fn read(cx: &Context, addr: Addr) -> Result<Self> {
+        let record = Record::read(cx, names::AP_INT, &NumberLayouts::of(cx)?.integer, addr)?;
+        let (width, word) = (record.number("BitWidth")?, record.number("U")?);
+        let bytes = match width {
+            0..=64 => SmallVec::from_slice(&word.to_le_bytes()),
+            65..0x100_0000 => {
+                SmallVec::from_slice(&cx.elements(Addr(word), width.div_ceil(8), 1)?)
+            }
+            _ => return Err(Damage::Invalid("APInt", addr)),
+        };
+        Ok(Self { width: width as u32, bytes })
+    }
+}
+
+/// A float, as the bits that its type gives it.
+#[derive(Clone, Copy)]
+pub struct Float {
+    pub format: &'static FloatFormat,
+    pub bits: u128,
+}
+
+impl Float {
+    /// Reads an `APFloat`, which is kept unpacked. Without a `format`, its semantics tell.
+    pub(super) fn read(
+        cx: &Context,
+        addr: Addr,
+        format: Option<&'static FloatFormat>,
+    ) -> Result<Self> {
+        const INFINITY: u64 = 0;
+        const NAN: u64 = 1;
+        const NORMAL: u64 = 2;
+        const ZERO: u64 = 3;
+        let invalid = Damage::Invalid("APFloat", addr);
+        let layouts = NumberLayouts::of(cx)?;
+        let at = addr + layouts.ieee_offset;
+        let record = Record::read(cx, names::IEEE_FLOAT, &layouts.ieee_float, at)?;
+        let format = match format {
+            Some(format) => format,
+            None => format_of(cx, record.pointer("semantics")?).ok_or(invalid.clone())?,
+        };
+        // One spare bit is kept, so 64 bits of precision already take two words.
+        let significand = || match format.precision() {
+            ..64 => record.number("significand").map(u128::from),
+            _ => Ok(u128::from_le_bytes(cx.target().array(record.pointer("significand")?)?)),
+        };
+        let sign = if record.number("sign")? != 0 { format.sign_mask() } else { 0 };
+        let integer_bit = 1 << (format.precision() - 1);
+        let magnitude = match (record.number("category")?, format.non_finite) {
+            (ZERO, _) => 0,
+            (INFINITY, NonFinite::Ieee) => {
+                format.exponent_mask() | integer_bit & format.fraction_mask()
+            }
+            (NAN, NonFinite::Ieee) => {
+                format.exponent_mask() | significand()? & format.fraction_mask()
+            }
+            (NAN, NonFinite::NanIsAllOnes) => format.exponent_mask() | format.fraction_mask(),
+            (NAN, NonFinite::NanIsNegativeZero) => format.sign_mask(),
+            (NORMAL, _) => {
+                let significand = significand()?;
+                let biased = i64::from(record.number("exponent")? as i32) + i64::from(format.bias);
+                let is_denormal = significand & integer_bit == 0 && format.fraction_bits != 0;
+                let biased = u128::try_from(biased).ok().filter(|b| b >> format.exponent_bits == 0);
+                let exponent = if is_denormal { 0 } else { biased.ok_or(invalid)? };
+                exponent << format.fraction_bits | significand & format.fraction_mask()
+            }
+            _ => return Err(invalid),
+        };
+        Ok(Self { format, bits: sign | magnitude })
+    }
+
+    /// Its exact magnitude as `significand * 2^exponent`, unless it is infinite or NaN.
+    pub fn finite(self) -> Option<(u128, i32)> {
+        let Self { format, bits } = self;
+        let (exponent, fraction) = (bits & format.exponent_mask(), bits & format.fraction_mask());
+        let is_special = match format.non_finite {
+            NonFinite::Ieee => exponent == format.exponent_mask(),
+            NonFinite::NanIsAllOnes => {
+                exponent == format.exponent_mask() && fraction == format.fraction_mask()
+            }
+            NonFinite::NanIsNegativeZero => bits == format.sign_mask(),
+            NonFinite::None => false,
+        };
+        let point = format.precision() as i32 - 1;
+        let (significand, exponent) = match (exponent >> format.fraction_bits) as i32 {
+            0 if format.fraction_bits != 0 => (fraction, format.min_exponent()),
+            biased => (fraction | 1 << point, biased - format.bias),
+        };
+        (!is_special).then_some((significand, exponent - point))
+    }
+
+    pub fn is_negative(self) -> bool {
+        self.bits & self.format.sign_mask() != 0
+    }
+
+    /// Its value, exactly if its type is no wider than `f64`.
+    pub fn to_f64(self) -> f64 {
+        let is_infinite = self.format.non_finite == NonFinite::Ieee
+            && self.bits & ((1 << (self.format.precision() - 1)) - 1) == 0;
+        let magnitude = match self.finite() {
+            _ if self.format.width == 64 => return f64::from_bits(self.bits as u64),
+            Some((significand, exponent)) => {
+                let scale = |exponent: i32| 2f64.powi(exponent);
+                significand as f64 * scale(exponent / 2) * scale(exponent - exponent / 2)
+            }
+            None if is_infinite => f64::INFINITY,
+            None => f64::NAN,
+        };
+        if self.is_negative() { -magnitude } else { magnitude }
+    }
+}
+
+/// `llvm::fltSemantics` starts with the largest and smallest exponent, the precision and the size.
+fn format_of(cx: &Context, semantics: Addr) -> Option<&'static FloatFormat> {
+    let field = |index: u64| cx.target().u32(semantics + index * 4).ok();
+    let (max, min, precision, width) = (field(0)? as i32, field(1)? as i32, field(2)?, field(3)?);
+    FLOAT_FORMATS.iter().find(|format| {
+        let reserved = format.non_finite == NonFinite::Ieee || format.fraction_bits == 0;
+        let largest = (1 << format.exponent_bits) - 1 - i32::from(reserved) - format.bias;
+        (largest, format.min_exponent(), format.precision(), format.width)
+            == (max, min, precision, width)
+    })
+}

@@ -1,0 +1,135 @@
+//! An op's properties: the struct that ODS generates for it, stored inside the op.
+//!
+//! Release builds have no description of that struct, but ODS lays it out by rule: the inherent
+//! attributes, in the order of the op's registered attribute names; then the properties that
+//! are not attributes; then the segment sizes. An attribute takes one word, or two if its C++
+//! type is an interface. A null one does not show which, so names after it are only certain if
+//! the whole struct adds up.
+
+use smallvec::SmallVec;
+
+use super::{Attribute, Bytes, Datum, NamedAttribute, Operation};
+use crate::layout::Shape;
+use crate::target::Addr;
+
+const OPERAND_SEGMENTS: &[u8] = b"operandSegmentSizes";
+const RESULT_SEGMENTS: &[u8] = b"resultSegmentSizes";
+
+pub struct Properties<'c> {
+    op: Operation<'c>,
+    /// The whole struct.
+    pub bytes: Bytes<'c>,
+    /// The attributes that are set, sorted by name, each with its offset in the struct.
+    pub attributes: SmallVec<[(NamedAttribute<'c>, usize); 4]>,
+    /// Where the attributes end.
+    end: usize,
+    /// How many of `attributes` come before the first null one.
+    before_gap: usize,
+}
+
+impl<'c> Properties<'c> {
+    #[inline]
+    pub(super) fn read(op: Operation<'c>, bytes: Bytes<'c>) -> Self {
+        let cx = op.context();
+        let word = |at: usize| Some(Addr(u64::from_le_bytes(*bytes.get(at..)?.first_chunk()?)));
+        let (mut attributes, mut end, mut before_gap) = (SmallVec::new(), 0, None);
+        for (name, _) in op.name().attribute_names.iter().filter(|(_, name)| !is_segments(name)) {
+            let Some(addr) = word(end) else { break };
+            if addr.is_null() {
+                before_gap.get_or_insert(attributes.len());
+            } else {
+                let value = Attribute::new(cx, addr);
+                attributes.push((NamedAttribute { name: Attribute::new(cx, *name), value }, end));
+                let is_concept = |next| value.storage().is_ok_and(|value| value.has_concept(next));
+                if word(end + 8).and_then(Addr::non_null).is_some_and(is_concept) {
+                    end += 8;
+                }
+            }
+            end += 8;
+        }
+        Self { op, before_gap: before_gap.unwrap_or(attributes.len()), bytes, attributes, end }
+    }
+
+    /// An unregistered op keeps one attribute, which may be null, instead of a struct.
+    pub fn unregistered(&self) -> Option<Attribute<'c>> {
+        let cx = self.op.context();
+        let word = u64::from_le_bytes((*self.bytes).try_into().ok()?);
+        self.op.name().is_unregistered(cx).then(|| Attribute::new(cx, Addr(word)))
+    }
+
+    /// Whether `attributes` is all that there is.
+    pub fn is_complete(&self) -> bool {
+        self.end == self.bytes.len() && !self.has_segments() || self.bytes.is_empty()
+    }
+
+    fn has_segments(&self) -> bool {
+        self.op.name().attribute_names.last().is_some_and(|(_, name)| is_segments(name))
+    }
+
+    /// How many of `attributes` certainly have the right name.
+    pub fn certain(&self) -> usize {
+        let rest = &self.bytes[self.end..];
+        // Were a slot wider than it seemed, the rest would start with a pointer or a null.
+        let starts_as_segments = self.has_segments()
+            && rest.first_chunk().is_some_and(|&word| {
+                let word = u64::from_le_bytes(word);
+                word != 0 && Attribute::new(self.op.context(), Addr(word)).storage().is_err()
+            });
+        if rest.is_empty() || starts_as_segments { self.attributes.len() } else { self.before_gap }
+    }
+
+    pub(super) fn get(&self, name: &str) -> Option<Attribute<'c>> {
+        let names = &self.op.name().attribute_names;
+        let (wanted, _) = names.iter().find(|(_, known)| known == name.as_bytes())?;
+        let (found, _) = self.attributes.iter().find(|(entry, _)| entry.name.addr() == *wanted)?;
+        Some(found.value)
+    }
+
+    /// What follows the attributes, as 32-bit numbers, which is what segment sizes are.
+    pub fn rest(&self) -> Vec<i32> {
+        self.bytes[self.end..].as_chunks().0.iter().copied().map(i32::from_le_bytes).collect()
+    }
+
+    /// The name of the segment sizes that `rest` ends with, if the op has exactly one such array.
+    pub fn segments_name(&self) -> Option<&'c [u8]> {
+        let mut names = self.op.name().attribute_names.iter().map(|(_, name)| name.as_slice());
+        let only = names.find(|name| is_segments(name))?;
+        names.next().is_none().then_some(only)
+    }
+
+    /// The segment sizes, if they are all of `rest` and their number is beyond doubt. It is not
+    /// stored: a last zero may be a size or padding, and a first zero may be another property.
+    pub fn segments(&self) -> Option<Vec<i32>> {
+        let total = match self.segments_name()? {
+            OPERAND_SEGMENTS => self.op.operands().ok()?.len() as i64,
+            _ => self.op.num_results().into(),
+        };
+        let mut sizes = self.rest();
+        if sizes.last().is_some_and(|&last| !(0..=total).contains(&last.into())) {
+            sizes.pop();
+        } else if sizes.last() == Some(&0) {
+            return None;
+        }
+        let adds_up = sizes.iter().map(|&size| i64::from(size)).sum::<i64>() == total;
+        (adds_up && sizes.first()? > &0 && sizes.iter().all(|&size| size >= 0)).then_some(sizes)
+    }
+
+    /// The struct's fields, where the target's DWARF describes it. Null attributes are left out.
+    pub fn described(&self) -> Option<Vec<(String, Datum<'c>)>> {
+        let cx = self.op.context();
+        let class = cx.layouts().properties_of(cx.program(), self.op.name().class_name(cx)?)?;
+        if (class.size as usize).next_multiple_of(8) != self.bytes.len() {
+            return None;
+        }
+        let is_set = |field: &&crate::layout::Field| {
+            field.shape != Shape::Attribute || field.slot().get(&self.bytes) != 0
+        };
+        let at = self.op.properties_at();
+        let fields = class.fields.iter().filter(is_set);
+        Some(fields.map(|field| (field.name.clone(), Datum::of_field(cx, at, field))).collect())
+    }
+}
+
+fn is_segments(name: &[u8]) -> bool {
+    matches!(name, OPERAND_SEGMENTS | RESULT_SEGMENTS)
+}

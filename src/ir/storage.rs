@@ -1,0 +1,142 @@
+//! What types and attributes share (TypeSupport.h, AttributeSupport.h): a uniqued storage that
+//! points to the `AbstractType` or `AbstractAttribute` of its class.
+
+use std::sync::{Arc, OnceLock};
+
+use super::record::Record;
+use super::{Context, Damage, Result};
+use crate::layout::{Builtin, BuiltinClass, Class, Family, NoLayout, registered_name};
+use crate::target::{Addr, Fault};
+
+/// An `AbstractType` or `AbstractAttribute`.
+pub(super) struct Abstract {
+    addr: Addr,
+    dialect: String,
+    /// Such as `llvm.struct`, in releases that keep it.
+    name: Option<String>,
+    type_id: Addr,
+    builtin: Option<BuiltinClass>,
+    class: OnceLock<Option<String>>,
+    storage: OnceLock<Option<(String, Arc<Class>)>>,
+    concepts: OnceLock<Vec<Addr>>,
+}
+
+impl Abstract {
+    pub(super) fn read(cx: &Context, family: Family, addr: Addr) -> Option<Self> {
+        let (target, layouts) = (cx.target(), cx.layouts());
+        if layouts.family(addr).is_some_and(|known| known != family) {
+            return None;
+        }
+        let class = &layouts.abstract_class;
+        let dialect = cx.dialect(target.pointer(addr + class.offset("dialect")?).ok()?)?.name;
+        let type_id = target.pointer(addr + class.offset("typeID")?).ok()?;
+        let name = registered_name(target, class, addr);
+        let builtin = match &name {
+            Some(name) => BuiltinClass::named(family, name),
+            // Other objects start with a dialect too, but only an abstract has a name here.
+            None if class.field("name").is_some() && layouts.family(addr).is_none() => return None,
+            None if dialect != "builtin" => None,
+            None => cx.class_of(type_id).and_then(|class| BuiltinClass::of_class(&class)),
+        };
+        builtin.is_none_or(|builtin| builtin.family() == family).then(|| Self {
+            addr,
+            dialect,
+            name,
+            type_id,
+            builtin,
+            class: OnceLock::new(),
+            storage: OnceLock::new(),
+            concepts: OnceLock::new(),
+        })
+    }
+}
+
+/// The storage of a type or attribute, known to be one.
+#[derive(Clone, Copy)]
+pub struct Storage<'c> {
+    pub(super) cx: &'c Context,
+    pub(super) addr: Addr,
+    kind: &'c Abstract,
+}
+
+super::view!(Storage);
+
+impl<'c> Storage<'c> {
+    #[inline]
+    pub(super) fn at(cx: &'c Context, family: Family, addr: Addr) -> Result<Self> {
+        let (what, offset) = match family {
+            Family::Type => ("type", cx.structure().abstract_type),
+            Family::Attribute => ("attribute", cx.structure().abstract_attribute),
+        };
+        let kind = match cx.target().pointer(addr + offset) {
+            Ok(kind) => cx.abstract_at(family, kind),
+            Err(fault @ Fault::NotInCore(_)) => return Err(fault.into()),
+            Err(_) => None,
+        };
+        Ok(Self { cx, addr, kind: kind.ok_or_else(|| Damage::not_a(what, addr))? })
+    }
+
+    pub fn context(self) -> &'c Context {
+        self.cx
+    }
+
+    #[inline]
+    pub fn builtin(self) -> Option<Builtin> {
+        self.kind.builtin.map(|class| class.builtin)
+    }
+
+    pub fn dialect(self) -> &'c str {
+        &self.kind.dialect
+    }
+
+    /// The name that it is registered under, such as `llvm.struct`, from MLIR 18 on.
+    pub fn registered_name(self) -> Option<&'c str> {
+        self.kind.name.as_deref()
+    }
+
+    pub fn type_id(self) -> Addr {
+        self.kind.type_id
+    }
+
+    /// The C++ class, such as `mlir::IntegerType`. A dialect's needs symbols.
+    pub fn class_name(self) -> Option<&'c str> {
+        let resolve = || match self.kind.builtin {
+            Some(builtin) => Some(format!("mlir::{}", builtin.class)),
+            None => self.cx.class_of(self.kind.type_id),
+        };
+        self.kind.class.get_or_init(resolve).as_deref()
+    }
+
+    /// The storage class's name and layout, where it has parameters and they are described.
+    #[inline]
+    pub(super) fn layout(self) -> Option<(&'c str, &'c Arc<Class>)> {
+        let resolve = || match self.kind.builtin {
+            Some(builtin) => {
+                builtin.storage().and_then(|n| Some((n.clone(), self.cx.class(&n).ok()?)))
+            }
+            None => self.cx.layouts().storage_of(self.cx.program(), self.class_name()?),
+        };
+        self.kind.storage.get_or_init(resolve).as_ref().map(|(name, class)| (name.as_str(), class))
+    }
+
+    #[inline]
+    pub(super) fn record(self) -> Result<Record<'c, 'c>> {
+        let missing = || NoLayout::class(self.class_name().unwrap_or(self.dialect()));
+        let (name, class) = self.layout().ok_or_else(missing)?;
+        Record::read(self.cx, name, class, self.addr)
+    }
+
+    /// Whether `pointer` is this class's implementation of an interface. A handle of an
+    /// interface's type keeps one after the storage pointer.
+    pub(super) fn has_concept(self, pointer: Addr) -> bool {
+        const MAX_INTERFACES: u32 = 256;
+        // `InterfaceMap` is a `SmallVector` of TypeIDs, each with its concept.
+        let read = || {
+            let map = self.kind.addr + self.cx.layouts().abstract_class.offset("interfaceMap")?;
+            let count = self.cx.target().u32(map + 8).ok()?.min(MAX_INTERFACES);
+            let pairs = self.cx.words(self.cx.target().pointer(map).ok()?, u64::from(count) * 2);
+            Some(pairs.ok()?.into_iter().skip(1).step_by(2).map(Addr).collect())
+        };
+        self.kind.concepts.get_or_init(|| read().unwrap_or_default()).contains(&pointer)
+    }
+}

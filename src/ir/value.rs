@@ -1,0 +1,186 @@
+//! `mlir::Value` and its uses (Value.h, UseDefLists.h).
+
+use super::{Block, Context, Damage, Location, Operation, Result, Type};
+use crate::layout::OperandLayout;
+use crate::target::Addr;
+
+/// The kinds below this are the numbers of inline results.
+pub(super) const OUT_OF_LINE: u64 = 6;
+const BLOCK_ARGUMENT: u64 = 7;
+
+/// A handle that may be null or wild; reading it tells.
+#[derive(Clone, Copy)]
+pub struct Value<'c> {
+    cx: &'c Context,
+    addr: Addr,
+}
+
+super::view!(Value);
+
+#[derive(Clone, Copy)]
+pub enum ValueKind<'c> {
+    Result { owner: Operation<'c>, index: u64 },
+    Argument { owner: Block<'c>, index: u64 },
+}
+
+impl<'c> Value<'c> {
+    pub fn new(cx: &'c Context, addr: Addr) -> Self {
+        Self { cx, addr }
+    }
+
+    pub fn context(self) -> &'c Context {
+        self.cx
+    }
+
+    #[inline]
+    fn type_and_kind(self) -> Result<u64> {
+        let word = self.cx.target().u64(self.addr + self.cx.structure().value.type_and_kind);
+        word.map_err(|_| Damage::not_a("value", self.addr))
+    }
+
+    #[inline]
+    pub fn ty(self) -> Result<Type<'c>> {
+        Ok(Type::new(self.cx, Addr(self.type_and_kind()? & !7)))
+    }
+
+    /// `ValueImpl::Kind`: the number of an inline result, 6 for a later one, 7 for an argument.
+    pub fn raw_kind(self) -> Result<u64> {
+        Ok(self.type_and_kind()? & 7)
+    }
+
+    /// Its number among its op's results or its block's arguments, by its own account.
+    pub fn index(self) -> Result<u64> {
+        let (target, layout) = (self.cx.target(), &self.cx.structure().value);
+        Ok(match self.raw_kind()? {
+            BLOCK_ARGUMENT => target.u64(self.addr + layout.argument_index)?,
+            OUT_OF_LINE => {
+                target.u64(self.addr + layout.out_of_line_index)?.wrapping_add(OUT_OF_LINE)
+            }
+            inline => inline,
+        })
+    }
+
+    /// What defines it. The owner must agree.
+    pub fn kind(self) -> Result<ValueKind<'c>> {
+        let (layout, index) = (&self.cx.structure().value, self.index()?);
+        let invalid = Damage::Invalid("value", self.addr);
+        if self.raw_kind()? == BLOCK_ARGUMENT {
+            let target = self.cx.target();
+            let owner = Block::new(self.cx, target.pointer(self.addr + layout.argument_owner)?);
+            let arguments = owner.addr() + self.cx.structure().block.arguments;
+            let listed = (target.pointer(arguments).ok())
+                .and_then(|first| target.pointer(first + index.wrapping_mul(8)).ok());
+            return (listed == Some(self.addr))
+                .then_some(ValueKind::Argument { owner, index })
+                .ok_or(invalid);
+        }
+        (Operation::at(self.cx, self.addr + results_size(self.cx, index.wrapping_add(1))).ok())
+            .filter(|owner| index < owner.num_results().into())
+            .map(|owner| ValueKind::Result { owner, index })
+            .ok_or(invalid)
+    }
+
+    pub fn location(self) -> Result<Location<'c>> {
+        if self.raw_kind()? == BLOCK_ARGUMENT {
+            let field = self.addr + self.cx.structure().value.argument_location;
+            return Ok(Location::new(self.cx, self.cx.target().pointer(field)?));
+        }
+        match self.kind()? {
+            ValueKind::Result { owner, .. } => Ok(owner.location()),
+            ValueKind::Argument { .. } => Err(Damage::Invalid("value", self.addr)),
+        }
+    }
+
+    /// The operands that use it, latest first.
+    pub fn uses(self) -> impl Iterator<Item = Result<Operand<'c>>> + use<'c> {
+        let structure = self.cx.structure();
+        uses(self.cx, self.addr + structure.value.first_use, &structure.op_operand)
+    }
+}
+
+/// How much memory the first `count` results take before their op.
+#[inline]
+pub(super) fn results_size(cx: &Context, count: u64) -> u64 {
+    let layout = &cx.structure().value;
+    let out_of_line = count.saturating_sub(OUT_OF_LINE).wrapping_mul(layout.out_of_line_size);
+    out_of_line.wrapping_add(count.min(OUT_OF_LINE) * layout.inline_size)
+}
+
+/// An `OpOperand`, or a `BlockOperand`: one use of a value or a block.
+#[derive(Clone, Copy)]
+pub struct Operand<'c> {
+    cx: &'c Context,
+    addr: Addr,
+    used: Addr,
+    owner: Addr,
+    next_use: Addr,
+    back: Addr,
+}
+
+super::view!(Operand);
+
+impl<'c> Operand<'c> {
+    /// The `OpOperand` at `addr`.
+    pub fn at(cx: &'c Context, addr: Addr) -> Result<Self> {
+        Self::read(cx, addr, &cx.structure().op_operand)
+    }
+
+    #[inline]
+    pub(super) fn read(cx: &'c Context, addr: Addr, layout: &OperandLayout) -> Result<Self> {
+        let bytes = cx.target().bytes(addr, layout.size as usize)?;
+        Ok(Self {
+            cx,
+            addr,
+            used: Addr(layout.value.get(&bytes)),
+            owner: Addr(layout.owner.get(&bytes)),
+            next_use: Addr(layout.next_use.get(&bytes)),
+            back: Addr(layout.back.get(&bytes)),
+        })
+    }
+
+    /// What an `OpOperand` uses.
+    pub fn value(self) -> Value<'c> {
+        Value::new(self.cx, self.used)
+    }
+
+    /// What a `BlockOperand` uses.
+    pub fn block(self) -> Block<'c> {
+        Block::new(self.cx, self.used)
+    }
+
+    pub fn owner(self) -> Result<Operation<'c>> {
+        Operation::at(self.cx, self.owner)
+    }
+
+    pub(super) fn owner_addr(self) -> Addr {
+        self.owner
+    }
+
+    /// Whether the link that should lead to it does. Erasing its op unlinks it.
+    pub fn is_linked(self) -> bool {
+        self.cx.target().pointer(self.back) == Ok(self.addr)
+    }
+}
+
+/// Walks the use list whose head pointer lies at `head`. Each use must point back to the link
+/// that led to it, so the walk cannot loop.
+pub(super) fn uses<'c>(
+    cx: &'c Context,
+    head: Addr,
+    layout: &'c OperandLayout,
+) -> impl Iterator<Item = Result<Operand<'c>>> + use<'c> {
+    let mut pending = Some((head, cx.target().pointer(head)));
+    std::iter::from_fn(move || {
+        let (link, next) = pending.take()?;
+        let operand = match next {
+            Ok(next) => Operand::read(cx, next.non_null()?, layout).ok(),
+            Err(fault) => return Some(Err(fault.into())),
+        };
+        let Some(operand) = operand.filter(|operand| operand.back == link) else {
+            return Some(Err(Damage::BrokenList(link)));
+        };
+        let link = operand.addr + layout.next_use.offset();
+        pending = (link != head).then_some((link, Ok(operand.next_use)));
+        Some(Ok(operand))
+    })
+}

@@ -1,0 +1,131 @@
+//! Finds what a `MLIRContext` has registered, knowing nothing of its private layout.
+//!
+//! `MLIRContextImpl` changes in every release and with every build option. But it is small,
+//! and what it points to can be recognised: hash tables of dialects, of abstract types and of
+//! abstract attributes, and cached storages such as `i32`. These are the witnesses that
+//! candidate layouts are tested on.
+
+use std::collections::BTreeSet;
+
+use super::schema::Class;
+use crate::target::{Addr, Target};
+
+/// How much of `MLIRContextImpl` is searched. It is about 1.3 kB.
+const CONTEXT_WORDS: u64 = 320;
+/// A table's bucket count is among the 32-bit fields that follow its pointer.
+const COUNT_OFFSETS: [u64; 3] = [20, 16, 12];
+const MAX_BUCKETS: u32 = 1 << 16;
+const MAX_DIALECT_NAME: u64 = 256;
+
+/// A `mlir::Dialect`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Dialect {
+    pub name: String,
+    pub addr: Addr,
+    pub context: Addr,
+}
+
+impl Dialect {
+    /// Reads the dialect at `addr`, if there is one.
+    pub fn at(target: &dyn Target, class: &Class, addr: Addr) -> Option<Self> {
+        let name_at = addr + class.offset("name")?;
+        let context = target.pointer(addr + class.offset("context")?).ok()?;
+        let len = target.u64(name_at + 8).ok().filter(|n| (1..=MAX_DIALECT_NAME).contains(n))?;
+        let name = target.bytes(target.pointer(name_at).ok()?, len as usize).ok()?;
+        let in_name = |byte: &u8| byte.is_ascii_alphanumeric() || b"_$".contains(byte);
+        let is_polymorphic = target.module_at(target.pointer(addr).ok()?).is_some();
+        (is_polymorphic && name.iter().all(in_name) && target.pointer(context).is_ok())
+            .then(|| Self { name: String::from_utf8_lossy(&name).into_owned(), addr, context })
+    }
+}
+
+/// What was found in one context.
+#[derive(Default)]
+pub struct Census {
+    pub dialects: BTreeSet<Dialect>,
+    /// The entries of each table of abstract types or attributes, with their dialects.
+    pub tables: Vec<Vec<(Addr, Addr)>>,
+    /// Every pointer in the context; the cached storages are among them.
+    pub pointers: Vec<Addr>,
+}
+
+impl Census {
+    pub fn take(target: &dyn Target, dialect_class: &Class, context: Addr) -> Self {
+        let mut taker = Taker { target, dialect_class, context, census: Self::default() };
+        let Ok(implementation) = target.pointer(context) else { return taker.census };
+        for field in (0..CONTEXT_WORDS).map(|word| implementation + word * 8) {
+            let Ok(pointer) = target.pointer(field) else { break };
+            if pointer.is_null() || pointer.0 % 8 != 0 || target.chunk(pointer).is_err() {
+                continue;
+            }
+            taker.census.pointers.push(pointer);
+            let buckets = (COUNT_OFFSETS.iter().filter_map(|&at| target.u32(field + at).ok()))
+                .find(|count| count.is_power_of_two() && (4..=MAX_BUCKETS).contains(count));
+            if let Some(buckets) = buckets {
+                taker.dialect_table(pointer, buckets.into());
+                taker.abstract_table(pointer, buckets.into());
+            }
+        }
+        taker.census
+    }
+
+    pub fn builtin_dialect(&self) -> Option<&Dialect> {
+        self.dialects.iter().find(|dialect| dialect.name == "builtin")
+    }
+}
+
+struct Taker<'a> {
+    target: &'a dyn Target,
+    dialect_class: &'a Class,
+    context: Addr,
+    census: Census,
+}
+
+impl Taker<'_> {
+    fn is_dialect(&mut self, addr: Addr) -> bool {
+        self.census.dialects.iter().any(|dialect| dialect.addr == addr)
+            || Dialect::at(self.target, self.dialect_class, addr)
+                .filter(|dialect| dialect.context == self.context)
+                .is_some_and(|dialect| self.census.dialects.insert(dialect))
+    }
+
+    /// The buckets of `size` words whose key is a real pointer, not an empty marker.
+    fn occupied(&self, table: Addr, count: u64, size: u64) -> Vec<(Addr, Addr)> {
+        (0..count)
+            .map(|index| table + index * size * 8)
+            .map_while(|at| {
+                let value = self.target.pointer(at + (size - 1) * 8).ok()?;
+                Some((at, self.target.pointer(at).ok()?, value))
+            })
+            .filter(|(_, key, value)| !key.is_null() && key.0 >> 56 == 0 && !value.is_null())
+            .map(|(at, _, value)| (at, value))
+            .collect()
+    }
+
+    /// `DenseMap<StringRef, std::unique_ptr<Dialect>>`.
+    fn dialect_table(&mut self, table: Addr, count: u64) {
+        for (bucket, value) in self.occupied(table, count.min(1024), 3) {
+            if self.target.u64(bucket + 8).is_ok_and(|len| len <= MAX_DIALECT_NAME) {
+                self.is_dialect(value);
+            }
+        }
+    }
+
+    /// `DenseMap<TypeID, AbstractType *>`, or the same for attributes. An abstract starts with
+    /// its dialect. Empty buckets may hold leftovers, so a few misses do not disqualify.
+    fn abstract_table(&mut self, table: Addr, count: u64) {
+        const PATIENCE: usize = 64;
+        const FEWEST_BUILTINS: usize = 12;
+        let mut entries = Vec::new();
+        for (index, (_, value)) in self.occupied(table, count, 2).into_iter().enumerate() {
+            match self.target.pointer(value) {
+                Ok(dialect) if self.is_dialect(dialect) => entries.push((value, dialect)),
+                _ if entries.is_empty() && index >= PATIENCE => return,
+                _ => {}
+            }
+        }
+        if entries.len() >= FEWEST_BUILTINS {
+            self.census.tables.push(entries);
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! Finds a class's layout: in the target's DWARF first, then in the releases that fit it best.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::release::Release;
+use super::schema::{Class, Shape};
+use super::{NoLayout, dwarf};
+use crate::debuginfo::{Program, Type};
+use crate::escape::printable_path;
+
+/// Where a layout came from.
+#[derive(Clone, Debug)]
+pub enum Origin {
+    Dwarf(PathBuf),
+    BuiltIn(u32),
+    File(PathBuf),
+    /// No description fitted, but the target's own objects showed where the fields are.
+    Inferred,
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Dwarf(module) => write!(f, "DWARF of {}", printable_path(module)),
+            Self::BuiltIn(llvm) => write!(f, "built-in (MLIR {llvm})"),
+            Self::File(path) => write!(f, "layout file {}", printable_path(path)),
+            Self::Inferred => f.write_str("inferred from memory"),
+        }
+    }
+}
+
+pub(super) type Sourced = (Arc<Class>, Origin);
+
+pub(super) struct Classes {
+    /// The modules whose DWARF describes this copy of MLIR.
+    modules: Vec<PathBuf>,
+    /// Best fit first.
+    pub releases: Vec<Arc<Release>>,
+    chosen: Mutex<BTreeMap<String, Option<Sourced>>>,
+}
+
+impl Classes {
+    pub fn new(modules: Vec<PathBuf>, releases: Vec<Arc<Release>>) -> Self {
+        Self { modules, releases, chosen: Mutex::default() }
+    }
+
+    /// The likeliest layout, unless [`Self::settle`] chose another.
+    pub fn get(&self, program: &Program, name: &str) -> Result<Sourced, NoLayout> {
+        let mut chosen = self.chosen.lock().unwrap_or_else(PoisonError::into_inner);
+        if !chosen.contains_key(name) {
+            chosen.insert(name.to_owned(), self.candidates(program, name).next());
+        }
+        chosen.get(name).cloned().flatten().ok_or_else(|| NoLayout::class(name))
+    }
+
+    pub fn settle(&self, name: &str, layout: Sourced) {
+        let mut chosen = self.chosen.lock().unwrap_or_else(PoisonError::into_inner);
+        chosen.insert(name.to_owned(), Some(layout));
+    }
+
+    /// Every known layout of a class, likeliest first.
+    pub fn candidates(&self, program: &Program, name: &str) -> impl Iterator<Item = Sourced> {
+        let described = self.releases.iter().filter_map(move |release| {
+            let origin = release.path.clone().map_or(Origin::BuiltIn(release.llvm), Origin::File);
+            Some((release.classes.get(name)?.clone(), origin))
+        });
+        let from_dwarf = self.dwarf_type(program, name).and_then(|(ty, module)| {
+            let mut found = dwarf::describe(&ty, &|ty| program.complete(ty))?;
+            if found.partial
+                && let Some((fallback, _)) = described.clone().next()
+            {
+                fill_gaps(&mut found.class, &fallback);
+            }
+            Some((Arc::new(found.class), Origin::Dwarf(module)))
+        });
+        from_dwarf.into_iter().chain(described)
+    }
+
+    pub fn dwarf_type(&self, program: &Program, name: &str) -> Option<(Type, PathBuf)> {
+        (program.target().modules().iter())
+            .filter(|module| self.modules.contains(&module.path))
+            .find_map(|module| Some((program.class_in(module, name)?, module.path.clone())))
+    }
+}
+
+/// Takes from `fallback` what DWARF left out by only declaring a base or a member's type.
+fn fill_gaps(class: &mut Class, fallback: &Class) {
+    for known in &fallback.fields {
+        match class.fields.iter().position(|field| field.name == known.name) {
+            Some(at) if class.fields[at].shape == Shape::Opaque => {
+                class.fields[at].shape = known.shape.clone();
+            }
+            None if class.fields.iter().all(|field| field.offset != known.offset) => {
+                class.fields.push(known.clone());
+            }
+            _ => {}
+        }
+    }
+    class.fields.sort_by_key(|field| field.offset);
+}

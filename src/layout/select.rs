@@ -1,0 +1,271 @@
+//! Chooses layouts for one context by testing the candidates against its memory.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::builtin::{Builtin, BuiltinClass, Family};
+use super::census::{Census, Dialect};
+use super::classes::{Classes, Origin, Sourced};
+use super::release::{Catalog, Release};
+use super::schema::{Class, Field, Shape};
+use super::structure::Structure;
+use super::{Layouts, Quirks, Unfit, names, registered_name, type_id};
+use crate::debuginfo::Program;
+use crate::target::{Addr, Module, Target};
+
+/// A type or attribute storage that led to a context.
+pub struct Seed {
+    pub dialect: Dialect,
+    abstract_addr: Addr,
+    dialect_class: Arc<Class>,
+}
+
+/// Follows storages to their dialects, before anything is known about the release.
+pub struct SeedFinder {
+    abstract_offsets: BTreeSet<u64>,
+    dialect_classes: Vec<Arc<Class>>,
+}
+
+impl SeedFinder {
+    pub fn new(catalog: &Catalog) -> Self {
+        let offsets = |class, field| {
+            catalog.variants(class).into_iter().filter_map(move |class| class.offset(field))
+        };
+        Self {
+            abstract_offsets: offsets(names::TYPE_STORAGE, "abstractType")
+                .chain(offsets(names::ATTRIBUTE_STORAGE, "abstractAttribute"))
+                .collect(),
+            dialect_classes: catalog.variants(names::DIALECT).into_iter().cloned().collect(),
+        }
+    }
+
+    pub fn find(&self, target: &dyn Target, storage: Addr) -> Option<Seed> {
+        self.abstract_offsets.iter().find_map(|&offset| {
+            let abstract_addr = target.pointer(storage + offset).ok()?;
+            self.of_dialect(target, target.pointer(abstract_addr).ok()?, abstract_addr)
+        })
+    }
+
+    /// A seed for objects that point to their `MLIRContext` itself, as affine ones do.
+    pub fn find_in_context(&self, target: &dyn Target, context: Addr) -> Option<Seed> {
+        self.dialect_classes.iter().find_map(|class| {
+            let census = Census::take(target, class, context);
+            let &(abstract_addr, dialect) = census.tables.first()?.first()?;
+            self.of_dialect(target, dialect, abstract_addr)
+        })
+    }
+
+    fn of_dialect(&self, target: &dyn Target, addr: Addr, abstract_addr: Addr) -> Option<Seed> {
+        self.dialect_classes.iter().find_map(|class| {
+            let dialect = Dialect::at(target, class, addr)?;
+            Some(Seed { dialect, abstract_addr, dialect_class: class.clone() })
+        })
+    }
+}
+
+pub(super) fn select(program: &Program, catalog: &Catalog, seed: &Seed) -> Result<Layouts, Unfit> {
+    let target = program.target();
+    let mut census = Census::take(target, &seed.dialect_class, seed.dialect.context);
+    census.dialects.insert(seed.dialect.clone());
+    let builtin_dialect = census.builtin_dialect().ok_or(Unfit::DamagedContext)?.addr;
+    let home = target.pointer(builtin_dialect).map_err(|_| Unfit::DamagedContext)?;
+    let in_builtin = |&(addr, dialect): &(Addr, Addr)| (dialect == builtin_dialect).then_some(addr);
+    let witnesses: Vec<Addr> = (census.tables.iter().flatten())
+        .chain([&(seed.abstract_addr, seed.dialect.addr)])
+        .filter_map(in_builtin)
+        .collect();
+
+    let abstract_class = fit_abstract(program, catalog, &witnesses)?;
+    let identify = |family, addr| identify(program, &abstract_class, family, addr);
+    let mut families = FxHashMap::default();
+    let mut builtins = FxHashMap::default();
+    for table in &census.tables {
+        let known = |family| -> Vec<_> {
+            let builtin = table.iter().filter_map(in_builtin);
+            builtin.filter_map(|addr| Some((addr, identify(family, addr)?))).collect()
+        };
+        let (types, attributes) = (known(Family::Type), known(Family::Attribute));
+        let (family, known) = match types.len() > attributes.len() {
+            true => (Family::Type, types),
+            false => (Family::Attribute, attributes),
+        };
+        families.extend(table.iter().map(|&(addr, _)| (addr, family)));
+        builtins.extend(known);
+    }
+
+    let home_module = target.module_at(home);
+    let integer_id = (builtins.iter().find(|(_, row)| row.builtin == Builtin::IntegerType))
+        .and_then(|(&addr, _)| target.pointer(addr + abstract_class.offset("typeID")?).ok());
+    let vocabulary = builtins.values().map(|row| row.class).collect();
+    let classes = Classes::new(
+        describing_modules(program, home_module, integer_id),
+        rank(catalog, &vocabulary, home_module.map(|module| module.path.as_path())),
+    );
+    for name in [names::ABSTRACT_TYPE, names::ABSTRACT_ATTRIBUTE] {
+        let same = |(class, _): &Sourced| {
+            ["typeID", "name"].iter().all(|f| class.offset(f) == abstract_class.offset(f))
+        };
+        let described = classes.candidates(program, name).find(same);
+        classes.settle(name, described.unwrap_or((abstract_class.clone(), Origin::Inferred)));
+    }
+    Cached { program, classes: &classes, builtins: &builtins, pointers: &census.pointers }
+        .test()?;
+
+    let llvm = classes.releases.first().map_or(0, |release| release.llvm);
+    Ok(Layouts {
+        structure: Structure::resolve(|name| Ok(classes.get(program, name)?.0))?,
+        quirks: Quirks::of(llvm),
+        llvm,
+        home,
+        dialect_class: seed.dialect_class.clone(),
+        abstract_class,
+        dialects: census.dialects,
+        families,
+        classes,
+    })
+}
+
+/// Which builtin class the abstract at `addr` stands for: by its name, else by its TypeID.
+fn identify(program: &Program, class: &Class, family: Family, addr: Addr) -> Option<BuiltinClass> {
+    if class.field("name").is_some() {
+        return BuiltinClass::named(family, &registered_name(program.target(), class, addr)?);
+    }
+    let id = program.target().pointer(addr + class.offset("typeID")?).ok()?;
+    BuiltinClass::of_class(&type_id::owned_class(program, id)?).filter(|row| row.family() == family)
+}
+
+/// The layout of `AbstractType`, which `AbstractAttribute` shares, under which the builtin
+/// `witnesses` can be told apart. Names are tried first, since they need no symbols.
+fn fit_abstract(
+    program: &Program,
+    catalog: &Catalog,
+    witnesses: &[Addr],
+) -> Result<Arc<Class>, Unfit> {
+    let variants = catalog.variants(names::ABSTRACT_TYPE).into_iter().cloned();
+    let (named, unnamed): (Vec<_>, Vec<_>) = variants.partition(|c| c.field("name").is_some());
+    // What moves these fields is the size of LLVM's callbacks, which lie before them.
+    let shifted = named
+        .first()
+        .cloned()
+        .into_iter()
+        .flat_map(|class| (4..32).map(move |word| Arc::new(with_name_at(&class, word * 8))));
+    let fits = |class: &Arc<Class>| {
+        let known = |&&addr: &&Addr| {
+            [Family::Type, Family::Attribute]
+                .into_iter()
+                .any(|family| identify(program, class, family, addr).is_some())
+        };
+        witnesses.iter().filter(known).count() * 2 > witnesses.len()
+    };
+    (named.iter().cloned().chain(shifted).chain(unnamed).find(fits)).ok_or(Unfit::NoTypeNames)
+}
+
+fn with_name_at(class: &Class, offset: u32) -> Class {
+    let field = |name: &str, offset, shape| Field { name: name.into(), offset, bits: None, shape };
+    let leading = ["dialect", "interfaceMap"].iter().filter_map(|name| class.field(name).cloned());
+    let trailing =
+        [field("typeID", offset - 8, Shape::TypeId), field("name", offset, Shape::String)];
+    Class { size: offset + 16, fields: leading.chain(trailing).collect() }
+}
+
+/// The releases, by how well their builtin classes match those that the context registered.
+/// The user's own come first, and the library's file name only breaks ties.
+fn rank(catalog: &Catalog, vocabulary: &BTreeSet<&str>, home: Option<&Path>) -> Vec<Arc<Release>> {
+    let file_name = home.and_then(Path::file_name).unwrap_or_default().to_string_lossy();
+    let mut releases: Vec<_> = catalog.releases().cloned().collect();
+    releases.sort_by_cached_key(|release| {
+        let theirs = release.builtins.iter().map(String::as_str).collect();
+        let differences = match vocabulary.is_empty() {
+            true => 0,
+            false => vocabulary.symmetric_difference(&theirs).count(),
+        };
+        let named = file_name.contains(&format!(".so.{}", release.llvm));
+        (release.path.is_none(), differences, !named)
+    });
+    releases
+}
+
+/// The modules whose DWARF may be believed: not those that hold another copy of MLIR.
+fn describing_modules(
+    program: &Program,
+    home: Option<&Module>,
+    integer_id: Option<Addr>,
+) -> Vec<PathBuf> {
+    let is_ours = |module: &&Module| {
+        home.is_some_and(|home| std::ptr::eq(home, *module))
+            || type_id::own_integer_type_id(program, module)
+                .zip(integer_id)
+                .is_none_or(|(theirs, ours)| theirs == ours)
+    };
+    (program.target().modules().iter())
+        .filter(|module| type_id::may_hold_mlir(module) && program.debug_source(module).is_some())
+        .filter(is_ours)
+        .map(|module| module.path.clone())
+        .collect()
+}
+
+/// Tests layouts on the storages that every context caches, whose contents are known.
+struct Cached<'a> {
+    program: &'a Program,
+    classes: &'a Classes,
+    builtins: &'a FxHashMap<Addr, BuiltinClass>,
+    pointers: &'a [Addr],
+}
+
+impl Cached<'_> {
+    fn test(&self) -> Result<(), Unfit> {
+        let target = self.program.target();
+        let integers = self.storages(Builtin::IntegerType, 0);
+        if integers.is_empty() {
+            // The context is too damaged to say; what is decoded is still checked.
+            return Ok(());
+        }
+        self.choose(names::INTEGER_TYPE, |class| {
+            let (width, signedness) = (class.slot("width")?, class.slot("signedness")?);
+            let has_signless = |bits| {
+                let mut objects =
+                    integers.iter().filter_map(|&at| target.bytes(at, class.size as usize).ok());
+                objects.any(|object| width.get(&object) == bits && signedness.get(&object) == 0)
+            };
+            Some([1, 8, 16, 32, 64].into_iter().all(has_signless))
+        })?;
+        let strings = |base: &Class| {
+            Some(self.storages(Builtin::StringAttr, base.offset("abstractAttribute")?))
+        };
+        let base =
+            self.choose(names::ATTRIBUTE_STORAGE, |base| Some(!strings(base)?.is_empty()))?;
+        let none = self.storages(Builtin::NoneType, 0);
+        self.choose(names::STRING_ATTR, |class| {
+            let (ty, value) = (class.offset("type")?, class.offset("value")?);
+            Some(strings(&base)?.into_iter().any(|at| {
+                target.pointer(at + ty).is_ok_and(|ty| none.contains(&ty))
+                    && target.u64(at + value + 8) == Ok(0)
+            }))
+        })?;
+        Ok(())
+    }
+
+    /// The cached storages of one class, given where they keep their abstract.
+    fn storages(&self, builtin: Builtin, offset: u64) -> Vec<Addr> {
+        let is_one = |&at: &Addr| {
+            let found = self.program.target().pointer(at + offset).ok();
+            found.and_then(|addr| self.builtins.get(&addr)).is_some_and(|c| c.builtin == builtin)
+        };
+        self.pointers.iter().copied().filter(is_one).collect()
+    }
+
+    fn choose(
+        &self,
+        name: &'static str,
+        fits: impl Fn(&Class) -> Option<bool>,
+    ) -> Result<Arc<Class>, Unfit> {
+        let mut candidates = self.classes.candidates(self.program, name);
+        let layout = candidates.find(|(class, _)| fits(class) == Some(true));
+        let layout = layout.ok_or(Unfit::Class(name))?;
+        self.classes.settle(name, layout.clone());
+        Ok(layout.0)
+    }
+}

@@ -1,0 +1,145 @@
+//! The builtin attributes' syntax.
+
+use super::number::Notation;
+use super::term::{Printer, Spelling};
+use crate::ir::{Attribute, AttributeKind, NamedAttribute, Result, Signedness, Type, TypeKind};
+use crate::layout::{Builtin, Family};
+
+impl<'c> Printer<'c> {
+    #[inline]
+    pub fn attribute(&mut self, attribute: Attribute<'c>) {
+        self.term(attribute.addr(), Spelling::Attribute, |p| p.spell_attribute(attribute, false));
+    }
+
+    /// Leaves out the types `i64` and `f64`.
+    pub fn terse_attribute(&mut self, attribute: Attribute<'c>) {
+        self.term(attribute.addr(), Spelling::TerseAttribute, |p| {
+            p.spell_attribute(attribute, true)
+        });
+    }
+
+    /// A `StringAttr` as a bare string literal.
+    #[inline]
+    pub fn string_attribute(&mut self, string: Attribute<'c>) {
+        self.term(string.addr(), Spelling::String, |p| string.as_string().map(|s| p.string(&s)));
+    }
+
+    /// `name = value`, or just the name of a unit attribute.
+    #[inline]
+    pub fn named_attribute(&mut self, NamedAttribute { name, value }: NamedAttribute<'c>) {
+        self.term(name.addr(), Spelling::Key, |p| {
+            name.as_string().map(|name| p.out.keyword_or_string(&name))
+        });
+        if value.builtin() != Some(Builtin::UnitAttr) {
+            self.out.text(" = ");
+            self.attribute(value);
+        }
+    }
+
+    pub fn dictionary(&mut self, entries: impl IntoIterator<Item = NamedAttribute<'c>>) {
+        self.out.push(b'{');
+        self.list(entries, Self::named_attribute);
+        self.out.push(b'}');
+    }
+
+    fn spell_attribute(&mut self, attribute: Attribute<'c>, is_terse: bool) -> Result<()> {
+        let quirks = self.cx.quirks();
+        match attribute.kind()? {
+            AttributeKind::Unit => self.out.text("unit"),
+            AttributeKind::Integer(value, ty) => match ty.kind()? {
+                TypeKind::Integer { width: 1, signedness: Signedness::Signless } => {
+                    self.out.boolean(&value.bytes);
+                }
+                TypeKind::Integer { width: 64, signedness: Signedness::Signless } if is_terse => {
+                    self.out.integer(&value.bytes, value.width, true);
+                }
+                kind => {
+                    let unsigned =
+                        matches!(kind, TypeKind::Integer { signedness: Signedness::Unsigned, .. });
+                    self.out.integer(&value.bytes, value.width, !unsigned);
+                    self.trailing_type(ty);
+                }
+            },
+            AttributeKind::Float(value, ty) => {
+                let is_hex = self.out.float(value) == Notation::Hexadecimal;
+                if !is_terse || value.format.name != "f64" || is_hex && quirks.hex_f64_keeps_type {
+                    self.trailing_type(ty);
+                }
+            }
+            AttributeKind::String(text, ty) => {
+                self.string(&text);
+                self.trailing_type(ty);
+            }
+            AttributeKind::Array(elements) => {
+                self.out.push(b'[');
+                self.list(elements, Self::terse_attribute);
+                self.out.push(b']');
+            }
+            AttributeKind::Dictionary(entries) => self.dictionary(entries),
+            AttributeKind::Type(ty) => self.ty(ty),
+            AttributeKind::SymbolRef(names) => {
+                for (index, name) in names.iter().enumerate() {
+                    self.out.text(if index == 0 { "@" } else { "::@" });
+                    match name.is_empty() && quirks.flags_empty_symbols {
+                        true => self.out.mark("INVALID EMPTY SYMBOL"),
+                        false => self.out.keyword_or_string(name),
+                    }
+                }
+            }
+            AttributeKind::AffineMap(map) => self.angled("affine_map", |p| p.affine_map(&map)),
+            AttributeKind::IntegerSet(set) => self.angled("affine_set", |p| p.integer_set(&set)),
+            AttributeKind::Strided { offset, strides } => self.angled("strided", |p| {
+                p.out.push(b'[');
+                p.list(strides, Self::size);
+                p.out.push(b']');
+                if offset != 0 {
+                    p.out.text(", offset: ");
+                    p.size(offset);
+                }
+            }),
+            AttributeKind::Distinct(referenced) => {
+                self.out.text("distinct[");
+                self.distinct_number(attribute.storage()?);
+                self.angled("]", |p| {
+                    if referenced.builtin() != Some(Builtin::UnitAttr) {
+                        p.attribute(referenced);
+                    }
+                });
+            }
+            AttributeKind::DenseArray(array) => self.dense_array(&array),
+            AttributeKind::DenseElements(elements) => {
+                self.dense(&elements);
+                self.trailing_type(elements.ty);
+            }
+            AttributeKind::Sparse { indices, values, ty } => {
+                self.sparse(&indices, &values);
+                self.trailing_type(ty);
+            }
+            AttributeKind::DenseResource(resource, ty) => {
+                self.angled("dense_resource", |p| p.resource_key(&resource.key));
+                self.trailing_type(ty);
+            }
+            AttributeKind::Location(location) => self.location(location),
+            AttributeKind::Opaque { dialect, data, ty } => {
+                self.opaque(b'#', &dialect, &data);
+                self.trailing_type(ty);
+            }
+            AttributeKind::Dialect(storage) => self.dialect_leaf(Family::Attribute, storage),
+        }
+        Ok(())
+    }
+
+    pub fn resource_key(&mut self, key: &[u8]) {
+        match self.cx.quirks().quoted_resource_keys {
+            true => self.out.keyword_or_string(key),
+            false => self.out.verbatim(key),
+        }
+    }
+
+    fn trailing_type(&mut self, ty: Type<'c>) {
+        if ty.builtin() != Some(Builtin::NoneType) {
+            self.out.text(" : ");
+            self.ty(ty);
+        }
+    }
+}

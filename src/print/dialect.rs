@@ -1,0 +1,198 @@
+//! A dialect's own types and attributes: asked of its printer, or else shown field by field.
+
+use std::sync::{Arc, Mutex};
+
+use rustc_hash::FxHashMap;
+
+use super::draft::{CLOSE_MARK, Draft, OPEN_MARK, Strings, is_harmless};
+use super::lock;
+use super::term::Printer;
+use crate::escape::printable;
+use crate::ir::{Datum, Storage};
+use crate::layout::Family;
+use crate::sandbox::{Failure, Sandbox};
+use crate::target::Addr;
+
+/// What MLIR's printer writes for what it cannot print.
+const MLIR_MARKS: [&[u8]; 3] = [b"<<NULL ", b"<<UNKNOWN ", b"<<INVALID "];
+const DISTINCT: &[u8] = b"distinct[";
+
+type Reply = Result<Arc<[u8]>, Failure>;
+
+/// One context's sandbox, and its replies, so that no thread asks twice.
+pub struct Leaves {
+    pub sandbox: Sandbox,
+    replies: Mutex<FxHashMap<Addr, Reply>>,
+}
+
+impl Leaves {
+    pub fn new(sandbox: Sandbox) -> Self {
+        Self { sandbox, replies: Mutex::default() }
+    }
+
+    fn ask(&self, family: Family, storage: Addr) -> Reply {
+        let mut replies = lock(&self.replies);
+        if let Some(reply) = replies.get(&storage) {
+            return reply.clone();
+        }
+        let reply = match family {
+            Family::Type => self.sandbox.print_type(storage),
+            Family::Attribute => self.sandbox.print_attribute(storage),
+        };
+        let reply = reply.map(Arc::from);
+        if reply != Err(Failure::Interrupted) {
+            replies.insert(storage, reply.clone());
+        }
+        reply
+    }
+}
+
+impl<'c> Printer<'c> {
+    fn ask(&self, family: Family, storage: Storage) -> Option<Reply> {
+        let leaves = self.renderer.options.exec.then(|| self.renderer.leaves(self.cx))?;
+        Some(leaves.ask(family, storage.addr()))
+    }
+
+    pub fn dialect_leaf(&mut self, family: Family, storage: Storage<'c>) {
+        let failure = match self.ask(family, storage) {
+            Some(Ok(text)) => return self.out.reply(&text),
+            Some(Err(failure)) => Some(failure),
+            None => None,
+        };
+        self.out.push(OPEN_MARK);
+        let sigil = if family == Family::Type { '!' } else { '#' };
+        match (storage.class_name(), storage.registered_name()) {
+            (Some(class), _) => self.out.text(&printable(class)),
+            (None, Some(name)) => self.out.display(format_args!("{sigil}{name}")),
+            (None, None) => self.out.display(format_args!("{sigil}{}.?", storage.dialect())),
+        }
+        if let Some((_, fields)) = storage.fields().filter(|(_, fields)| !fields.is_empty()) {
+            self.out.push(b' ');
+            self.datum(Datum::Struct(fields));
+        }
+        self.explain(failure);
+        self.out.push(CLOSE_MARK);
+    }
+
+    /// Says, inside a mark, why the sandbox had no answer, unless a warning says it for all.
+    pub fn explain(&mut self, failure: Option<Failure>) {
+        if let Some(failure) = failure.filter(|failure| !self.renderer.note_lasting(failure)) {
+            self.out.display(format_args!("; its printer {failure}"));
+        }
+    }
+
+    /// The sandbox numbers those inside a dialect's attributes, so it must name all of them.
+    pub fn distinct_number(&mut self, storage: Storage<'c>) {
+        let reply = self.ask(Family::Attribute, storage).and_then(Result::ok);
+        match reply.as_deref().and_then(distinct_digits) {
+            Some(digits) => self.out.distinct_number(digits),
+            None => self.out.distinct_number(storage.addr()),
+        }
+    }
+
+    /// A field's value on one line, with types and attributes in MLIR's syntax.
+    pub fn datum(&mut self, datum: Datum<'c>) {
+        match datum {
+            Datum::Bool(value) => self.out.display(value),
+            Datum::Signed(value) => self.out.number(value),
+            Datum::Unsigned(value) => self.out.number(value),
+            Datum::Float(value) => drop(self.out.float(value)),
+            Datum::Integer(value) => self.out.integer(&value.bytes, value.width, value.width > 1),
+            Datum::Enum { value, .. } => self.out.text(&printable(value)),
+            Datum::Pointer(addr) | Datum::TypeId(addr, None) => self.out.display(addr),
+            Datum::TypeId(_, Some(class)) => {
+                self.out.display(format_args!("mlir::TypeID::get<{}>()", printable(class)));
+            }
+            Datum::String(text) => self.string(&text),
+            Datum::Type(ty) if ty.addr().is_null() => self.out.text("null"),
+            Datum::Attribute(attribute) if attribute.addr().is_null() => self.out.text("null"),
+            Datum::Type(ty) => self.ty(ty),
+            Datum::Attribute(attribute) => self.attribute(attribute),
+            Datum::AffineExpr(expr) => self.affine_expr(expr),
+            Datum::AffineMap(map) => self.affine_map(&map),
+            Datum::IntegerSet(set) => self.integer_set(&set),
+            Datum::List(items) => {
+                /// These are approximate already, and a wrong length must stay cheap.
+                const MAX_SHOWN: usize = 1024;
+                self.out.push(b'[');
+                self.list(items.iter().take(MAX_SHOWN), Self::datum);
+                self.out.text(if items.count > MAX_SHOWN as u64 { ", ...]" } else { "]" });
+            }
+            Datum::Struct(fields) => {
+                self.out.push(b'{');
+                self.list(fields, |p, (name, value)| {
+                    p.out.display(format_args!("{} = ", printable(name)));
+                    p.datum(value);
+                });
+                self.out.push(b'}');
+            }
+            Datum::Absent => self.out.text("none"),
+            Datum::Opaque => self.out.mark("?"),
+            Datum::Damaged(damage) => self.damage(&damage),
+        }
+    }
+}
+
+impl Draft {
+    /// A type or attribute as the target's printer wrote it.
+    pub fn reply(&mut self, text: &[u8]) {
+        match is_harmless(text) {
+            true => self.adopt(text, true),
+            false => self.mark(printable(text)),
+        }
+    }
+
+    /// Copies harmless text from MLIR's printer, turning its marks into ours and, if asked, its
+    /// `distinct` numbers too.
+    pub fn adopt(&mut self, mut text: &[u8], renumber: bool) {
+        let mut strings = Strings::default();
+        while let Some((&byte, rest)) = text.split_first() {
+            let is_syntax = !strings.step(byte);
+            if is_syntax
+                && byte == b'd'
+                && renumber
+                && let Some(digits) = distinct_digits(text)
+            {
+                self.extend_from_slice(DISTINCT);
+                self.distinct_number(digits);
+                text = &text[DISTINCT.len() + digits.len()..];
+            } else if is_syntax
+                && byte == b'<'
+                && let Some(mark) = mlir_mark(text)
+            {
+                self.mark(printable(mark));
+                text = &text[mark.len() + "<<>>".len()..];
+            } else {
+                self.push(byte);
+                text = rest;
+            }
+        }
+    }
+}
+
+/// The `N` of the `distinct[N]<` that `text` starts with.
+fn distinct_digits(text: &[u8]) -> Option<&str> {
+    let rest = text.strip_prefix(DISTINCT)?;
+    let (digits, rest) = rest.split_at(rest.iter().take_while(|c| c.is_ascii_digit()).count());
+    str::from_utf8(digits).ok().filter(|digits| !digits.is_empty() && rest.starts_with(b"]<"))
+}
+
+/// The inside of the mark that `text` starts with.
+fn mlir_mark(text: &[u8]) -> Option<&[u8]> {
+    MLIR_MARKS.iter().find(|mark| text.starts_with(mark))?;
+    let len = text[2..].iter().take_while(|c| c.is_ascii_uppercase() || **c == b' ').count();
+    text[2 + len..].starts_with(b">>").then(|| &text[2..2 + len])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn replies_give_up_their_marks_and_numbers_outside_strings() {
+        let mut draft = Draft::default();
+        draft.reply(br#"#a<distinct[12]<>, "\"distinct[3]<", x<<<NULL TYPE>>>>"#);
+        let expected = b"#a<distinct[\0D12;]<>, \"\\\"distinct[3]<\", x<\x01NULL TYPE\x02>>";
+        assert_eq!(draft.escape_ascii().to_string(), expected.escape_ascii().to_string());
+    }
+}

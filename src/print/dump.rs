@@ -1,0 +1,204 @@
+//! Prints an entity in full, streaming, and on all cores where it is large.
+//!
+//! One printer walks down through the large ops. The smaller ops that it meets there are handed
+//! out in batches, and their text is written in order, so memory does not grow with the IR.
+
+use std::io::{self, Write};
+use std::sync::Mutex;
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use super::draft::Draft;
+use super::emit::Emitter;
+use super::names::{Extent, LARGE, Names, measure};
+use super::operation::{INDENT, OpPrinter, Scope};
+use super::term::Printer;
+use super::{Fidelity, Renderer, lock};
+use crate::ir::{Block, Entity, Operation, Result};
+use crate::parallel;
+use crate::target::Addr;
+
+/// Lines to put above ops as `//` comments, by the op's address.
+pub type Remarks = FxHashMap<Addr, Vec<String>>;
+
+/// How many ops a thread takes at a time.
+const BATCH: u64 = 2048;
+/// How many batches for each thread are printed before any is written.
+const BATCHES_AHEAD: usize = 8;
+/// A draft is written out once it is this long.
+const FLUSH_AT: usize = 64 << 10;
+
+impl Renderer {
+    /// Writes all of `entity`, and a newline. A root is numbered as MLIR numbers it, and
+    /// anything inside one from its enclosing function.
+    pub fn dump(
+        &self,
+        entity: Entity,
+        remarks: &Remarks,
+        out: &mut (dyn Write + Send),
+    ) -> io::Result<Fidelity> {
+        let target = entity.context().target();
+        let mut dump = || {
+            let mut emitter = Emitter::new(target, &mut *out);
+            match entity {
+                Entity::Operation(op) if self.options.custom => {
+                    self.custom(op, remarks, &mut emitter)
+                }
+                _ => self.generic(entity, remarks, &mut emitter),
+            }?;
+            emitter.finish()
+        };
+        if target.allows_threads() { parallel::install(dump) } else { dump() }
+    }
+
+    fn generic<W: Write>(
+        &self,
+        entity: Entity,
+        remarks: &Remarks,
+        emitter: &mut Emitter<W>,
+    ) -> io::Result<()> {
+        let cx = entity.context();
+        let (outermost, owner) = match entity {
+            Entity::Operation(op) => (Some(op), Some(op)),
+            Entity::Region(region) => (None, region.parent_op().ok().flatten()),
+            Entity::Block(block) => (None, block.parent_op().ok().flatten()),
+            _ => {
+                let mut draft = self.draft(entity, usize::MAX);
+                draft.push(b'\n');
+                return emitter.write(&draft);
+            }
+        };
+        let function = owner.map(Operation::enclosing_function);
+        let extents = match function {
+            Some(op) if function == outermost && cx.target().allows_threads() => measure(op),
+            _ => FxHashMap::default(),
+        };
+        let is_small = |op: Operation| extents.get(&op.addr()).copied().filter(|e| e.ops <= LARGE);
+        let names = function.map(|op| Names::of(op, is_small)).unwrap_or_default();
+        let scope = Scope { outermost: owner, names: &names, remarks };
+        let mut printer = OpPrinter::new(Printer::new(self, cx), &scope);
+        let mut stream = Stream {
+            scope: &scope,
+            extents: &extents,
+            emitter,
+            error: None,
+            idle: Mutex::default(),
+        };
+        let mut body = |printer: &mut _, block, indent| stream.body(printer, block, indent);
+        match entity {
+            Entity::Operation(op) => printer.remarked(op, 0, &mut body),
+            Entity::Region(region) => {
+                printer.region(region, 0, &mut body);
+                printer.terms.out.push(b'\n');
+            }
+            Entity::Block(block) => {
+                printer.block_label(block, names.block(block) == Some(0), 0);
+                body(&mut printer, block, INDENT);
+            }
+            _ => {}
+        }
+        stream.flush(&mut printer.terms.out);
+        stream.error.map_or(Ok(()), Err)
+    }
+}
+
+type Batch<'c> = Vec<Result<Operation<'c>>>;
+
+struct Stream<'a, 'c, 'e, 't, W> {
+    scope: &'a Scope<'a, 'c>,
+    extents: &'a FxHashMap<Addr, Extent>,
+    emitter: &'e mut Emitter<'t, W>,
+    /// The first failure to write, after which nothing more is printed.
+    error: Option<io::Error>,
+    /// Printers between batches, kept for their caches.
+    idle: Mutex<Vec<OpPrinter<'a, 'c>>>,
+}
+
+impl<'a, 'c, W: Write> Stream<'a, 'c, '_, '_, W> {
+    fn body(&mut self, printer: &mut OpPrinter<'a, 'c>, block: Block<'c>, indent: usize) {
+        let (mut batches, mut batch, mut weight) = (Vec::new(), Batch::new(), 0);
+        for op in block.operations() {
+            if self.error.is_some() {
+                return;
+            }
+            let inside = match &op {
+                Ok(op) if op.num_regions() > 0 => self.extents.get(&op.addr()).map(|e| e.ops),
+                _ => printer.terms.cx.target().allows_threads().then_some(0),
+            };
+            let Some(inside) = inside.filter(|&ops| ops <= LARGE) else {
+                self.print_all(printer, &mut batches, &mut batch, indent);
+                self.print_one(printer, op, indent);
+                weight = 0;
+                continue;
+            };
+            batch.push(op);
+            weight += inside + 1;
+            if weight >= BATCH {
+                batches.push(std::mem::take(&mut batch));
+                weight = 0;
+                if batches.len() >= BATCHES_AHEAD * rayon::current_num_threads() {
+                    self.print_all(printer, &mut batches, &mut batch, indent);
+                }
+            }
+        }
+        self.print_all(printer, &mut batches, &mut batch, indent);
+    }
+
+    fn print_one(
+        &mut self,
+        printer: &mut OpPrinter<'a, 'c>,
+        op: Result<Operation<'c>>,
+        indent: usize,
+    ) {
+        printer.line(op, indent, &mut |printer, block, indent| self.body(printer, block, indent));
+        if printer.terms.out.len() >= FLUSH_AT {
+            self.flush(&mut printer.terms.out);
+        }
+    }
+
+    /// Prints the full batches on all threads, and then the `rest` here.
+    fn print_all(
+        &mut self,
+        printer: &mut OpPrinter<'a, 'c>,
+        batches: &mut Vec<Batch<'c>>,
+        rest: &mut Batch<'c>,
+        indent: usize,
+    ) {
+        if !batches.is_empty() {
+            let (renderer, cx) = (printer.terms.renderer, printer.terms.cx);
+            let (scope, idle) = (self.scope, &self.idle);
+            let print = |batch: Batch<'c>| {
+                let worker = lock(idle).pop();
+                let mut worker =
+                    worker.unwrap_or_else(|| OpPrinter::new(Printer::new(renderer, cx), scope));
+                for op in batch {
+                    worker.line(op, indent, &mut OpPrinter::block_body);
+                }
+                let mut next = Draft::default();
+                next.reserve(worker.terms.out.len());
+                let draft = std::mem::replace(&mut worker.terms.out, next);
+                lock(idle).push(worker);
+                draft
+            };
+            let drafts: Vec<Draft> = batches.par_drain(..).with_max_len(1).map(print).collect();
+            self.flush(&mut printer.terms.out);
+            for mut draft in drafts {
+                self.flush(&mut draft);
+            }
+        }
+        for op in rest.drain(..) {
+            printer.line(op, indent, &mut OpPrinter::block_body);
+        }
+        if printer.terms.out.len() >= FLUSH_AT {
+            self.flush(&mut printer.terms.out);
+        }
+    }
+
+    fn flush(&mut self, draft: &mut Draft) {
+        if self.error.is_none() {
+            self.error = self.emitter.write(draft).err();
+        }
+        draft.clear();
+    }
+}

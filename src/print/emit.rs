@@ -1,0 +1,179 @@
+//! Finishes drafts, in order: writes their marks, constants and `distinct` numbers.
+
+use std::io::{self, Write};
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::Fidelity;
+use super::draft::{CLOSE_MARK, DISTINCT, END_ORDER, HEX, HEX_DIGITS, OPEN_MARK, ORDER};
+use crate::target::{Addr, Fault, Target};
+
+pub struct Emitter<'a, W> {
+    target: &'a dyn Target,
+    out: W,
+    fidelity: Fidelity,
+    distinct_numbers: FxHashMap<Vec<u8>, usize>,
+    /// How many marks are open.
+    depth: u32,
+    /// The last byte written inside a mark.
+    last: u8,
+    /// How many more bytes may be written, for a summary.
+    room: Option<usize>,
+    is_cut: bool,
+}
+
+impl<'a, W: Write> Emitter<'a, W> {
+    pub fn new(target: &'a dyn Target, out: W) -> Self {
+        Self {
+            target,
+            out,
+            fidelity: Fidelity::Exact,
+            distinct_numbers: FxHashMap::default(),
+            depth: 0,
+            last: b' ',
+            room: None,
+            is_cut: false,
+        }
+    }
+
+    /// Cuts the text at `limit` bytes, and says so with a mark.
+    pub fn limited_to(self, limit: usize) -> Self {
+        Self { room: Some(limit), ..self }
+    }
+
+    pub fn write(&mut self, mut draft: &[u8]) -> io::Result<()> {
+        if self.target.interrupted() {
+            return Err(interrupted());
+        }
+        while let Some(at) = memchr::memchr3(ORDER, OPEN_MARK, CLOSE_MARK, draft) {
+            self.text(&draft[..at])?;
+            let code = draft[at];
+            draft = &draft[at + 1..];
+            match code {
+                OPEN_MARK => self.open_mark()?,
+                CLOSE_MARK => self.close_mark()?,
+                _ => {
+                    let end = memchr::memchr(END_ORDER, draft).unwrap_or(draft.len());
+                    self.order(&draft[..end])?;
+                    draft = draft.get(end + 1..).unwrap_or_default();
+                }
+            }
+        }
+        self.text(draft)
+    }
+
+    pub fn finish(mut self) -> io::Result<Fidelity> {
+        if self.is_cut {
+            (self.is_cut, self.room) = (false, None);
+            self.depth = self.depth.min(1);
+            if self.depth == 0 {
+                self.open_mark()?;
+            }
+            self.text(b"...")?;
+            self.close_mark()?;
+        }
+        Ok(self.fidelity)
+    }
+
+    fn open_mark(&mut self) -> io::Result<()> {
+        if !self.is_cut {
+            self.fidelity = Fidelity::Marked;
+            self.depth += 1;
+            if self.depth == 1 {
+                self.last = b'<';
+                self.out.write_all(b"<<")?;
+            }
+        }
+        Ok(())
+    }
+
+    fn close_mark(&mut self) -> io::Result<()> {
+        if !self.is_cut && self.depth > 0 {
+            self.depth -= 1;
+            if self.depth == 0 {
+                self.out.write_all(if self.last == b'>' { b" >>" } else { b">>" })?;
+            }
+        }
+        Ok(())
+    }
+
+    fn mark(&mut self, text: &str) -> io::Result<()> {
+        self.open_mark()?;
+        self.text(text.as_bytes())?;
+        self.close_mark()
+    }
+
+    fn text(&mut self, mut text: &[u8]) -> io::Result<()> {
+        if let Some(room) = &mut self.room {
+            self.is_cut |= text.len() > *room;
+            text = &text[..text.len().min(*room)];
+            *room -= text.len();
+        }
+        if self.depth == 0 {
+            return self.out.write_all(text);
+        }
+        // A mark stays on one line, and the first `>>` in it is its end.
+        let mut inside = Vec::with_capacity(text.len());
+        for &byte in text {
+            if matches!(byte, b'<' | b'>') && byte == self.last {
+                inside.push(b' ');
+            }
+            self.last = if byte == b'\n' { b' ' } else { byte };
+            inside.push(self.last);
+        }
+        self.out.write_all(&inside)
+    }
+
+    fn order(&mut self, order: &[u8]) -> io::Result<()> {
+        match order.split_first() {
+            Some((&DISTINCT, identity)) => {
+                let next = self.distinct_numbers.len();
+                let number =
+                    self.distinct_numbers.entry(identity.into()).or_insert(next).to_string();
+                // An earlier mark may hide others, which MLIR would have counted.
+                match self.fidelity {
+                    Fidelity::Exact => self.text(number.as_bytes()),
+                    Fidelity::Marked => self.mark(&number),
+                }
+            }
+            Some((&HEX, range)) => parse_range(range).map_or(Ok(()), |range| self.hex(range)),
+            _ => Ok(()),
+        }
+    }
+
+    fn hex(&mut self, range: Range<Addr>) -> io::Result<()> {
+        let (mut next, mut result, mut digits) = (range.start, Ok(()), Vec::new());
+        let target = self.target;
+        target.stream(range.clone(), &mut |at, bytes| {
+            if at != next {
+                return false;
+            }
+            next = at + bytes.len() as u64;
+            digits.clear();
+            digits.extend(bytes.iter().flat_map(|&byte| {
+                [HEX_DIGITS[usize::from(byte >> 4)], HEX_DIGITS[usize::from(byte & 15)]]
+            }));
+            result = if target.interrupted() { Err(interrupted()) } else { self.text(&digits) };
+            result.is_ok() && !self.is_cut
+        });
+        result?;
+        match next == range.end || self.is_cut {
+            true => Ok(()),
+            false => {
+                self.mark(&target.chunk(next).err().unwrap_or(Fault::NotInCore(next)).to_string())
+            }
+        }
+    }
+}
+
+fn parse_range(text: &[u8]) -> Option<Range<Addr>> {
+    let (start, end) = str::from_utf8(text).ok()?.split_once(',')?;
+    let addr = |digits| u64::from_str_radix(digits, 16).ok().map(Addr);
+    Some(addr(start)?..addr(end)?)
+}
+
+/// Not of the kind `Interrupted`, which tells `write_all` to try again.
+fn interrupted() -> io::Error {
+    io::Error::other("interrupted")
+}

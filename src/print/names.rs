@@ -1,0 +1,235 @@
+//! The numbers of values and blocks, assigned in the order in which MLIR assigns them.
+//!
+//! MLIR numbers a whole region, then the regions of its ops, the last first. So the values
+//! inside any one op get consecutive numbers, and once it is known how many each op holds, each
+//! can be numbered and printed on its own.
+
+use std::sync::Mutex;
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use super::draft::Draft;
+use super::lock;
+use crate::ir::{Block, Operation, Region, Value};
+use crate::target::Addr;
+
+/// An op that holds more ops than this is printed in pieces.
+pub const LARGE: u64 = 8192;
+
+/// The next numbers to give out.
+#[derive(Clone, Copy, Default)]
+pub struct Counters {
+    values: u32,
+    arguments: u32,
+}
+
+/// How much lies inside an op.
+#[derive(Clone, Copy, Default)]
+pub struct Extent {
+    pub ops: u64,
+    numbers: Counters,
+}
+
+impl Extent {
+    fn plus(self, other: Self) -> Self {
+        Self { ops: self.ops + other.ops, numbers: self.numbers.plus(other.numbers) }
+    }
+}
+
+impl Counters {
+    fn plus(self, other: Self) -> Self {
+        Self {
+            values: self.values.wrapping_add(other.values),
+            arguments: self.arguments.wrapping_add(other.arguments),
+        }
+    }
+}
+
+fn take(counter: &mut u32) -> u32 {
+    std::mem::replace(counter, counter.wrapping_add(1))
+}
+
+#[derive(Clone, Copy)]
+pub enum Name {
+    /// `%arg3`
+    Argument(u32),
+    /// `%3`
+    Single(u32),
+    /// `%3#1`
+    Grouped(u32, u32),
+}
+
+impl Draft {
+    #[inline]
+    pub fn value_name(&mut self, name: Name) {
+        match name {
+            Name::Argument(_) => self.text("%arg"),
+            _ => self.push(b'%'),
+        }
+        let (Name::Argument(number) | Name::Single(number) | Name::Grouped(number, _)) = name;
+        self.number(number);
+        if let Name::Grouped(_, index) = name {
+            self.push(b'#');
+            self.number(index);
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Names {
+    values: FxHashMap<Addr, Name>,
+    blocks: FxHashMap<Addr, u32>,
+    /// For the ops whose insides were skipped: where their numbers start.
+    starts: FxHashMap<Addr, Counters>,
+}
+
+impl Names {
+    /// Numbers `op`'s results and all inside it, except inside the ops that `skip` measures.
+    pub fn of<'c>(op: Operation<'c>, skip: impl Fn(Operation<'c>) -> Option<Extent>) -> Self {
+        let (mut names, mut counters) = (Self::default(), Counters::default());
+        names.number_results(op, &mut counters);
+        let is_unique = op.context().quirks().unique_value_numbers;
+        names.number_inside(op, if is_unique { counters } else { Counters::default() }, skip);
+        names
+    }
+
+    /// Forgets all, and numbers the inside of an op that other names skipped.
+    pub fn renumber(&mut self, op: Operation, start: Counters) {
+        self.values.clear();
+        self.blocks.clear();
+        // Clearing takes as long as the table is large, so one large op must not leave it so.
+        self.values.shrink_to(2 * LARGE as usize);
+        self.blocks.shrink_to(64);
+        self.number_inside(op, start, |_| None);
+    }
+
+    #[inline]
+    pub fn value(&self, value: Value) -> Option<Name> {
+        self.values.get(&value.addr()).copied()
+    }
+
+    pub fn block(&self, block: Block) -> Option<u32> {
+        self.blocks.get(&block.addr()).copied()
+    }
+
+    pub fn start(&self, op: Operation) -> Option<Counters> {
+        self.starts.get(&op.addr()).copied()
+    }
+
+    fn number_inside<'c>(
+        &mut self,
+        outermost: Operation<'c>,
+        mut counters: Counters,
+        skip: impl Fn(Operation<'c>) -> Option<Extent>,
+    ) {
+        enum Pending<'c> {
+            Region(Region<'c>),
+            Skipped(Addr, Extent),
+        }
+        let is_unique = outermost.context().quirks().unique_value_numbers;
+        let regions = |op: Operation<'c>| op.regions().into_iter().flatten().map(Pending::Region);
+        let mut pending: Vec<_> = regions(outermost).map(|region| (region, counters)).collect();
+        let mut nested = Vec::new();
+        while let Some((next, inherited)) = pending.pop() {
+            if !is_unique {
+                counters = inherited;
+            }
+            match next {
+                Pending::Skipped(op, extent) => {
+                    self.starts.insert(op, counters);
+                    counters = counters.plus(extent.numbers);
+                }
+                Pending::Region(region) => self.number_region(region, &mut counters, &mut nested),
+            }
+            for op in nested.drain(..).filter(|&op| op != outermost) {
+                match skip(op) {
+                    Some(extent) => pending.push((Pending::Skipped(op.addr(), extent), counters)),
+                    None => pending.extend(regions(op).map(|region| (region, counters))),
+                }
+            }
+        }
+    }
+
+    fn number_region<'c>(
+        &mut self,
+        region: Region<'c>,
+        counters: &mut Counters,
+        nested: &mut Vec<Operation<'c>>,
+    ) {
+        for (block, index) in region.blocks().flatten().zip(0..) {
+            self.blocks.insert(block.addr(), index);
+            for argument in block.arguments().unwrap_or_default() {
+                let name = match index {
+                    0 => Name::Argument(take(&mut counters.arguments)),
+                    _ => Name::Single(take(&mut counters.values)),
+                };
+                self.values.insert(argument.addr(), name);
+            }
+            for op in block.operations().flatten() {
+                self.number_results(op, counters);
+                if op.num_regions() > 0 {
+                    nested.push(op);
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn number_results(&mut self, op: Operation, counters: &mut Counters) {
+        if op.num_results() == 0 {
+            return;
+        }
+        let number = take(&mut counters.values);
+        for (result, index) in op.results().into_iter().flatten().zip(0..) {
+            let name = match op.num_results() {
+                1 => Name::Single(number),
+                _ => Name::Grouped(number, index),
+            };
+            self.values.insert(result.addr(), name);
+        }
+    }
+}
+
+/// The extents of the ops that lie directly in a large op. Empty if `root` is not large.
+pub fn measure(root: Operation) -> FxHashMap<Addr, Extent> {
+    let extents = Mutex::default();
+    measure_inside(root, root, &extents);
+    std::mem::take(&mut lock(&extents))
+}
+
+fn measure_inside<'c>(
+    op: Operation<'c>,
+    root: Operation<'c>,
+    extents: &Mutex<FxHashMap<Addr, Extent>>,
+) -> Extent {
+    /// With fewer ops that have regions, threads cost more than they save.
+    const WORTH_THREADS: usize = 32;
+    let (mut own, mut nested) = (Extent::default(), Vec::new());
+    for region in op.regions().unwrap_or_default() {
+        for (index, block) in region.blocks().flatten().enumerate() {
+            let count = block.arguments().map_or(0, |arguments| arguments.len() as u32);
+            let (values, arguments) = if index == 0 { (0, count) } else { (count, 0) };
+            own.numbers = own.numbers.plus(Counters { values, arguments });
+            for child in block.operations().flatten() {
+                own.ops += 1;
+                own.numbers.values = own.numbers.values.wrapping_add(child.num_results().min(1));
+                if child.num_regions() > 0 && child != root {
+                    nested.push(child);
+                }
+            }
+        }
+    }
+    let inside = |&child: &Operation<'c>| {
+        stacker::maybe_grow(256 << 10, 8 << 20, || measure_inside(child, root, extents))
+    };
+    let parts: Vec<Extent> = match nested.len() >= WORTH_THREADS {
+        true => nested.par_iter().map(inside).collect(),
+        false => nested.iter().map(inside).collect(),
+    };
+    let total = parts.iter().fold(own, |sum, &part| sum.plus(part));
+    if total.ops > LARGE {
+        lock(extents).extend(nested.iter().map(|child| child.addr()).zip(parts));
+    }
+    total
+}

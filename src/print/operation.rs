@@ -1,0 +1,297 @@
+//! The generic form of ops, regions and blocks.
+
+use smallvec::SmallVec;
+
+use super::dump::Remarks;
+use super::names::{Name, Names};
+use super::term::{Printer, Spelling};
+use crate::escape::printable;
+use crate::ir::{Block, Damage, Operation, Region, Result, Type, Value};
+use crate::layout::Builtin;
+
+pub const INDENT: usize = 2;
+
+/// What all threads that print one op share.
+pub struct Scope<'a, 'c> {
+    /// The op that was asked for. Meeting it again inside itself would never end.
+    pub outermost: Option<Operation<'c>>,
+    pub names: &'a Names,
+    pub remarks: &'a Remarks,
+}
+
+/// Prints the ops of a block, at an indent. [`OpPrinter::block_body`] is the plain way.
+pub type Body<'b, 'a, 'c> = &'b mut dyn FnMut(&mut OpPrinter<'a, 'c>, Block<'c>, usize);
+
+pub struct OpPrinter<'a, 'c> {
+    pub terms: Printer<'c>,
+    scope: &'a Scope<'a, 'c>,
+    /// The names inside the op being printed, where the scope's skipped it.
+    local: Names,
+}
+
+impl<'a, 'c> OpPrinter<'a, 'c> {
+    pub fn new(terms: Printer<'c>, scope: &'a Scope<'a, 'c>) -> Self {
+        Self { terms, scope, local: Names::default() }
+    }
+
+    pub fn block_body(&mut self, block: Block<'c>, indent: usize) {
+        for op in block.operations() {
+            self.line(op, indent, &mut Self::block_body);
+        }
+    }
+
+    /// An op of a block, with its remarks above it, or a mark where it should be.
+    #[inline]
+    pub fn line(&mut self, op: Result<Operation<'c>>, indent: usize, body: Body<'_, 'a, 'c>) {
+        match op {
+            Ok(op) if Some(op) != self.scope.outermost => self.remarked(op, indent, body),
+            _ => {
+                self.terms.out.indent(indent);
+                self.terms.damage(&op.map_or_else(|damage| damage, |op| Damage::Cycle(op.addr())));
+                self.terms.out.push(b'\n');
+            }
+        }
+    }
+
+    #[inline]
+    pub fn remarked(&mut self, op: Operation<'c>, indent: usize, body: Body<'_, 'a, 'c>) {
+        if !self.scope.remarks.is_empty() {
+            for remark in self.scope.remarks.get(&op.addr()).into_iter().flatten() {
+                self.remark(remark, indent);
+            }
+        }
+        self.terms.out.indent(indent);
+        self.operation(op, |this, region| this.region(region, indent, body));
+        self.terms.out.push(b'\n');
+    }
+
+    pub fn remark(&mut self, text: &str, indent: usize) {
+        self.terms.out.indent(indent);
+        self.terms.out.display(format_args!("// {}\n", printable(text)));
+    }
+
+    /// `op` itself, with each of its regions left to `region`.
+    #[inline]
+    pub fn operation(&mut self, op: Operation<'c>, mut region: impl FnMut(&mut Self, Region<'c>)) {
+        self.results(op);
+        let name = op.name();
+        self.terms.term(name.addr, Spelling::OperationName, |p| {
+            p.string(&name.bytes);
+            Ok(())
+        });
+        let operands = self.operands(op);
+        self.successors(op);
+        self.terms.properties(op);
+        if op.num_regions() > 0 {
+            if let Some(start) = self.scope.names.start(op) {
+                self.local.renumber(op, start);
+            }
+            self.terms.out.text(" (");
+            match op.regions() {
+                Ok(regions) => self.list(regions, |this, each| {
+                    stacker::maybe_grow(256 << 10, 8 << 20, || region(this, each));
+                }),
+                Err(damage) => self.terms.damage(&damage),
+            }
+            self.terms.out.push(b')');
+        }
+        let attributes = op.attributes();
+        self.terms.term(attributes.addr(), Spelling::OpAttributes, |p| {
+            let entries = attributes.as_dictionary().inspect_err(|_| p.out.push(b' '))?;
+            if !entries.is_empty() {
+                p.out.push(b' ');
+                p.dictionary(entries);
+            }
+            Ok(())
+        });
+        self.signature(op, &operands);
+        self.terms.trailing_location(op.location());
+    }
+
+    #[inline]
+    fn results(&mut self, op: Operation<'c>) {
+        match op.results().map(|mut results| (results.len(), results.next())) {
+            Ok((_, None)) => return,
+            Ok((count, Some(first))) => match self.name(first) {
+                Some(Name::Grouped(number, _)) => {
+                    self.terms.out.display(format_args!("%{number}:{count}"));
+                }
+                _ => self.value(first),
+            },
+            Err(damage) => self.terms.damage(&damage),
+        }
+        self.terms.out.text(" = ");
+    }
+
+    /// Prints them, and returns them for their types.
+    #[inline]
+    fn operands(&mut self, op: Operation<'c>) -> SmallVec<[Result<Value<'c>>; 4]> {
+        let mut values = SmallVec::new();
+        match op.operands() {
+            Ok(operands) => values.extend(operands.map(|operand| Ok(operand?.value()))),
+            Err(damage) => values.push(Err(damage)),
+        }
+        self.terms.out.push(b'(');
+        self.list(&values, |this, value| match value {
+            Ok(value) => this.value(*value),
+            Err(damage) => this.terms.damage(damage),
+        });
+        self.terms.out.push(b')');
+        values
+    }
+
+    #[inline]
+    fn successors(&mut self, op: Operation<'c>) {
+        let successors = op.successors();
+        if successors.as_ref().is_ok_and(|successors| successors.len() == 0) {
+            return;
+        }
+        self.terms.out.push(b'[');
+        match successors {
+            Ok(successors) => self.list(successors, |this, successor| match successor {
+                Ok(successor) => this.block_name(successor.block()),
+                Err(damage) => this.terms.damage(&damage),
+            }),
+            Err(damage) => self.terms.damage(&damage),
+        }
+        self.terms.out.push(b']');
+    }
+
+    #[inline]
+    fn signature(&mut self, op: Operation<'c>, operands: &[Result<Value<'c>>]) {
+        self.terms.out.text(" : (");
+        self.list(operands, |this, operand| match operand {
+            Ok(value) => this.type_of(*value),
+            Err(_) => this.terms.out.mark("UNKNOWN TYPE"),
+        });
+        self.terms.out.text(") -> ");
+        let Ok(results) = op.results() else { return self.terms.out.mark("UNKNOWN TYPE") };
+        let is_function =
+            |value: Value| value.ty().ok()?.builtin()?.eq(&Builtin::FunctionType).into();
+        let is_bare = results.len() == 1
+            && op.results().into_iter().flatten().next().and_then(is_function) != Some(true);
+        self.terms.out.text(if is_bare { "" } else { "(" });
+        self.list(results, Self::type_of);
+        self.terms.out.text(if is_bare { "" } else { ")" });
+    }
+
+    #[inline]
+    pub fn type_of(&mut self, value: Value<'c>) {
+        match value.ty() {
+            Ok(ty) => self.terms.ty(ty),
+            Err(_) if value.addr().is_null() => {
+                self.terms.ty(Type::new(self.terms.cx, value.addr()))
+            }
+            Err(damage) => self.terms.damage(&damage),
+        }
+    }
+
+    pub fn region(&mut self, region: Region<'c>, indent: usize, body: Body<'_, 'a, 'c>) {
+        self.terms.out.text("{\n");
+        for (index, block) in region.blocks().enumerate() {
+            match block {
+                Ok(block) => {
+                    let has_arguments = !block.arguments().is_ok_and(|all| all.is_empty());
+                    if index > 0 || has_arguments || block.operation_addrs().next().is_none() {
+                        self.block_label(block, index == 0, indent);
+                    }
+                    body(self, block, indent + INDENT);
+                }
+                Err(damage) => self.line(Err(damage), indent, body),
+            }
+        }
+        self.terms.out.indent(indent);
+        self.terms.out.push(b'}');
+    }
+
+    /// `^bb1(%0: i32)`
+    pub fn block_head(&mut self, block: Block<'c>) {
+        self.block_name(block);
+        let arguments = block.arguments();
+        if arguments.as_ref().is_ok_and(Vec::is_empty) {
+            return;
+        }
+        self.terms.out.push(b'(');
+        match arguments {
+            Ok(arguments) => self.list(arguments, |this, argument| {
+                this.value(argument);
+                this.terms.out.text(": ");
+                this.type_of(argument);
+                if this.terms.renderer.options.locations {
+                    this.terms.or_mark(|p| argument.location().map(|at| p.trailing_location(at)));
+                }
+            }),
+            Err(damage) => self.terms.damage(&damage),
+        }
+        self.terms.out.push(b')');
+    }
+
+    pub fn block_label(&mut self, block: Block<'c>, is_entry: bool, indent: usize) {
+        self.terms.out.indent(indent);
+        self.block_head(block);
+        self.terms.out.push(b':');
+        let predecessors = block.uses().map(|successor| Ok(successor?.owner()?.block()));
+        match predecessors.collect::<Result<Vec<_>>>() {
+            Ok(none) if none.is_empty() && is_entry => {}
+            Ok(none) if none.is_empty() => self.terms.out.text("  // no predecessors"),
+            Ok(blocks) => {
+                let mut numbers: Vec<_> =
+                    blocks.into_iter().map(|block| self.block_number(block?)).collect();
+                numbers.sort_unstable();
+                match numbers.len() {
+                    1 => self.terms.out.text("  // pred: "),
+                    count => self.terms.out.display(format_args!("  // {count} preds: ")),
+                }
+                self.list(numbers, Self::numbered_block);
+            }
+            Err(damage) => {
+                self.terms.out.text("  // preds: ");
+                self.terms.damage(&damage);
+            }
+        }
+        self.terms.out.push(b'\n');
+    }
+
+    #[inline]
+    fn name(&self, value: Value) -> Option<Name> {
+        self.local.value(value).or_else(|| self.scope.names.value(value))
+    }
+
+    #[inline]
+    pub fn value(&mut self, value: Value) {
+        match self.name(value) {
+            Some(name) => self.terms.out.value_name(name),
+            None if value.addr().is_null() => self.terms.damage(&Damage::Null("value")),
+            None => self.terms.out.mark("UNKNOWN SSA VALUE"),
+        }
+    }
+
+    fn block_number(&self, block: Block) -> Option<u32> {
+        self.local.block(block).or_else(|| self.scope.names.block(block))
+    }
+
+    pub fn block_name(&mut self, block: Block) {
+        match block.addr().is_null() {
+            true => self.terms.damage(&Damage::Null("block")),
+            false => self.numbered_block(self.block_number(block)),
+        }
+    }
+
+    fn numbered_block(&mut self, number: Option<u32>) {
+        match number {
+            Some(number) => self.terms.out.display(format_args!("^bb{number}")),
+            None => self.terms.out.mark("UNKNOWN BLOCK"),
+        }
+    }
+
+    #[inline]
+    fn list<T>(&mut self, items: impl IntoIterator<Item = T>, mut each: impl FnMut(&mut Self, T)) {
+        for (index, item) in items.into_iter().enumerate() {
+            if self.terms.is_full() {
+                return;
+            }
+            self.terms.out.text(if index > 0 { ", " } else { "" });
+            each(self, item);
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! One bounded line about anything, for debuggers and tables.
+
+use std::sync::Arc;
+
+use super::draft::Draft;
+use super::dump::Remarks;
+use super::emit::Emitter;
+use super::names::{Extent, Names};
+use super::operation::{OpPrinter, Scope};
+use super::term::Printer;
+use super::{Fidelity, Renderer, lock};
+use crate::ir::{
+    Block, Context, Datum, Entity, NamedAttribute, Operation, Result, Value, ValueKind,
+};
+
+/// Finished text.
+#[derive(Clone, Debug)]
+pub struct Line {
+    pub text: String,
+    pub fidelity: Fidelity,
+}
+
+impl Renderer {
+    /// `entity` in at most about `limit` bytes. An op's regions are left out. Values and blocks
+    /// are numbered from the enclosing function, once for each function.
+    pub fn summary(&self, entity: Entity, limit: usize) -> Line {
+        one_line(finish(entity.context(), &self.draft(entity, limit), limit))
+    }
+
+    /// A field's value in at most about `limit` bytes.
+    pub fn datum_summary<'c>(&'c self, cx: &'c Context, datum: Datum<'c>, limit: usize) -> Line {
+        one_line(self.with_printer(cx, limit, |printer| printer.datum(datum)))
+    }
+
+    /// `name = value` in at most about `limit` bytes.
+    pub fn named_summary<'c>(&'c self, attribute: NamedAttribute<'c>, limit: usize) -> Line {
+        let cx = attribute.value.context();
+        one_line(self.with_printer(cx, limit, |printer| printer.named_attribute(attribute)))
+    }
+
+    pub(super) fn with_printer<'c>(
+        &'c self,
+        cx: &'c Context,
+        limit: usize,
+        print: impl FnOnce(&mut Printer<'c>),
+    ) -> Line {
+        let mut printer = Printer::new(self, cx);
+        printer.limit = limit;
+        print(&mut printer);
+        finish(cx, &printer.out, limit)
+    }
+
+    pub(super) fn draft(&self, entity: Entity, limit: usize) -> Draft {
+        let names = self.names_around(entity).ok().flatten().unwrap_or_default();
+        let scope = Scope { outermost: None, names: &names, remarks: &Remarks::default() };
+        let mut printer = OpPrinter::new(Printer::new(self, entity.context()), &scope);
+        printer.terms.limit = limit;
+        match entity {
+            Entity::Operation(op) => printer.operation(op, |p, _| p.terms.out.text("{...}")),
+            Entity::Region(region) => {
+                let blocks = count(region.blocks().flatten().count(), "block");
+                printer.terms.out.display(format_args!("region with {blocks}"));
+                printer.owner(" of ", region.parent_op());
+            }
+            Entity::Block(block) => {
+                printer.block_head(block);
+                printer.owner(" of ", block.parent_op());
+            }
+            Entity::Value(value) => printer.value_summary(value),
+            Entity::Type(ty) => printer.terms.ty(ty),
+            Entity::Attribute(attribute) => printer.terms.attribute(attribute),
+            Entity::Location(location) => printer.terms.location(location),
+        }
+        printer.terms.out
+    }
+
+    fn names_around(&self, entity: Entity) -> Result<Option<Arc<Names>>> {
+        let of_op = |op: Operation<'_>| {
+            let has_operands = op.operands().is_ok_and(|operands| operands.len() > 0);
+            let has_successors = op.successors().is_ok_and(|successors| successors.len() > 0);
+            Ok((op.num_results() > 0 || has_operands || has_successors)
+                .then(|| self.names(op.parent().ok().flatten().unwrap_or(op))))
+        };
+        let of_block = |block: Block| Ok(block.parent_op()?.map(|owner| self.names(owner)));
+        match entity {
+            Entity::Operation(op) => of_op(op),
+            Entity::Block(block) => of_block(block),
+            Entity::Value(value) => match value.kind()? {
+                ValueKind::Result { owner, .. } => of_op(owner),
+                ValueKind::Argument { owner, .. } => of_block(owner),
+            },
+            _ => Ok(None),
+        }
+    }
+
+    /// The names that hold in the regions of `owner`.
+    fn names(&self, owner: Operation) -> Arc<Names> {
+        let function = owner.enclosing_function();
+        // A function's only region is numbered first, so what is nested in it does not matter.
+        let is_deep = function != owner || function.num_regions() > 1;
+        let mut scopes = lock(&self.scopes);
+        let names = || Arc::new(Names::of(function, |_| (!is_deep).then(Extent::default)));
+        scopes.entry((function.addr(), is_deep)).or_insert_with(names).clone()
+    }
+}
+
+impl<'c> OpPrinter<'_, 'c> {
+    /// `%0 : i32 (result of "arith.addi")`
+    fn value_summary(&mut self, value: Value<'c>) {
+        if let Err(damage) =
+            value.ty().and_then(|ty| ty.storage().map(drop).or(value.kind().map(drop)))
+        {
+            return self.terms.damage(&damage);
+        }
+        self.value(value);
+        self.terms.out.text(" : ");
+        self.type_of(value);
+        match value.kind() {
+            Ok(ValueKind::Result { owner, .. }) => self.owner(" (result of ", Ok(Some(owner))),
+            Ok(ValueKind::Argument { owner, index }) => {
+                self.terms.out.display(format_args!(" (argument {index} of "));
+                self.block_name(owner);
+            }
+            Err(_) => {
+                self.terms.out.text(" (");
+                self.terms.out.mark("no owner");
+            }
+        }
+        self.terms.out.push(b')');
+    }
+
+    /// ` of "func.func" @main`
+    fn owner(&mut self, prefix: &str, op: Result<Option<Operation<'c>>>) {
+        match op {
+            Ok(None) => self.terms.out.text(", detached"),
+            Ok(Some(op)) => {
+                self.terms.out.text(prefix);
+                self.terms.string(&op.name().bytes);
+                if let Some(name) = op.symbol_name() {
+                    self.terms.out.text(" @");
+                    self.terms.out.keyword_or_string(&name);
+                }
+            }
+            Err(damage) => {
+                self.terms.out.text(prefix);
+                self.terms.damage(&damage);
+            }
+        }
+    }
+}
+
+fn count(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+fn finish(cx: &Context, draft: &[u8], limit: usize) -> Line {
+    let mut text = Vec::new();
+    let mut emitter = Emitter::new(cx.target(), &mut text).limited_to(limit);
+    match emitter.write(draft).and_then(|()| emitter.finish()) {
+        Ok(fidelity) => Line { text: String::from_utf8_lossy(&text).into_owned(), fidelity },
+        Err(error) => Line { text: format!("<<{error}>>"), fidelity: Fidelity::Marked },
+    }
+}
+
+fn one_line(line: Line) -> Line {
+    Line { text: line.text.lines().map(str::trim).collect::<Vec<_>>().join(" "), ..line }
+}
