@@ -9,5 +9,7 @@
 "other.spin"() {a = #npu.hostile<spin "">, b = #npu.grid<[2]>} : () -> ()
 // CHECK: "other.allocate"() {a = <<{{.*}}>>, b = #npu.grid<[3]>} : () -> ()
 "other.allocate"() {a = #npu.hostile<allocate "">, b = #npu.grid<[3]>} : () -> ()
-// CHECK: "other.deadlock"() {a = <<{{.*}}>>, b = #npu.grid<[4]>} : () -> ()
+
+// A lock that was held when the program died costs nothing.
+// CHECK: "other.deadlock"() {a = #npu.hostile<deadlock "">, b = #npu.grid<[4]>} : () -> ()
 "other.deadlock"() {a = #npu.hostile<deadlock "">, b = #npu.grid<[4]>} : () -> ()
