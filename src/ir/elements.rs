@@ -75,6 +75,8 @@ pub struct DenseElements<'c> {
     pub data: ElementData,
     /// The raw data. It may be gigabytes, so stream it.
     pub raw: Range<Addr>,
+    /// Whether this release keeps an `i1` in one bit.
+    packs_booleans: bool,
 }
 
 impl<'c> DenseElements<'c> {
@@ -119,7 +121,7 @@ impl<'c> DenseElements<'c> {
             }
         }
         .ok_or_else(invalid)?;
-        Ok(Some(Self { cx, ty, shape, count, is_splat, data, raw }))
+        Ok(Some(Self { cx, ty, shape, count, is_splat, data, raw, packs_booleans: flag.is_some() }))
     }
 
     pub fn context(&self) -> &'c Context {
@@ -128,17 +130,29 @@ impl<'c> DenseElements<'c> {
 
     /// The raw bytes of the scalar at `index`. For packed bits, one byte that is 0 or 1.
     pub fn scalar(&self, index: u64) -> Result<Bytes<'c>> {
-        let target = self.cx.target();
-        Ok(match self.data {
+        match self.data {
             ElementData::Numbers { stride, .. } => {
-                target.bytes(self.raw.start + index * stride, stride as usize)?
+                Ok(self.cx.target().bytes(self.raw.start + index * stride, stride as usize)?)
             }
-            ElementData::Bits => {
-                let [byte] = target.array(self.raw.start + index / 8)?;
-                Bytes::Borrowed(if byte >> (index % 8) & 1 == 0 { &[0] } else { &[1] })
+            ElementData::Bits => self.bit(index),
+            ElementData::Strings => self.cx.string(self.raw.start + index * 16),
+        }
+    }
+
+    /// [`Self::scalar`] as MLIR's iterators give it, and so its printer and its passes. Releases
+    /// that pack `i1` store the parts of a `complex<i1>` in bytes, yet read them back as bits.
+    pub fn scalar_as_iterated(&self, index: u64) -> Result<Bytes<'c>> {
+        match self.data {
+            ElementData::Numbers { scalar, .. } if self.packs_booleans && scalar.width() == 1 => {
+                self.bit(index)
             }
-            ElementData::Strings => self.cx.string(self.raw.start + index * 16)?,
-        })
+            _ => self.scalar(index),
+        }
+    }
+
+    fn bit(&self, index: u64) -> Result<Bytes<'c>> {
+        let [byte] = self.cx.target().array(self.raw.start + index / 8)?;
+        Ok(Bytes::Borrowed(if byte >> (index % 8) & 1 == 0 { &[0] } else { &[1] }))
     }
 }
 

@@ -96,7 +96,7 @@ impl<'c> Printer<'c> {
             ElementData::Numbers { scalar, .. } => {
                 for (before, part) in [(b'(', 0), (b',', 1)] {
                     self.out.push(before);
-                    self.scalar(scalar, &elements.scalar(index * 2 + part)?);
+                    self.scalar(scalar, &elements.scalar_as_iterated(index * 2 + part)?);
                 }
                 self.out.push(b')');
             }
