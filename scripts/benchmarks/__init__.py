@@ -93,7 +93,8 @@ def stopwatch(
     """Runs `fixtures/stopwatch.cpp`, leaving `.core` and `.txt` files beside `source`."""
     _, most = resource.getrlimit(resource.RLIMIT_STACK)
     resource.setrlimit(resource.RLIMIT_STACK, (min(1 << 30, most % (1 << 64)), most))
-    command = [fixture("stopwatch"), source, source.with_suffix(".txt"), str(runs), str(weights)]
+    files = [fixture("stopwatch"), source, source.with_suffix(".txt")]
+    command = [*map(str, files), str(runs), str(weights)]
     with tempfile.TemporaryFile() as output:
         make_core(source.with_suffix(".core"), command, env=env, output=output)
         output.seek(0)
