@@ -9,7 +9,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::heap;
-use crate::layout::OperationLayout;
+use crate::layout::{OperationLayout, Slot};
 use crate::parallel;
 use crate::target::{Addr, Mapping, Target};
 
@@ -23,6 +23,7 @@ const LANES: usize = 32;
 pub struct Pattern {
     nulls: [usize; 3],
     pointers: [usize; 3],
+    counts: [Slot; 3],
     /// How many words cover those.
     words: usize,
 }
@@ -32,7 +33,9 @@ impl Pattern {
         let word = |offset: u64| offset as usize / 8;
         let nulls = [op.links.prev, op.links.next, op.block.offset()].map(word);
         let pointers = [op.location.offset(), op.name.offset(), op.attrs.offset()].map(word);
-        Self { nulls, pointers, words: nulls.into_iter().chain(pointers).fold(0, usize::max) + 1 }
+        let counts = [op.num_results, op.num_successors, op.num_regions];
+        let words = nulls.into_iter().chain(pointers).fold(0, usize::max) + 1;
+        Self { nulls, pointers, counts, words }
     }
 
     /// The addresses in the heap that match, in order.
@@ -75,27 +78,41 @@ impl Pattern {
     fn search_bytes(self, base: Addr, bytes: &[u8], found: &mut Vec<Addr>) {
         let words = bytes.as_chunks::<8>().0;
         let positions = (words.len() + 1).saturating_sub(self.words);
-        let word = |index: usize| u64::from_le_bytes(words[index]);
         for first in (0..positions).step_by(LANES) {
             let count = LANES.min(positions - first);
-            let column = |offset: usize| words[first + offset..][..count].iter().copied();
+            let column = |offset: usize| {
+                words[first + offset..][..count].iter().copied().map(u64::from_le_bytes)
+            };
+            // Weights have next to no null words, so one column settles most of a large heap.
+            if !any(column(self.nulls[0]).map(is_null)) {
+                continue;
+            }
             let [prev, next, block] = self.nulls.map(column);
-            let lanes = prev.zip(next).zip(block).zip(column(self.pointers[0]));
-            // `(x - 1) & !x` has its top bit set only for zero.
-            let hits = lanes.fold(0, |hits, (((prev, next), block), location)| {
-                let links = [prev, next, block].map(u64::from_le_bytes);
-                let links = links[0] | links[1] | links[2];
-                hits | links.wrapping_sub(1) & !links & u64::from_le_bytes(location).wrapping_neg()
-            });
-            if hits >> 63 != 0 {
-                let matches = |&at: &usize| {
-                    self.nulls.iter().all(|offset| word(at + offset) == 0)
-                        && self.pointers.iter().all(|offset| may_be_pointer(word(at + offset)))
-                };
+            let links = prev.zip(next).zip(block).map(|((prev, next), block)| prev | next | block);
+            if any(links.zip(column(self.pointers[0])).map(|(l, at)| is_null(l) & !is_null(at))) {
+                let matches = |&at: &usize| self.matches(&words[at..at + self.words]);
                 found.extend((first..first + count).filter(matches).map(|at| base + at as u64 * 8));
             }
         }
     }
+
+    fn matches(self, op: &[[u8; 8]]) -> bool {
+        /// Far above any real count, and below most halves of a pointer.
+        const MAX_COUNT: u64 = 1 << 22;
+        self.nulls.iter().all(|&offset| op[offset] == [0; 8])
+            && self.pointers.iter().all(|&offset| may_be_pointer(u64::from_le_bytes(op[offset])))
+            && self.counts.iter().all(|count| count.get(op.as_flattened()) < MAX_COUNT)
+    }
+}
+
+/// A word whose top bit says so. Unlike a comparison, it vectorises on every processor.
+fn is_null(word: u64) -> u64 {
+    word.wrapping_sub(1) & !word
+}
+
+/// Whether any of these words has its top bit set.
+fn any(flags: impl Iterator<Item = u64>) -> bool {
+    flags.fold(0, |all, flag| all | flag) >> 63 != 0
 }
 
 fn may_be_pointer(word: u64) -> bool {
@@ -119,7 +136,8 @@ mod tests {
 
     #[test]
     fn finds_the_pattern_at_every_position() {
-        let pattern = Pattern { nulls: [0, 1, 2], pointers: [3, 6, 7], words: 8 };
+        let pattern =
+            Pattern { nulls: [0, 1, 2], pointers: [3, 6, 7], counts: [Slot::ABSENT; 3], words: 8 };
         let op = [0, 0, 0, 0x10000, 5, 5, 0x20000, 0x30000];
         for position in 0..=92 {
             let mut words = [7u64; 100];

@@ -34,7 +34,7 @@ pub use float::{FLOAT_FORMATS, FloatFormat, NonFinite};
 pub use generate::{GenerateError, generate};
 pub use quirks::Quirks;
 pub use release::{Catalog, LayoutFileError};
-pub use schema::{Class, Element, Field, Shape};
+pub use schema::{Class, Element, Field, Shape, Slot};
 pub use select::{Seed, SeedFinder};
 pub use structure::{Links, OperandLayout, OperationLayout, Structure};
 pub use type_id::{TypeIds, duplicate_type_ids};
