@@ -3,12 +3,20 @@
 //! Each report is a plain value that serialises to its JSON and displays as its text, so the
 //! command and the debuggers show the same thing.
 
+mod check;
+mod constant;
 mod heap;
 mod info;
 mod roots;
 mod scan;
+mod stats;
 mod table;
+mod tensor;
+mod terms;
 
+pub use check::Check;
 pub use heap::looks_freed;
 pub use info::Info;
 pub use roots::{NoRoots, Root, RootKind, RootsReport, find_roots};
+pub use stats::Stats;
+pub use tensor::{Tensor, TensorError};

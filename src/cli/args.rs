@@ -48,6 +48,21 @@ pub enum Command {
     Roots(Core),
     /// Show the modules, contexts and dialects, and where each layout came from
     Info(Core),
+    /// Look for broken links and dangling values; the exit status is 3 if there are any
+    Check(Core),
+    /// Count the ops by name and dialect, and list the largest constants
+    Stats(Core),
+    /// Write a dense constant as a NumPy file
+    #[command(override_usage = "irdump tensor [OPTIONS] <CORE | --pid N> <WHAT> -o <FILE>")]
+    Tensor {
+        /// The core, unless --pid is given; then the global's name or 0x address of a constant,
+        /// or of an op that holds one
+        #[arg(value_name = "CORE WHAT", required = true)]
+        operands: Vec<OsString>,
+        /// The .npy file
+        #[arg(short, long, value_name = "FILE")]
+        output: PathBuf,
+    },
     /// Pack a core with the files that it needs, to be opened anywhere
     Bundle {
         #[arg(value_hint = ValueHint::FilePath)]

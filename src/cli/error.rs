@@ -23,6 +23,8 @@ pub enum Error {
     Generate(#[from] GenerateError),
     #[error(transparent)]
     NoRoots(#[from] NoRoots),
+    #[error(transparent)]
+    Tensor(#[from] crate::analysis::TensorError),
     #[error("cannot write the output: {0}")]
     Output(#[from] io::Error),
     /// What was asked for is not there. The text gives the cause and the cure.

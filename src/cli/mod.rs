@@ -1,12 +1,14 @@
 //! The `irdump` command. It parses, opens, calls and writes; it decides nothing about MLIR.
 
 mod args;
+mod check;
 mod error;
 mod files;
 mod ir;
 mod output;
 mod print;
 mod session;
+mod tensor;
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -54,6 +56,16 @@ fn dispatch(Cli { command, core, options }: Cli, out: &mut Output) -> Result<Fid
             let _ = session.roots();
             out.report(&Info::new(&session.snapshot))
         }),
+        Command::Check(core) => {
+            Session::run(core.path, &options, |s| check::check(s, &options.part, out))
+        }
+        Command::Stats(core) => {
+            Session::run(core.path, &options, |s| check::stats(s, &options.part, out))
+        }
+        Command::Tensor { operands, output } => {
+            let (core, names) = split_source(operands, &options)?;
+            tensor::run(core, &names, &output, &options, out)
+        }
         Command::Bundle { core, output } => files::bundle(&core, &output, &options.files, out),
         Command::Layouts { includes, output, cxx, flags } => {
             files::layouts(&cxx, &includes, &flags, output.as_deref(), out)

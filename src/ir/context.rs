@@ -145,6 +145,14 @@ impl Context {
         Ok(self.words(at, count)?.into_iter().map(|word| view(self, Addr(word))).collect())
     }
 
+    /// The `InterfaceMap` at `at`: a `SmallVector` of TypeIDs, each with its concept.
+    pub(super) fn interface_map(&self, at: Addr) -> Option<Vec<(Addr, Addr)>> {
+        const MAX_INTERFACES: u32 = 256;
+        let count = self.target.u32(at + 8).ok()?.min(MAX_INTERFACES);
+        let words = self.words(self.target.pointer(at).ok()?, u64::from(count) * 2).ok()?;
+        Some(words.as_chunks().0.iter().map(|&[id, concept]| (Addr(id), Addr(concept))).collect())
+    }
+
     /// The pointer and length at `at`: an `ArrayRef` or a `StringRef`.
     pub(super) fn span(&self, at: Addr) -> Result<(Addr, u64)> {
         Ok((self.target.pointer(at)?, self.target.u64(at + 8)?))

@@ -92,9 +92,7 @@ impl<'c> DenseElements<'c> {
         let record = storage.record()?;
         let ty = record.ty("type")?;
         let Some((shape, element)) = ty.shaped()? else { return Ok(None) };
-        let count = (shape.iter())
-            .try_fold(1u64, |count, &size| count.checked_mul(size.try_into().ok()?))
-            .ok_or_else(invalid)?;
+        let count = element_count(&shape).ok_or_else(invalid)?;
         let (first, len) = record.span("data")?;
         let raw = first..first + cx.extent(first, len, if is_strings { 16 } else { 1 })?;
         // Trunk no longer stores the flag, and no longer packs `i1`.
@@ -122,6 +120,18 @@ impl<'c> DenseElements<'c> {
         }
         .ok_or_else(invalid)?;
         Ok(Some(Self { cx, ty, shape, count, is_splat, data, raw, packs_booleans: flag.is_some() }))
+    }
+
+    /// A resource's `raw` data as the elements of `ty`. `None` if its length does not fit that.
+    pub fn over(ty: Type<'c>, raw: Range<Addr>) -> Result<Option<Self>> {
+        let Some((shape, element)) = ty.shaped()? else { return Ok(None) };
+        let Some((scalar, is_complex)) = Scalar::of_element(element)? else { return Ok(None) };
+        Ok(element_count(&shape).and_then(|count| {
+            let scalars = count.checked_mul(1 + is_complex as u64)?;
+            let stride = scalar.stride(raw.end - raw.start, scalars)?;
+            let data = ElementData::Numbers { scalar, stride, is_complex };
+            Some(Self { cx: ty.context(), ty, shape, count, is_splat: false, data, raw })
+        }))
     }
 
     pub fn context(&self) -> &'c Context {
@@ -154,6 +164,10 @@ impl<'c> DenseElements<'c> {
         let [byte] = self.cx.target().array(self.raw.start + index / 8)?;
         Ok(Bytes::Borrowed(if byte >> (index % 8) & 1 == 0 { &[0] } else { &[1] }))
     }
+}
+
+fn element_count(shape: &[i64]) -> Option<u64> {
+    shape.iter().try_fold(1u64, |count, &size| count.checked_mul(size.try_into().ok()?))
 }
 
 pub struct DenseArray<'c> {

@@ -129,13 +129,9 @@ impl<'c> Storage<'c> {
     /// Whether `pointer` is this class's implementation of an interface. A handle of an
     /// interface's type keeps one after the storage pointer.
     pub(super) fn has_concept(self, pointer: Addr) -> bool {
-        const MAX_INTERFACES: u32 = 256;
-        // `InterfaceMap` is a `SmallVector` of TypeIDs, each with its concept.
         let read = || {
             let map = self.kind.addr + self.cx.layouts().abstract_class.offset("interfaceMap")?;
-            let count = self.cx.target().u32(map + 8).ok()?.min(MAX_INTERFACES);
-            let pairs = self.cx.words(self.cx.target().pointer(map).ok()?, u64::from(count) * 2);
-            Some(pairs.ok()?.into_iter().skip(1).step_by(2).map(Addr).collect())
+            Some(self.cx.interface_map(map)?.into_iter().map(|(_, concept)| concept).collect())
         };
         self.kind.concepts.get_or_init(|| read().unwrap_or_default()).contains(&pointer)
     }

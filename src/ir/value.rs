@@ -80,6 +80,17 @@ impl<'c> Value<'c> {
             .ok_or(invalid)
     }
 
+    /// The ops that it may have been a result of. Freeing an op overwrites the start of its
+    /// allocation, where its last result kept its number, so each inline place is tried.
+    pub fn former_owners(self) -> impl Iterator<Item = Operation<'c>> + use<'c> {
+        let Self { cx, addr } = self;
+        let counts = self.index().map(|index| index.wrapping_add(1)).into_iter();
+        counts.chain(1..=OUT_OF_LINE).filter_map(move |count| {
+            let op = Operation::at(cx, addr + results_size(cx, count)).ok();
+            op.filter(|op| (1..=op.num_results().into()).contains(&count))
+        })
+    }
+
     pub fn location(self) -> Result<Location<'c>> {
         if self.raw_kind()? == BLOCK_ARGUMENT {
             let field = self.addr + self.cx.structure().value.argument_location;
@@ -154,6 +165,11 @@ impl<'c> Operand<'c> {
 
     pub(super) fn owner_addr(self) -> Addr {
         self.owner
+    }
+
+    /// Whether it points back to the head of the use list, which values and blocks keep in one place.
+    pub fn claims_to_be_first(self) -> bool {
+        self.back == self.used + self.cx.structure().value.first_use
     }
 
     /// Whether the link that should lead to it does. Erasing its op unlinks it.

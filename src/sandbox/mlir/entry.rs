@@ -78,6 +78,8 @@ pub const ENABLE_LOCATIONS_15: Entry =
     Entry("OpPrintingFlags::enableDebugInfo", &["_ZN4mlir15OpPrintingFlags15enableDebugInfoEb"]);
 
 pub const VERIFY: Entry = Entry("mlir::verify", &["_ZN4mlir6verifyEPNS_9OperationEb"]);
+pub const MAY_BE_GRAPH_REGION: Entry =
+    Entry("mlir::mayBeGraphRegion", &["_ZN4mlir16mayBeGraphRegionERNS_6RegionE"]);
 pub const IS_MULTITHREADED: Entry = Entry(
     "MLIRContext::isMultithreadingEnabled",
     &["_ZN4mlir11MLIRContext23isMultithreadingEnabledEv"],

@@ -99,6 +99,11 @@ impl Sandbox {
         self.with(|printer| printer.verify(op))
     }
 
+    /// Asks the op of a region that has one block. Needs MLIR 17.
+    pub fn may_be_graph_region(&self, region: Addr) -> Result<bool, Failure> {
+        self.with(|printer| printer.may_be_graph_region(region))
+    }
+
     /// Asks the `mlir::Pass` at `pass`.
     pub fn pass_info(&self, pass: Addr) -> Result<PassInfo, Failure> {
         self.with(|printer| printer.pass_info(pass))

@@ -172,6 +172,10 @@ impl Printer {
         Ok(self.call(entry::VERIFY, &[op.0, true.into()])? as u8 != 0)
     }
 
+    pub fn may_be_graph_region(&mut self, region: Addr) -> Result<bool, Failure> {
+        Ok(self.call(entry::MAY_BE_GRAPH_REGION, &[region.0])? as u8 != 0)
+    }
+
     pub fn pass_info(&mut self, pass: Addr) -> Result<PassInfo, Failure> {
         let print = self.address(entry::PRINT_PIPELINE)?;
         Ok(PassInfo {

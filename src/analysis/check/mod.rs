@@ -1,0 +1,237 @@
+//! `irdump check`: broken links and dangling values.
+//!
+//! This is not MLIR's verifier, which assumes sound links and crashes on the rest. It checks
+//! what the verifier takes for granted, in two linear passes on the caller's thread:
+//! [`structure`] follows every list and notes where each value is defined, and [`uses`] then
+//! judges every operand and successor. A fault is reported only where it is certain. What
+//! memory cannot settle, because the core lacks it or symbols are missing, is only counted.
+
+mod dominance;
+mod structure;
+mod uses;
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Display};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde::Serialize;
+
+use super::terms::Terms;
+use crate::escape::printable;
+use crate::ir::{Context, Damage, Entity, Operation};
+use crate::print::Renderer;
+use crate::target::{self, Addr};
+
+/// One erased op can leave a million dangling uses. All are counted, and this many of each kind
+/// are described.
+const MAX_DESCRIBED: usize = 100;
+const LINE_WIDTH: usize = 200;
+const NOT_IN_CORE: &str = "objects that are not in the core";
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(into = "&str")]
+enum Kind {
+    NullOperand,
+    NullSuccessor,
+    NullType,
+    NullAttribute,
+    UseOfErased,
+    UseOfDetached,
+    BrokenUseList,
+    BrokenList,
+    WrongParent,
+    ForeignSuccessor,
+    SelfUse,
+    UseBeforeDefinition,
+    /// Memory that is not what it should be, for no reason that can be told.
+    Corrupt,
+}
+
+impl From<Kind> for &str {
+    fn from(kind: Kind) -> Self {
+        match kind {
+            Kind::NullOperand => "null-operand",
+            Kind::NullSuccessor => "null-successor",
+            Kind::NullType => "null-type",
+            Kind::NullAttribute => "null-attribute",
+            Kind::UseOfErased => "use-of-erased",
+            Kind::UseOfDetached => "use-of-detached",
+            Kind::BrokenUseList => "broken-use-list",
+            Kind::BrokenList => "broken-list",
+            Kind::WrongParent => "wrong-parent",
+            Kind::ForeignSuccessor => "foreign-successor",
+            Kind::SelfUse => "self-use",
+            Kind::UseBeforeDefinition => "use-before-definition",
+            Kind::Corrupt => "corrupt",
+        }
+    }
+}
+
+#[derive(Default, Serialize)]
+pub struct Check {
+    ops: usize,
+    faults: Vec<Fault>,
+    /// Of all faults, described or not.
+    counts: BTreeMap<Kind, usize>,
+    /// How many things could not be judged, by the reason.
+    unchecked: BTreeMap<&'static str, usize>,
+    /// Whether the user stopped it early.
+    interrupted: bool,
+}
+
+#[derive(Serialize)]
+struct Fault {
+    kind: Kind,
+    message: String,
+    op: Site,
+}
+
+#[derive(Serialize)]
+struct Site {
+    name: String,
+    location: String,
+    address: Addr,
+    /// The symbol that it is or lies in.
+    symbol: Option<String>,
+    text: String,
+}
+
+impl Check {
+    /// Checks `roots`, which may be any ops, and all inside them.
+    pub fn new<'c>(roots: &[Operation<'c>], renderer: &Renderer) -> Self {
+        let mut checker = Checker {
+            report: Self::default(),
+            renderer,
+            ops: Vec::new(),
+            positions: FxHashMap::default(),
+            definitions: FxHashMap::default(),
+            listed: FxHashSet::default(),
+            unlistable: FxHashSet::default(),
+            terms: Terms::default(),
+        };
+        for &root in roots {
+            checker.structure(root);
+        }
+        checker.uses();
+        Self { ops: checker.ops.len(), ..checker.report }
+    }
+
+    pub fn has_faults(&self) -> bool {
+        !self.faults.is_empty()
+    }
+}
+
+/// What both passes share.
+struct Checker<'r, 'c> {
+    report: Check,
+    renderer: &'r Renderer,
+    /// In the order of the text. An op's index here is its position.
+    ops: Vec<Placed<'c>>,
+    positions: FxHashMap<Addr, usize>,
+    /// The values and blocks that were met, each with the position of its op if it is a result.
+    definitions: FxHashMap<Addr, Option<usize>>,
+    /// The operands that were found in the use list of what they use.
+    listed: FxHashSet<Addr>,
+    /// The values and blocks whose use lists could not be followed to the end.
+    unlistable: FxHashSet<Addr>,
+    terms: Terms,
+}
+
+#[derive(Clone, Copy)]
+struct Placed<'c> {
+    op: Operation<'c>,
+    /// The block whose list holds it, whatever its own link says.
+    block: Option<crate::ir::Block<'c>>,
+    /// The position of the first op in its block.
+    block_start: usize,
+    /// The position after the last op inside it.
+    end: usize,
+}
+
+impl<'c> Checker<'_, 'c> {
+    fn fault(&mut self, kind: Kind, op: Operation<'c>, message: impl Display) {
+        let count = self.report.counts.entry(kind).or_default();
+        *count += 1;
+        if *count <= MAX_DESCRIBED {
+            let op = Site {
+                name: op.name().to_string(),
+                location: self.line(Entity::Location(op.location())),
+                address: op.addr(),
+                symbol: op.enclosing_function().symbol_name().map(printable),
+                text: self.line(Entity::Operation(op)),
+            };
+            self.report.faults.push(Fault { kind, message: message.to_string(), op });
+        }
+    }
+
+    /// Reports `damage` to the part of `op` that `what` names, unless the IR is not to blame.
+    fn damage(&mut self, kind: Kind, op: Operation<'c>, what: impl Display, damage: &Damage) {
+        match damage {
+            Damage::NoLayout(_) => self.unchecked("objects that no layout describes"),
+            _ if is_not_in_core(op.context(), damage) => self.unchecked(NOT_IN_CORE),
+            _ => self.fault(kind, op, format_args!("{what}: {damage}")),
+        }
+    }
+
+    fn unchecked(&mut self, reason: &'static str) {
+        *self.report.unchecked.entry(reason).or_default() += 1;
+    }
+
+    fn line(&self, entity: Entity) -> String {
+        self.renderer.summary(entity, LINE_WIDTH).text
+    }
+
+    fn is_interrupted(&mut self, op: Operation) -> bool {
+        self.report.interrupted |= op.context().target().interrupted();
+        self.report.interrupted
+    }
+}
+
+/// Whether the damaged object, or what its first two links lead to, is missing from a core that
+/// was cut short.
+fn is_not_in_core(cx: &Context, damage: &Damage) -> bool {
+    let target = cx.target();
+    let is_missing = |at| matches!(target.u64(at), Err(target::Fault::NotInCore(_)));
+    match *damage {
+        Damage::Fault(fault) => matches!(fault, target::Fault::NotInCore(_)),
+        Damage::Invalid(_, at) | Damage::BrokenList(at) => [at, at + 8]
+            .into_iter()
+            .any(|link| is_missing(link) || target.pointer(link).is_ok_and(is_missing)),
+        _ => false,
+    }
+}
+
+impl Display for Check {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for Fault { kind, message, op } in &self.faults {
+            writeln!(f, "{}: {message}", <&str>::from(*kind))?;
+            writeln!(f, "  {}", op.text)?;
+            let symbol = op.symbol.as_ref().map(|name| format!(" in @{name}")).unwrap_or_default();
+            writeln!(f, "  op {}{symbol} at {}\n", op.address, op.location)?;
+        }
+        for (reason, count) in &self.unchecked {
+            writeln!(f, "Not checked: {reason} ({count}).")?;
+        }
+        if self.interrupted {
+            writeln!(f, "Interrupted before the end.")?;
+        }
+        let plural = |count: usize| if count == 1 { "" } else { "s" };
+        let (total, ops) = (self.counts.values().sum::<usize>(), self.ops);
+        if total == 0 {
+            return writeln!(f, "No faults in {ops} op{}.", plural(ops));
+        }
+        let counts: Vec<_> =
+            self.counts.iter().map(|(&kind, n)| format!("{n} {}", <&str>::from(kind))).collect();
+        write!(
+            f,
+            "{total} fault{} in {ops} op{}: {}.",
+            plural(total),
+            plural(ops),
+            counts.join(", ")
+        )?;
+        match total > self.faults.len() {
+            true => writeln!(f, " The first {MAX_DESCRIBED} of each kind are shown."),
+            false => writeln!(f),
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! The second pass: what each operand and successor refers to.
+//!
+//! Erasing an op that is still in use leaves its users pointing at freed memory. If another op
+//! then takes that memory, they point at a sound value, and the IR even prints. What gives them
+//! away is that the new value's use list, which began empty, does not hold them, while the
+//! first of them still points back to its head.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::dominance::Dominance;
+use super::{Checker, Kind, Placed};
+use crate::analysis::looks_freed;
+use crate::ir::{Block, Damage, Operand, Operation, Value, ValueKind};
+use crate::target::Addr;
+
+/// What is remembered so that a million uses of one value cost little more than one.
+#[derive(Default)]
+struct Known<'c> {
+    /// The operands that no use list holds: each with its op and its name.
+    strays: Vec<(Operation<'c>, String, Operand<'c>)>,
+    /// What is wrong with using each value that lies outside the roots.
+    outsiders: FxHashMap<Addr, Option<(Kind, String)>>,
+    freed: FxHashMap<Addr, bool>,
+    /// The outermost op around each op.
+    tops: FxHashMap<Addr, Operation<'c>>,
+    dominance: Dominance,
+}
+
+impl<'c> Checker<'_, 'c> {
+    pub(super) fn uses(&mut self) {
+        let mut known = Known::default();
+        for position in 0..self.ops.len() {
+            let Placed { op, block, .. } = self.ops[position];
+            if self.is_interrupted(op) {
+                return;
+            }
+            match op.operands() {
+                Ok(operands) => operands.enumerate().for_each(|(index, operand)| match operand {
+                    Ok(operand) => self.operand(position, index, operand, &mut known),
+                    Err(damage) => {
+                        self.damage(Kind::Corrupt, op, format_args!("operand {index}"), &damage);
+                    }
+                }),
+                Err(damage) => self.damage(Kind::Corrupt, op, "its operands", &damage),
+            }
+            match op.successors() {
+                Ok(all) => all.enumerate().for_each(|(index, successor)| match successor {
+                    Ok(successor) => self.successor(op, block, index, successor, &mut known),
+                    Err(damage) => {
+                        self.damage(Kind::Corrupt, op, format_args!("successor {index}"), &damage);
+                    }
+                }),
+                Err(damage) => self.damage(Kind::Corrupt, op, "its successors", &damage),
+            }
+        }
+        self.strays(known.strays);
+    }
+
+    fn operand(&mut self, user: usize, index: usize, operand: Operand<'c>, known: &mut Known<'c>) {
+        let (op, value) = (self.ops[user].op, operand.value());
+        if value.addr().is_null() {
+            return self.fault(Kind::NullOperand, op, format_args!("operand {index} is null"));
+        }
+        if !self.definitions.contains_key(&value.addr())
+            && !known.outsiders.contains_key(&value.addr())
+        {
+            let verdict = self.outsider(op, value, known);
+            known.outsiders.insert(value.addr(), verdict);
+        }
+        if let Some(Some((kind, what))) = known.outsiders.get(&value.addr()) {
+            self.fault(*kind, op, format_args!("operand {index} is {what}"));
+        } else if self.is_stray(operand) {
+            known.strays.push((op, format!("operand {index}"), operand));
+        } else if let Some(&Some(definer)) = self.definitions.get(&value.addr()) {
+            self.order(user, index, definer, &mut known.dominance);
+        }
+    }
+
+    fn is_stray(&self, operand: Operand) -> bool {
+        !self.listed.contains(&operand.addr()) && !self.unlistable.contains(&operand.value().addr())
+    }
+
+    /// Judges a value that the first pass did not meet, and follows its uses if it is sound.
+    fn outsider(
+        &mut self,
+        user: Operation<'c>,
+        value: Value<'c>,
+        known: &mut Known<'c>,
+    ) -> Option<(Kind, String)> {
+        let mut is_freed =
+            |op: &Operation| *known.freed.entry(op.addr()).or_insert_with(|| looks_freed(*op));
+        let describe = |op: Operation| {
+            let location = self.line(crate::ir::Entity::Location(op.location()));
+            format!("\"{}\" at {location}", op.name())
+        };
+        if let Some(erased) = value.former_owners().find(&mut is_freed) {
+            return Some((
+                Kind::UseOfErased,
+                format!("a result of the erased {}", describe(erased)),
+            ));
+        }
+        let owner = match value.kind() {
+            Ok(ValueKind::Result { owner, .. }) => Some(owner),
+            Ok(ValueKind::Argument { owner, .. }) => owner.parent_op().ok().flatten(),
+            Err(_) if super::is_not_in_core(user.context(), &Damage::Invalid("", value.addr())) => {
+                self.unchecked(super::NOT_IN_CORE);
+                self.unlistable.insert(value.addr());
+                return None;
+            }
+            Err(_) => {
+                let what =
+                    format!("{}, which is no value: its op or block was erased", value.addr());
+                return Some((Kind::UseOfErased, what));
+            }
+        };
+        // Ops that are being built or moved may use what is elsewhere, but a module may not.
+        let top = known.top(user);
+        let home = owner.map(|owner| known.top(owner));
+        if top.name().bytes == b"builtin.module" && home != Some(top) {
+            let what = match home {
+                Some(home) => format!("defined in or by the detached {}", describe(home)),
+                None => "an argument of a detached block".into(),
+            };
+            return Some((Kind::UseOfDetached, what));
+        }
+        self.define(user, "an operand's value", value.addr(), value.uses(), None);
+        None
+    }
+
+    fn successor(
+        &mut self,
+        op: Operation<'c>,
+        from: Option<Block<'c>>,
+        index: usize,
+        successor: Operand<'c>,
+        known: &mut Known<'c>,
+    ) {
+        let (block, name) = (successor.block(), format_args!("successor {index}"));
+        if block.addr().is_null() {
+            return self.fault(Kind::NullSuccessor, op, format_args!("{name} is null"));
+        }
+        if !self.definitions.contains_key(&block.addr()) {
+            // A freed block has the allocator's links where its use list began.
+            if let Some(Err(damage)) = block.uses().next() {
+                let what = format_args!("{name} is a block that was erased");
+                return self.damage(Kind::UseOfErased, op, what, &damage);
+            }
+            self.define(op, name, block.addr(), block.uses(), None);
+        }
+        let region = from.and_then(|from| from.parent().ok()?);
+        if self.is_stray(successor) {
+            known.strays.push((op, name.to_string(), successor));
+        } else if region.is_some() && block.parent().is_ok_and(|parent| parent != region) {
+            self.fault(
+                Kind::ForeignSuccessor,
+                op,
+                format_args!("{name} is not in the op's region"),
+            );
+        }
+    }
+
+    fn strays(&mut self, strays: Vec<(Operation<'c>, String, Operand<'c>)>) {
+        let reused: FxHashSet<Addr> = (strays.iter().map(|&(_, _, operand)| operand))
+            .filter(|operand| operand.claims_to_be_first())
+            .map(|operand| operand.value().addr())
+            .collect();
+        for (op, name, operand) in strays {
+            let (kind, why) = match reused.contains(&operand.value().addr()) {
+                true => (
+                    Kind::UseOfErased,
+                    "was erased, and what is printed in its place has taken its memory",
+                ),
+                false => (Kind::BrokenUseList, "is missing from the use list of what it uses"),
+            };
+            self.fault(kind, op, format_args!("{name} {why}"));
+        }
+    }
+}
+
+impl<'c> Known<'c> {
+    fn top(&mut self, op: Operation<'c>) -> Operation<'c> {
+        let (mut path, mut top) = (Vec::new(), op);
+        for around in op.ancestors() {
+            if let Some(&known) = self.tops.get(&around.addr()) {
+                top = known;
+                break;
+            }
+            path.push(around.addr());
+            top = around;
+        }
+        self.tops.extend(path.into_iter().map(|addr| (addr, top)));
+        top
+    }
+}

@@ -1,0 +1,129 @@
+//! `irdump stats`: what the IR is made of, and which constants take the memory.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::fmt;
+
+use indicatif::BinaryBytes;
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+
+use super::constant::Constant;
+use super::table::table;
+use super::terms::Terms;
+use crate::escape::printable;
+use crate::ir::{Entity, Operation};
+use crate::print::Renderer;
+use crate::target::Addr;
+
+/// The text lists this many constants, and JSON all.
+const LARGEST: usize = 20;
+const COLUMN_WIDTH: usize = 80;
+
+#[derive(Serialize)]
+pub struct Stats {
+    total_ops: usize,
+    dialects: Vec<Count>,
+    ops: Vec<Count>,
+    /// Each once, however many ops hold it, and the largest first.
+    constants: Vec<Row>,
+}
+
+#[derive(Serialize)]
+struct Count {
+    name: String,
+    count: usize,
+}
+
+#[derive(Serialize)]
+struct Row {
+    /// What `irdump tensor` takes.
+    address: Addr,
+    bytes: u64,
+    form: &'static str,
+    r#type: String,
+    /// The first op that holds it.
+    op: String,
+    op_address: Addr,
+    /// The symbol that this op defines.
+    symbol: Option<String>,
+    location: String,
+}
+
+impl Stats {
+    pub fn new(roots: &[Operation], renderer: &Renderer) -> Self {
+        let (mut names, mut terms) = (FxHashMap::default(), Terms::default());
+        let mut constants = Vec::new();
+        let line = |entity| renderer.summary(entity, COLUMN_WIDTH).text;
+        for op in roots.iter().flat_map(|root| root.walk()) {
+            names.entry(op.name().addr).or_insert((op.name(), 0)).1 += 1;
+            constants.extend(Constant::held_by(op, &mut terms).into_iter().map(|constant| Row {
+                address: constant.attribute.addr(),
+                bytes: constant.bytes(),
+                form: constant.form,
+                r#type: line(Entity::Type(constant.ty)),
+                op: op.name().to_string(),
+                op_address: op.addr(),
+                symbol: op.symbol_name().map(printable),
+                location: line(Entity::Location(op.location())),
+            }));
+        }
+        constants.sort_by_key(|row| Reverse(row.bytes));
+        let counts = || names.values().map(|(name, count)| (name.to_string(), *count));
+        let dialect = |name: String| name.split('.').next().unwrap_or_default().to_owned();
+        Self {
+            total_ops: counts().map(|(_, count)| count).sum(),
+            dialects: most_first(counts().map(|(name, count)| (dialect(name), count))),
+            ops: most_first(counts()),
+            constants,
+        }
+    }
+}
+
+fn most_first(counts: impl Iterator<Item = (String, usize)>) -> Vec<Count> {
+    let mut sums = BTreeMap::<String, usize>::new();
+    for (name, count) in counts {
+        *sums.entry(name).or_default() += count;
+    }
+    let mut sums: Vec<_> = sums.into_iter().map(|(name, count)| Count { name, count }).collect();
+    sums.sort_by_key(|sum| Reverse(sum.count));
+    sums
+}
+
+impl fmt::Display for Stats {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let count = |Count { name, count }: &Count| {
+            let share = 100.0 * *count as f64 / self.total_ops as f64;
+            [name.clone(), count.to_string(), format!("{share:.1}%")]
+        };
+        let total = Count { name: "(all)".into(), count: self.total_ops };
+        table(f, ["DIALECT", "OPS", "SHARE"], self.dialects.iter().chain([&total]).map(count))?;
+        writeln!(f)?;
+        table(f, ["OP", "COUNT", "SHARE"], self.ops.iter().map(count))?;
+        if self.constants.is_empty() {
+            return Ok(());
+        }
+        let constant = |row: &Row| {
+            [
+                row.address.to_string(),
+                BinaryBytes(row.bytes).to_string(),
+                row.form.into(),
+                row.r#type.clone(),
+                row.symbol.as_ref().map_or(row.op.clone(), |name| format!("{} @{name}", row.op)),
+                row.location.clone(),
+            ]
+        };
+        writeln!(f)?;
+        let largest = self.constants.iter().take(LARGEST).map(constant);
+        table(f, ["CONSTANT", "SIZE", "FORM", "TYPE", "OP", "LOCATION"], largest)?;
+        if self.constants.len() > LARGEST {
+            let bytes = self.constants.iter().fold(0, |sum, row| row.bytes.saturating_add(sum));
+            let (all, bytes) = (self.constants.len(), BinaryBytes(bytes));
+            writeln!(
+                f,
+                "These are the largest of {all} constants, {bytes} in all; --json lists each."
+            )?;
+        }
+        writeln!(f, "`irdump tensor CORE CONSTANT -o FILE.npy` saves one.")
+    }
+}
