@@ -130,7 +130,16 @@ impl<'c> DenseElements<'c> {
             let scalars = count.checked_mul(1 + is_complex as u64)?;
             let stride = scalar.stride(raw.end - raw.start, scalars)?;
             let data = ElementData::Numbers { scalar, stride, is_complex };
-            Some(Self { cx: ty.context(), ty, shape, count, is_splat: false, data, raw })
+            Some(Self {
+                cx: ty.context(),
+                ty,
+                shape,
+                count,
+                is_splat: false,
+                packs_booleans: false,
+                data,
+                raw,
+            })
         }))
     }
 
