@@ -5,8 +5,10 @@
 
 mod check;
 mod constant;
+mod crash;
 mod heap;
 mod info;
+mod repro;
 mod roots;
 mod scan;
 mod stats;
@@ -15,8 +17,10 @@ mod tensor;
 mod terms;
 
 pub use check::Check;
+pub use crash::{CrashReport, Triage};
 pub use heap::looks_freed;
 pub use info::Info;
+pub use repro::Reproducer;
 pub use roots::{NoRoots, Root, RootKind, RootsReport, find_roots};
 pub use stats::Stats;
 pub use tensor::{Tensor, TensorError};

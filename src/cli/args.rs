@@ -63,6 +63,10 @@ pub enum Command {
         #[arg(short, long, value_name = "FILE")]
         output: PathBuf,
     },
+    /// Say why it died, and each thread's pass, pattern, op and stack
+    Crash(Core),
+    /// Print the IR and the running pass, for `mlir-opt --run-reproducer`
+    Repro(Core),
     /// Pack a core with the files that it needs, to be opened anywhere
     Bundle {
         #[arg(value_hint = ValueHint::FilePath)]

@@ -6,16 +6,21 @@ use serde::Serialize;
 
 use super::args::Part;
 use super::{Error, Output, Session};
+use crate::analysis::{NoRoots, Root, Triage};
 use crate::ir::{Entity, Operation};
 use crate::print::{Fidelity, Remarks};
 use crate::target::Addr;
 
 pub fn run(session: &Session, part: &Part, out: &mut Output) -> Result<Fidelity, Error> {
-    let entities = select(session, part)?;
-    let remarks = Remarks::default();
+    let triage = Triage::new(&session.snapshot);
+    let entities = select_among(session, part, || session.roots_by(&triage))?;
     if out.wants_json {
         return json(session, &entities, out);
     }
+    for line in triage.headlines(&session.renderer) {
+        writeln!(out, "// {line}")?;
+    }
+    let remarks = triage.remarks();
     let mut fidelity = Fidelity::Exact;
     for (index, &entity) in entities.iter().enumerate() {
         if index > 0 {
@@ -28,11 +33,19 @@ pub fn run(session: &Session, part: &Part, out: &mut Output) -> Result<Fidelity,
 
 /// What `--root`, `--all`, `--at` and `--symbol` ask for.
 pub fn select<'s>(session: &'s Session, part: &Part) -> Result<Vec<Entity<'s>>, Error> {
+    select_among(session, part, || session.roots())
+}
+
+pub fn select_among<'s>(
+    session: &'s Session,
+    part: &Part,
+    roots: impl FnOnce() -> Result<Vec<Root<'s>>, NoRoots>,
+) -> Result<Vec<Entity<'s>>, Error> {
     if let Some(addr) = part.at {
         let missing = || format!("no op, block or region is at {addr}; `irdump roots` lists some");
         return Ok(vec![session.snapshot.recognise(addr).ok_or_else(|| Error::Other(missing()))?]);
     }
-    let roots = session.roots()?;
+    let roots = roots()?;
     let chosen: Vec<Operation> = match part.root {
         Some(number) => {
             let last = roots.len() - 1;

@@ -7,6 +7,7 @@ mod files;
 mod ir;
 mod output;
 mod print;
+mod repro;
 mod session;
 mod tensor;
 
@@ -19,7 +20,7 @@ use self::args::{Cli, Command};
 use self::error::Error;
 use self::output::Output;
 use self::session::Session;
-use crate::analysis::{Info, RootsReport};
+use crate::analysis::{CrashReport, Info, RootsReport};
 use crate::print::Fidelity;
 
 /// Runs the `irdump` command, and returns its exit status. The first argument is its name.
@@ -38,7 +39,7 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
     }
 }
 
-fn dispatch(Cli { command, core, options }: Cli, out: &mut Output) -> Result<Fidelity, Error> {
+fn dispatch(Cli { command, core, mut options }: Cli, out: &mut Output) -> Result<Fidelity, Error> {
     if command.is_some() && core.path.is_some() {
         return Err(Error::usage("the command goes before the core"));
     }
@@ -65,6 +66,14 @@ fn dispatch(Cli { command, core, options }: Cli, out: &mut Output) -> Result<Fid
         Command::Tensor { operands, output } => {
             let (core, names) = split_source(operands, &options)?;
             tensor::run(core, &names, &output, &options, out)
+        }
+        Command::Crash(core) => Session::run(core.path, &options, |session| {
+            out.report(&CrashReport::new(&session.snapshot, &session.renderer))
+        }),
+        Command::Repro(core) => {
+            // Passes read locations too.
+            options.style.locs = true;
+            Session::run(core.path, &options, |session| repro::run(session, &options.part, out))
         }
         Command::Bundle { core, output } => files::bundle(&core, &output, &options.files, out),
         Command::Layouts { includes, output, cxx, flags } => {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::Error;
 use super::args::{Files, Options};
 use super::error::warn;
-use crate::analysis::{NoRoots, Root, find_roots};
+use crate::analysis::{NoRoots, Root, Triage, find_roots};
 use crate::debuginfo::{DebugFiles, DebugOptions, Program};
 use crate::ir::Snapshot;
 use crate::layout::Catalog;
@@ -50,7 +50,12 @@ impl Session {
     }
 
     pub fn roots(&self) -> Result<Vec<Root<'_>>, NoRoots> {
-        let roots = find_roots(&self.snapshot, None)?;
+        self.roots_by(&Triage::new(&self.snapshot))
+    }
+
+    /// [`Self::roots`], for a caller that needs the triage too.
+    pub fn roots_by<'s>(&'s self, triage: &Triage<'s>) -> Result<Vec<Root<'s>>, NoRoots> {
+        let roots = find_roots(&self.snapshot, triage.current())?;
         for (addr, unfit) in self.snapshot.unfit_contexts() {
             warn(format_args!("the context at {addr} is left out: {unfit}"));
         }

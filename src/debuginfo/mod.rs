@@ -12,6 +12,7 @@
 
 mod binary;
 mod cache;
+mod code;
 mod copies;
 mod die;
 mod dwarf;

@@ -64,6 +64,11 @@ impl OperationName {
         self.class.get_or_init(|| cx.class_of(self.type_id)).as_deref()
     }
 
+    /// Whether its dialect is loaded.
+    pub fn has_dialect(&self) -> bool {
+        self.has_dialect
+    }
+
     /// Whether it is certain that no dialect registered it.
     pub(super) fn is_unregistered(&self, cx: &Context) -> bool {
         self.attribute_names.is_empty()

@@ -11,6 +11,7 @@
 mod builtin;
 mod census;
 mod classes;
+mod drivers;
 mod dwarf;
 mod float;
 mod generate;
@@ -30,6 +31,7 @@ use rustc_hash::FxHashMap;
 pub use builtin::{Builtin, BuiltinClass, Family};
 pub use census::Dialect;
 pub use classes::Origin;
+pub use drivers::{pass, pattern, small_string};
 pub use float::{FLOAT_FORMATS, FloatFormat, NonFinite};
 pub use generate::{GenerateError, generate};
 pub use quirks::Quirks;
@@ -37,7 +39,7 @@ pub use release::{Catalog, LayoutFileError};
 pub use schema::{Class, Element, Field, Shape, Slot};
 pub use select::{Seed, SeedFinder};
 pub use structure::{Links, OperandLayout, OperationLayout, Structure};
-pub use type_id::{TypeIds, duplicate_type_ids};
+pub use type_id::{TypeIds, duplicate_type_ids, may_hold_mlir};
 
 use crate::debuginfo::Program;
 use crate::escape::printable;

@@ -119,6 +119,17 @@ impl<S: UnwindSection<Reader>> Table<S> {
     }
 }
 
+impl Program {
+    /// Where the function that holds `at` starts. It needs no symbol.
+    pub fn function_start(&self, at: Addr) -> Option<Addr> {
+        let module = self.target().module_at(at)?;
+        let binary = self.binary(module)?;
+        let table =
+            binary.unwind_tables.eh_frame.get_or_init(|| eh_frame(binary.elf())).as_ref()?;
+        Some(module.to_runtime(LinkAddr(table.entry(module.to_link(at))?.initial_address())))
+    }
+}
+
 /// How to get from one pc to the caller, for the registers that we follow.
 pub struct Row {
     cfa: Cfa,

@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 use super::entry::{self, Entry, Library};
 use super::{OpForm, PassInfo, PrintFlags};
 use crate::debuginfo::Program;
+use crate::layout::pass as pass_layout;
 use crate::sandbox::Failure;
 use crate::sandbox::machine::{Builtin, Machine};
 use crate::target::Addr;
@@ -31,10 +32,6 @@ const STREAM_VTABLE: [Builtin; 13] = [
     Builtin::ReturnZero, // preferred_buffer_size
     Builtin::Abort,      // anchor
 ];
-
-/// Places in the vtable of `mlir::Pass`.
-const PASS_GET_NAME: u64 = 2;
-const PASS_GET_ARGUMENT: u64 = 4;
 
 /// Several times the size of any object that is built here.
 const OBJECT_SIZE: usize = 512;
@@ -179,8 +176,8 @@ impl Printer {
     pub fn pass_info(&mut self, pass: Addr) -> Result<PassInfo, Failure> {
         let print = self.address(entry::PRINT_PIPELINE)?;
         Ok(PassInfo {
-            argument: self.virtual_string(pass, PASS_GET_ARGUMENT)?,
-            name: self.virtual_string(pass, PASS_GET_NAME)?,
+            argument: self.virtual_string(pass, pass_layout::GET_ARGUMENT)?,
+            name: self.virtual_string(pass, pass_layout::GET_NAME)?,
             pipeline: self.text(print, &[pass.0, self.stream.0, false.into()])?,
         })
     }

@@ -1,0 +1,210 @@
+//! What MLIR's own drivers were doing on a thread: the passes, and the pattern with its op.
+
+use serde::Serialize;
+
+use super::clues::{Clues, Link, Place};
+use super::names::without_anonymous;
+use crate::escape::printable;
+use crate::ir::{Operation, Pass, Pattern, Snapshot};
+use crate::print::Renderer;
+
+const ADAPTOR: &str = "OpToOpPassAdaptor";
+const APPLICATOR: &str = "_ZN4mlir17PatternApplicator15matchAndRewriteE";
+/// Its parameters in every release since 15, around the namespace of `LogicalResult`.
+const APPLICATOR_SYMBOLS: [&str; 2] = [
+    "_ZN4mlir17PatternApplicator15matchAndRewriteEPNS_9OperationERNS_15PatternRewriterEN4llvm12function_refIFbRKNS_7PatternEEEENS6_IFvS9_EEENS6_IFNS5_13LogicalResultES9_EEE",
+    "_ZN4mlir17PatternApplicator15matchAndRewriteEPNS_9OperationERNS_15PatternRewriterEN4llvm12function_refIFbRKNS_7PatternEEEENS6_IFvS9_EEENS6_IFNS_13LogicalResultES9_EEE",
+];
+
+/// A stage of MLIR's work that a frame's name gives away.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Task {
+    Parsing,
+    Verifying,
+    VerifyingAfterPass,
+    Folding,
+    Printing,
+}
+
+impl Task {
+    fn of(symbol: &str) -> Option<Self> {
+        const PREFIXES: [(&str, Task); 9] = [
+            ("_ZN4mlir18parseAsmSourceFileE", Task::Parsing),
+            ("_ZN4mlir16readBytecodeFileE", Task::Parsing),
+            ("_ZN4mlir15parseSourceFileE", Task::Parsing),
+            ("_ZN4mlir6verifyE", Task::Verifying),
+            ("_ZN12_GLOBAL__N_117OperationVerifier", Task::Verifying),
+            ("_ZN4mlir9Operation4foldE", Task::Folding),
+            ("_ZN4mlir9Operation5printE", Task::Printing),
+            ("_ZN4mlir8AsmStateC", Task::Printing),
+            ("_ZN4mlir19writeBytecodeToFileE", Task::Printing),
+        ];
+        PREFIXES.iter().find(|(prefix, _)| symbol.starts_with(prefix)).map(|&(_, task)| task)
+    }
+
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Parsing => "parsing",
+            Self::Verifying => "verifying",
+            Self::VerifyingAfterPass => "verifying the pass's result",
+            Self::Folding => "folding",
+            Self::Printing => "printing",
+        }
+    }
+}
+
+/// A pattern that is being tried on an op.
+#[derive(Clone, Copy)]
+pub struct Rewrite<'c> {
+    pub pattern: Pattern<'c>,
+    pub op: Operation<'c>,
+}
+
+#[derive(Default)]
+pub struct Activity<'c> {
+    /// The running passes, innermost first, without the adaptors that nest them.
+    pub passes: Vec<Pass<'c>>,
+    /// Whether the pass was found on the thread that this one works for.
+    pub is_inherited: bool,
+    /// The op of the innermost pass or adaptor.
+    pub anchor: Option<Operation<'c>>,
+    /// Within the innermost pass, innermost first: a conversion legalises what it creates.
+    pub rewrites: Vec<Rewrite<'c>>,
+    pub task: Option<Task>,
+    /// The index of the frame that runs the innermost pass or adaptor.
+    runner: Option<usize>,
+}
+
+impl<'c> Activity<'c> {
+    pub fn of(snapshot: &'c Snapshot, frames: &[Clues<'_, 'c>]) -> Self {
+        let mut this = Self::default();
+        for (index, clues) in frames.iter().enumerate() {
+            if let Some(pass) = running_pass(snapshot, clues) {
+                this.runner.get_or_insert(index);
+                this.anchor.get_or_insert(pass.operation());
+                this.passes.extend((!is_adaptor(pass)).then_some(pass));
+            } else if this.runner.is_none() {
+                this.rewrites.extend(rewrite(snapshot, clues));
+            }
+        }
+        this
+    }
+
+    /// Names the innermost stage. It reads every frame's symbol, so idle threads go without.
+    pub fn find_task(&mut self, frames: &[Clues]) {
+        let task = |clues: &Clues| Task::of(clues.symbol()?);
+        self.task = frames.iter().find_map(task);
+        let is_called_by_runner = frames.last().and_then(task) == Some(Task::Verifying);
+        if is_called_by_runner && self.pass().is_some() {
+            self.task = Some(Task::VerifyingAfterPass);
+        }
+    }
+
+    pub fn pass(&self) -> Option<Pass<'c>> {
+        self.passes.first().copied()
+    }
+
+    /// How many frames lie within the innermost pass.
+    pub fn depth(&self) -> usize {
+        self.runner.unwrap_or(usize::MAX)
+    }
+
+    pub fn inherit(&mut self, pass: Pass<'c>, task: Option<Task>) {
+        self.passes = vec![pass];
+        self.anchor = Some(pass.operation());
+        self.is_inherited = true;
+        self.task = task.or(self.task);
+    }
+}
+
+fn running_pass<'c>(snapshot: &'c Snapshot, clues: &Clues) -> Option<Pass<'c>> {
+    let mut slots =
+        clues.pointers.iter().filter(|it| matches!(it.1, Place::Slot | Place::Captured));
+    let pass = slots.find_map(|&(word, _)| Pass::running_in(snapshot, word, &clues.memory))?;
+    // A large frame may hold all that a finished pass left behind.
+    let is_runner = |symbol: &str| symbol.contains(ADAPTOR) || symbol.contains("PassManager");
+    clues.symbol().is_none_or(is_runner).then_some(pass)
+}
+
+fn is_adaptor(pass: Pass) -> bool {
+    let name = pass.name().map(printable).filter(|name| !name.is_empty());
+    let by_code = || {
+        let program = pass.operation().context().program();
+        Some(program.symbol_at(program.virtual_function(pass.addr(), 0)?)?.name)
+    };
+    name.or_else(|| pass.class()).or_else(by_code).is_some_and(|name| name.contains(ADAPTOR))
+}
+
+/// What `PatternApplicator::matchAndRewrite` is doing, if this is its frame. Since MLIR 17 it
+/// hands the pattern and the op to a closure by reference; before, they are in registers.
+fn rewrite<'c>(snapshot: &'c Snapshot, clues: &Clues<'_, 'c>) -> Option<Rewrite<'c>> {
+    let pair = |places: &[Place]| {
+        let in_order = || places.iter().copied();
+        let ops =
+            |place| clues.ops.iter().filter(move |it| it.place == place && it.link == Link::Itself);
+        let words = |place| clues.pointers.iter().filter(move |it| it.1 == place);
+        in_order().flat_map(ops).find_map(|clue| {
+            let pattern = (in_order().flat_map(words))
+                .filter_map(|&(word, _)| Pattern::at(clue.op.context(), word))
+                .find(|pattern| pattern.accepts(clue.op))?;
+            Some(Rewrite { pattern, op: clue.op })
+        })
+    };
+    let found = pair(&[Place::Captured, Place::Register, Place::Slot])?;
+    if let Some(symbol) = clues.symbol() {
+        return symbol.starts_with(APPLICATOR).then_some(found);
+    }
+    let module = snapshot.target().module_at(clues.frame.pc)?;
+    let would_be_named = |name: &&str| snapshot.program().symbol_in(module, name).is_some();
+    let is_in_core = module.range.contains(&found.op.context().layouts().home);
+    (is_in_core && !APPLICATOR_SYMBOLS.iter().any(would_be_named))
+        .then(|| pair(&[Place::Captured]))?
+}
+
+/// What a pass is called, escaped.
+#[derive(Serialize)]
+pub struct PassName {
+    /// Its command-line flag, without the dashes.
+    pub argument: Option<String>,
+    pub name: Option<String>,
+    /// With its options, as `--pass-pipeline` takes it.
+    pub pipeline: Option<String>,
+}
+
+impl PassName {
+    /// From memory, and from the sandbox only if that gives no argument.
+    pub fn brief(pass: Pass, renderer: &Renderer) -> Self {
+        match pass.argument() {
+            Some(_) => Self::from_memory(pass),
+            None => Self::full(pass, renderer),
+        }
+    }
+
+    /// From the pass itself, where its code may be run.
+    pub fn full(pass: Pass, renderer: &Renderer) -> Self {
+        let sandbox = renderer.sandbox(pass.operation().context());
+        match sandbox.and_then(|sandbox| sandbox.pass_info(pass.addr()).ok()) {
+            Some(info) => Self {
+                pipeline: text(info.pipeline).filter(|_| !info.argument.is_empty()),
+                argument: text(info.argument),
+                name: text(info.name),
+            },
+            None => Self::from_memory(pass),
+        }
+    }
+
+    fn from_memory(pass: Pass) -> Self {
+        let name = pass.name().or_else(|| pass.class().map(Vec::from));
+        Self { argument: pass.argument().and_then(text), name: name.and_then(text), pipeline: None }
+    }
+
+    /// The shortest thing that tells it from other passes.
+    pub fn label(&self) -> &str {
+        self.argument.as_deref().or(self.name.as_deref()).unwrap_or("<<unnamed>>")
+    }
+}
+
+pub fn text(bytes: Vec<u8>) -> Option<String> {
+    (!bytes.is_empty()).then(|| without_anonymous(&printable(bytes)))
+}

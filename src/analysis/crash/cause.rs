@@ -1,0 +1,81 @@
+//! The signal that ended the process, and what it means.
+
+use nix::sys::signal::Signal as Named;
+
+use crate::debuginfo::{Program, Stack};
+use crate::target::{Addr, Signal};
+
+pub struct Cause {
+    pub signal: Signal,
+    /// The index of the frame that it interrupted.
+    pub frame: usize,
+    /// Whether the thread faulted or aborted, and was not signalled from outside.
+    pub is_own: bool,
+    pub is_overflow: bool,
+}
+
+impl Cause {
+    /// `None` for a thread that a debugger merely stopped.
+    pub fn of(program: &Program, stack: &Stack) -> Option<Self> {
+        /// How far from the stack pointer a frame that does not fit may reach.
+        const REACH: u64 = 64 << 10;
+        let (frame, signal) = stack.first_signal()?;
+        if [0, libc::SIGSTOP].contains(&signal.number) {
+            return None;
+        }
+        let frames = &stack.frames[frame..];
+        let raises = |at: Addr| match program.target().module_at(at).map(|it| it.file.is_ok()) {
+            Some(true) => program.symbol_at(at).is_some_and(|symbol| {
+                ["raise", "gsignal", "abort", "kill"].iter().any(|it| symbol.name.ends_with(it))
+            }),
+            // Without the C library there is no telling, and most such signals are `abort`'s.
+            Some(false) => true,
+            None => false,
+        };
+        let is_fault = signal.code > 0
+            && [
+                libc::SIGSEGV,
+                libc::SIGBUS,
+                libc::SIGFPE,
+                libc::SIGILL,
+                libc::SIGTRAP,
+                libc::SIGSYS,
+            ]
+            .contains(&signal.number);
+        let is_own = is_fault || frames.iter().take(3).any(|frame| raises(frame.code_address()));
+        let is_overflow = is_fault
+            && signal.number == libc::SIGSEGV
+            && signal
+                .address
+                .is_some_and(|at| at != frames[0].pc && at.0.abs_diff(frames[0].sp.0) < REACH);
+        Some(Self { signal, frame, is_own, is_overflow })
+    }
+
+    /// Such as `SIGSEGV`.
+    pub fn name(&self) -> String {
+        let number = self.signal.number;
+        Named::try_from(number).map_or(format!("signal {number}"), |it| it.as_str().into())
+    }
+
+    /// Where the processor faulted, if it says.
+    pub fn address(&self) -> Option<Addr> {
+        self.signal.address.filter(|_| self.signal.code > 0 && self.signal.code != libc::SI_KERNEL)
+    }
+
+    /// A few words without an address.
+    pub fn meaning(&self) -> Option<&'static str> {
+        const NULL_PAGE: u64 = 4096;
+        const INTEGER_DIVISION: i32 = 1;
+        Some(match (self.signal.number, self.address()) {
+            _ if !self.is_own => "sent from outside",
+            _ if self.is_overflow => "stack overflow",
+            _ if self.signal.code <= 0 => return None,
+            (libc::SIGSEGV, Some(at)) if at.0 < NULL_PAGE || at.0.wrapping_neg() < NULL_PAGE => {
+                "null pointer"
+            }
+            (libc::SIGSEGV | libc::SIGBUS, _) => "bad pointer",
+            (libc::SIGFPE, _) if self.signal.code == INTEGER_DIVISION => "integer division",
+            _ => return None,
+        })
+    }
+}

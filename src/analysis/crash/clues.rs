@@ -1,0 +1,196 @@
+//! What each frame holds, and how surely that is still in use.
+
+use std::cell::OnceCell;
+use std::ops::Range;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::debuginfo::{Frame, Program};
+use crate::ir::{Block, Context, Operand, Operation, Region, Snapshot, Type, Value, ValueKind};
+use crate::target::{Addr, Target};
+
+/// Recursion says nothing new after this many frames at one pc.
+const MAX_REPEATS: u32 = 8;
+const MAX_FRAMES: usize = 1024;
+/// Larger frames hold buffers.
+const MAX_FRAME_SIZE: u64 = 32 << 10;
+
+/// Where a frame keeps a word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    /// A callee-saved register that this function has set.
+    Register,
+    /// Any other register of the frame that was interrupted.
+    Scratch,
+    /// A slot, perhaps a caller's, that one of those registers points to.
+    Pointee,
+    /// One of its slots whose address it has stored, as closures and `ArrayRef`s do.
+    Captured,
+    /// Any other slot. Many were last written by calls that have long returned.
+    Slot,
+}
+
+/// How a word leads to an op.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Link {
+    Itself,
+    Result,
+    Operand,
+    /// One of its regions or blocks, or a block's argument.
+    Body,
+    /// The `end()` of the block whose last op it is.
+    End,
+}
+
+#[derive(Clone, Copy)]
+pub struct Clue<'c> {
+    pub op: Operation<'c>,
+    pub link: Link,
+    pub place: Place,
+}
+
+/// One frame, examined.
+pub struct Clues<'f, 'c> {
+    pub frame: &'f Frame,
+    /// Its stack memory.
+    pub memory: Range<Addr>,
+    /// The words that point into writable memory.
+    pub pointers: Vec<(Addr, Place)>,
+    pub ops: Vec<Clue<'c>>,
+    program: &'c Program,
+    symbol: OnceCell<Option<String>>,
+}
+
+impl Clues<'_, '_> {
+    /// The mangled name of its function.
+    pub fn symbol(&self) -> Option<&str> {
+        let find = || Some(self.program.symbol_at(self.frame.code_address())?.name);
+        self.symbol.get_or_init(find).as_deref()
+    }
+
+    pub fn surely_holds_op(&self) -> bool {
+        self.ops.iter().any(|clue| clue.place == Place::Register && clue.link == Link::Itself)
+    }
+}
+
+/// Tells what words point to, and remembers.
+pub struct Recogniser<'c> {
+    snapshot: &'c Snapshot,
+    seen: FxHashMap<Addr, Option<(Operation<'c>, Link)>>,
+}
+
+impl<'c> Recogniser<'c> {
+    pub fn new(snapshot: &'c Snapshot) -> Self {
+        Self { snapshot, seen: FxHashMap::default() }
+    }
+
+    /// The frames that are worth a look, innermost first.
+    pub fn examine<'f>(&mut self, frames: &'f [Frame]) -> Vec<Clues<'f, 'c>> {
+        let (program, target) = (&**self.snapshot.program(), self.snapshot.target());
+        let mut repeats = FxHashMap::<Addr, u32>::default();
+        let is_new = |frame: &&Frame| {
+            let count = repeats.entry(frame.pc).or_default();
+            *count += 1;
+            *count <= MAX_REPEATS
+        };
+        let stack = frames[0].sp..frames[frames.len() - 1].sp;
+        let mut all: Vec<_> = (frames.iter().filter(is_new).take(MAX_FRAMES))
+            .map(|frame| {
+                let size = frame.cfa.map_or(0, |cfa| cfa - frame.sp);
+                let memory = frame.sp..frame.sp + size.min(MAX_FRAME_SIZE);
+                let pointers = pointers(target, frame, &memory, &stack);
+                Clues { frame, memory, pointers, ops: Vec::new(), program, symbol: OnceCell::new() }
+            })
+            .collect();
+        // Only an op leads to a context, and the other kinds cannot be read without one.
+        if self.snapshot.contexts().next().is_none() {
+            let mut words = all.iter().flat_map(|clues| &clues.pointers);
+            words.find_map(|&(word, _)| self.snapshot.operation(word));
+        }
+        for clues in &mut all {
+            clues.ops = (clues.pointers.iter())
+                .filter_map(|&(word, place)| {
+                    let (op, link) = self.recognise(word)?;
+                    Some(Clue { op, link, place })
+                })
+                .collect();
+        }
+        all
+    }
+
+    fn recognise(&mut self, word: Addr) -> Option<(Operation<'c>, Link)> {
+        let snapshot = self.snapshot;
+        *self.seen.entry(word).or_insert_with(|| match snapshot.operation(word) {
+            Some(op) => Some((op, Link::Itself)),
+            None => snapshot.contexts().find_map(|cx| part_of_op(cx, word)),
+        })
+    }
+}
+
+fn pointers(
+    target: &dyn Target,
+    frame: &Frame,
+    memory: &Range<Addr>,
+    stack: &Range<Addr>,
+) -> Vec<(Addr, Place)> {
+    let registers = frame.registers().general;
+    let saved: Vec<_> = frame.saved_slots().collect();
+    let mut words = Vec::new();
+    for (number, value) in (0..).zip(registers).filter_map(|(n, value)| Some((n, Addr(value?)))) {
+        // A callee-saved register that a function does not save is still some caller's.
+        let place = match saved.iter().find(|&&(register, _)| register == number) {
+            Some(_) => Place::Register,
+            None if frame.was_interrupted() => Place::Scratch,
+            None => continue,
+        };
+        if !stack.contains(&value) {
+            words.push((value, place));
+        } else if usize::from(number) != target.arch().stack_pointer() {
+            words.extend(target.pointer(value).ok().map(|word| (word, Place::Pointee)));
+        }
+    }
+    let slots: Vec<(Addr, Addr)> = (memory.start.0..memory.end.0)
+        .step_by(8)
+        .filter(|&at| saved.iter().all(|&(_, slot)| slot.0 != at))
+        .filter_map(|at| Some((Addr(at), target.pointer(Addr(at)).ok()?)))
+        .collect();
+    let captured: FxHashSet<Addr> =
+        slots.iter().map(|&(_, word)| word).filter(|word| memory.contains(word)).collect();
+    words.extend(slots.into_iter().map(|(at, word)| {
+        (word, if captured.contains(&at) { Place::Captured } else { Place::Slot })
+    }));
+    words.retain(|&(word, _)| {
+        word.0.is_multiple_of(8)
+            && !stack.contains(&word)
+            && target.mapping_at(word).is_some_and(|mapping| mapping.writable)
+    });
+    words
+}
+
+/// The op that the value, operand, block or region at `addr` belongs to.
+fn part_of_op(cx: &Context, addr: Addr) -> Option<(Operation<'_>, Link)> {
+    let value = || {
+        let value = Value::new(cx, addr);
+        value.ty().and_then(Type::storage).ok()?;
+        match value.kind().ok()? {
+            ValueKind::Result { owner, .. } => Some((owner, Link::Result)),
+            ValueKind::Argument { owner, .. } => Some((owner.parent_op().ok()??, Link::Body)),
+        }
+    };
+    let operand = || {
+        let owner = Operand::at(cx, addr).ok().filter(|it| it.is_linked())?.owner().ok()?;
+        Some((owner, Link::Operand))
+    };
+    let block = || {
+        let block = Block::new(cx, addr);
+        let owner = block.parent_op().ok()??;
+        (block.operations().next()?.ok()?.block() == Some(block)).then_some((owner, Link::Body))
+    };
+    let region = || {
+        let region = Region::new(cx, addr);
+        let owner = region.parent_op().ok()??;
+        owner.regions().ok()?.contains(&region).then_some((owner, Link::Body))
+    };
+    let end = || Some((Operation::before_end(cx, addr)?, Link::End));
+    value().or_else(operand).or_else(block).or_else(region).or_else(end)
+}

@@ -1,0 +1,114 @@
+//! The last words of a process that aborted, where memory still holds them.
+
+use memchr::memmem;
+
+use crate::debuginfo::{Frame, Program};
+use crate::escape::printable;
+use crate::layout::small_string;
+use crate::target::{Addr, Target};
+
+const MAX_MESSAGE: usize = 4096;
+/// The functions that report lie within this many frames of the signal.
+const NEAR: usize = 12;
+const LLVM_ERROR: &[u8] = b"LLVM ERROR: ";
+
+/// Escaped, on one line. `frames` start at the signal.
+pub fn find(program: &Program, frames: &[Frame]) -> Option<String> {
+    let frames = &frames[..frames.len().min(NEAR)];
+    let from_frame = |index: usize| {
+        let symbol = program.symbol_at(frames[index].code_address()).map(|symbol| symbol.name);
+        let argument =
+            |number| Some(printable(program.literal_argument(frames.get(index + 1)?.pc, number)?));
+        match symbol.as_deref() {
+            Some(name) if name.starts_with("_ZN4llvm25llvm_unreachable_internal") => {
+                let text = argument(0).map(|text| format!(": {text}")).unwrap_or_default();
+                let file = argument(1).map(|file| format!(" in {file}")).unwrap_or_default();
+                Some(format!("UNREACHABLE executed{file}{text}"))
+            }
+            Some(name) if name.starts_with("_ZN4llvm22report_bad_alloc_error") => {
+                let reason = argument(0).map(|text| format!(": {text}")).unwrap_or_default();
+                Some(format!("LLVM ERROR: out of memory{reason}"))
+            }
+            Some(name) if name.starts_with("_ZSt21__glibcxx_assert_fail") => {
+                Some(format!("Assertion '{}' failed.", argument(3)?))
+            }
+            Some("__cxa_throw") => uncaught(program, &frames[index..]),
+            Some(name) if !name.starts_with("_ZN4llvm18report_fatal_error") => None,
+            _ => fatal_error(program.target(), &frames[index..]),
+        }
+    };
+    of_c_library(program).or_else(|| (0..frames.len()).find_map(from_frame))
+}
+
+/// glibc keeps the text of a failed `assert` or heap check for debuggers, after its size.
+fn of_c_library(program: &Program) -> Option<String> {
+    let target = program.target();
+    let mut libraries = target.modules().iter().filter(|module| {
+        module.path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"libc."))
+    });
+    let module = libraries.next().or(target.modules().first())?;
+    let record = target.pointer(program.symbol_in(module, "__abort_msg")?.addr).ok()?;
+    let text = target.c_string(record.non_null()? + 4, MAX_MESSAGE).ok()?;
+    Some(printable(text.trim_ascii_end()))
+}
+
+/// `report_fatal_error` builds its line in a `SmallVector`, which it destroys before it aborts.
+/// A short line is still in its frame. A long one is in a freed chunk whose first bytes the
+/// allocator has taken, and those are made good from the text that the caller passed.
+fn fatal_error(target: &dyn Target, frames: &[Frame]) -> Option<String> {
+    const MAX_FRAME: u64 = 1024;
+    let memory = |frame: &Frame| {
+        target.bytes(frame.sp, (frame.cfa? - frame.sp).min(MAX_FRAME) as usize).ok()
+    };
+    let inline = frames[0].sp + memmem::find(&memory(&frames[0])?, LLVM_ERROR)? as u64;
+    let data = target.pointer(inline - small_string::DATA_BEFORE).ok()?;
+    let len = target.u64(inline - small_string::SIZE_BEFORE).ok()?.checked_sub(1)? as usize;
+    let line = target.bytes(data, len.min(MAX_MESSAGE)).ok()?;
+    let is_text =
+        |bytes: &[u8]| bytes.iter().all(|&byte| byte >= b' ' || byte.is_ascii_whitespace());
+    if line.starts_with(LLVM_ERROR) && is_text(&line) {
+        return Some(printable(line.trim_ascii_end()));
+    }
+
+    let callers: Vec<_> = frames.iter().take(3).filter_map(memory).collect();
+    let words =
+        callers.iter().flat_map(|bytes| bytes.as_chunks().0).map(|it| u64::from_le_bytes(*it));
+    let mut passed = std::iter::once(inline + LLVM_ERROR.len() as u64)
+        .chain(words.map(Addr))
+        .filter_map(|at| target.c_string(at, MAX_MESSAGE).ok());
+    let reason = line.get(LLVM_ERROR.len()..)?;
+    let mut losses = [16, 32].into_iter().map(|taken| taken - LLVM_ERROR.len());
+    let ends_line = target.array(data + len as u64) == Ok(*b"\n");
+    let text = match losses.find(|&lost| ends_line && reason.get(lost..).is_some_and(is_text)) {
+        Some(lost) => {
+            const OVERLAP: usize = 6;
+            let rest = &reason[lost..];
+            let agrees = |text: &Vec<u8>| {
+                text.get(lost..lost + OVERLAP)
+                    .is_some_and(|it| rest.starts_with(it) && is_text(&text[..lost]))
+            };
+            match passed.find(agrees) {
+                Some(text) => printable([&text[..lost], rest].concat().trim_ascii_end()),
+                None => format!("<<{lost} bytes lost>>{}", printable(rest.trim_ascii_end())),
+            }
+        }
+        None => printable(passed.find(|text| text.len() == reason.len() && is_text(text))?),
+    };
+    Some(format!("LLVM ERROR: {text}"))
+}
+
+/// `__cxa_throw` still holds the exception, which follows its unwinding header.
+fn uncaught(program: &Program, frames: &[Frame]) -> Option<String> {
+    const HEADER: u64 = 32;
+    const GNU_CXX: u64 = u64::from_be_bytes(*b"GNUCC++\0");
+    let target = program.target();
+    let mut registers = frames[0].registers().general.into_iter().flatten().map(Addr);
+    let object = registers.find_map(|at| {
+        [at + HEADER, at].into_iter().find(|&object| target.u64(object - HEADER) == Ok(GNU_CXX))
+    });
+    let class = object.and_then(|object| program.dynamic_class(object));
+    Some(match class {
+        Some(class) => format!("uncaught exception of type {}", printable(class)),
+        None => "uncaught exception".into(),
+    })
+}

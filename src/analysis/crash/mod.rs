@@ -1,0 +1,164 @@
+//! Crash triage: which pass, which pattern and which op, from the threads alone.
+//!
+//! Nothing here searches the heap. Each thread is unwound, and the words that its frames hold
+//! are the only clues (`clues`). A stack is full of stale pointers, so a clue counts by how surely
+//! it is live. The pass manager and the pattern driver leave closures in their frames that prove
+//! which pass, pattern and op they are running (`activity`); such an op is *known*. Elsewhere
+//! the op is *inferred*, by weighing the clues against each other (`suspects`).
+//!
+//! [`Triage`] is that much, and is cheap enough for every run. [`CrashReport`] adds what costs
+//! more: the names of all frames, their variables, and the pass's options.
+
+mod activity;
+mod backtrace;
+mod cause;
+mod clues;
+mod message;
+mod names;
+mod report;
+mod signature;
+mod summary;
+mod suspects;
+mod text;
+mod variables;
+
+pub use self::activity::PassName;
+use self::activity::{Activity, Task};
+use self::cause::Cause;
+use self::clues::Recogniser;
+pub use self::report::CrashReport;
+use self::suspects::Suspects;
+use crate::debuginfo::{Frame, Stack};
+use crate::ir::{Operation, Pass, Snapshot};
+use crate::target::{Arch, Target, Thread};
+
+/// What every thread was doing.
+pub struct Triage<'c> {
+    snapshot: &'c Snapshot,
+    /// `None` if the process was only stopped.
+    cause: Option<Cause>,
+    /// In the target's order, so the one that took the signal is first.
+    threads: Vec<ThreadState<'c>>,
+}
+
+struct ThreadState<'c> {
+    thread: &'c Thread,
+    stack: Stack,
+    /// How many frames belong to crash handlers.
+    handlers: usize,
+    faulted: bool,
+    /// Whether it is blocked in a system call.
+    is_waiting: bool,
+    activity: Activity<'c>,
+    suspects: Suspects<'c>,
+}
+
+impl<'c> Triage<'c> {
+    /// Reads the stacks and no other bulk memory, and runs no target code.
+    pub fn new(snapshot: &'c Snapshot) -> Self {
+        let (program, target) = (snapshot.program(), snapshot.target());
+        let mut recogniser = Recogniser::new(snapshot);
+        let (mut cause, mut threads) = (None, Vec::new());
+        for thread in target.threads().iter().take_while(|_| !target.interrupted()) {
+            let stack = program.unwind(thread);
+            // A core repeats the signal for every thread.
+            let own_cause = threads.is_empty().then(|| Cause::of(program, &stack)).flatten();
+            let handlers = own_cause.as_ref().map_or(0, |cause| cause.frame);
+            let frames = &stack.frames[handlers..];
+            let is_waiting = own_cause.as_ref().is_none_or(|cause| !cause.is_own)
+                && is_in_system_call(target, &frames[0]);
+            let mut clues = recogniser.examine(frames);
+            let mut activity = Activity::of(snapshot, &clues);
+            clues.truncate(activity.depth());
+            let suspects = match is_waiting && !clues.iter().any(|frame| frame.surely_holds_op()) {
+                true => Suspects::default(),
+                false => {
+                    activity.find_task(&clues);
+                    Suspects::weigh(snapshot, &clues, &activity)
+                }
+            };
+            let faulted = own_cause.is_some();
+            threads.push(ThreadState {
+                thread,
+                stack,
+                handlers,
+                faulted,
+                is_waiting,
+                activity,
+                suspects,
+            });
+            cause = cause.or(own_cause);
+        }
+        inherit_passes(&mut threads);
+        Self { snapshot, cause, threads }
+    }
+
+    /// The thread to blame: the one that faulted, or in a hang the one that is at work.
+    fn culprit(&self) -> Option<&ThreadState<'c>> {
+        if self.is_crash() {
+            return self.threads.first();
+        }
+        self.threads.iter().min_by_key(|state| {
+            let has_work = state.activity.pass().is_some() || state.suspects.first().is_some();
+            (!has_work, state.is_waiting, state.activity.pass().is_none())
+        })
+    }
+
+    /// Whether the process brought its end on itself.
+    fn is_crash(&self) -> bool {
+        self.cause.as_ref().is_some_and(|cause| cause.is_own)
+    }
+
+    /// The pass that the culprit was running.
+    pub fn pass(&self) -> Option<Pass<'c>> {
+        self.culprit()?.activity.pass()
+    }
+
+    /// An op in the root that the culprit was working on.
+    pub fn current(&self) -> Option<Operation<'c>> {
+        let state = self.culprit()?;
+        // The op itself may be one that is not inserted yet.
+        let inserted = state.suspects.ops.iter().copied().find(|op| op.block().is_some());
+        state.activity.anchor.or(inserted)
+    }
+}
+
+impl ThreadState<'_> {
+    /// Its frames, without those of crash handlers. Never empty.
+    fn frames(&self) -> &[Frame] {
+        &self.stack.frames[self.handlers..]
+    }
+
+    fn is_busy(&self) -> bool {
+        self.faulted
+            || !self.is_waiting
+            || self.activity.pass().is_some()
+            || self.suspects.first().is_some()
+    }
+}
+
+/// A pass, or the verifier after it, may hand work to the thread pool and wait. The workers
+/// then have the op but not the pass.
+fn inherit_passes(threads: &mut [ThreadState]) {
+    let waiting: Vec<_> = (threads.iter().filter(|state| !state.faulted || state.is_waiting))
+        .filter_map(|state| Some((state.activity.pass()?, state.activity.task)))
+        .collect();
+    for state in threads.iter_mut().filter(|state| state.activity.anchor.is_none()) {
+        let around = state.suspects.first().into_iter().flat_map(Operation::ancestors);
+        let mut owners = around.filter_map(|op| waiting.iter().find(|it| it.0.operation() == op));
+        if let Some(&(pass, task)) = owners.next() {
+            state.activity.inherit(pass, task.filter(|&task| task == Task::VerifyingAfterPass));
+        }
+    }
+}
+
+fn is_in_system_call(target: &dyn Target, frame: &Frame) -> bool {
+    let instruction: &[u8] = match target.arch() {
+        Arch::X86_64 => &[0x0f, 0x05],
+        Arch::AArch64 => &[0x01, 0, 0, 0xd4],
+    };
+    // A call that is to be restarted has its pc wound back.
+    [frame.pc - instruction.len() as u64, frame.pc]
+        .into_iter()
+        .any(|at| target.bytes(at, instruction.len()).is_ok_and(|code| code == instruction))
+}

@@ -1,0 +1,113 @@
+//! Makes C++ names fit a line.
+
+/// Longer template arguments are left out.
+const MAX_ARGUMENTS: usize = 40;
+
+pub fn without_anonymous(name: &str) -> String {
+    name.replace("(anonymous namespace)::", "").replace("{anonymous}::", "")
+}
+
+/// A demangled name without its return type, its parameters and its long template arguments.
+pub fn shorten(name: &str) -> String {
+    let name = without_anonymous(name);
+    let (mut short, mut rest) = (String::new(), name.as_str());
+    while let Some(c) = rest.chars().next() {
+        let len = match c {
+            _ if short.ends_with("operator") => {
+                let symbol = rest.find(|c| !"<>=!+-*/%&|^~[], ".contains(c)).unwrap_or(rest.len());
+                let len = if rest.starts_with("()") { 2 } else { symbol.max(c.len_utf8()) };
+                short.push_str(&rest[..len]);
+                len
+            }
+            '<' | '(' | '{' | '[' => {
+                let group = &rest[..group_len(rest)];
+                short.push_str(match c {
+                    '<' if group.len() <= MAX_ARGUMENTS => group,
+                    '<' => "<...>",
+                    '{' if group.starts_with("{lambda") => "{lambda}",
+                    '{' => group,
+                    _ => "",
+                });
+                group.len()
+            }
+            ' ' => {
+                let qualifiers = [" const", " volatile", " &&", " &"];
+                let is_whole = |it: &&str| {
+                    rest.strip_prefix(it)
+                        .is_some_and(|after| !after.starts_with(char::is_alphanumeric))
+                };
+                let qualifier = qualifiers.into_iter().find(is_whole);
+                if qualifier.is_none() && !rest.starts_with(" [") {
+                    // All before was the return type.
+                    short.clear();
+                }
+                qualifier.map_or(1, str::len)
+            }
+            _ => {
+                short.push(c);
+                c.len_utf8()
+            }
+        };
+        rest = &rest[len..];
+    }
+    if short.is_empty() { name } else { short }
+}
+
+/// The length of the bracketed text that `text` starts with.
+fn group_len(text: &str) -> usize {
+    let mut depth = 0_usize;
+    for (at, c) in text.char_indices() {
+        match c {
+            '<' | '(' | '{' | '[' => depth += 1,
+            '>' if text[..at].ends_with('-') => {}
+            '>' | ')' | '}' | ']' if depth <= 1 => return at + 1,
+            '>' | ')' | '}' | ']' => depth -= 1,
+            _ => {}
+        }
+    }
+    text.len()
+}
+
+/// `text` in at most `limit` characters.
+pub fn clip(text: &str, limit: usize) -> String {
+    match text.char_indices().nth(limit) {
+        Some((at, _)) => format!("{}...", &text[..at]),
+        None => text.to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::shorten;
+
+    #[test]
+    fn keeps_what_tells_functions_apart() {
+        for (long, short) in [
+            ("mlir::ArrayAttr::getValue() const", "mlir::ArrayAttr::getValue"),
+            (
+                "void mlir::walk<mlir::ForwardIterator>(mlir::Operation*)",
+                "mlir::walk<mlir::ForwardIterator>",
+            ),
+            (
+                "(anonymous namespace)::P::run()::{lambda(int)#1}::operator()(int) const",
+                "P::run::{lambda}::operator()",
+            ),
+            ("a::operator<<(a::S&, int) [clone .cold]", "a::operator<<"),
+            ("operator new(unsigned long)", "operator new"),
+            (
+                "T<std::pair<unsigned long, unsigned long>, std::allocator<char> >::f[abi:cxx11]()",
+                "T<...>::f",
+            ),
+            ("main", "main"),
+        ] {
+            assert_eq!(shorten(long), short);
+        }
+    }
+
+    proptest::proptest! {
+        #[test]
+        fn takes_any_text(name in "(operator|[<>(){} é:a-]| const){0,12}") {
+            shorten(&name);
+        }
+    }
+}

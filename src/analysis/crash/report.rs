@@ -1,0 +1,165 @@
+//! `irdump crash`, as a value. `text` displays it.
+
+use serde::Serialize;
+
+use super::activity::{PassName, Task, text};
+use super::backtrace::{Namer, Row};
+use super::summary::{position, title};
+use super::{ThreadState, Triage};
+use crate::analysis::looks_freed;
+use crate::debuginfo::StackEnd;
+use crate::escape::printable;
+use crate::ir::{Entity, Operation, Snapshot};
+use crate::print::Renderer;
+use crate::target::Addr;
+
+const OP_WIDTH: usize = 200;
+const LOCATION_WIDTH: usize = 1000;
+/// How many ops are shown on each side of the op.
+const NEIGHBOURS: usize = 2;
+
+/// Why a process died or where it stands, and what each thread was doing.
+#[derive(Serialize)]
+pub struct CrashReport {
+    pub(super) signal: Option<String>,
+    pub(super) cause: Option<&'static str>,
+    pub(super) fault_address: Option<Addr>,
+    pub(super) message: Option<String>,
+    pub(super) command_line: Vec<String>,
+    pub(super) signature: String,
+    pub(super) threads: Vec<ThreadReport>,
+}
+
+#[derive(Serialize)]
+pub struct ThreadReport {
+    pub tid: u32,
+    pub faulted: bool,
+    /// Whether it is the thread that the signature and the summary speak of.
+    pub culprit: bool,
+    /// False if it only waits, with no pass or op of its own.
+    pub busy: bool,
+    pub pass: Option<PassReport>,
+    /// The passes that run that one, innermost first.
+    pub outer_passes: Vec<PassReport>,
+    pub task: Option<Task>,
+    pub pattern: Option<String>,
+    pub op: Option<Suspect>,
+    pub candidates: Vec<OpReport>,
+    pub frames: Vec<Row>,
+    /// How many there are before recursion is folded.
+    pub frame_count: usize,
+    /// Why the frames end before the stack does.
+    pub truncated: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct PassReport {
+    #[serde(flatten)]
+    pub name: PassName,
+    /// The op that it runs on.
+    pub anchor: String,
+    /// Whether it runs on another thread, which this one seems to work for.
+    pub inferred: bool,
+}
+
+#[derive(Serialize)]
+pub struct OpReport {
+    pub name: String,
+    pub location: String,
+    pub address: Addr,
+    /// The first file, line and column in its location.
+    pub position: Option<String>,
+    pub function: Option<String>,
+    pub erased: bool,
+}
+
+/// The likeliest op, with the IR around it.
+#[derive(Serialize)]
+pub struct Suspect {
+    #[serde(flatten)]
+    pub op: OpReport,
+    pub known: bool,
+    pub before: Vec<String>,
+    pub text: Option<String>,
+    pub after: Vec<String>,
+}
+
+impl CrashReport {
+    pub fn new(snapshot: &Snapshot, renderer: &Renderer) -> Self {
+        let triage = Triage::new(snapshot);
+        let cause = triage.cause.as_ref();
+        let mut namer = Namer::new(snapshot, renderer);
+        let thread = |state: &ThreadState| {
+            let is_culprit = triage.culprit().is_some_and(|it| std::ptr::addr_eq(it, state));
+            ThreadReport::new(state, is_culprit, renderer, &mut namer)
+        };
+        Self {
+            signal: cause.map(|cause| cause.name()),
+            cause: cause.and_then(|cause| cause.meaning()),
+            fault_address: cause.and_then(|cause| cause.address()),
+            message: triage.message(),
+            command_line: snapshot.target().process().command_line.iter().map(printable).collect(),
+            signature: triage.signature(),
+            threads: triage.threads.iter().map(thread).collect(),
+        }
+    }
+}
+
+impl ThreadReport {
+    fn new(state: &ThreadState, culprit: bool, renderer: &Renderer, namer: &mut Namer) -> Self {
+        let ThreadState { activity, suspects, stack, .. } = state;
+        let mut passes = activity.passes.iter().map(|&pass| PassReport {
+            name: PassName::full(pass, renderer),
+            anchor: title(pass.operation()),
+            inferred: activity.is_inherited,
+        });
+        Self {
+            tid: state.thread.tid,
+            faulted: state.faulted,
+            culprit,
+            busy: culprit || state.is_busy(),
+            pass: passes.next(),
+            outer_passes: passes.collect(),
+            task: activity.task,
+            pattern: activity.rewrites.first().and_then(|rewrite| text(rewrite.pattern.name()?)),
+            op: suspects.first().map(|op| Suspect::new(op, suspects.is_known, renderer)),
+            candidates: suspects
+                .ops
+                .iter()
+                .skip(1)
+                .map(|&op| OpReport::new(op, renderer))
+                .collect(),
+            frames: namer.rows(state.frames(), culprit),
+            frame_count: state.frames().len(),
+            truncated: (stack.end != StackEnd::Outermost).then(|| stack.end.to_string()),
+        }
+    }
+}
+
+impl OpReport {
+    fn new(op: Operation, renderer: &Renderer) -> Self {
+        let function = op.parent().ok().flatten().map(Operation::enclosing_function);
+        Self {
+            name: op.name().to_string(),
+            location: renderer.summary(Entity::Location(op.location()), LOCATION_WIDTH).text,
+            address: op.addr(),
+            position: position(op),
+            function: function.map(title),
+            erased: looks_freed(op),
+        }
+    }
+}
+
+impl Suspect {
+    fn new<'c>(op: Operation<'c>, known: bool, renderer: &Renderer) -> Self {
+        let line = |op: Operation| renderer.summary(Entity::Operation(op), OP_WIDTH).text;
+        let beside = |step: fn(Operation<'c>) -> Option<Operation<'c>>| -> Vec<String> {
+            std::iter::successors(step(op), |&op| step(op)).take(NEIGHBOURS).map(line).collect()
+        };
+        let mut before = beside(Operation::previous);
+        before.reverse();
+        let report = OpReport::new(op, renderer);
+        let text = (!report.erased).then(|| line(op));
+        Self { op: report, known, before, text, after: beside(Operation::next) }
+    }
+}

@@ -1,0 +1,78 @@
+//! A name for the bug, which is the same for every core of it.
+//!
+//! It is made of the signal, the pass, the pattern and the code at the fault. Addresses, paths,
+//! threads, the input and the depth of recursion have no part in it.
+
+use std::collections::BTreeSet;
+
+use super::activity::text;
+use super::backtrace::fold;
+use super::{ThreadState, Triage};
+use crate::debuginfo::{Frame, Program};
+use crate::layout::may_hold_mlir;
+
+/// How many different functions, from the fault outwards, tell bugs apart.
+const FUNCTIONS: usize = 3;
+/// The functions that report a failure are the same for every bug.
+const REPORTERS: [&str; 3] =
+    ["report_fatal_error", "llvm_unreachable_internal", "report_bad_alloc"];
+
+impl Triage<'_> {
+    /// Such as `SIGSEGV/canonicalize/1f0c83d2`.
+    pub(super) fn signature(&self) -> String {
+        let culprit = self.culprit();
+        // Not by the sandbox, so that `--no-exec` changes nothing.
+        let pass = (self.pass())
+            .and_then(|pass| pass.argument().and_then(text).or_else(|| text(pass.class()?.into())));
+        let pass = pass.as_deref().unwrap_or(if self.pass().is_some() { "pass" } else { "none" });
+        let (Some(cause), Some(state)) = (self.cause.as_ref().filter(|it| it.is_own), culprit)
+        else {
+            // A hang is caught at a different instruction every time.
+            return format!("stopped/{pass}");
+        };
+        let program = self.snapshot.program();
+        let parts =
+            if cause.is_overflow { cycle(program, state) } else { innermost(program, state) };
+        let pattern = state.activity.rewrites.first().filter(|_| !cause.is_overflow);
+        let mut checksum = flate2::Crc::new();
+        checksum.update(&pattern.and_then(|it| it.pattern.name()).unwrap_or_default());
+        checksum.update(parts.join("\n").as_bytes());
+        format!("{}/{pass}/{:08x}", cause.name(), checksum.sum())
+    }
+}
+
+fn innermost(program: &Program, state: &ThreadState) -> Vec<String> {
+    let in_program =
+        |frame: &&Frame| program.target().module_at(frame.pc).is_some_and(may_hold_mlir);
+    let mut functions = Vec::new();
+    for function in fold(state.frames()).into_iter().map(|it| it.1).filter(in_program) {
+        let function = identity(program, function);
+        // Beyond the pass, a worker's stack is not the main thread's.
+        if functions.len() == FUNCTIONS || function.contains("OpToOpPassAdaptor") {
+            break;
+        }
+        if !functions.contains(&function) && !REPORTERS.iter().any(|it| function.contains(it)) {
+            functions.push(function);
+        }
+    }
+    functions
+}
+
+/// The stack may run out anywhere in a recursion, or in anything that it calls.
+fn cycle(program: &Program, state: &ThreadState) -> Vec<String> {
+    let frames = fold(state.frames());
+    let most = frames.iter().map(|&(.., count)| count).max().unwrap_or(0);
+    let recursive = frames.iter().filter(|&&(.., count)| count * 16 > most);
+    let functions: BTreeSet<_> = recursive.map(|&(_, frame, _)| identity(program, frame)).collect();
+    functions.into_iter().collect()
+}
+
+/// A function without a name goes by its place in its file, which holds for one build.
+fn identity(program: &Program, frame: &Frame) -> String {
+    let at = frame.code_address();
+    let place = || {
+        let start = program.function_start(at).unwrap_or(at);
+        Some(program.target().module_at(at)?.to_link(start).0.to_string())
+    };
+    program.symbol_at(at).map(|symbol| symbol.name).or_else(place).unwrap_or_default()
+}

@@ -1,0 +1,83 @@
+//! The few lines that go with printed IR. They hold no address and no thread id.
+
+use super::activity::{PassName, text};
+use super::names::{clip, shorten};
+use super::{Triage, message};
+use crate::analysis::looks_freed;
+use crate::escape::printable;
+use crate::ir::Operation;
+use crate::print::{Remarks, Renderer};
+
+const MESSAGE_WIDTH: usize = 400;
+
+impl Triage<'_> {
+    /// The lines for the top of the output, without their `//`.
+    pub fn headlines(&self, renderer: &Renderer) -> Vec<String> {
+        let Some(state) = self.culprit() else { return Vec::new() };
+        let mut first = match &self.cause {
+            Some(cause) => {
+                let meaning = cause.meaning().map(|it| format!(" ({it})")).unwrap_or_default();
+                format!("{}{meaning}", cause.name())
+            }
+            None if state.activity.pass().is_none() && state.suspects.first().is_none() => {
+                return Vec::new();
+            }
+            None => "stopped".into(),
+        };
+        if let Some(pass) = state.activity.pass() {
+            let name = PassName::brief(pass, renderer);
+            first += &format!(" in pass {} on {}", name.label(), title(pass.operation()));
+        }
+        if let Some(task) = state.activity.task {
+            first += &format!(" while {}", task.words());
+        }
+        let message = self.message().map(|text| format!("message: {}", clip(&text, MESSAGE_WIDTH)));
+        let pattern = (state.activity.rewrites.first())
+            .and_then(|rewrite| text(rewrite.pattern.name()?))
+            .map(|name| format!("pattern: {}", shorten(&name)));
+        let op = state.suspects.first().map(|op| {
+            let place = position(op).map(|it| format!(" at {it}")).unwrap_or_default();
+            let fate = if looks_freed(op) { ", erased" } else { "" };
+            format!("op: {}{place} ({}{fate})", op.name(), certainty(state.suspects.is_known))
+        });
+        let lines = [Some(first), message, pattern, op].into_iter().flatten();
+        lines.map(|line| format!("irdump: {line}")).collect()
+    }
+
+    /// The line above the op.
+    pub fn remarks(&self) -> Remarks {
+        let verb = if self.is_crash() { "crashed" } else { "stopped" };
+        let remark = self.culprit().and_then(|state| {
+            let line =
+                format!("irdump: {verb} at this op ({})", certainty(state.suspects.is_known));
+            Some((state.suspects.first()?.addr(), vec![line]))
+        });
+        remark.into_iter().collect()
+    }
+
+    pub(super) fn message(&self) -> Option<String> {
+        self.cause.as_ref().filter(|it| it.is_own && it.signal.number == libc::SIGABRT)?;
+        message::find(self.snapshot.program(), self.threads.first()?.frames())
+    }
+}
+
+pub fn certainty(is_known: bool) -> &'static str {
+    if is_known { "known" } else { "inferred" }
+}
+
+/// `func.func @main`
+pub fn title(op: Operation) -> String {
+    const MAX_SYMBOL: usize = 200;
+    match op.symbol_name() {
+        Some(symbol) => format!("{} @{}", op.name(), clip(&printable(symbol), MAX_SYMBOL)),
+        None => op.name().to_string(),
+    }
+}
+
+/// `model.mlir:3:8`
+pub fn position(op: Operation) -> Option<String> {
+    const MAX_PATH: usize = 4096;
+    let range = op.location().position()?;
+    let file = clip(&printable(range.filename.as_string().ok()?), MAX_PATH);
+    Some(format!("{file}:{}:{}", range.start.0, range.start.1))
+}

@@ -1,0 +1,183 @@
+//! The report as one screen.
+
+use std::fmt::{self, Display, Formatter};
+use std::path::Path;
+
+use super::backtrace::Row;
+use super::names::{clip, shorten};
+use super::report::{CrashReport, OpReport, PassReport, ThreadReport};
+use super::summary::certainty;
+
+const WIDTH: usize = 400;
+const FUNCTION_WIDTH: usize = 110;
+const CANDIDATES: usize = 3;
+/// How many threads besides the culprit are shown, and how many frames of each kind.
+const OTHER_THREADS: usize = 3;
+const CULPRIT_FRAMES: usize = 16;
+const OTHER_FRAMES: usize = 4;
+const VARIABLES: usize = 10;
+/// Functions that only pass a call on.
+const PLUMBING: [&str; 6] = [
+    "llvm::function_ref<",
+    "std::_Function_handler<",
+    "std::function<",
+    "std::__invoke",
+    "llvm::detail::UniqueFunctionBase<",
+    "llvm::unique_function<",
+];
+
+impl Display for CrashReport {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let mut signal = self.signal.clone().unwrap_or("none; the process was stopped".into());
+        signal.extend(self.fault_address.map(|address| format!(" at {address}")));
+        signal.extend(self.cause.map(|cause| format!(" ({cause})")));
+        field(f, "Signal", signal)?;
+        if let Some(message) = &self.message {
+            field(f, "Message", clip(message, 2 * WIDTH))?;
+        }
+        if !self.command_line.is_empty() {
+            let words: Vec<_> = self.command_line.iter().map(|word| quoted(word)).collect();
+            field(f, "Command", clip(&words.join(" "), WIDTH))?;
+        }
+        field(f, "Signature", &self.signature)?;
+
+        let (mut busy, idle): (Vec<_>, Vec<_>) = self.threads.iter().partition(|it| it.busy);
+        busy.sort_by_key(|thread| (!thread.culprit, thread.op.is_none()));
+        let hidden = busy.split_off(busy.len().min(1 + OTHER_THREADS));
+        for thread in busy {
+            write!(f, "\n{thread}")?;
+        }
+        let rest: Vec<_> = [(hidden.len(), "busy"), (idle.len(), "waiting")]
+            .into_iter()
+            .filter(|&(count, _)| count > 0)
+            .map(|(count, state)| format!("{count} {state}"))
+            .collect();
+        if !rest.is_empty() {
+            writeln!(f, "\nOther threads: {}", rest.join(", "))?;
+        }
+        Ok(())
+    }
+}
+
+impl Display for ThreadReport {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        writeln!(f, "Thread {}{}", self.tid, if self.faulted { " (took the signal)" } else { "" })?;
+        match &self.pass {
+            Some(pass) => field(f, "  Pass", pass)?,
+            None if self.culprit => field(f, "  Pass", "none")?,
+            None => {}
+        }
+        self.outer_passes.iter().try_for_each(|pass| field(f, "  Within", pass))?;
+        if let Some(task) = self.task {
+            field(f, "  While", task.words())?;
+        }
+        if let Some(pattern) = &self.pattern {
+            field(f, "  Pattern", clip(pattern, WIDTH / 2))?;
+        }
+        if let Some(suspect) = &self.op {
+            let function = suspect.op.function.as_ref().map(|it| format!(" in {it}"));
+            let certainty = certainty(suspect.known);
+            field(
+                f,
+                "  Op",
+                format!("{}{} ({certainty})", suspect.op, function.unwrap_or_default()),
+            )?;
+            if self.culprit {
+                suspect.before.iter().try_for_each(|line| writeln!(f, "      {line}"))?;
+                suspect.text.iter().try_for_each(|line| writeln!(f, "    > {line}"))?;
+                suspect.after.iter().try_for_each(|line| writeln!(f, "      {line}"))?;
+                let label = if suspect.known { "  Related" } else { "  Or" };
+                self.candidates.iter().take(CANDIDATES).try_for_each(|op| field(f, label, op))?;
+            }
+        }
+        self.stack(f)
+    }
+}
+
+impl ThreadReport {
+    fn stack(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let limit = if self.culprit { CULPRIT_FRAMES } else { OTHER_FRAMES };
+        let name = |row: &Row| row.function.as_deref().map(shorten);
+        let is_plumbing = |row: &Row| {
+            name(row).is_some_and(|name| PLUMBING.iter().any(|it| name.starts_with(it)))
+        };
+        let (mut last, mut variables) = (0, Vec::new());
+        let telling = self.frames.iter().filter(|row| row.number == 0 || !is_plumbing(row));
+        for row in telling.take(limit) {
+            writeln!(f, "  {row}")?;
+            last = row.number;
+            // A handle that is passed down is shown once.
+            for variable in &row.variables {
+                let line = format!("{} = {}", variable.name, variable.value);
+                if variables.len() < VARIABLES && !variables.contains(&line) {
+                    writeln!(f, "           {line}")?;
+                    variables.push(line);
+                }
+            }
+            // What runs the pass is the same in every report.
+            if self.pass.is_some() && name(row).is_some_and(|it| it.ends_with("PassAdaptor::run")) {
+                break;
+            }
+        }
+        match (self.frames.last().is_some_and(|row| row.number > last), &self.truncated) {
+            (true, _) => writeln!(f, "  ... {} frames in all", self.frame_count),
+            (false, Some(why)) => writeln!(f, "  ... {why}"),
+            (false, None) => Ok(()),
+        }
+    }
+}
+
+impl Display for Row {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{:<5} ", format!("#{}", self.number))?;
+        match (&self.function, self.module.as_ref().zip(self.offset)) {
+            (Some(function), _) => f.write_str(&clip(&shorten(function), FUNCTION_WIDTH))?,
+            (None, Some((module, offset))) => write!(f, "{module}+{offset}")?,
+            (None, None) => write!(f, "{}", self.address)?,
+        }
+        let file = self.file.as_ref().and_then(|file| Path::new(file).file_name());
+        if let Some((file, line)) = file.zip(self.line) {
+            write!(f, " at {}:{line}", file.display())?;
+        }
+        for (applies, note) in [(self.inlined, "inlined"), (self.guessed, "a guess")] {
+            if applies {
+                write!(f, " ({note})")?;
+            }
+        }
+        match self.count {
+            1 => Ok(()),
+            count => write!(f, " (recurs {count} times)"),
+        }
+    }
+}
+
+impl Display for PassReport {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let pass = &self.name;
+        f.write_str(&clip(pass.pipeline.as_deref().unwrap_or(pass.label()), WIDTH))?;
+        if let Some(name) = pass.name.as_ref().filter(|_| pass.argument.is_some()) {
+            write!(f, " ({})", shorten(name))?;
+        }
+        write!(f, " on {}{}", self.anchor, if self.inferred { " (inferred)" } else { "" })
+    }
+}
+
+impl Display for OpReport {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let place = clip(self.position.as_ref().unwrap_or(&self.location), WIDTH / 2);
+        write!(f, "{}{} at {place}", if self.erased { "erased " } else { "" }, self.name)
+    }
+}
+
+fn field(f: &mut Formatter<'_>, label: &str, value: impl Display) -> fmt::Result {
+    writeln!(f, "{:<11}{value}", format!("{label}:"))
+}
+
+/// One argument, as a shell would need it.
+fn quoted(word: &str) -> String {
+    let is_plain = |c: char| c.is_alphanumeric() || "-_=+./:,@%".contains(c);
+    match !word.is_empty() && word.chars().all(is_plain) {
+        true => word.to_owned(),
+        false => format!("'{}'", word.replace('\'', r"'\''")),
+    }
+}

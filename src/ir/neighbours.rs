@@ -1,0 +1,34 @@
+//! Steps from an op to those beside it, without walking its block.
+
+use super::{Context, Operation};
+use crate::target::Addr;
+
+impl<'c> Operation<'c> {
+    /// The op before it in its block.
+    pub fn previous(self) -> Option<Self> {
+        self.neighbour(self.context().structure().operation.links.prev)
+    }
+
+    /// The op after it in its block.
+    pub fn next(self) -> Option<Self> {
+        self.neighbour(self.context().structure().operation.links.next)
+    }
+
+    fn neighbour(self, link: u64) -> Option<Self> {
+        let cx = self.context();
+        let links = cx.structure().operation.links;
+        let node = Addr(cx.target().u64(self.addr() + link).ok()? & !7);
+        let op = Self::at(cx, node - links.prev.min(links.next)).ok()?;
+        (op.block().is_some() && op.block() == self.block()).then_some(op)
+    }
+
+    /// The last op of the block whose `end()` iterator is `sentinel`.
+    pub fn before_end(cx: &'c Context, sentinel: Addr) -> Option<Self> {
+        let structure = cx.structure();
+        let links = structure.operation.links;
+        let node_offset = links.prev.min(links.next);
+        let last = Addr(cx.target().u64(sentinel + (links.prev - node_offset)).ok()? & !7);
+        let op = Self::at(cx, last - node_offset).ok()?;
+        (op.block()?.addr() + structure.block.operations == sentinel).then_some(op)
+    }
+}

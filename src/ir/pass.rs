@@ -1,0 +1,114 @@
+//! `mlir::Pass` and `mlir::RewritePattern` (Pass.h, PatternMatch.h).
+//!
+//! Both are recognised by their shape, so neither needs RTTI or a symbol.
+
+use std::ops::Range;
+
+use super::{Context, Operation, Snapshot};
+use crate::layout::{pass, pattern};
+use crate::target::Addr;
+
+/// A pass that has been started on an op.
+#[derive(Clone, Copy)]
+pub struct Pass<'c> {
+    addr: Addr,
+    op: Operation<'c>,
+}
+
+impl<'c> Pass<'c> {
+    /// The pass at `addr`, if it was started by the function whose stack memory is `frame`.
+    ///
+    /// A pass keeps its state after it has finished. But that state holds a closure which lies in
+    /// the frame that runs the pass, and the closure leads back to whichever pass runs there now.
+    pub fn running_in(snapshot: &'c Snapshot, addr: Addr, frame: &Range<Addr>) -> Option<Self> {
+        let (program, target) = (snapshot.program(), snapshot.target());
+        program.virtual_function(addr, pass::GET_NAME)?;
+        let pointer = |at: Addr| target.pointer(at).ok();
+        let closure = pass::EXECUTOR_WORDS.map(|word| addr + word * 8).find_map(|executor| {
+            let closure = pointer(executor + 8).filter(|closure| frame.contains(closure))?;
+            program.is_code(pointer(executor)?).then_some(closure)
+        })?;
+        (0..pass::CAPTURES).filter_map(|index| pointer(closure + index * 8)).find(|&info| {
+            frame.contains(&info) && pointer(info + pass::PARENT_PASS) == Some(addr)
+        })?;
+        let op = snapshot.operation(Addr(pointer(addr + pass::OPERATION)?.0 & !7))?;
+        Some(Self { addr, op })
+    }
+
+    pub fn addr(self) -> Addr {
+        self.addr
+    }
+
+    /// What `getOperation()` returns.
+    pub fn operation(self) -> Operation<'c> {
+        self.op
+    }
+
+    /// `getArgument()`, where its code is plain enough to read.
+    pub fn argument(self) -> Option<Vec<u8>> {
+        self.literal(pass::GET_ARGUMENT)
+    }
+
+    /// `getName()`, likewise.
+    pub fn name(self) -> Option<Vec<u8>> {
+        self.literal(pass::GET_NAME)
+    }
+
+    /// Its C++ class.
+    pub fn class(self) -> Option<String> {
+        self.op.context().program().dynamic_class(self.addr)
+    }
+
+    fn literal(self, index: u64) -> Option<Vec<u8>> {
+        let program = self.op.context().program();
+        program.returned_literal(program.virtual_function(self.addr, index)?)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Pattern<'c> {
+    cx: &'c Context,
+    /// Of the `RewritePattern`.
+    addr: Addr,
+    /// The `OperationName::Impl` of the only op that it matches.
+    root: Option<Addr>,
+}
+
+impl<'c> Pattern<'c> {
+    /// The pattern that a `RewritePattern *` or a `Pattern *` points to.
+    pub fn at(cx: &'c Context, pointer: Addr) -> Option<Self> {
+        let target = cx.target();
+        [pointer + pattern::IN_REWRITE_PATTERN, pointer].into_iter().find_map(|base| {
+            let context = target.u64(base + pattern::CONTEXT).ok()? & !7;
+            let kind = target.u32(base + pattern::ROOT_KIND).ok()?;
+            if context != cx.addr().0 || kind >= pattern::KINDS {
+                return None;
+            }
+            let addr = base - pattern::IN_REWRITE_PATTERN;
+            cx.program().virtual_function(addr, 0)?;
+            let root = target.pointer(base + pattern::ROOT_VALUE).ok()?;
+            (root.is_null() == (kind == 0)).then_some(Self {
+                cx,
+                addr,
+                root: (kind == pattern::KIND_OPERATION_NAME).then_some(root),
+            })
+        })
+    }
+
+    /// Whether the pattern could be tried on `op`.
+    pub fn accepts(self, op: Operation) -> bool {
+        self.root.is_none_or(|root| root == op.name().addr)
+    }
+
+    /// Its `debugName`, or else its C++ class.
+    pub fn name(self) -> Option<Vec<u8>> {
+        const MAX_NAME: u64 = 4096;
+        let field = self.addr + pattern::IN_REWRITE_PATTERN + pattern::DEBUG_NAME;
+        let debug_name = (self.cx.span(field).ok())
+            .filter(|(_, len)| (1..=MAX_NAME).contains(len))
+            .and_then(|_| self.cx.string(field).ok());
+        debug_name
+            .map(Vec::from)
+            .or_else(|| Some(self.cx.program().dynamic_class(self.addr)?.into()))
+    }
+}
