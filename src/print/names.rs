@@ -4,10 +4,12 @@
 //! inside any one op get consecutive numbers, and once it is known how many each op holds, each
 //! can be numbered and printed on its own.
 
+use std::collections::HashMap;
+use std::hash::{BuildHasher, BuildHasherDefault, Hasher};
 use std::sync::Mutex;
 
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::draft::Draft;
 use super::lock;
@@ -76,10 +78,35 @@ impl Draft {
     }
 }
 
+/// Scatters pages, but keeps the addresses of one page together. Ops mostly lie in the order of
+/// the text, so the table of a huge function is then read in runs, not missed at every op.
+#[derive(Default)]
+struct PageHasher(u64);
+
+impl Hasher for PageHasher {
+    fn write(&mut self, bytes: &[u8]) {
+        bytes.iter().for_each(|&byte| self.write_u64(self.0.rotate_left(8) ^ u64::from(byte)));
+    }
+
+    #[inline]
+    fn write_u64(&mut self, addr: u64) {
+        const TAG: u64 = 0x7f << 57;
+        let bucket = FxBuildHasher.hash_one(addr >> 12).wrapping_add(addr >> 5 & 0x7f);
+        // The table picks a bucket by the low bits, and tells neighbours apart by the top seven.
+        self.0 = bucket & !TAG | addr.wrapping_mul(0x9e37_79b9_7f4a_7c15) & TAG;
+    }
+
+    fn finish(&self) -> u64 {
+        self.0
+    }
+}
+
+type ByAddress<V> = HashMap<Addr, V, BuildHasherDefault<PageHasher>>;
+
 #[derive(Default)]
 pub struct Names {
-    values: FxHashMap<Addr, Name>,
-    blocks: FxHashMap<Addr, u32>,
+    values: ByAddress<Name>,
+    blocks: ByAddress<u32>,
     /// For the ops whose insides were skipped: where their numbers start.
     starts: FxHashMap<Addr, Counters>,
 }
@@ -94,14 +121,18 @@ impl Names {
         names
     }
 
-    /// Forgets all, and numbers the inside of an op that other names skipped.
-    pub fn renumber(&mut self, op: Operation, start: Counters) {
-        self.values.clear();
-        self.blocks.clear();
-        // Clearing takes as long as the table is large, so one large op must not leave it so.
-        self.values.shrink_to(2 * LARGE as usize);
-        self.blocks.shrink_to(64);
+    /// Numbers the inside of an op that other names skipped.
+    pub fn number_skipped(&mut self, op: Operation, start: Counters) {
         self.number_inside(op, start, |_| None);
+    }
+
+    pub fn clear(&mut self) {
+        // Clearing takes as long as the table is large, so one large op must not leave it so.
+        let (values, blocks) = (self.values.len(), self.blocks.len());
+        self.values.clear();
+        self.values.shrink_to(4 * values);
+        self.blocks.clear();
+        self.blocks.shrink_to(4 * blocks);
     }
 
     #[inline]

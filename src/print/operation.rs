@@ -83,8 +83,9 @@ impl<'a, 'c> OpPrinter<'a, 'c> {
         self.successors(op);
         self.terms.properties(op);
         if op.num_regions() > 0 {
-            if let Some(start) = self.scope.names.start(op) {
-                self.local.renumber(op, start);
+            let skipped = self.scope.names.start(op);
+            if let Some(start) = skipped {
+                self.local.number_skipped(op, start);
             }
             self.terms.out.text(" (");
             match op.regions() {
@@ -94,6 +95,9 @@ impl<'a, 'c> OpPrinter<'a, 'c> {
                 Err(damage) => self.terms.damage(&damage),
             }
             self.terms.out.push(b')');
+            if skipped.is_some() {
+                self.local.clear();
+            }
         }
         let attributes = op.attributes();
         self.terms.term(attributes.addr(), Spelling::OpAttributes, |p| {
@@ -279,7 +283,10 @@ impl<'a, 'c> OpPrinter<'a, 'c> {
 
     fn numbered_block(&mut self, number: Option<u32>) {
         match number {
-            Some(number) => self.terms.out.display(format_args!("^bb{number}")),
+            Some(number) => {
+                self.terms.out.text("^bb");
+                self.terms.out.number(number);
+            }
             None => self.terms.out.mark("UNKNOWN BLOCK"),
         }
     }
