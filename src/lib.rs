@@ -12,6 +12,7 @@ mod ir;
 mod layout;
 mod parallel;
 mod print;
+mod progress;
 mod sandbox;
 mod target;
 

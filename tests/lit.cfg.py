@@ -39,6 +39,7 @@ config.environment.update(
     },
     PATH=os.pathsep.join([*map(str, path), os.environ["PATH"]]),
     IRDUMP=str(binary),
+    PYTHONDONTWRITEBYTECODE="1",
     IRDUMP_BUILD_DIR=str(BUILD),
     XDG_CACHE_HOME=str(ROOT / "build/lit/cache"),
 )

@@ -11,12 +11,13 @@ import lit.Test
 
 from . import BUILD, Error
 from .fixtures import fixture
-from .toolchains import conda, toolchain, wheel
+from .toolchains import conda, sysroot, toolchain, wheel
 
 _PROVIDERS: dict[str, Callable[[str], Path]] = {
     "fixture": fixture,
     "mlir": lambda release: toolchain(int(release)).prefix,
     "wheel": wheel,
+    "sysroot": sysroot,
     "conda": lambda package: conda(BUILD / "conda" / package.replace("=", "-"), package),
 }
 _REQUEST = re.compile(r"%\{(" + "|".join(_PROVIDERS) + r"):([^}]+)\}")

@@ -75,6 +75,30 @@ def conda(home: Path, *packages: str) -> Path:
     return home.resolve()
 
 
+def sysroot(architecture: str) -> Path:
+    """Debian's mlir-opt for another architecture, unpacked with all that it depends on."""
+    home = BUILD / "sysroots" / architecture
+
+    def unpack() -> None:
+        # apt gets a state of its own, in which nothing is installed.
+        state = home / "apt"
+        for directory in ("lists/partial", "archives/partial"):
+            (state / directory).mkdir(parents=True)
+        (state / "status").touch()
+        settings = [f"APT::Architecture={architecture}", f"APT::Architectures={architecture}"]
+        settings += [f"Dir::State={state}", f"Dir::State::status={state}/status"]
+        apt = ["apt-get", "-qq", f"-oDir::Cache={state}", *(f"-o{each}" for each in settings)]
+        _run(*apt, "update")
+        tools = f"mlir-{SYSTEM_RELEASE}-tools"
+        _run(*apt, "install", "--download-only", "--no-install-recommends", tools)
+        for archive in state.glob("archives/*.deb"):
+            _run("dpkg", "-x", archive, home)
+        shutil.rmtree(state)
+
+    _fetch_once(home, unpack)
+    return home.resolve()
+
+
 def _unpack_debian(release: int, home: Path) -> None:
     # Debian's MLIR packages conflict with each other, so they cannot be installed.
     packages = ["libmlir-{}", "libmlir-{}-dev", "mlir-{}-tools", "llvm-{}-dev", "libllvm{}"]

@@ -29,7 +29,14 @@ pub fn looks_freed(op: Operation) -> bool {
         })
     });
     let operands_hold = op.operands().is_ok_and(|mut operands| {
-        operands.all(|operand| operand.is_ok_and(|o| o.value().addr().is_null() || o.is_linked()))
+        // Erasing the op around it nulls them all first. One alone may be a pass's doing.
+        let mut any_linked = operands.len() == 0;
+        operands.all(|operand| {
+            operand.is_ok_and(|operand| {
+                any_linked |= operand.is_linked();
+                operand.value().addr().is_null() || operand.is_linked()
+            })
+        }) && (any_linked || uses_glibc(op))
     });
     !(results_hold
         && operands_hold
@@ -41,9 +48,12 @@ pub fn looks_freed(op: Operation) -> bool {
 /// True also where the allocator is not glibc's, and so cannot say.
 fn is_allocated(op: Operation) -> bool {
     let target = op.context().target();
-    let uses_glibc = chunk_in_use(target, op.name().addr).is_some_and(|size| size <= 1024);
     let Range { start, end } = op.allocation();
-    !uses_glibc || chunk_in_use(target, start).is_some_and(|size| size >= end - start)
+    !uses_glibc(op) || chunk_in_use(target, start).is_some_and(|size| size >= end - start)
+}
+
+fn uses_glibc(op: Operation) -> bool {
+    chunk_in_use(op.context().target(), op.name().addr).is_some_and(|size| size <= 1024)
 }
 
 /// The usable size of the chunk whose data starts at `data`, unless it is free or no chunk.
@@ -52,7 +62,12 @@ fn chunk_in_use(target: &dyn Target, data: Addr) -> Option<u64> {
     let size = Some(header & !FLAGS).filter(|size| *size >= 32 && size.is_multiple_of(16))?;
     let in_use =
         header & IS_MMAPPED != 0 || target.u64(data + size - 8).ok()? & PREVIOUS_IN_USE != 0;
-    in_use.then_some(size - 8)
+    // A chunk that merged with a free one before it keeps its header, but that one has grown.
+    let is_merged = header & (PREVIOUS_IN_USE | IS_MMAPPED) == 0 && {
+        let previous = target.u64(data - 16).ok()?;
+        target.u64(data - previous - 8).ok()? & !FLAGS != previous
+    };
+    (in_use && !is_merged).then_some(size - 8)
 }
 
 /// The parts of a mapping that are not the insides of allocations that glibc mapped one by

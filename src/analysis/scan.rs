@@ -11,6 +11,7 @@ use rayon::prelude::*;
 use super::heap;
 use crate::layout::{OperationLayout, Slot};
 use crate::parallel;
+use crate::progress::Progress;
 use crate::target::{Addr, Mapping, Target};
 
 /// How much one thread takes at a time.
@@ -48,7 +49,13 @@ impl Pattern {
                 starts.map(move |at| Addr(at)..Addr(at.saturating_add(SHARE + overlap).min(end.0)))
             })
             .collect();
-        let search = |share: &Range<Addr>| self.search(target, share.clone());
+        let total = shares.iter().map(|share| share.end - share.start).fold(0, u64::saturating_add);
+        let progress = Progress::of_bytes("searching the heap", Some(total));
+        let search = |share: &Range<Addr>| {
+            let found = self.search(target, share.clone());
+            progress.advance(share.end - share.start);
+            found
+        };
         match target.allows_threads() {
             true => parallel::install(|| shares.par_iter().flat_map_iter(search).collect()),
             false => shares.iter().flat_map(search).collect(),

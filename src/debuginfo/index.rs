@@ -6,10 +6,8 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::time::{Duration, Instant};
 
 use gimli::{AttributeValue, EndianSlice, LittleEndian, Section, UnitOffset};
-use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::die::{Die, Unit, is_class};
@@ -22,6 +20,7 @@ use super::types::Type;
 use super::variables::static_address;
 use crate::escape::printable_path;
 use crate::parallel;
+use crate::progress::Progress;
 use crate::target::LinkAddr;
 
 /// Changes with the records' format and with what is indexed.
@@ -172,7 +171,8 @@ fn build(info: &Arc<DebugInfo>) -> (Vec<Record>, bool) {
     let damaged = AtomicBool::new(listed != info.elf().section_size(".debug_info"));
 
     let (next, unreleased) = (AtomicUsize::new(0), AtomicUsize::new(0));
-    let progress = Progress::new(info, jobs.len());
+    let name = printable_path(info.elf().path().file_name().unwrap_or_default().as_ref());
+    let progress = Progress::of_steps(&format!("indexing {name}"), jobs.len());
     let workers = parallel::on_each_core(jobs.len(), || {
         let mut worker = Worker::new(info, &damaged);
         while let Some(job) = jobs.get(next.fetch_add(1, Relaxed)) {
@@ -185,7 +185,7 @@ fn build(info: &Arc<DebugInfo>) -> (Vec<Record>, bool) {
                 parts.iter().for_each(|part| part.release());
                 info.release_package();
             }
-            progress.advance();
+            progress.advance(1);
         }
         (worker.shared, worker.private)
     });
@@ -199,32 +199,6 @@ fn build(info: &Arc<DebugInfo>) -> (Vec<Record>, bool) {
     records.extend(private.into_iter().flatten());
     records.sort_unstable();
     (records, damaged.into_inner())
-}
-
-/// A bar on a terminal's stderr, once the work has taken a second.
-struct Progress {
-    bar: ProgressBar,
-    started: Instant,
-    shown: AtomicBool,
-}
-
-impl Progress {
-    fn new(info: &DebugInfo, jobs: usize) -> Self {
-        let name = info.elf().path().file_name().unwrap_or_default();
-        let style = ProgressStyle::with_template("indexing {msg} {wide_bar} {percent}%");
-        let bar = ProgressBar::with_draw_target(Some(jobs as u64), ProgressDrawTarget::hidden())
-            .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
-            .with_message(printable_path(name.as_ref()))
-            .with_finish(indicatif::ProgressFinish::AndClear);
-        Self { bar, started: Instant::now(), shown: AtomicBool::new(false) }
-    }
-
-    fn advance(&self) {
-        if self.started.elapsed() > Duration::from_secs(1) && !self.shown.swap(true, Relaxed) {
-            self.bar.set_draw_target(ProgressDrawTarget::stderr());
-        }
-        self.bar.inc(1);
-    }
 }
 
 /// The keys of a node's name.

@@ -65,7 +65,8 @@ impl Program {
             .or_else(|| self.binary(module)?.full_symbols()?.named(module, mangled))
     }
 
-    fn exported_by(&self, module: &Module, mangled: &str) -> Option<Symbol> {
+    /// The symbol that `module` exports under this name. Unlike a local one, a miss is quick.
+    pub fn exported_by(&self, module: &Module, mangled: &str) -> Option<Symbol> {
         self.binary(module)?.exported_symbols()?.named(module, mangled)
     }
 

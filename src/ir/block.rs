@@ -36,7 +36,8 @@ impl<'c> Block<'c> {
     /// The addresses of its ops. Cheaper than [`Self::operations`], which reads each.
     pub fn operation_addrs(self) -> impl Iterator<Item = Result<Addr>> + use<'c> {
         let structure = self.cx.structure();
-        let sentinel = self.addr + structure.block.operations;
+        let nesting = structure.nesting_of_block(self.cx.target(), self.addr);
+        let sentinel = self.addr + nesting.block_operations;
         List::new(self.cx.target(), sentinel, structure.operation.links)
     }
 
@@ -44,9 +45,15 @@ impl<'c> Block<'c> {
         self.operation_addrs().map(move |addr| Operation::at(self.cx, addr?))
     }
 
+    /// Where its `std::vector` of arguments lies.
+    pub(super) fn arguments_at(self) -> Addr {
+        self.addr
+            + self.cx.structure().nesting_of_block(self.cx.target(), self.addr).block_arguments
+    }
+
     pub fn arguments(self) -> Result<Vec<Value<'c>>> {
         let (target, layout) = (self.cx.target(), self.cx.structure());
-        let vector = self.addr + layout.block.arguments;
+        let vector = self.arguments_at();
         let (begin, end) = (target.pointer(vector)?, target.pointer(vector + 8)?);
         if begin == end {
             return Ok(Vec::new());

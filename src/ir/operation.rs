@@ -302,7 +302,7 @@ impl<'c> Operation<'c> {
 
     /// Every region must name this op as its container, so no two ops share one.
     pub fn regions(self) -> Result<Vec<Region<'c>>> {
-        let size = self.cx.structure().region.size;
+        let size = self.region_size();
         (0..u64::from(self.num_regions))
             .map(|index| Region::new(self.cx, self.regions_at() + index * size))
             .map(|region| match region.container()? == self.addr {
@@ -316,7 +316,7 @@ impl<'c> Operation<'c> {
     /// list that has since grown hides how many were inline; they are left out.
     pub fn allocation(self) -> Range<Addr> {
         let structure = self.cx.structure();
-        let mut end = self.regions_at() + u64::from(self.num_regions) * structure.region.size;
+        let mut end = self.regions_at() + u64::from(self.num_regions) * self.region_size();
         let layout = &structure.operand_storage;
         if self.has_operand_storage
             && let Ok(storage) =
@@ -337,6 +337,11 @@ impl<'c> Operation<'c> {
 
     fn successors_at(self) -> Addr {
         self.properties_at() + self.properties_size.into()
+    }
+
+    fn region_size(self) -> u64 {
+        let Self { cx, addr, num_regions, .. } = self;
+        cx.structure().region_size(cx.target(), addr, self.regions_at(), num_regions)
     }
 
     fn regions_at(self) -> Addr {

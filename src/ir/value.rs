@@ -67,8 +67,7 @@ impl<'c> Value<'c> {
         if self.raw_kind()? == BLOCK_ARGUMENT {
             let target = self.cx.target();
             let owner = Block::new(self.cx, target.pointer(self.addr + layout.argument_owner)?);
-            let arguments = owner.addr() + self.cx.structure().block.arguments;
-            let listed = (target.pointer(arguments).ok())
+            let listed = (target.pointer(owner.arguments_at()).ok())
                 .and_then(|first| target.pointer(first + index.wrapping_mul(8)).ok());
             return (listed == Some(self.addr))
                 .then_some(ValueKind::Argument { owner, index })

@@ -63,9 +63,8 @@ impl Classes {
 
     /// Every known layout of a class, likeliest first.
     pub fn candidates(&self, program: &Program, name: &str) -> impl Iterator<Item = Sourced> {
-        let described = self.releases.iter().filter_map(move |release| {
-            let origin = release.path.clone().map_or(Origin::BuiltIn(release.llvm), Origin::File);
-            Some((release.classes.get(name)?.clone(), origin))
+        let described = (self.releases.iter()).filter_map(move |release| {
+            Some((release.classes.get(name)?.clone(), release.origin()))
         });
         let from_dwarf = self.dwarf_type(program, name).and_then(|(ty, module)| {
             let mut found = dwarf::describe(&ty, &|ty| program.complete(ty))?;

@@ -16,6 +16,7 @@ mod dwarf;
 mod float;
 mod generate;
 pub mod names;
+mod nesting;
 mod quirks;
 mod release;
 mod schema;
@@ -148,10 +149,16 @@ impl Layouts {
             let classes = release.builtins.iter().map(|class| format!("mlir::{class}"));
             names.extend(classes.filter_map(|class| BuiltinClass::of_class(&class)?.storage()));
         }
-        (names.into_iter())
-            .filter_map(|name| Some((self.classes.get(program, &name).ok()?.1, name)))
-            .map(|(origin, name)| (name, origin))
-            .collect()
+        let nested_as = self.structure.nestings.surprise().and_then(|proven| {
+            self.classes.releases.iter().find(|release| release.nesting() == Some(proven))
+        });
+        let origin = |name: &str| match nested_as {
+            Some(release) if [names::BLOCK, names::REGION].contains(&name) => {
+                Some(release.origin())
+            }
+            _ => Some(self.classes.get(program, name).ok()?.1),
+        };
+        names.iter().filter_map(|name| Some((name.clone(), origin(name)?))).collect()
     }
 }
 

@@ -7,7 +7,9 @@ use std::sync::{Arc, LazyLock};
 
 use serde::Deserialize;
 
+use super::nesting::Nesting;
 use super::schema::Class;
+use super::{Origin, names};
 use crate::escape::{printable, printable_path};
 
 /// The version of the file format that is written. Every earlier one must stay readable.
@@ -18,7 +20,8 @@ const MAX_FILE_SIZE: u64 = 16 << 20;
 pub const MAX_CLASS_SIZE: u32 = 1 << 16;
 
 /// Newest first.
-const BUILT_IN: [&str; 8] = [
+const BUILT_IN: [&str; 9] = [
+    include_str!("data/mlir-24.toml"),
     include_str!("data/mlir-23.toml"),
     include_str!("data/mlir-22.toml"),
     include_str!("data/mlir-21.toml"),
@@ -105,6 +108,14 @@ impl Release {
             }
         }
         Ok(release)
+    }
+
+    pub(super) fn nesting(&self) -> Option<Nesting> {
+        Nesting::of(self.classes.get(names::BLOCK)?, self.classes.get(names::REGION)?).ok()
+    }
+
+    pub(super) fn origin(&self) -> Origin {
+        self.path.clone().map_or(Origin::BuiltIn(self.llvm), Origin::File)
     }
 
     fn load(path: &Path) -> Result<Self, LayoutFileError> {

@@ -116,7 +116,10 @@ pub(super) fn select(program: &Program, catalog: &Catalog, seed: &Seed) -> Resul
 
     let llvm = classes.releases.first().map_or(0, |release| release.llvm);
     Ok(Layouts {
-        structure: Structure::resolve(|name| Ok(classes.get(program, name)?.0))?,
+        structure: Structure::resolve(
+            |name| Ok(classes.get(program, name)?.0),
+            classes.releases.iter().filter_map(|release| release.nesting()),
+        )?,
         quirks: Quirks::of(llvm),
         llvm,
         home,

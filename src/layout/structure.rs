@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use super::nesting::{Nesting, Nestings};
 use super::schema::{Class, Slot};
 use super::{NoLayout, names};
 
@@ -53,12 +54,9 @@ pub struct BlockLayout {
     pub links: Links,
     /// Its low bits hold a flag.
     pub parent: u64,
-    pub operations: u64,
-    pub arguments: u64,
 }
 
 pub struct RegionLayout {
-    pub size: u64,
     pub blocks: u64,
     pub container: u64,
 }
@@ -84,6 +82,7 @@ pub struct Structure {
     pub block: BlockLayout,
     pub region: RegionLayout,
     pub value: ValueLayout,
+    pub(super) nestings: Nestings,
     /// Where a storage keeps its `AbstractType *`.
     pub abstract_type: u64,
     /// Where a storage keeps its `AbstractAttribute *`.
@@ -143,6 +142,7 @@ impl OperationLayout {
 impl Structure {
     pub(super) fn resolve(
         class: impl Fn(&str) -> Result<Arc<Class>, NoLayout>,
+        other_nestings: impl Iterator<Item = Nesting>,
     ) -> Result<Self, NoLayout> {
         let fields = |name| class(name).map(|class| Fields(name, class));
         let storage = fields(names::OPERAND_STORAGE)?;
@@ -165,14 +165,12 @@ impl Structure {
                 first_use: block.offset("firstUse")?,
                 links: block.links()?,
                 parent: block.offset("parentValidOpOrderPair")?,
-                operations: block.offset("operations")?,
-                arguments: block.offset("arguments")?,
             },
             region: RegionLayout {
-                size: region.size(),
                 blocks: region.offset("blocks")?,
                 container: region.offset("container")?,
             },
+            nestings: Nestings::new(Nesting::of(&block.1, &region.1)?, other_nestings),
             value: ValueLayout {
                 first_use: inline.offset("firstUse")?,
                 type_and_kind: inline.offset("typeAndKind")?,

@@ -79,8 +79,9 @@ pub struct Machine {
 }
 
 impl Machine {
-    /// Looks up the target's allocators and locks. Starts nothing.
-    pub fn new(program: &Program) -> Result<Self, Failure> {
+    /// Looks up the target's allocators and locks, for calls into the module at `home`. Starts
+    /// nothing.
+    pub fn new(program: &Program, home: Addr) -> Result<Self, Failure> {
         let target = program.shared_target();
         let image = Image::place(target.mappings())?;
         if target.arch() != Arch::X86_64 {
@@ -92,7 +93,7 @@ impl Machine {
             .find_map(|thread| thread.thread_pointer?.non_null())
             .ok_or_else(|| Failure::Unavailable("no thread has a known fs_base".into()))?;
         Ok(Self {
-            patches: Patches::for_runtime(program, &image)?,
+            patches: Patches::for_runtime(program, home, &image)?,
             target,
             thread_pointer,
             image,

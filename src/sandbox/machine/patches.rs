@@ -67,12 +67,16 @@ pub struct Patches {
 }
 
 impl Patches {
-    /// Replaces the allocators and locks of every module that has its own.
-    pub fn for_runtime(program: &Program, image: &Image) -> Result<Self, Failure> {
+    /// Replaces the allocators and locks of every module that has its own. Only the executable
+    /// and the module at `home` are searched for private ones: the rest's tables take long to read.
+    pub fn for_runtime(program: &Program, home: Addr, image: &Image) -> Result<Self, Failure> {
         let target = program.target();
         let mut patches = Self::default();
-        for module in target.modules() {
-            let find = |name: &&str| program.symbol_in(module, name);
+        for (index, module) in target.modules().iter().enumerate() {
+            let find = |name: &&str| match index == 0 || module.range.contains(&home) {
+                true => program.symbol_in(module, name),
+                false => program.exported_by(module, name),
+            };
             let families = FAMILIES.iter().filter(|(first, _)| find(first).is_some());
             for &(stand_in, names) in families.flat_map(|(_, stand_ins)| *stand_ins) {
                 let stand_in = image.symbol(stand_in)?;

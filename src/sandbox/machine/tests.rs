@@ -62,7 +62,7 @@ impl Subject {
     }
 
     fn of(program: &'static Program) -> Self {
-        Self { program, machine: Machine::new(program).unwrap() }
+        Self { program, machine: Machine::new(program, Addr::NULL).unwrap() }
     }
 
     fn symbol(&self, name: &str) -> Symbol {

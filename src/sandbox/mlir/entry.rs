@@ -125,12 +125,12 @@ impl<'a> Library<'a> {
     /// Looks at home, then in the modules that are no copy of their own: a build with
     /// `BUILD_SHARED_LIBS` spreads one copy over many.
     pub fn find(&self, entry: Entry) -> Option<Symbol> {
-        let find_in = |module, Entry(_, names)| {
-            names.iter().find_map(|name| self.program.symbol_in(module, name))
+        let exported = |module, Entry(_, names)| {
+            names.iter().find_map(|name| self.program.exported_by(module, name))
         };
-        find_in(self.home, entry).or_else(|| {
+        entry.1.iter().find_map(|name| self.program.symbol_in(self.home, name)).or_else(|| {
             self.program.target().modules().iter().find_map(|module| {
-                find_in(module, entry).filter(|_| find_in(module, NEW_FLAGS).is_none())
+                exported(module, entry).filter(|_| exported(module, NEW_FLAGS).is_none())
             })
         })
     }

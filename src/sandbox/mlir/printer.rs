@@ -68,7 +68,7 @@ pub struct Printer {
 
 impl Printer {
     pub fn new(program: Arc<Program>, home: Addr, wanted: PrintFlags) -> Result<Self, Failure> {
-        let mut machine = Machine::new(&program)?;
+        let mut machine = Machine::new(&program, home)?;
         let library = Library::at(&program, home)?;
         // MLIR then behaves as in a program that never registered those options.
         if let Some(options) = library.command_line_options() {

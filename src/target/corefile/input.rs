@@ -12,7 +12,7 @@ use std::time::SystemTime;
 
 use super::bundle::{self, Unpacked};
 use super::headers;
-use super::progress::Progress;
+use crate::progress::Progress;
 use crate::target::image::PAGE;
 use crate::target::{OpenError, STREAM_BLOCK, file};
 
@@ -41,7 +41,8 @@ impl Input {
             return Ok(Self { core: file, dumped, bundle: None });
         }
 
-        let progress = Progress::new("unpacking", metadata.is_file().then_some(metadata.len()));
+        let progress =
+            Progress::of_bytes("unpacking", metadata.is_file().then_some(metadata.len()));
         let mut rest: Box<dyn Read> = Box::new(progress.reader(file));
         // Artifact stores compress again what was compressed already.
         for _ in 0..3 {

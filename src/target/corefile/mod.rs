@@ -11,7 +11,6 @@ mod files;
 mod headers;
 mod input;
 mod notes;
-mod progress;
 mod space;
 mod stream;
 

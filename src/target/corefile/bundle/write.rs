@@ -10,8 +10,8 @@ use object::Object;
 use tar::{EntryType, Header};
 
 use super::{CORE, MANIFEST, ROOT, VERSION};
+use crate::progress::Progress;
 use crate::target::corefile::Core;
-use crate::target::corefile::progress::Progress;
 use crate::target::file::open_regular;
 use crate::target::locate::{hex, under};
 use crate::target::{ModuleFile, OpenError, Search, Target};
@@ -104,7 +104,7 @@ fn pack(core: &Core, members: &[Member], out: &mut File) -> io::Result<()> {
     let sizes = members.iter().filter_map(|member| member.source.metadata().ok());
     let core_size = core.bytes.len() as u64;
     let progress =
-        Progress::new("packing", Some(sizes.map(|it| it.len()).sum::<u64>() + core_size));
+        Progress::of_bytes("packing", Some(sizes.map(|it| it.len()).sum::<u64>() + core_size));
     let mut encoder = zstd::Encoder::new(out, zstd::DEFAULT_COMPRESSION_LEVEL)?;
     encoder.include_checksum(true)?;
     let mut archive = tar::Builder::new(encoder);
