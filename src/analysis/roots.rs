@@ -48,6 +48,8 @@ pub enum NoRoots {
     Unfit(Unfit),
     #[error("found no MLIR operation, but {0} is needed and missing; supply it with --sysroot")]
     MissingFile(String),
+    #[error("found no MLIR operation in what is left of this truncated core; dump it again")]
+    Truncated,
     #[error(
         "this process has MLIR but no live operation: it stopped before any IR was built, or after \
          the IR was destroyed; `irdump print` still reads its types and attributes"
@@ -137,7 +139,9 @@ fn why_none(snapshot: &Snapshot) -> NoRoots {
     const IN_EVERY_COPY: &str = "_ZN4mlir6detail14TypeIDResolverINS_11IntegerTypeEvE2idE";
     let modules = snapshot.target().modules();
     let has_mlir = |module| snapshot.program().symbol_in(module, IN_EVERY_COPY).is_some();
-    if let Some((_, unfit)) = snapshot.unfit_contexts().pop() {
+    if snapshot.target().is_truncated() {
+        NoRoots::Truncated
+    } else if let Some((_, unfit)) = snapshot.unfit_contexts().pop() {
         NoRoots::Unfit(unfit)
     } else if snapshot.contexts().next().is_some() {
         NoRoots::NoOperations

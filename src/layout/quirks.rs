@@ -1,6 +1,7 @@
 //! How the printer differs from release to release.
 
-/// What a release's printer does where they do not all agree.
+/// What a release's printer does where they do not all agree. The tests prove each boundary on
+/// the releases on both sides of it.
 #[derive(Clone, Copy, Debug)]
 pub struct Quirks {
     /// Generic form gives every value of a root its own number. Before, sibling regions each
@@ -28,7 +29,7 @@ impl Quirks {
                 _ => r#"opaque<"elided_large_const", "0xDEADBEEF">"#,
             },
             hex_f64_keeps_type: llvm >= 19,
-            quoted_resource_keys: llvm >= 20,
+            quoted_resource_keys: llvm >= 21,
             flags_empty_symbols: llvm >= 17,
         }
     }

@@ -73,6 +73,11 @@ pub trait Target: Send + Sync {
     /// The executable, then the shared libraries.
     fn modules(&self) -> &[Module];
 
+    /// Whether it is a core that ends before it should.
+    fn is_truncated(&self) -> bool {
+        false
+    }
+
     /// The threads; the one that took the signal, if any, comes first.
     fn threads(&self) -> &[Thread];
 

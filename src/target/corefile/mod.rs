@@ -85,7 +85,7 @@ impl Core {
     fn truncation(&self) -> Option<String> {
         let (size, full_size) = (self.bytes.len() as u64, self.headers.full_size);
         let threads = if self.threads().is_empty() { ", with all of its threads" } else { "" };
-        (size < full_size).then(|| {
+        self.is_truncated().then(|| {
             format!(
                 "the core is truncated: {} of {} are missing{threads}; \
                  check `ulimit -c`, systemd's ExternalSizeMax and the free space",
@@ -222,6 +222,10 @@ impl Target for Core {
 
     fn threads(&self) -> &[Thread] {
         &self.headers.notes.threads
+    }
+
+    fn is_truncated(&self) -> bool {
+        (self.bytes.len() as u64) < self.headers.full_size
     }
 
     fn process(&self) -> &Process {
