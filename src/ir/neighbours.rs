@@ -29,6 +29,8 @@ impl<'c> Operation<'c> {
         let node_offset = links.prev.min(links.next);
         let last = Addr(cx.target().u64(sentinel + (links.prev - node_offset)).ok()? & !7);
         let op = Self::at(cx, last - node_offset).ok()?;
-        (op.block()?.addr() + structure.block.operations == sentinel).then_some(op)
+        let block = op.block()?.addr();
+        (block + structure.nesting_of_block(cx.target(), block).block_operations == sentinel)
+            .then_some(op)
     }
 }
