@@ -6,6 +6,8 @@
 
 mod analysis;
 mod cli;
+#[cfg_attr(not(feature = "python"), expect(dead_code, unused_imports))]
+mod debugger;
 mod debuginfo;
 mod escape;
 mod ir;
@@ -13,7 +15,10 @@ mod layout;
 mod parallel;
 mod print;
 mod progress;
+#[cfg(feature = "python")]
+mod python;
 mod sandbox;
+mod shims;
 mod target;
 
 pub use cli::run;

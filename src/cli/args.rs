@@ -89,6 +89,13 @@ pub enum Command {
         #[arg(last = true)]
         flags: Vec<OsString>,
     },
+    /// Print the line that loads irdump into a debugger, for its init file
+    Shim {
+        debugger: crate::shims::Shim,
+        /// Print the script itself, as it is generated
+        #[arg(long)]
+        script: bool,
+    },
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
 }

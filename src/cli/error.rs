@@ -25,6 +25,8 @@ pub enum Error {
     NoRoots(#[from] NoRoots),
     #[error(transparent)]
     Tensor(#[from] crate::analysis::TensorError),
+    #[error(transparent)]
+    NotInstalled(#[from] crate::shims::NotInstalled),
     #[error("cannot write the output: {0}")]
     Output(#[from] io::Error),
     /// What was asked for is not there. The text gives the cause and the cure.

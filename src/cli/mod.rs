@@ -79,6 +79,13 @@ fn dispatch(Cli { command, core, mut options }: Cli, out: &mut Output) -> Result
         Command::Layouts { includes, output, cxx, flags } => {
             files::layouts(&cxx, &includes, &flags, output.as_deref(), out)
         }
+        Command::Shim { debugger, script } => {
+            match script {
+                true => write!(out, "{}", debugger.script())?,
+                false => writeln!(out, "{}", debugger.init_line()?)?,
+            }
+            Ok(Fidelity::Exact)
+        }
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "irdump", &mut script);

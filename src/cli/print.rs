@@ -9,8 +9,9 @@ use super::args::parse_address;
 use super::ir::Printed;
 use super::{Error, Output, Session};
 use crate::escape::printable;
-use crate::ir::Entity;
-use crate::print::{Fidelity, Remarks};
+use crate::ir::{Entity, Handle, Held};
+use crate::layout::HandleKind;
+use crate::print::{Fidelity, View};
 use crate::target::Addr;
 
 /// The storage view is for reading, and is cut here.
@@ -32,19 +33,18 @@ pub fn run(
     struct Report {
         values: Vec<Named>,
     }
-    let found = names.iter().map(|name| resolve(session, name)).collect::<Result<Vec<_>, _>>()?;
+    let found = names.iter().map(|name| find(session, name)).collect::<Result<Vec<_>, _>>()?;
     let (mut values, mut worst) = (Vec::new(), Fidelity::Exact);
-    for (name, (address, entity)) in names.iter().zip(found) {
-        let mut text = Vec::new();
+    for (name, (address, held)) in names.iter().zip(found) {
+        let (mut text, entity) = (Vec::new(), held.entity());
         let sink: &mut (dyn Write + Send) = if out.wants_json { &mut text } else { out };
-        let fidelity = match entity {
-            Some(entity) if storage => {
-                let view = session.renderer.storage(entity, true, MAX_STORAGE_VIEW);
-                writeln!(sink, "{}", view.text).map(|()| view.fidelity)
+        let fidelity = match storage {
+            true => {
+                let view = View::Storage { pretty: true };
+                let shown = session.renderer.show(held, view, MAX_STORAGE_VIEW);
+                writeln!(sink, "{}", shown.text).map(|()| shown.fidelity)
             }
-            Some(entity) => session.renderer.dump(entity, &Remarks::default(), sink),
-            None if address.is_null() => writeln!(sink, "<<NULL>>").map(|()| Fidelity::Marked),
-            None => writeln!(sink, "<<no MLIR object at {address}>>").map(|()| Fidelity::Marked),
+            false => session.renderer.dump_held(held, sink),
         }?;
         worst = worst.max(fidelity);
         let printed = Printed {
@@ -66,19 +66,22 @@ pub fn resolve<'s>(
     session: &'s Session,
     what: &OsStr,
 ) -> Result<(Addr, Option<Entity<'s>>), Error> {
+    find(session, what).map(|(addr, held)| (addr, held.entity()))
+}
+
+fn find<'s>(session: &'s Session, what: &OsStr) -> Result<(Addr, Held<'s>), Error> {
     let (snapshot, what) = (&session.snapshot, what.to_string_lossy());
     if what.starts_with(|first: char| first.is_ascii_digit()) {
         let addr = parse_address(&what).map_err(|why| Error::usage(&format!("{what}: {why}")))?;
-        return Ok((addr, snapshot.recognise(addr)));
+        return Ok((addr, snapshot.held(Handle::to(HandleKind::Address, addr))));
     }
     let global = snapshot.program().global(&what).ok_or_else(|| {
         Error::Other(format!(
             "no global variable is named {what}; give its qualified name, or the 0x address that it holds"
         ))
     })?;
-    let held = snapshot
-        .target()
-        .pointer(global.addr)
-        .map_err(|fault| Error::Other(format!("cannot read the variable {what}: {fault}")))?;
-    Ok((held, snapshot.recognise(held).or_else(|| snapshot.recognise(global.addr))))
+    let handle = snapshot.handle_of(&global);
+    let addr = (snapshot.address_in(handle))
+        .map_err(|damage| Error::Other(format!("cannot read the variable {what}: {damage}")))?;
+    Ok((addr, snapshot.held(handle)))
 }

@@ -10,6 +10,7 @@ mod block;
 mod context;
 mod elements;
 mod fields;
+mod handle;
 mod list;
 mod location;
 mod memo;
@@ -34,6 +35,7 @@ pub use block::{Block, Region};
 pub use context::Context;
 pub use elements::{DenseArray, DenseElements, ElementData, Resource, Scalar};
 pub use fields::{Datum, Items};
+pub use handle::{Handle, Held};
 pub use location::{FileRange, Location, LocationKind};
 pub use number::{Float, Integer};
 pub use operation::{Operation, OperationName};
@@ -71,6 +73,9 @@ pub enum Damage {
     BrokenList(Addr),
     #[error("cycle through {0}")]
     Cycle(Addr),
+    /// Why its whole context cannot be decoded.
+    #[error("{0}")]
+    Unfit(std::sync::Arc<String>),
 }
 
 impl Damage {

@@ -68,7 +68,7 @@ type Chosen = FxHashMap<Addr, Result<Arc<Layouts>, Unfit>>;
 /// Contexts are found as addresses lead to them; nothing here searches memory.
 pub struct Snapshot {
     program: Arc<Program>,
-    catalog: Catalog,
+    pub(super) catalog: Catalog,
     seeds: SeedFinder,
     /// Where ops may keep their location, which is how an op leads to its context.
     location_offsets: Vec<u64>,
@@ -100,7 +100,11 @@ impl Snapshot {
     pub fn later(&self, program: Arc<Program>) -> Self {
         let mut chosen = self.chosen.lock().unwrap_or_else(PoisonError::into_inner).clone();
         chosen.retain(|_, layouts| layouts.as_ref().is_ok_and(|l| l.still_hold(program.target())));
-        Self { chosen: Mutex::new(chosen), ..Self::new(program, self.catalog.clone()) }
+        let later = Self::new(program, self.catalog.clone());
+        for (&addr, layouts) in &chosen {
+            layouts.iter().for_each(|layouts| _ = later.add_context(addr, layouts.clone()));
+        }
+        Self { chosen: Mutex::new(chosen), ..later }
     }
 
     pub fn program(&self) -> &Arc<Program> {
@@ -155,11 +159,13 @@ impl Snapshot {
             let mut chosen = self.chosen.lock().unwrap_or_else(PoisonError::into_inner);
             let select = || Layouts::select(&self.program, &self.catalog, seed).map(Arc::new);
             let layouts = chosen.entry(addr).or_insert_with(select).clone().ok()?;
-            Some(known().unwrap_or_else(|| {
-                let cx = Context::new(addr, self.program.clone(), layouts, self.type_ids.clone());
-                self.contexts.push_get(Box::new(cx))
-            }))
+            Some(known().unwrap_or_else(|| self.add_context(addr, layouts)))
         })
+    }
+
+    fn add_context(&self, addr: Addr, layouts: Arc<Layouts>) -> &Context {
+        let cx = Context::new(addr, self.program.clone(), layouts, self.type_ids.clone());
+        self.contexts.push_get(Box::new(cx))
     }
 
     /// The op at `addr`, if its name, location and attributes all are what an op's are.

@@ -17,6 +17,7 @@ mod draft;
 mod dump;
 mod elements;
 mod emit;
+mod held;
 mod location;
 mod names;
 mod number;
@@ -35,6 +36,7 @@ use elsa::sync::FrozenMap;
 use rustc_hash::FxHashMap;
 
 pub use dump::Remarks;
+pub use held::View;
 pub use summary::Line;
 
 use crate::ir::Context;

@@ -3,7 +3,7 @@
 use super::term::{Printer, Spelling};
 use super::{Line, Renderer};
 use crate::escape::printable;
-use crate::ir::{Attribute, Damage, Datum, Entity, Result, Storage, Value};
+use crate::ir::{Attribute, Damage, Datum, Entity, NamedAttribute, Result, Storage, Value};
 use crate::target::Addr;
 
 /// Longer lists are cut, as debuggers cut them.
@@ -25,6 +25,12 @@ impl Renderer {
             Ok(datum) => printer.stored(datum, depth),
             Err(value) => printer.or_mark(|p| p.stored_value(value, depth)),
         })
+    }
+
+    pub(super) fn named_storage(&self, named: NamedAttribute, pretty: bool, limit: usize) -> Line {
+        let fields = [("name", named.name), ("value", named.value)]
+            .map(|(name, attribute)| Entry::Field(name.into(), Datum::Attribute(attribute)));
+        self.with_printer(named.value.context(), limit, |p| p.braced(fields, pretty.then_some(0)))
     }
 }
 

@@ -20,11 +20,22 @@ pub struct Line {
     pub fidelity: Fidelity,
 }
 
+/// Whether a value or a block says where it comes from. In a list that would be clutter.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Detail {
+    Full,
+    Brief,
+}
+
 impl Renderer {
     /// `entity` in at most about `limit` bytes. An op's regions are left out. Values and blocks
     /// are numbered from the enclosing function, once for each function.
     pub fn summary(&self, entity: Entity, limit: usize) -> Line {
-        one_line(finish(entity.context(), &self.draft(entity, limit), limit))
+        self.summary_with(entity, Detail::Full, limit)
+    }
+
+    pub(super) fn summary_with(&self, entity: Entity, detail: Detail, limit: usize) -> Line {
+        one_line(finish(entity.context(), &self.draft_with(entity, detail, limit), limit))
     }
 
     /// A field's value in at most about `limit` bytes.
@@ -51,6 +62,10 @@ impl Renderer {
     }
 
     pub(super) fn draft(&self, entity: Entity, limit: usize) -> Draft {
+        self.draft_with(entity, Detail::Full, limit)
+    }
+
+    fn draft_with(&self, entity: Entity, detail: Detail, limit: usize) -> Draft {
         let names = self.names_around(entity).ok().flatten().unwrap_or_default();
         let scope = Scope { outermost: None, names: &names, remarks: &Remarks::default() };
         let mut printer = OpPrinter::new(Printer::new(self, entity.context()), &scope);
@@ -64,9 +79,11 @@ impl Renderer {
             }
             Entity::Block(block) => {
                 printer.block_head(block);
-                printer.owner(" of ", block.parent_op());
+                if detail == Detail::Full {
+                    printer.owner(" of ", block.parent_op());
+                }
             }
-            Entity::Value(value) => printer.value_summary(value),
+            Entity::Value(value) => printer.value_summary(value, detail),
             Entity::Type(ty) => printer.terms.ty(ty),
             Entity::Attribute(attribute) => printer.terms.attribute(attribute),
             Entity::Location(location) => printer.terms.location(location),
@@ -106,7 +123,7 @@ impl Renderer {
 
 impl<'c> OpPrinter<'_, 'c> {
     /// `%0 : i32 (result of "arith.addi")`
-    fn value_summary(&mut self, value: Value<'c>) {
+    fn value_summary(&mut self, value: Value<'c>, detail: Detail) {
         if let Err(damage) =
             value.ty().and_then(|ty| ty.storage().map(drop).or(value.kind().map(drop)))
         {
@@ -116,6 +133,7 @@ impl<'c> OpPrinter<'_, 'c> {
         self.terms.out.text(" : ");
         self.type_of(value);
         match value.kind() {
+            _ if detail == Detail::Brief => return,
             Ok(ValueKind::Result { owner, .. }) => self.owner(" (result of ", Ok(Some(owner))),
             Ok(ValueKind::Argument { owner, index }) => {
                 self.terms.out.display(format_args!(" (argument {index} of "));

@@ -35,17 +35,21 @@ pub fn user_registers(arch: Arch, bytes: &[u8]) -> Option<(Registers, Option<Add
 impl Signal {
     /// Reads a `siginfo_t`.
     pub fn from_siginfo(bytes: &[u8]) -> Option<Self> {
-        const SI_KERNEL: i32 = 0x80;
         let number = i32::from_le_bytes(field(bytes, 0)?);
         let code = i32::from_le_bytes(field(bytes, 8)?);
-        let address = Addr(u64::from_le_bytes(field(bytes, 16)?));
+        Some(Self::new(number, code, Addr(u64::from_le_bytes(field(bytes, 16)?))))
+    }
+
+    /// From the fields of a `siginfo_t`.
+    pub fn new(number: i32, code: i32, address: Addr) -> Self {
+        const SI_KERNEL: i32 = 0x80;
         // A signal that was sent, not caused, has the sender's pid in the place of the address.
         let caused = code > 0 && code < SI_KERNEL;
         let is_fault = matches!(
             number,
             libc::SIGSEGV | libc::SIGBUS | libc::SIGILL | libc::SIGFPE | libc::SIGTRAP
         );
-        Some(Self { number, code, address: (caused && is_fault).then_some(address) })
+        Self { number, code, address: (caused && is_fault).then_some(address) }
     }
 }
 

@@ -11,6 +11,7 @@ mod corefile;
 mod discover;
 mod error;
 mod file;
+mod hosted;
 mod image;
 mod linux;
 mod live;
@@ -30,6 +31,7 @@ pub use cache::BlockCache;
 pub use corefile::{open_core, write_bundle};
 pub use error::{AttachError, MissingFile, OpenError};
 pub use file::ModuleFile;
+pub use hosted::{Host, Hosted, Loaded};
 pub use live::attach;
 pub use locate::Search;
 pub use memory::Fault;
@@ -80,6 +82,11 @@ pub trait Target: Send + Sync {
 
     /// The threads; the one that took the signal, if any, comes first.
     fn threads(&self) -> &[Thread];
+
+    /// The thread pointer of any one thread. A debugger knows it without visiting them all.
+    fn thread_pointer(&self) -> Option<Addr> {
+        self.threads().iter().find_map(|thread| thread.thread_pointer?.non_null())
+    }
 
     /// What is known about the process as a whole.
     fn process(&self) -> &Process;

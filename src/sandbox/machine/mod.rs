@@ -88,9 +88,7 @@ impl Machine {
             return Err(Failure::Unavailable("the program is not for x86-64".into()));
         }
         let thread_pointer = target
-            .threads()
-            .iter()
-            .find_map(|thread| thread.thread_pointer?.non_null())
+            .thread_pointer()
             .ok_or_else(|| Failure::Unavailable("no thread has a known fs_base".into()))?;
         Ok(Self {
             patches: Patches::for_runtime(program, home, &image)?,

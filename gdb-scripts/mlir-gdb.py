@@ -1,0 +1,380 @@
+# Generated from src/shims/gdb.py.in by `irdump shim gdb --script`. Do not edit.
+"""MLIR pretty-printers and the `mlir` commands for gdb: `source mlir-gdb.py`.
+
+gdb runs all scripts in one namespace, so every name here starts with `irdump`.
+"""
+
+from __future__ import annotations
+
+import collections.abc
+import importlib.machinery
+import os
+import re
+import types
+import typing
+
+import gdb
+
+IRDUMP_INTERFACE = 1
+IRDUMP_HELP = "Inspect MLIR by reading memory, without running the program."
+IRDUMP_COMMANDS = {
+    "dump": [
+        "Print an op, block, region or any other handle in full.",
+        "Usage: mlir dump [--locs] [--elide N] [--custom] [EXPR]",
+        "EXPR is a handle, or the 0x address of an MLIR object. Without it, all top-level",
+        "ops are printed.",
+        "  --locs     Print locations.",
+        "  --elide N  Elide constants of more than N elements.",
+        "  --custom   Use each dialect's own assembly form, as plain mlir-opt does.",
+    ],
+    "parents": [
+        "List the ops around an op, value, block or region, innermost first.",
+        "Usage: mlir parents EXPR",
+    ],
+    "uses": [
+        "List the uses of a value, of an op's results, or of a block.",
+        "Usage: mlir uses EXPR",
+    ],
+    "roots": [
+        "List the top-level and detached ops.",
+        "Usage: mlir roots",
+        "This searches the whole heap.",
+    ],
+    "check": [
+        "Look for broken links and dangling values.",
+        "Usage: mlir check [EXPR]",
+        "With EXPR, only the root around it is checked.",
+    ],
+    "set": [
+        "Change how MLIR is printed, or show the settings.",
+        "Usage: mlir set [view text|storage | exec on|off | layouts FILE]",
+        "  view text|storage  Print handles as MLIR, or as the C++ objects behind them.",
+        "  exec on|off        Whether a dialect's own printer may run, in a confined copy",
+        "                     of the program's memory.",
+        "  layouts FILE       Use a file that `irdump layouts` wrote.",
+    ],
+}
+
+#: Start, end, permissions such as "rw", and the name of the file if any.
+IrdumpRegion = tuple[int, int, str, str]
+#: The id, the registers that were asked for, and the signal's number, code and address.
+IrdumpThread = tuple[int, list["int | None"], "tuple[int, int, int] | None"]
+
+
+def irdump_extension(script: str) -> types.ModuleType:
+    """Loads the extension by its path, since a debugger's Python ignores virtualenvs."""
+    here = os.path.dirname(os.path.realpath(script))
+    checkout = os.path.dirname(here)
+    places = [
+        f"{here}/_irdump.abi3.so",
+        f"{checkout}/target/release/libirdump.so",
+        f"{checkout}/target/debug/libirdump.so",
+    ]
+    cure = f"run `cargo build --release` in {checkout}"
+    path = os.environ.get("IRDUMP_EXTENSION") or next(filter(os.path.exists, places), None)
+    if path is None:
+        raise ImportError(f"its extension is not built; {cure}")
+    loader = importlib.machinery.ExtensionFileLoader("_irdump", path)
+    module = loader.create_module(importlib.machinery.ModuleSpec("_irdump", loader, origin=path))
+    loader.exec_module(module)
+    extension: types.ModuleType = getattr(module, "debugger", module)
+    if getattr(extension, "INTERFACE", None) != IRDUMP_INTERFACE:
+        raise ImportError(f"{path} is of another version than this script; {cure}")
+    return extension
+
+
+def irdump_shown(text: str, charset: collections.abc.Callable[[], str]) -> str:
+    """gdb refuses text that its character set lacks."""
+    return text if text.isascii() else text.encode(charset(), "backslashreplace").decode(charset())
+
+
+class IrdumpType:
+    """The questions that the extension asks about a C++ type."""
+
+    def __init__(self, type: gdb.Type) -> None:
+        self.type = type.strip_typedefs()
+
+    def name(self) -> str:
+        return self.type.name or ""
+
+    def size(self) -> int | None:
+        return self.type.sizeof or None
+
+    def pointee(self) -> IrdumpType | None:
+        return IrdumpType(self.type.target()) if self.type.code == gdb.TYPE_CODE_PTR else None
+
+    def first_base(self) -> IrdumpType | None:
+        fields = self.type.fields() if self.type.code == gdb.TYPE_CODE_STRUCT else []
+        return next((IrdumpType(field.type) for field in fields if field.is_base_class), None)
+
+    def first_template_argument(self) -> IrdumpType | None:
+        try:
+            argument = self.type.template_argument(0)
+        except RuntimeError:
+            return None
+        return IrdumpType(argument) if isinstance(argument, gdb.Type) else None
+
+
+class IrdumpHost:
+    """gdb as the extension sees it, and the function that finds a value's printer."""
+
+    # What `info pretty-printer` and `disable pretty-printer` use.
+    name = "mlir"
+    enabled = True
+
+    #: A child is an array that has this index alone, and holds the child's number.
+    CHILD_INDEX = 0x4D4C4952
+
+    def __init__(self, extension: types.ModuleType) -> None:
+        self.extension = extension
+        self.session = extension.Session(self)
+        self.classes: dict[tuple[int, str | None], object] = {}
+        self.programs = self.stops = 0
+        for event in ("cont", "stop", "memory_changed", "inferior_call"):
+            getattr(gdb.events, event).connect(self.on_memory_change)
+        for event in ("new_objfile", "free_objfile", "clear_objfiles", "exited"):
+            if hasattr(gdb.events, event):
+                getattr(gdb.events, event).connect(self.on_program_change)
+
+    def on_memory_change(self, _event: object) -> None:
+        self.stops += 1
+        self.session.leave_stop()
+
+    def on_program_change(self, event: object) -> None:
+        self.programs += 1
+        self.classes.clear()
+        self.on_memory_change(event)
+
+    def __call__(self, value: gdb.Value) -> IrdumpPrinter | None:
+        try:
+            node = self.shown_node(value)
+        except gdb.error:
+            return None
+        return IrdumpPrinter(self, node) if node and self.session.accepts(node) else None
+
+    def shown_node(self, value: gdb.Value) -> object:
+        value = self.referent(value)
+        type = value.type.strip_typedefs()
+        if type.code == gdb.TYPE_CODE_ARRAY and type.range()[0] == self.CHILD_INDEX:
+            return self.session.child(int(value[self.CHILD_INDEX]))
+        if type.code not in (gdb.TYPE_CODE_STRUCT, gdb.TYPE_CODE_PTR):
+            return None
+        named = type.target().strip_typedefs() if type.code == gdb.TYPE_CODE_PTR else type
+        key = (type.code, named.name)
+        if key not in self.classes:
+            self.classes[key] = named.name and self.extension.classify(IrdumpType(type))
+        return self.node(self.classes[key], value)
+
+    def any_node(self, value: gdb.Value) -> object:
+        value = self.referent(value)
+        is_scalar = value.type.strip_typedefs().code in (gdb.TYPE_CODE_PTR, gdb.TYPE_CODE_INT)
+        return self.node(self.extension.classify_any(IrdumpType(value.type), is_scalar), value)
+
+    @staticmethod
+    def referent(value: gdb.Value) -> gdb.Value:
+        code = value.type.strip_typedefs().code
+        is_reference = code in (gdb.TYPE_CODE_REF, gdb.TYPE_CODE_RVALUE_REF)
+        return value.referenced_value() if is_reference else value
+
+    def node(self, handle_class: typing.Any, value: gdb.Value) -> object:
+        if not handle_class:
+            return None
+        type, word = value.type.strip_typedefs(), self.word()
+        if type.code != gdb.TYPE_CODE_STRUCT:
+            return handle_class.of_words([int(value.cast(word))])
+        # Its own bytes come first: it may be in registers, or in the value history.
+        if 0 < handle_class.words <= type.sizeof // 8:
+            words = value.cast(word.array(type.sizeof // 8 - 1))
+            return handle_class.of_words([int(words[i]) for i in range(handle_class.words)])
+        return None if value.address is None else handle_class.at(int(value.address))
+
+    def child(self, number: int) -> gdb.Value:
+        array = self.word().array(self.CHILD_INDEX, self.CHILD_INDEX)
+        return gdb.Value(number.to_bytes(8, "little"), array)
+
+    @staticmethod
+    def word() -> gdb.Type:
+        return gdb.Value(1 << 63).type
+
+    @staticmethod
+    def matches(pattern: str, command: str) -> list[tuple[str, ...]]:
+        try:
+            return re.findall(pattern, gdb.execute(command, to_string=True), re.MULTILINE)
+        except gdb.error:
+            return []
+
+    # The rest is called by the extension.
+
+    def moment(self) -> tuple[int, int | None]:
+        inferior, thread = gdb.selected_inferior(), gdb.selected_thread()
+        # A breakpoint's condition is tested with no event before or after.
+        is_running = thread is not None and thread.is_running()
+        return hash((inferior.num, inferior.pid, self.programs)), None if is_running else self.stops
+
+    def architecture(self) -> str:
+        return str(gdb.selected_inferior().architecture().name())
+
+    def interrupted(self) -> bool:
+        return False
+
+    def read(self, address: int, length: int) -> bytes:
+        try:
+            return bytes(gdb.selected_inferior().read_memory(address, length))
+        except gdb.error:
+            return b""
+
+    def files(self) -> list[tuple[str, int]]:
+        starts: dict[str, int] = {}
+        section = r"^\s*(0x\w+) - 0x\w+ is \.\S+(?: in (.*))?$"
+        for start, path in self.matches(section, "info files"):
+            path = path or gdb.current_progspace().filename or ""
+            starts.setdefault(path.removeprefix("target:"), int(start, 16))
+        return list(starts.items())
+
+    def regions(self) -> list[IrdumpRegion]:
+        segment = r"(0x\w+)->(0x\w+) at \w+: load\w+ (.*)$"
+        in_core = [
+            (start, end, "r" + "w" * ("READONLY" not in flags) + "x" * ("CODE" in flags), "")
+            for start, end, flags in self.matches(segment, "maint info sections")
+        ]
+        mapping = r"^ *(0x\w+) +(0x\w+) +0x\w+ +0x\w+ *([r-][w-][x-])?[ps]? *(.*)$"
+        found = in_core or self.matches(mapping, "info proc mappings")
+        return [(int(a, 16), int(b, 16), mode or "rw", name) for a, b, mode, name in found]
+
+    def register(self, name: str) -> int | None:
+        try:
+            return int(gdb.newest_frame().read_register(name).cast(self.word()))
+        except (gdb.error, ValueError):
+            return None
+
+    def signal(self) -> tuple[int, int, int] | None:
+        try:
+            info = gdb.parse_and_eval("$_siginfo")
+            address = info["_sifields"]["_sigfault"]["si_addr"]
+            return int(info["si_signo"]), int(info["si_code"]), int(address)
+        except gdb.error:
+            return None
+
+    def threads(self, names: list[str]) -> list[IrdumpThread]:
+        selected = gdb.selected_thread()
+        if selected is None:
+            return []
+        frame, found = gdb.selected_frame(), []
+        try:
+            for thread in sorted(selected.inferior.threads(), key=lambda t: (t != selected, t.num)):
+                thread.switch()
+                found.append((thread.ptid[1], list(map(self.register, names)), self.signal()))
+        finally:
+            selected.switch()
+            frame.select()
+        return found
+
+    def evaluate(self, expression: str) -> object:
+        try:
+            return self.any_node(gdb.parse_and_eval(expression))
+        except gdb.error as error:
+            raise self.extension.CommandError(str(error)) from None
+
+    def write(self, text: str) -> None:
+        gdb.write(irdump_shown(text, gdb.target_charset))
+
+    def warn(self, line: str) -> None:
+        gdb.write(irdump_shown(f"irdump: warning: {line}\n", gdb.target_charset), gdb.STDERR)
+
+
+class IrdumpPrinter:
+    """Prints one value as a line, and gives an IDE its children.
+
+    gdb would print the children too, and theirs, without end. It only ever prints by asking
+    for the hint and then the text, so after that there are none.
+    """
+
+    def __init__(self, host: IrdumpHost, node: object) -> None:
+        self._host, self._node = host, node
+        self._is_hinted = self._is_printed = self._has_text = False
+        self._children: list[tuple[str, int]] | None = None
+
+    def display_hint(self) -> None:
+        self._is_hinted = True
+
+    def to_string(self) -> str:
+        self._is_printed = self._is_hinted and self._children is None
+        self._has_text = True
+        pretty = self._is_printed and bool(gdb.parameter("print pretty"))
+        return irdump_shown(self._host.session.summary(self._node, pretty), gdb.target_charset)
+
+    @property
+    def children(self) -> collections.abc.Callable[[], list[tuple[str, gdb.Value]]]:
+        if self._children is None and not self._is_printed:
+            self._children = self._host.session.children(self._node)
+        if not self._children:
+            raise AttributeError("children")
+        children = self._children
+        # Older gdb/MI shows `{...}` for whatever has children, and never asks for the text.
+        if not self._has_text and (leaf := self._host.session.leaf(self._node)) is not None:
+            children = [("text", leaf), *children]
+        return lambda: [(name, self._host.child(number)) for name, number in children]
+
+
+class IrdumpPrefix(gdb.Command):
+    __doc__ = IRDUMP_HELP
+
+    def __init__(self) -> None:
+        super().__init__("mlir", gdb.COMMAND_DATA, gdb.COMPLETE_NONE, True)
+
+    def invoke(self, arguments: str, _from_tty: bool) -> None:
+        if arguments:
+            raise gdb.GdbError(f'Undefined mlir command: "{arguments}".  Try "help mlir".')
+        gdb.execute("help mlir")
+
+
+class IrdumpCommand(gdb.Command):
+    def __init__(self, host: IrdumpHost, name: str, help: list[str]) -> None:
+        self.host, self.command, self.__doc__ = host, name, "\n".join(help)
+        super().__init__(f"mlir {name}", gdb.COMMAND_DATA)
+
+    def invoke(self, arguments: str, _from_tty: bool) -> None:
+        self.dont_repeat()
+        try:
+            self.host.session.run(self.command, arguments)
+        except self.host.extension.CommandError as error:
+            raise gdb.GdbError(str(error)) from None
+
+    def complete(self, text: str, word: str | None) -> object:
+        kind, words = self.host.extension.complete(self.command, text)
+        if kind != "words":
+            return gdb.COMPLETE_FILENAME if kind == "file" else gdb.COMPLETE_EXPRESSION
+        # gdb's word may start later than ours.
+        return [each[len(text.rpartition(" ")[2]) - len(word or "") :] for each in words]
+
+
+class IrdumpFunction(gdb.Function):
+    def __init__(self, host: IrdumpHost, name: str, method: str, help: str) -> None:
+        self.host, self.method, self.__doc__ = host, getattr(host.session, method), help
+        super().__init__(name)
+
+    def invoke(self, *values: gdb.Value) -> str:
+        node = self.host.any_node(values[0]) if len(values) == 1 else None
+        if node is None:
+            raise gdb.GdbError(self.__doc__)
+        return irdump_shown(self.method(node), gdb.target_charset)
+
+
+def irdump_register() -> None:
+    if any(type(printer).__name__ == "IrdumpHost" for printer in gdb.pretty_printers):
+        return
+    try:
+        host = IrdumpHost(irdump_extension(__file__))
+    except ImportError as error:
+        gdb.write(f"irdump is not loaded: {error}\n", gdb.STDERR)
+        return
+    # Last, so that LLVM's own printers keep their containers.
+    gdb.pretty_printers.append(host)
+    IrdumpPrefix()
+    for name, help in IRDUMP_COMMANDS.items():
+        IrdumpCommand(host, name, help)
+    IrdumpFunction(host, "mlir_name", "op_name", "$mlir_name(OP) is the name of an MLIR op.")
+    IrdumpFunction(host, "mlir_loc", "location", "$mlir_loc(OP) is the location of an MLIR op.")
+
+
+irdump_register()

@@ -1,0 +1,350 @@
+# Generated from src/shims/lldb.py.in by `irdump shim lldb --script`. Do not edit.
+"""MLIR formatters and the `mlir` commands for lldb: `command script import mlir_lldb.py`."""
+
+from __future__ import annotations
+
+import importlib.machinery
+import os
+import types
+import typing
+
+import lldb
+
+IRDUMP_INTERFACE = 1
+IRDUMP_HELP = "Inspect MLIR by reading memory, without running the program."
+IRDUMP_COMMANDS = {
+    "dump": [
+        "Print an op, block, region or any other handle in full.",
+        "Usage: mlir dump [--locs] [--elide N] [--custom] [EXPR]",
+        "EXPR is a handle, or the 0x address of an MLIR object. Without it, all top-level",
+        "ops are printed.",
+        "  --locs     Print locations.",
+        "  --elide N  Elide constants of more than N elements.",
+        "  --custom   Use each dialect's own assembly form, as plain mlir-opt does.",
+    ],
+    "parents": [
+        "List the ops around an op, value, block or region, innermost first.",
+        "Usage: mlir parents EXPR",
+    ],
+    "uses": [
+        "List the uses of a value, of an op's results, or of a block.",
+        "Usage: mlir uses EXPR",
+    ],
+    "roots": [
+        "List the top-level and detached ops.",
+        "Usage: mlir roots",
+        "This searches the whole heap.",
+    ],
+    "check": [
+        "Look for broken links and dangling values.",
+        "Usage: mlir check [EXPR]",
+        "With EXPR, only the root around it is checked.",
+    ],
+    "set": [
+        "Change how MLIR is printed, or show the settings.",
+        "Usage: mlir set [view text|storage | exec on|off | layouts FILE]",
+        "  view text|storage  Print handles as MLIR, or as the C++ objects behind them.",
+        "  exec on|off        Whether a dialect's own printer may run, in a confined copy",
+        "                     of the program's memory.",
+        "  layouts FILE       Use a file that `irdump layouts` wrote.",
+    ],
+}
+
+#: Start, end, permissions such as "rw", and the name of the file if any.
+IrdumpRegion = tuple[int, int, str, str]
+#: The id, the registers that were asked for, and the signal's number, code and address.
+IrdumpThread = tuple[int, list["int | None"], "tuple[int, int, int] | None"]
+
+
+def irdump_extension(script: str) -> types.ModuleType:
+    """Loads the extension by its path, since a debugger's Python ignores virtualenvs."""
+    here = os.path.dirname(os.path.realpath(script))
+    checkout = os.path.dirname(here)
+    places = [
+        f"{here}/_irdump.abi3.so",
+        f"{checkout}/target/release/libirdump.so",
+        f"{checkout}/target/debug/libirdump.so",
+    ]
+    cure = f"run `cargo build --release` in {checkout}"
+    path = os.environ.get("IRDUMP_EXTENSION") or next(filter(os.path.exists, places), None)
+    if path is None:
+        raise ImportError(f"its extension is not built; {cure}")
+    loader = importlib.machinery.ExtensionFileLoader("_irdump", path)
+    module = loader.create_module(importlib.machinery.ModuleSpec("_irdump", loader, origin=path))
+    loader.exec_module(module)
+    extension: types.ModuleType = getattr(module, "debugger", module)
+    if getattr(extension, "INTERFACE", None) != IRDUMP_INTERFACE:
+        raise ImportError(f"{path} is of another version than this script; {cure}")
+    return extension
+
+
+#: A child that we make up has this type, which no program uses, and holds the child's number.
+CHILD_TYPE = "std::nullptr_t[1]"
+#: The type of the value through which `Host.moment` learns of writes to memory.
+SENTINEL_TYPE = "std::nullptr_t[2]"
+
+
+def nulls(target: lldb.SBTarget, count: int) -> lldb.SBType:
+    return target.GetBasicType(lldb.eBasicTypeNullPtr).GetArrayType(count)
+
+
+class Type:
+    """The questions that the extension asks about a C++ type."""
+
+    def __init__(self, type: lldb.SBType) -> None:
+        self.type = type.GetCanonicalType().GetUnqualifiedType()
+
+    def name(self) -> str:
+        return self.type.GetName() or ""
+
+    def size(self) -> int | None:
+        return self.type.GetByteSize() if self.type.IsTypeComplete() else None
+
+    def pointee(self) -> Type | None:
+        return Type(self.type.GetPointeeType()) if self.type.IsPointerType() else None
+
+    def first_base(self) -> Type | None:
+        base = self.type.GetDirectBaseClassAtIndex(0)
+        return Type(base.GetType()) if base.IsValid() else None
+
+    def first_template_argument(self) -> Type | None:
+        argument = self.type.GetTemplateArgumentType(0)
+        return Type(argument) if argument.IsValid() else None
+
+
+class Host:
+    """lldb as the extension sees it. Each call into the extension first sets the context."""
+
+    def __init__(self, extension: types.ModuleType) -> None:
+        self.extension = extension
+        self.session = extension.Session(self)
+        self.target, self.frame = lldb.SBTarget(), lldb.SBFrame()
+        self.result: lldb.SBCommandReturnObject | None = None
+        self.stop: object = None
+        self.program = self.writes = 0
+        self.sentinel = lldb.SBValue()
+
+    def enter(self, value: lldb.SBValue) -> object:
+        """Makes the value's process the current one, and returns its node if it has one."""
+        value = value.GetNonSyntheticValue()
+        if value.GetType().IsReferenceType():
+            value = value.Dereference().GetNonSyntheticValue()
+        self.target, self.frame = value.GetTarget(), value.GetFrame()
+        if value.GetTypeName() == CHILD_TYPE:
+            return self.session.child(value.GetData().GetUnsignedInt64(lldb.SBError(), 0))
+        node = self.node(self.extension.classify(Type(value.GetType())), value)
+        return node if node and self.session.accepts(node) else None
+
+    def node(self, handle_class: typing.Any, value: lldb.SBValue) -> object:
+        if not handle_class:
+            return None
+        # Its own bytes come first: it may be in registers, or the result of an expression.
+        data, error = value.GetData(), lldb.SBError()
+        words = [data.GetUnsignedInt64(error, 8 * index) for index in range(handle_class.words)]
+        if words and error.Success():
+            return handle_class.of_words(words)
+        address = value.GetLoadAddress()
+        return None if address == lldb.LLDB_INVALID_ADDRESS else handle_class.at(address)
+
+    @property
+    def process(self) -> lldb.SBProcess:
+        return self.target.GetProcess()
+
+    # The rest is called by the extension.
+
+    def moment(self) -> tuple[int, int | None]:
+        stop = (self.process.GetUniqueID(), self.process.GetStopID(True), self.target.num_modules)
+        if stop != self.stop:
+            self.stop, self.program = stop, hash((stop[0], *self.files()))
+            register = self.process.GetSelectedThread().GetFrameAtIndex(0).FindRegister("sp")
+            self.sentinel = register.Cast(nulls(self.target, 1).GetPointerType())
+        # lldb announces no write to memory, but after one it updates each value anew.
+        self.sentinel.GetSummary()
+        return self.program, hash((stop, self.writes))
+
+    def architecture(self) -> str:
+        return self.target.GetTriple() or ""
+
+    def interrupted(self) -> bool:
+        return bool(self.target.GetDebugger().InterruptRequested())
+
+    def read(self, address: int, length: int) -> bytes:
+        return self.process.ReadMemory(address, length, lldb.SBError()) or b""
+
+    def files(self) -> list[tuple[str, int]]:
+        return [
+            (module.file.fullpath or "", address)
+            for module in self.target.module_iter()
+            if (address := module.GetObjectFileHeaderAddress().GetLoadAddress(self.target))
+            != lldb.LLDB_INVALID_ADDRESS
+        ]
+
+    def regions(self) -> list[IrdumpRegion]:
+        regions, it, found = self.process.GetMemoryRegions(), lldb.SBMemoryRegionInfo(), []
+        for index in range(regions.GetSize()):
+            regions.GetMemoryRegionAtIndex(index, it)
+            mode = "r" * it.IsReadable() + "w" * it.IsWritable() + "x" * it.IsExecutable()
+            found.append((it.GetRegionBase(), it.GetRegionEnd(), mode, it.GetName() or ""))
+        return found
+
+    def register(self, name: str, thread: lldb.SBThread | None = None) -> int | None:
+        frame = (thread or self.process.GetSelectedThread()).GetFrameAtIndex(0)
+        value = frame.FindRegister(name)
+        return value.GetValueAsUnsigned() if value.GetError().Success() else None
+
+    def signal(self, thread: lldb.SBThread) -> tuple[int, int, int] | None:
+        if thread.GetStopReason() != lldb.eStopReasonSignal:
+            return None
+        field = thread.GetSiginfo().GetValueForExpressionPath
+        address = field("._sifields._sigfault.si_addr").GetValueAsUnsigned()
+        return thread.GetStopReasonDataAtIndex(0), field(".si_code").GetValueAsSigned(), address
+
+    def threads(self, names: list[str]) -> list[IrdumpThread]:
+        selected = self.process.GetSelectedThread()
+        return [
+            (it.GetThreadID(), [self.register(name, it) for name in names], self.signal(it))
+            for it in sorted(self.process, key=lambda thread: thread != selected)
+        ]
+
+    def evaluate(self, expression: str) -> object:
+        # A variable needs no compiler, which fails on classes that are only declared.
+        value = self.frame.GetValueForVariablePath(expression)
+        if value.GetError().Fail() and expression.isidentifier():
+            value = self.target.FindFirstGlobalVariable(expression)
+        if value.GetError().Fail():
+            value = (self.frame or self.target).EvaluateExpression(expression)
+        if value.GetError().Fail():
+            raise self.extension.CommandError(value.GetError().GetCString().strip())
+        if value.GetType().IsReferenceType():
+            value = value.Dereference()
+        value = value.GetNonSyntheticValue()
+        flags = value.GetType().GetCanonicalType().GetTypeFlags()
+        is_scalar = bool(flags & (lldb.eTypeIsPointer | lldb.eTypeIsInteger))
+        handle_class = self.extension.classify_any(Type(value.GetType()), is_scalar)
+        if is_scalar:
+            return handle_class.of_words([value.GetValueAsUnsigned()])
+        return self.node(handle_class, value)
+
+    def write(self, text: str) -> None:
+        if self.result is not None:
+            self.result.Print(text)
+
+    def warn(self, line: str) -> None:
+        if self.result is not None:
+            self.result.AppendWarning(f"irdump: {line}")
+        else:
+            print(f"irdump: warning: {line}")
+
+
+host: Host
+
+
+def is_handle(type: lldb.SBType, _: object) -> bool:
+    return type.GetName() == CHILD_TYPE or host.extension.classify(Type(type)) is not None
+
+
+def summary(value: lldb.SBValue, _: object) -> str:
+    node = host.enter(value)
+    return host.session.summary(node, False) if node else ""
+
+
+def count_write(_value: lldb.SBValue, _: object) -> str:
+    host.writes += 1
+    return "irdump"
+
+
+class Children:
+    """Reads nothing until the children are asked for: lldb makes one for each value printed."""
+
+    def __init__(self, value: lldb.SBValue, _: object) -> None:
+        self.value = value
+        self.known: list[tuple[str, int]] | None = None
+
+    def update(self) -> bool:
+        self.known = None
+        return False
+
+    def children(self) -> list[tuple[str, int]]:
+        if self.known is None:
+            node = host.enter(self.value)
+            self.known = host.session.children(node) if node else []
+        return self.known
+
+    def num_children(self) -> int:
+        return len(self.children())
+
+    def has_children(self) -> bool:
+        return bool(self.children())
+
+    def get_child_index(self, name: str) -> int:
+        return next((index for index, it in enumerate(self.children()) if it[0] == name), -1)
+
+    def get_child_at_index(self, index: int) -> lldb.SBValue | None:
+        if index not in range(len(self.children())):
+            return None
+        name, number = self.children()[index]
+        data = lldb.SBData.CreateDataFromUInt64Array(lldb.eByteOrderLittle, 8, [number])
+        return self.value.CreateValueFromData(name, data, nulls(self.value.GetTarget(), 1))
+
+
+class Command:
+    """Each command is a subclass that sets `name`."""
+
+    name = ""
+
+    def __init__(self, _debugger: lldb.SBDebugger, _: object) -> None:
+        pass
+
+    def get_short_help(self) -> str:
+        return IRDUMP_COMMANDS[self.name][0]
+
+    def get_long_help(self) -> str:
+        return "\n".join(IRDUMP_COMMANDS[self.name][1:])
+
+    def __call__(
+        self,
+        _debugger: lldb.SBDebugger,
+        arguments: str,
+        context: lldb.SBExecutionContext,
+        result: lldb.SBCommandReturnObject,
+    ) -> None:
+        host.target, host.frame, host.result = context.GetTarget(), context.GetFrame(), result
+        try:
+            host.session.run(self.name, arguments)
+        except host.extension.CommandError as error:
+            result.SetError(str(error))
+        finally:
+            host.result = None
+
+
+def __lldb_init_module(debugger: lldb.SBDebugger, _: object) -> None:
+    global host
+    try:
+        if "host" not in globals():
+            host = Host(irdump_extension(__file__))
+    except ImportError as error:
+        print(f"irdump is not loaded: {error}")
+        return
+
+    category = debugger.GetCategory("irdump") or debugger.CreateCategory("irdump")
+    handles = lldb.SBTypeNameSpecifier(f"{__name__}.is_handle", lldb.eFormatterMatchCallback)
+    options = lldb.eTypeOptionCascade | lldb.eTypeOptionSkipPointers
+    text = lldb.SBTypeSummary.CreateWithFunctionName
+    category.AddTypeSummary(
+        handles, text(f"{__name__}.summary", options | lldb.eTypeOptionHideChildren)
+    )
+    category.AddTypeSynthetic(
+        handles, lldb.SBTypeSynthetic.CreateWithClassName(f"{__name__}.Children", options)
+    )
+    category.AddTypeSummary(
+        lldb.SBTypeNameSpecifier("std::nullptr_t (*)[1]"), text(f"{__name__}.count_write", 0)
+    )
+    category.SetEnabled(True)
+
+    debugger.HandleCommand(f'command container add --overwrite --help "{IRDUMP_HELP}" mlir')
+    for name in IRDUMP_COMMANDS:
+        subclass = f"{name.title()}Command"
+        globals()[subclass] = type(subclass, (Command,), {"name": name})
+        debugger.HandleCommand(
+            f"command script add --overwrite --class {__name__}.{subclass} mlir {name}"
+        )

@@ -1,0 +1,213 @@
+//! The tree that an IDE expands.
+//!
+//! A debugger keeps its variables across stops, so a node holds nothing that was read at one:
+//! only a handle, and the way down from it to a part that has no handle of its own.
+
+use crate::escape::printable;
+use crate::ir::{
+    Block, Context, Damage, Datum, Entity, Handle, Held, NamedAttribute, Operand, Operation,
+    Region, Result, Snapshot, Storage, Value, ValueKind,
+};
+use crate::layout::{HandleClass, HandleKind};
+
+/// A longer list ends in a child that says so. `mlir dump` and `mlir uses` have no limit.
+const MAX_CHILDREN: usize = 1000;
+
+/// A variable, or one of its descendants.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Node {
+    pub handle: Handle,
+    /// The index of the child to take at each level.
+    path: Vec<usize>,
+    is_leaf: bool,
+}
+
+type Children<'c> = Box<dyn Iterator<Item = (String, Held<'c>)> + 'c>;
+
+impl Node {
+    pub fn new(handle: Handle) -> Self {
+        Self { handle, path: Vec::new(), is_leaf: false }
+    }
+
+    pub(super) fn as_leaf(&self) -> Self {
+        Self { is_leaf: true, ..self.clone() }
+    }
+
+    pub(super) fn resolve<'c>(&self, snapshot: &'c Snapshot) -> Held<'c> {
+        self.path.iter().fold(snapshot.held(self.handle), |held, &index| {
+            let mut rest = children(held).skip(index).map(|(_, child)| child);
+            match index {
+                MAX_CHILDREN => Held::list(rest),
+                _ => rest.next().unwrap_or(Held::Broken(Damage::Null("child"))),
+            }
+        })
+    }
+
+    pub(super) fn children(&self, snapshot: &Snapshot) -> Vec<(String, Self)> {
+        if self.is_leaf {
+            return Vec::new();
+        }
+        let below = |index| Self { path: [&self.path[..], &[index]].concat(), ..self.clone() };
+        let node = |(index, (name, held))| match index {
+            MAX_CHILDREN => ("[...]".into(), below(index).as_leaf()),
+            _ => (name, handle_of(&held).map_or_else(|| below(index), Self::new)),
+        };
+        children(self.resolve(snapshot)).take(MAX_CHILDREN + 1).enumerate().map(node).collect()
+    }
+}
+
+fn handle_of(held: &Held) -> Option<Handle> {
+    let (kind, addr) = match held {
+        Held::Entity(entity) => match entity {
+            Entity::Operation(op) => (HandleKind::Operation, op.addr()),
+            Entity::Region(region) => (HandleKind::Region, region.addr()),
+            Entity::Block(block) => (HandleKind::Block, block.addr()),
+            Entity::Value(value) => (HandleKind::Value, value.addr()),
+            Entity::Type(ty) => (HandleKind::Type, ty.addr()),
+            Entity::Attribute(attribute) => (HandleKind::Attribute, attribute.addr()),
+            Entity::Location(location) => (HandleKind::Location, location.addr()),
+        },
+        Held::Named(NamedAttribute { name, value }) => {
+            let class = HandleClass::plain(HandleKind::NamedAttribute);
+            return Some(Handle::from_words(class, &[name.addr().0, value.addr().0]));
+        }
+        _ => return None,
+    };
+    Some(Handle::to(kind, addr))
+}
+
+/// No two have the same name, which gdb/MI cannot bear.
+fn children(held: Held) -> Children {
+    let fields = match held {
+        Held::Entity(Entity::Operation(op)) => of_operation(op),
+        Held::Entity(Entity::Region(region)) => of_region(region),
+        Held::Entity(Entity::Block(block)) => of_block(block),
+        Held::Entity(Entity::Value(value)) => of_value(value),
+        Held::Entity(Entity::Type(ty)) => return of_storage(ty.storage()),
+        Held::Entity(Entity::Attribute(attribute)) => return of_storage(attribute.storage()),
+        Held::Entity(Entity::Location(at)) => return of_storage(at.as_attribute().storage()),
+        Held::Operand(operand) => {
+            vec![("value", value(operand.value())), ("owner", owner(Ok(operand)))]
+        }
+        Held::Named(NamedAttribute { name, value }) => {
+            let attribute = |it| Held::Entity(Entity::Attribute(it));
+            vec![("name", attribute(name)), ("value", attribute(value))]
+        }
+        Held::List(items) => return indexed(items),
+        Held::Datum(cx, Datum::Struct(fields)) => return of_fields(cx, fields),
+        Held::Datum(cx, Datum::List(items)) => {
+            let first: Vec<_> = items.iter().take(2 * MAX_CHILDREN).collect();
+            return indexed(first.into_iter().map(move |item| datum(cx, item)));
+        }
+        _ => Vec::new(),
+    };
+    Box::new(fields.into_iter().map(|(name, held)| (name.into(), held)))
+}
+
+fn indexed<'c>(items: impl Iterator<Item = Held<'c>> + 'c) -> Children<'c> {
+    Box::new(items.enumerate().map(|(index, item)| (format!("[{index}]"), item)))
+}
+
+fn of_operation(op: Operation) -> Vec<(&'static str, Held)> {
+    let operand = |operand: Result<_>| operand.map(|it| value(Operand::value(it))).into();
+    let successor = |successor: Result<_>| block(successor.map(Operand::block));
+    let region = |region| Held::Entity(Entity::Region(region));
+    let mut fields = vec![
+        ("operands", list(op.operands(), operand)),
+        ("results", list(op.results(), value)),
+        ("attributes", list(attributes(op), Held::Named)),
+        ("regions", list(op.regions(), region)),
+    ];
+    if !op.successors().is_ok_and(|successors| successors.len() == 0) {
+        fields.push(("successors", list(op.successors(), successor)));
+    }
+    fields.push(("location", Held::Entity(Entity::Location(op.location()))));
+    fields.push(("parent", parent(op.parent())));
+    fields
+}
+
+/// Those among its properties, then the others.
+fn attributes(op: Operation) -> Result<Vec<NamedAttribute>> {
+    let properties = op.properties()?;
+    let inherent = properties.attributes.iter().take(properties.certain()).map(|&(named, _)| named);
+    Ok(inherent.chain(op.attributes().as_dictionary()?).collect())
+}
+
+fn of_region(region: Region) -> Vec<(&'static str, Held)> {
+    vec![("blocks", Held::list(region.blocks().map(block))), ("parent", parent(region.parent_op()))]
+}
+
+fn of_block(block: Block) -> Vec<(&'static str, Held)> {
+    vec![
+        ("arguments", list(block.arguments(), value)),
+        ("operations", Held::list(block.operations().map(operation))),
+        ("parent", parent(block.parent_op())),
+    ]
+}
+
+fn of_value(value: Value) -> Vec<(&'static str, Held)> {
+    let definition = match value.kind() {
+        Ok(ValueKind::Result { owner, .. }) => operation(Ok(owner)),
+        Ok(ValueKind::Argument { owner, .. }) => block(Ok(owner)),
+        Err(damage) => Held::Broken(damage),
+    };
+    vec![
+        ("type", value.ty().map(|ty| Held::Entity(Entity::Type(ty))).into()),
+        ("owner", definition),
+        ("users", Held::list(value.uses().map(owner))),
+    ]
+}
+
+fn of_storage(storage: Result<Storage>) -> Children {
+    let Ok(storage) = storage else { return Box::new(std::iter::empty()) };
+    let id = Held::TypeId(storage.type_id(), storage.class_name().map(String::from));
+    let fields = storage.fields().map(|(_, fields)| fields).unwrap_or_default();
+    Box::new(std::iter::once(("typeID".into(), id)).chain(of_fields(storage.context(), fields)))
+}
+
+fn of_fields<'c>(cx: &'c Context, fields: Vec<(String, Datum<'c>)>) -> Children<'c> {
+    // A class may repeat the name of a field of its base.
+    let mut seen = rustc_hash::FxHashSet::from_iter(["typeID".to_owned(), "text".to_owned()]);
+    Box::new(fields.into_iter().map(move |(name, field)| {
+        let mut name = printable(name);
+        while !seen.insert(name.clone()) {
+            name.push('\'');
+        }
+        (name, datum(cx, field))
+    }))
+}
+
+fn datum<'c>(cx: &'c Context, datum: Datum<'c>) -> Held<'c> {
+    match datum {
+        Datum::Type(ty) if !ty.addr().is_null() => Held::Entity(Entity::Type(ty)),
+        Datum::Attribute(it) if !it.addr().is_null() => Held::Entity(Entity::Attribute(it)),
+        other => Held::Datum(cx, other),
+    }
+}
+
+fn list<'c, T>(
+    items: Result<impl IntoIterator<Item = T, IntoIter: 'c>>,
+    each: impl FnMut(T) -> Held<'c> + 'c,
+) -> Held<'c> {
+    items.map(|items| Held::list(items.into_iter().map(each))).into()
+}
+
+fn value(value: Value) -> Held {
+    Held::Entity(Entity::Value(value))
+}
+
+fn block(block: Result<Block>) -> Held {
+    block.map(|block| Held::Entity(Entity::Block(block))).into()
+}
+
+fn operation(op: Result<Operation>) -> Held {
+    op.map(|op| Held::Entity(Entity::Operation(op))).into()
+}
+
+fn owner(operand: Result<Operand>) -> Held {
+    operation(operand.and_then(Operand::owner))
+}
+
+fn parent(op: Result<Option<Operation>>) -> Held {
+    operation(op.and_then(|op| op.ok_or(Damage::Null("operation"))))
+}

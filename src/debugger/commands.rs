@@ -1,0 +1,300 @@
+//! The `mlir` commands: their help, their parsing and their completion.
+//!
+//! Options come first, and the rest of the line is the debugger's to evaluate, untouched.
+
+use std::io::{self, LineWriter, Write};
+use std::path::PathBuf;
+
+use super::stop::Stop;
+use super::{Debugger, Error, Session, relations};
+use crate::analysis::{Check, RootsReport, find_roots, looks_freed};
+use crate::ir::{Entity, Handle, Held, Operation};
+use crate::layout::Catalog;
+use crate::print::{self, Remarks, Renderer};
+
+pub struct Command {
+    /// What follows `mlir`.
+    pub name: &'static str,
+    pub usage: &'static str,
+    /// One line, then the details.
+    pub help: &'static str,
+    run: fn(&mut Session, &str) -> Result<(), Error>,
+}
+
+pub const COMMANDS: [Command; 6] = [
+    Command {
+        name: "dump",
+        usage: "[--locs] [--elide N] [--custom] [EXPR]",
+        help: "Print an op, block, region or any other handle in full.\n\
+               EXPR is a handle, or the 0x address of an MLIR object. Without it, all top-level\n\
+               ops are printed.\n  \
+               --locs     Print locations.\n  \
+               --elide N  Elide constants of more than N elements.\n  \
+               --custom   Use each dialect's own assembly form, as plain mlir-opt does.",
+        run: dump,
+    },
+    Command {
+        name: "parents",
+        usage: "EXPR",
+        help: "List the ops around an op, value, block or region, innermost first.",
+        run: parents,
+    },
+    Command {
+        name: "uses",
+        usage: "EXPR",
+        help: "List the uses of a value, of an op's results, or of a block.",
+        run: uses,
+    },
+    Command {
+        name: "roots",
+        usage: "",
+        help: "List the top-level and detached ops.\nThis searches the whole heap.",
+        run: roots,
+    },
+    Command {
+        name: "check",
+        usage: "[EXPR]",
+        help: "Look for broken links and dangling values.\n\
+               With EXPR, only the root around it is checked.",
+        run: check,
+    },
+    Command {
+        name: "set",
+        usage: "[view text|storage | exec on|off | layouts FILE]",
+        help: "Change how MLIR is printed, or show the settings.\n  \
+               view text|storage  Print handles as MLIR, or as the C++ objects behind them.\n  \
+               exec on|off        Whether a dialect's own printer may run, in a confined copy\n                     \
+               of the program's memory.\n  \
+               layouts FILE       Use a file that `irdump layouts` wrote.",
+        run: set,
+    },
+];
+
+const DUMP_OPTIONS: [&str; 3] = ["--custom", "--elide", "--locs"];
+
+/// What may stand at the end of a command line.
+pub enum Completion {
+    Words(Vec<&'static str>),
+    Expression,
+    File,
+}
+
+impl Command {
+    pub fn named(name: &str) -> Option<&'static Self> {
+        COMMANDS.iter().find(|command| command.name == name)
+    }
+
+    pub fn run(&self, session: &mut Session, arguments: &str) -> Result<(), Error> {
+        let arguments = arguments.trim();
+        let is_misused = match self.usage {
+            "" => !arguments.is_empty(),
+            "EXPR" => arguments.is_empty(),
+            _ => false,
+        };
+        if is_misused { Err(usage(self.name)) } else { (self.run)(session, arguments) }
+    }
+
+    /// Completes the last word of `arguments`, which is empty after a space.
+    pub fn complete(&self, arguments: &str) -> Completion {
+        let (before, last) = arguments.rsplit_once(' ').unwrap_or(("", arguments));
+        let words: &[&str] = match (self.name, &before.split_whitespace().collect::<Vec<_>>()[..]) {
+            ("set", []) => &["exec", "layouts", "view"],
+            ("set", ["view"]) => &["storage", "text"],
+            ("set", ["exec"]) => &["off", "on"],
+            ("set", ["layouts"]) => return Completion::File,
+            ("dump", _) if last.starts_with('-') => &DUMP_OPTIONS,
+            ("dump", [.., "--elide"]) => &[],
+            _ if self.usage.contains("EXPR") => return Completion::Expression,
+            _ => &[],
+        };
+        Completion::Words(words.iter().copied().filter(|word| word.starts_with(last)).collect())
+    }
+}
+
+fn usage(name: &str) -> Error {
+    let arguments = Command::named(name).map_or("", |command| command.usage);
+    Error(format!("usage: mlir {name} {arguments}").trim_end().into())
+}
+
+fn first_word(text: &str) -> (&str, &str) {
+    let (word, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
+    (word, rest.trim_start())
+}
+
+fn dump(session: &mut Session, mut arguments: &str) -> Result<(), Error> {
+    let mut options = session.settings.options();
+    while arguments.starts_with("--") {
+        let option;
+        (option, arguments) = first_word(arguments);
+        match option {
+            "--locs" | "--mlir-print-debuginfo" => options.locations = true,
+            "--custom" if options.exec => options.custom = true,
+            "--custom" => {
+                return Err(Error::of("--custom runs the dialects' printers; `mlir set exec on`"));
+            }
+            "--elide" | "--mlir-elide-elementsattrs-if-larger" => {
+                let count;
+                (count, arguments) = first_word(arguments);
+                options.elide = Some(count.parse().map_err(|_| usage("dump"))?);
+            }
+            _ => return Err(usage("dump")),
+        }
+    }
+    let handle = session.evaluate_any(arguments)?;
+    let mut warnings = Vec::new();
+    session.print(|stop, out| {
+        let own = (options != stop.renderer.options()).then(|| Renderer::new(options));
+        let renderer = own.as_ref().unwrap_or(stop.renderer);
+        match handle.map(|handle| stop.snapshot.held(handle)) {
+            Some(Held::Entity(Entity::Operation(op))) => _ = dump_op(op, renderer, out)?,
+            Some(held) => _ = renderer.dump_held(held, out)?,
+            None => {
+                for (index, op) in shown_roots(stop)?.into_iter().enumerate() {
+                    out.write_all(if index > 0 { b"// -----\n" } else { b"" })?;
+                    dump_op(op, renderer, out)?;
+                }
+            }
+        }
+        warnings = renderer.warnings();
+        Ok(())
+    })?;
+    warnings.into_iter().for_each(|warning| session.warn_once(warning));
+    Ok(())
+}
+
+fn dump_op(op: Operation, renderer: &Renderer, out: &mut Output) -> io::Result<print::Fidelity> {
+    if looks_freed(op) {
+        writeln!(out, "// irdump: this op looks freed; what follows is what is left of it")?;
+    }
+    renderer.dump(Entity::Operation(op), &Remarks::default(), out)
+}
+
+fn shown_roots(stop: Stop) -> Result<Vec<Operation>, Error> {
+    let roots = find_roots(stop.snapshot, None).map_err(Error::of)?;
+    Ok(roots.iter().filter(|root| root.is_shown(&roots)).map(|root| root.op).collect())
+}
+
+fn parents(session: &mut Session, expression: &str) -> Result<(), Error> {
+    let handle = session.evaluate(expression)?;
+    session.print(|stop, out| {
+        let op = relations::operation_of(stop.snapshot.held(handle)).map_err(about(expression))?;
+        Ok(relations::parents(op, stop.renderer, out)?)
+    })
+}
+
+fn uses(session: &mut Session, expression: &str) -> Result<(), Error> {
+    let handle = session.evaluate(expression)?;
+    session.print(|stop, out| {
+        let listed = match stop.snapshot.held(handle) {
+            Held::Broken(damage) => return Err(about(expression)(Error::of(damage))),
+            held => held.entity().and_then(|entity| relations::uses(entity, stop.renderer, out)),
+        };
+        Ok(listed.ok_or_else(|| about(expression)(Error::of("not a value, op or block")))??)
+    })
+}
+
+fn roots(session: &mut Session, _: &str) -> Result<(), Error> {
+    session.print(|stop, out| {
+        let roots = find_roots(stop.snapshot, None).map_err(Error::of)?;
+        Ok(write!(out, "{}", RootsReport::new(&roots, stop.renderer))?)
+    })
+}
+
+fn check(session: &mut Session, expression: &str) -> Result<(), Error> {
+    let handle = session.evaluate_any(expression)?;
+    session.print(|stop, out| {
+        let roots = match handle.map(|handle| stop.snapshot.held(handle)) {
+            Some(held) => {
+                let op = relations::operation_of(held).map_err(about(expression))?;
+                op.ancestors().last().into_iter().collect()
+            }
+            None => shown_roots(stop)?,
+        };
+        Ok(write!(out, "{}", Check::new(&roots, stop.renderer))?)
+    })
+}
+
+fn set(session: &mut Session, arguments: &str) -> Result<(), Error> {
+    let settings = &mut session.settings;
+    match first_word(arguments) {
+        ("", _) => {
+            let view = if settings.shows_storage { "storage" } else { "text" };
+            let exec = if settings.exec { "on" } else { "off" };
+            session.debugger.write(&format!("view {view}\nexec {exec}\n"));
+        }
+        ("view", view @ ("text" | "storage")) => settings.shows_storage = view == "storage",
+        ("exec", exec @ ("on" | "off")) => {
+            settings.exec = exec == "on";
+            session.leave_stop();
+        }
+        ("layouts", file) if !file.is_empty() => {
+            let file = PathBuf::from(file.trim_matches('"'));
+            settings.catalog = Catalog::with_files(&[file]).map_err(Error::of)?;
+            session.process = None;
+        }
+        _ => return Err(usage("set")),
+    }
+    Ok(())
+}
+
+fn about(expression: &str) -> impl Fn(Error) -> Error {
+    move |error| Error(format!("{expression}: {error}"))
+}
+
+impl Session {
+    /// This must come before the stop is entered: the user's expression may run the target.
+    fn evaluate(&self, expression: &str) -> Result<Handle, Error> {
+        self.debugger.evaluate(expression)?.ok_or_else(|| {
+            Error(format!("{expression} is not an MLIR handle, nor the address of an MLIR object"))
+        })
+    }
+
+    fn evaluate_any(&self, expression: &str) -> Result<Option<Handle>, Error> {
+        (!expression.is_empty()).then(|| self.evaluate(expression)).transpose()
+    }
+
+    fn print(
+        &mut self,
+        work: impl FnOnce(Stop, &mut Output) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let debugger = self.debugger.clone();
+        self.at_stop(|stop| {
+            let mut out = LineWriter::new(Console { debugger: &*debugger, partial: Vec::new() });
+            work(stop, &mut out)?;
+            Ok(out.flush()?)
+        })
+    }
+}
+
+type Output<'a> = LineWriter<Console<'a>>;
+
+/// The debugger's output, which takes whole characters only.
+struct Console<'a> {
+    debugger: &'a dyn Debugger,
+    partial: Vec<u8>,
+}
+
+impl Write for Console<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.debugger.interrupted() {
+            return Err(io::Error::other("interrupted"));
+        }
+        self.partial.extend_from_slice(bytes);
+        let whole = match str::from_utf8(&self.partial) {
+            Err(cut) if cut.error_len().is_none() => cut.valid_up_to(),
+            _ => self.partial.len(),
+        };
+        self.debugger.write(&String::from_utf8_lossy(self.partial.drain(..whole).as_slice()));
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        Self::of(error)
+    }
+}

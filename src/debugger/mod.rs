@@ -1,0 +1,219 @@
+//! All that gdb and lldb have in common: when to forget, what to show, and the `mlir` commands.
+//!
+//! A script lends its debugger to a [`Session`] through [`Debugger`], and passes on what it gets
+//! back. Three things are kept, each for as long as it can be trusted: parsed files for the
+//! whole session; the modules and the chosen layouts until a library is loaded or the process
+//! changes; and memory, text and the sandbox for one stop. Conditional breakpoints make a stop
+//! at every hit, so starting one reads almost nothing.
+
+mod children;
+mod commands;
+mod relations;
+mod stop;
+
+use std::collections::BTreeSet;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+pub use self::children::Node;
+pub use self::commands::{COMMANDS, Command, Completion};
+use self::stop::{Process, Stop};
+use crate::analysis::looks_freed;
+use crate::debuginfo::{DebugFiles, DebugOptions};
+use crate::escape::printable;
+use crate::ir::{Damage, Entity, Handle, Held};
+use crate::layout::Catalog;
+use crate::print::{self, Line, View};
+use crate::target::Host;
+
+/// Where a line of the text view is cut. `mlir dump` gives the rest.
+const MAX_TEXT: usize = 1 << 10;
+const MAX_STORAGE: usize = 64 << 10;
+
+/// Which process the debugger is looking at, and when. The numbers are only compared.
+#[derive(Clone, Copy)]
+pub struct Moment {
+    /// Changes with the process, and with its list of libraries.
+    pub process: i64,
+    /// Changes whenever memory may have. `None` if it may change unannounced.
+    pub stop: Option<i64>,
+}
+
+/// The debugger that we run inside.
+pub trait Debugger: Host {
+    fn moment(&self) -> Moment;
+
+    /// The instruction set, in any of its usual spellings.
+    fn architecture(&self) -> String;
+
+    /// The value of the user's expression, if it is a handle or an address.
+    fn evaluate(&self, expression: &str) -> Result<Option<Handle>, Error>;
+
+    /// Prints part of a command's output.
+    fn write(&self, text: &str);
+
+    fn warn(&self, line: &str);
+}
+
+/// Why nothing could be shown, in one line.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Error(pub String);
+
+impl Error {
+    fn of(cause: impl ToString) -> Self {
+        Self(cause.to_string())
+    }
+}
+
+/// What `mlir set` changes.
+struct Settings {
+    shows_storage: bool,
+    exec: bool,
+    catalog: Catalog,
+}
+
+impl Settings {
+    fn options(&self) -> print::Options {
+        print::Options { exec: self.exec, ..print::Options::default() }
+    }
+}
+
+pub struct Session {
+    debugger: Arc<dyn Debugger>,
+    settings: Settings,
+    files: Arc<DebugFiles>,
+    process: Option<Process>,
+    /// The children that were handed out. A debugger keeps only the number of each.
+    nodes: Vec<Node>,
+    numbers: FxHashMap<Node, usize>,
+    warned: BTreeSet<String>,
+}
+
+impl Session {
+    pub fn new(debugger: Arc<dyn Debugger>) -> Self {
+        // A panic is reported as an error of the call that it ended.
+        std::panic::set_hook(Box::new(|_| {}));
+        Self {
+            debugger,
+            settings: Settings { shows_storage: false, exec: true, catalog: Catalog::default() },
+            files: DebugFiles::new(DebugOptions::default()),
+            process: None,
+            nodes: Vec::new(),
+            numbers: FxHashMap::default(),
+            warned: BTreeSet::new(),
+        }
+    }
+
+    /// Ends the current stop, and with it the sandbox.
+    pub fn leave_stop(&mut self) {
+        self.process.iter_mut().for_each(Process::leave_stop);
+    }
+
+    /// Whether to print the variable at all: a guess at its class needs memory to agree.
+    pub fn accepts(&mut self, node: &Node) -> bool {
+        let agrees = |stop: Stop| match node.resolve(stop.snapshot) {
+            Held::Broken(damage) => Ok(matches!(damage, Damage::Null(_))),
+            _ => Ok(true),
+        };
+        !node.handle.class.is_guess || self.at_stop(agrees).unwrap_or(false)
+    }
+
+    /// What stands beside the variable's name. `pretty` is gdb's `set print pretty`.
+    pub fn summary(&mut self, node: &Node, pretty: bool) -> String {
+        let (view, limit) = match self.settings.shows_storage {
+            true => (View::Storage { pretty }, MAX_STORAGE),
+            false => (View::Text, MAX_TEXT),
+        };
+        self.text(|stop| {
+            let held = node.resolve(stop.snapshot);
+            let is_freed = matches!(held, Held::Entity(Entity::Operation(op)) if looks_freed(op));
+            let text = stop.renderer.show(held, view, limit).text;
+            Ok(if is_freed { format!("{} {text}", Line::mark("looks freed").text) } else { text })
+        })
+    }
+
+    /// Each child's name, and its number for [`Self::child`].
+    pub fn children(&mut self, node: &Node) -> Vec<(String, usize)> {
+        let children = self.at_stop(|stop| Ok(node.children(stop.snapshot))).unwrap_or_default();
+        children.into_iter().map(|(name, child)| (name, self.number(child))).collect()
+    }
+
+    /// The number of a node that has `node`'s summary and no children.
+    pub fn leaf(&mut self, node: &Node) -> usize {
+        self.number(node.as_leaf())
+    }
+
+    pub fn child(&self, number: usize) -> Option<Node> {
+        self.nodes.get(number).cloned()
+    }
+
+    /// The name of the op that `node` is or belongs to.
+    pub fn op_name(&mut self, node: &Node) -> String {
+        self.text(|stop| {
+            Ok(match node.resolve(stop.snapshot) {
+                Held::OperationName(name) => name.to_string(),
+                held => relations::operation_of(held)?.name().to_string(),
+            })
+        })
+    }
+
+    /// The location of an op or a value.
+    pub fn location(&mut self, node: &Node) -> String {
+        self.text(|stop| {
+            let location = match node.resolve(stop.snapshot) {
+                Held::Entity(Entity::Value(value)) => value.location().map_err(Error::of)?,
+                Held::Entity(Entity::Location(location)) => location,
+                held => relations::operation_of(held)?.location(),
+            };
+            Ok(stop.renderer.summary(Entity::Location(location), MAX_STORAGE).text)
+        })
+    }
+
+    fn number(&mut self, node: Node) -> usize {
+        *self.numbers.entry(node).or_insert_with_key(|node| {
+            self.nodes.push(node.clone());
+            self.nodes.len() - 1
+        })
+    }
+
+    fn text(&mut self, work: impl FnOnce(Stop) -> Result<String, Error>) -> String {
+        self.at_stop(work).unwrap_or_else(|error| Line::mark(error).text)
+    }
+
+    /// Runs `work` on the inferior as it is now.
+    fn at_stop<T>(&mut self, work: impl FnOnce(Stop) -> Result<T, Error>) -> Result<T, Error> {
+        let (debugger, files, settings) = (&self.debugger, &self.files, &self.settings);
+        let outcome = catch_unwind(AssertUnwindSafe(|| {
+            let stop = Process::stop(&mut self.process, debugger, files, settings)?;
+            let result = work(stop);
+            let warnings = [stop.snapshot.program().warnings(), stop.renderer.warnings()].concat();
+            Ok((result, warnings))
+        }));
+        let failure = match outcome {
+            _ if self.debugger.interrupted() => Error::of("interrupted"),
+            Ok(Ok((result, warnings))) => {
+                warnings.into_iter().for_each(|warning| self.warn_once(warning));
+                return result;
+            }
+            Ok(Err(error)) => error,
+            Err(panic) => {
+                let message = (panic.downcast_ref::<&str>().copied())
+                    .or_else(|| panic.downcast_ref::<String>().map(String::as_str));
+                Error(format!("a bug in irdump: {}", printable(message.unwrap_or_default())))
+            }
+        };
+        // Reads fail after an interrupt, and nothing that was concluded from them may be kept.
+        self.process = None;
+        Err(failure)
+    }
+
+    fn warn_once(&mut self, warning: String) {
+        if !self.warned.contains(&warning) {
+            self.debugger.warn(&printable(&warning));
+            self.warned.insert(warning);
+        }
+    }
+}

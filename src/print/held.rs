@@ -1,0 +1,105 @@
+//! The text of whatever a C++ variable holds.
+
+use std::io::{self, Write};
+
+use super::summary::Detail;
+use super::{Fidelity, Line, Remarks, Renderer};
+use crate::escape::printable;
+use crate::ir::{Damage, Entity, Held};
+
+/// A list with this many wild elements in a row is uninitialised, and is given up.
+const MAX_BAD_ELEMENTS: u32 = 3;
+
+/// Which of the two views to give.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum View {
+    /// One line of MLIR.
+    Text,
+    /// The C++ objects, with each field on a line of its own if `pretty`.
+    Storage { pretty: bool },
+}
+
+impl Line {
+    pub fn mark(what: impl std::fmt::Display) -> Self {
+        let what = printable(what.to_string()).replace("<<", "< <").replace(">>", "> >");
+        let gap = if what.ends_with('>') { " " } else { "" };
+        Self { text: format!("<<{what}{gap}>>"), fidelity: Fidelity::Marked }
+    }
+
+    fn exact(text: impl Into<String>) -> Self {
+        Self { text: text.into(), fidelity: Fidelity::Exact }
+    }
+
+    fn push(&mut self, more: &Self) {
+        self.text.push_str(&more.text);
+        self.fidelity = self.fidelity.max(more.fidelity);
+    }
+}
+
+impl Renderer {
+    /// `held` in at most about `limit` bytes.
+    pub fn show(&self, held: Held, view: View, limit: usize) -> Line {
+        self.show_as(held, view, Detail::Full, limit)
+    }
+
+    /// Writes all of `held`, and a newline.
+    pub fn dump_held(&self, held: Held, out: &mut (dyn Write + Send)) -> io::Result<Fidelity> {
+        if let Held::Entity(entity) = held {
+            return self.dump(entity, &Remarks::default(), out);
+        }
+        let line = self.show(held, View::Text, usize::MAX);
+        writeln!(out, "{}", line.text).map(|()| line.fidelity)
+    }
+
+    fn show_as(&self, held: Held, view: View, detail: Detail, limit: usize) -> Line {
+        match (held, view) {
+            (Held::Entity(entity), View::Text) => self.summary_with(entity, detail, limit),
+            (Held::Entity(entity), View::Storage { pretty }) => self.storage(entity, pretty, limit),
+            (Held::Operand(operand), _) => {
+                self.show_as(Held::Entity(Entity::Value(operand.value())), view, detail, limit)
+            }
+            (Held::Named(named), View::Text) => self.named_summary(named, limit),
+            (Held::Named(named), View::Storage { pretty }) => {
+                self.named_storage(named, pretty, limit)
+            }
+            (Held::OperationName(name), _) => Line::exact(name.to_string()),
+            (Held::TypeId(_, Some(class)), _) => {
+                Line::exact(format!("mlir::TypeID::get<{}>()", printable(class)))
+            }
+            (Held::TypeId(addr, None), _) => Line::mark(format_args!("unnamed TypeID {addr}")),
+            (Held::Datum(cx, datum), _) => self.datum_summary(cx, datum, limit),
+            (Held::List(items), _) => self.show_list(items, view, limit),
+            (
+                Held::Broken(Damage::Null("type" | "attribute" | "location" | "value")),
+                View::Storage { pretty },
+            ) => Line::exact(if pretty { "{\n  impl = 0x0\n}" } else { "{impl = 0x0}" }),
+            (Held::Broken(damage), _) => Line::mark(damage),
+        }
+    }
+
+    fn show_list<'c>(
+        &self,
+        items: impl Iterator<Item = Held<'c>>,
+        view: View,
+        limit: usize,
+    ) -> Line {
+        let (mut line, mut bad_in_a_row) = (Line::exact("{"), 0);
+        for (index, item) in items.enumerate() {
+            line.text.push_str(if index > 0 { ", " } else { "" });
+            let room = limit.saturating_sub(line.text.len());
+            if room == 0 || bad_in_a_row == MAX_BAD_ELEMENTS {
+                line.push(&Line::mark("..."));
+                break;
+            }
+            let is_bad = matches!(&item, Held::Broken(why) if !matches!(why, Damage::Null(_)));
+            bad_in_a_row = if is_bad { bad_in_a_row + 1 } else { 0 };
+            let shown = self.show_as(item, view, Detail::Brief, room);
+            line.push(&shown);
+            if shown.text.len() > room {
+                break;
+            }
+        }
+        line.text.push('}');
+        line
+    }
+}

@@ -1,0 +1,189 @@
+//! What the two debugger scripts call. None of it is public API.
+
+use std::cell::RefCell;
+use std::sync::{Arc, Mutex};
+
+use pyo3::exceptions::PyException;
+use pyo3::prelude::*;
+
+use super::host::Script;
+use crate::debugger::{Command, Completion, Node, Session};
+use crate::ir::Handle;
+use crate::layout::{CxxType, HandleClass, HandleKind};
+use crate::target::Addr;
+
+pyo3::create_exception!(_irdump, CommandError, PyException, "Why an `mlir` command failed.");
+
+/// What is shown if the debugger asks for one value while it answers us about another.
+const BUSY: &str = "<<irdump is busy>>";
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    let debugger = PyModule::new(module.py(), "debugger")?;
+    debugger.add("INTERFACE", crate::shims::INTERFACE)?;
+    debugger.add("CommandError", module.py().get_type::<CommandError>())?;
+    debugger.add_class::<PySession>()?;
+    debugger.add_function(wrap_pyfunction!(classify, &debugger)?)?;
+    debugger.add_function(wrap_pyfunction!(classify_any, &debugger)?)?;
+    debugger.add_function(wrap_pyfunction!(complete, &debugger)?)?;
+    module.setattr("debugger", debugger)
+}
+
+/// The script's view of one of its debugger's types. The first error is kept for the caller,
+/// since an answer that ignored it would be cached.
+struct ScriptType<'a, 'py> {
+    object: Bound<'py, PyAny>,
+    error: &'a RefCell<Option<PyErr>>,
+}
+
+impl<'py> ScriptType<'_, 'py> {
+    fn ask(&self, method: &str) -> Option<Bound<'py, PyAny>> {
+        let answer = self.object.call_method0(method);
+        let keep = |error| _ = self.error.borrow_mut().get_or_insert(error);
+        answer.map_err(keep).ok().filter(|answer| !answer.is_none())
+    }
+
+    fn related(&self, method: &str) -> Option<Self> {
+        Some(Self { object: self.ask(method)?, error: self.error })
+    }
+}
+
+impl CxxType for ScriptType<'_, '_> {
+    fn name(&self) -> String {
+        self.ask("name").and_then(|name| name.extract().ok()).unwrap_or_default()
+    }
+
+    fn size(&self) -> Option<u64> {
+        self.ask("size")?.extract().ok()
+    }
+
+    fn pointee(&self) -> Option<Self> {
+        self.related("pointee")
+    }
+
+    fn first_base(&self) -> Option<Self> {
+        self.related("first_base")
+    }
+
+    fn first_template_argument(&self) -> Option<Self> {
+        self.related("first_template_argument")
+    }
+}
+
+fn judge(
+    object: Bound<PyAny>,
+    class_of: impl Fn(&ScriptType) -> Option<HandleClass>,
+) -> PyResult<Option<PyHandleClass>> {
+    let error = RefCell::default();
+    let class = class_of(&ScriptType { object, error: &error });
+    error.into_inner().map_or(Ok(class.map(PyHandleClass)), Err)
+}
+
+/// How to read variables of a type, if they get a printer.
+#[pyfunction]
+fn classify(ty: Bound<PyAny>) -> PyResult<Option<PyHandleClass>> {
+    judge(ty, |ty| HandleClass::shown(ty))
+}
+
+/// The same for what the user names in a command, where any pointer or integer will do.
+#[pyfunction]
+fn classify_any(ty: Bound<PyAny>, is_scalar: bool) -> PyResult<Option<PyHandleClass>> {
+    let address = is_scalar.then_some(HandleClass::plain(HandleKind::Address));
+    judge(ty, |ty| HandleClass::of(ty).filter(|it| !(it.is_guess && is_scalar)).or(address))
+}
+
+/// The kind of completion, `words`, `expression` or `file`, and the words.
+#[pyfunction]
+fn complete(command: &str, arguments: &str) -> (&'static str, Vec<&'static str>) {
+    match Command::named(command).map(|command| command.complete(arguments)) {
+        Some(Completion::Words(words)) => ("words", words),
+        Some(Completion::Expression) => ("expression", Vec::new()),
+        Some(Completion::File) => ("file", Vec::new()),
+        None => ("words", Vec::new()),
+    }
+}
+
+#[pyclass(frozen, name = "HandleClass")]
+struct PyHandleClass(HandleClass);
+
+#[pymethods]
+impl PyHandleClass {
+    /// How many of a variable's first words `of_words` needs. If none, only `at` will do.
+    #[getter]
+    fn words(&self) -> usize {
+        self.0.words()
+    }
+
+    fn of_words(&self, words: Vec<u64>) -> PyNode {
+        PyNode(Node::new(Handle::from_words(self.0, &words)))
+    }
+
+    fn at(&self, address: u64) -> PyNode {
+        PyNode(Node::new(Handle::at(self.0, Addr(address))))
+    }
+}
+
+#[pyclass(frozen, name = "Node")]
+pub(super) struct PyNode(pub Node);
+
+#[pyclass(frozen, name = "Session")]
+struct PySession {
+    script: Arc<Script>,
+    session: Mutex<Session>,
+}
+
+impl PySession {
+    /// `None` if a call is under way. Waiting for it could deadlock: it may be this thread's,
+    /// or need a lock of the debugger's that this thread holds.
+    fn with<T>(&self, work: impl FnOnce(&mut Session) -> T) -> Option<T> {
+        let mut session = self.session.try_lock().ok()?;
+        self.script.begin_call();
+        Some(work(&mut session))
+    }
+}
+
+#[pymethods]
+impl PySession {
+    #[new]
+    fn new(host: Py<PyAny>) -> Self {
+        let script = Arc::new(Script::new(host));
+        Self { session: Mutex::new(Session::new(script.clone())), script }
+    }
+
+    fn leave_stop(&self) {
+        self.with(Session::leave_stop);
+    }
+
+    fn accepts(&self, node: &PyNode) -> bool {
+        self.with(|session| session.accepts(&node.0)).unwrap_or(false)
+    }
+
+    fn summary(&self, node: &PyNode, pretty: bool) -> String {
+        self.with(|session| session.summary(&node.0, pretty)).unwrap_or(BUSY.into())
+    }
+
+    fn children(&self, node: &PyNode) -> Vec<(String, usize)> {
+        self.with(|session| session.children(&node.0)).unwrap_or_default()
+    }
+
+    fn leaf(&self, node: &PyNode) -> Option<usize> {
+        self.with(|session| session.leaf(&node.0))
+    }
+
+    fn child(&self, number: usize) -> Option<PyNode> {
+        self.with(|session| session.child(number))?.map(PyNode)
+    }
+
+    fn op_name(&self, node: &PyNode) -> String {
+        self.with(|session| session.op_name(&node.0)).unwrap_or(BUSY.into())
+    }
+
+    fn location(&self, node: &PyNode) -> String {
+        self.with(|session| session.location(&node.0)).unwrap_or(BUSY.into())
+    }
+
+    fn run(&self, command: &str, arguments: &str) -> PyResult<()> {
+        let command = Command::named(command).ok_or(CommandError::new_err("no such command"))?;
+        let result = self.with(|session| command.run(session, arguments));
+        result.ok_or(CommandError::new_err(BUSY))?.map_err(|error| CommandError::new_err(error.0))
+    }
+}

@@ -1,0 +1,14 @@
+//! The Python extension, `_irdump`. It converts values and decides nothing.
+//!
+//! One abi3 build serves every Python from 3.9 on, and links to none, so the debuggers load
+//! it into whichever they embed.
+
+mod debugger;
+mod host;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+fn _irdump(module: &Bound<PyModule>) -> PyResult<()> {
+    debugger::register(module)
+}
