@@ -60,12 +60,12 @@ pub const COMMANDS: [Command; 6] = [
     },
     Command {
         name: "set",
-        usage: "[view text|storage | exec on|off | layouts FILE]",
-        help: "Change how MLIR is printed, or show the settings.\n  \
+        usage: "view text|storage | exec on|off | layouts FILE",
+        help: "Change how MLIR is printed.\n  \
                view text|storage  Print handles as MLIR, or as the C++ objects behind them.\n  \
                exec on|off        Whether a dialect's own printer may run, in a confined copy\n                     \
                of the program's memory.\n  \
-               layouts FILE       Use a file that `irdump layouts` wrote.",
+               layouts FILE       Use a layout file, for an MLIR that irdump does not know.",
         run: set,
     },
 ];
@@ -217,11 +217,6 @@ fn check(session: &mut Session, expression: &str) -> Result<(), Error> {
 fn set(session: &mut Session, arguments: &str) -> Result<(), Error> {
     let settings = &mut session.settings;
     match first_word(arguments) {
-        ("", _) => {
-            let view = if settings.shows_storage { "storage" } else { "text" };
-            let exec = if settings.exec { "on" } else { "off" };
-            session.debugger.write(&format!("view {view}\nexec {exec}\n"));
-        }
         ("view", view @ ("text" | "storage")) => settings.shows_storage = view == "storage",
         ("exec", exec @ ("on" | "off")) => {
             settings.exec = exec == "on";
