@@ -3,8 +3,8 @@
 //! Release builds have no description of that struct, but ODS lays it out by rule: the inherent
 //! attributes, in the order of the op's registered attribute names; then the properties that
 //! are not attributes; then the segment sizes. An attribute takes one word, or two if its C++
-//! type is an interface. A null one does not show which, so names after it are only certain if
-//! the whole struct adds up.
+//! type is an interface. A null one does not show which, and a derived attribute has a name but
+//! no slot. So the names are only certain if the whole struct adds up.
 
 use smallvec::SmallVec;
 
@@ -25,6 +25,8 @@ pub struct Properties<'c> {
     end: usize,
     /// How many of `attributes` come before the first null one.
     before_gap: usize,
+    /// Whether each name had a slot, and each slot an attribute or null.
+    fits: bool,
 }
 
 impl<'c> Properties<'c> {
@@ -33,21 +35,28 @@ impl<'c> Properties<'c> {
         let cx = op.context();
         let word = |at: usize| Some(Addr(u64::from_le_bytes(*bytes.get(at..)?.first_chunk()?)));
         let (mut attributes, mut end, mut before_gap) = (SmallVec::new(), 0, None);
+        let mut fits = true;
         for (name, _) in op.name().attribute_names.iter().filter(|(_, name)| !is_segments(name)) {
-            let Some(addr) = word(end) else { break };
+            let Some(addr) = word(end) else {
+                fits = false;
+                break;
+            };
             if addr.is_null() {
                 before_gap.get_or_insert(attributes.len());
             } else {
                 let value = Attribute::new(cx, addr);
                 attributes.push((NamedAttribute { name: Attribute::new(cx, *name), value }, end));
-                let is_concept = |next| value.storage().is_ok_and(|value| value.has_concept(next));
-                if word(end + 8).and_then(Addr::non_null).is_some_and(is_concept) {
-                    end += 8;
+                let next = word(end + 8).and_then(Addr::non_null);
+                match value.storage() {
+                    Ok(storage) if next.is_some_and(|next| storage.has_concept(next)) => end += 8,
+                    Ok(_) => {}
+                    Err(_) => fits = false,
                 }
             }
             end += 8;
         }
-        Self { op, before_gap: before_gap.unwrap_or(attributes.len()), bytes, attributes, end }
+        let before_gap = before_gap.unwrap_or(attributes.len());
+        Self { op, bytes, attributes, end, before_gap, fits }
     }
 
     /// An unregistered op keeps one attribute, which may be null, instead of a struct.
@@ -59,7 +68,7 @@ impl<'c> Properties<'c> {
 
     /// Whether `attributes` is all that there is.
     pub fn is_complete(&self) -> bool {
-        self.end == self.bytes.len() && !self.has_segments() || self.bytes.is_empty()
+        self.fits && self.end == self.bytes.len() && !self.has_segments() || self.bytes.is_empty()
     }
 
     fn has_segments(&self) -> bool {
@@ -68,6 +77,9 @@ impl<'c> Properties<'c> {
 
     /// How many of `attributes` certainly have the right name.
     pub fn certain(&self) -> usize {
+        if !self.fits {
+            return 0;
+        }
         let rest = &self.bytes[self.end..];
         // Were a slot wider than it seemed, the rest would start with a pointer or a null.
         let starts_as_segments = self.has_segments()
@@ -100,7 +112,7 @@ impl<'c> Properties<'c> {
     /// The segment sizes, if they are all of `rest` and their number is beyond doubt. It is not
     /// stored: a last zero may be a size or padding, and a first zero may be another property.
     pub fn segments(&self) -> Option<Vec<i32>> {
-        let total = match self.segments_name()? {
+        let total = match self.segments_name().filter(|_| self.fits)? {
             OPERAND_SEGMENTS => self.op.operands().ok()?.len() as i64,
             _ => self.op.num_results().into(),
         };

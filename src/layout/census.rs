@@ -32,7 +32,7 @@ impl Dialect {
         let context = target.pointer(addr + class.offset("context")?).ok()?;
         let len = target.u64(name_at + 8).ok().filter(|n| (1..=MAX_DIALECT_NAME).contains(n))?;
         let name = target.bytes(target.pointer(name_at).ok()?, len as usize).ok()?;
-        let in_name = |byte: &u8| byte.is_ascii_alphanumeric() || b"_$".contains(byte);
+        let in_name = |byte: &u8| byte.is_ascii_alphanumeric() || b"_$.-".contains(byte);
         let is_polymorphic = target.module_at(target.pointer(addr).ok()?).is_some();
         (is_polymorphic && name.iter().all(in_name) && target.pointer(context).is_ok())
             .then(|| Self { name: String::from_utf8_lossy(&name).into_owned(), addr, context })

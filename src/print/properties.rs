@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 use super::draft::{CLOSE_MARK, Draft, OPEN_MARK};
 use super::term::Printer;
 use crate::escape::printable;
-use crate::ir::{Datum, Operation, Properties};
+use crate::ir::{Datum, NamedAttribute, Operation, Properties};
 use crate::sandbox::{Failure, Sandbox};
 
 const MAX_TEMPLATES: usize = 1 << 14;
@@ -70,11 +70,15 @@ impl<'c> Printer<'c> {
         if let Some(template) = known.get(&blanked).or_else(|| known.get(&exact)) {
             return template.clone();
         }
+        // An attribute that is also among the other bytes may owe its entry to that copy.
+        let is_ambiguous = properties.attributes.iter().any(|(attribute, _)| {
+            blanked.as_chunks().0.contains(&attribute.value.addr().0.to_le_bytes())
+        });
         let (mut key, mut holes) = (exact, Vec::new());
         let template = sandbox.properties(op.addr()).map(|reply| {
             let mut text = Draft::default();
             text.reply(&reply.unwrap_or_default());
-            if let Some(found) = self.find_holes(&text, properties) {
+            if !is_ambiguous && let Some(found) = self.find_holes(&text, properties) {
                 (key, holes) = (blanked, found);
             }
             Arc::new(Template { text, holes })
@@ -135,9 +139,8 @@ impl<'c> Printer<'c> {
         self.out.text(" <{");
         match (properties.segments_name(), properties.segments()) {
             (Some(name), Some(sizes)) if certain == attributes.len() => {
-                let sorts_before = |key: &crate::ir::NamedAttribute| {
-                    key.name.as_string().is_ok_and(|key| *key < *name)
-                };
+                let sorts_before =
+                    |key: &NamedAttribute| key.name.as_string().is_ok_and(|key| *key < *name);
                 let (before, after): (Vec<_>, Vec<_>) = attributes.partition(sorts_before);
                 let entries =
                     before.into_iter().map(Some).chain([None]).chain(after.into_iter().map(Some));
@@ -154,19 +157,29 @@ impl<'c> Printer<'c> {
                     self.list(attributes.clone().take(certain), Self::named_attribute);
                     self.out.text(if certain > 0 { ", " } else { "" });
                     self.out.push(OPEN_MARK);
-                    for attribute in attributes.skip(certain) {
-                        self.out.text("perhaps ");
-                        self.named_attribute(attribute);
-                        self.out.text(", ");
-                    }
-                    self.out.text(if name.is_some() { "perhaps " } else { "" });
-                    self.segments(name.unwrap_or(b"other bytes"), &properties.rest());
+                    self.guesses(attributes.skip(certain), name, &properties.rest());
                 }
                 self.explain(failure);
                 self.out.push(CLOSE_MARK);
             }
         }
         self.out.text("}>");
+    }
+
+    fn guesses(
+        &mut self,
+        attributes: impl Iterator<Item = NamedAttribute<'c>>,
+        segments: Option<&[u8]>,
+        rest: &[i32],
+    ) {
+        let rest_entry = (!rest.is_empty()).then_some(None);
+        self.list(attributes.map(Some).chain(rest_entry), |p, entry| {
+            p.out.text(if entry.is_some() || segments.is_some() { "perhaps " } else { "" });
+            match entry {
+                Some(attribute) => p.named_attribute(attribute),
+                None => p.segments(segments.unwrap_or(b"other bytes"), rest),
+            }
+        });
     }
 
     fn segments(&mut self, name: &[u8], sizes: &[i32]) {
