@@ -46,12 +46,12 @@ IRDUMP_COMMANDS = {
         "With EXPR, only the root around it is checked.",
     ],
     "set": [
-        "Change how MLIR is printed, or show the settings.",
-        "Usage: mlir set [view text|storage | exec on|off | layouts FILE]",
+        "Change how MLIR is printed.",
+        "Usage: mlir set view text|storage | exec on|off | layouts FILE",
         "  view text|storage  Print handles as MLIR, or as the C++ objects behind them.",
         "  exec on|off        Whether a dialect's own printer may run, in a confined copy",
         "                     of the program's memory.",
-        "  layouts FILE       Use a file that `irdump layouts` wrote.",
+        "  layouts FILE       Use a layout file, for an MLIR that irdump does not know.",
     ],
 }
 

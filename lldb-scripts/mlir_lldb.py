@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import importlib.machinery
 import os
+import shlex
 import types
 import typing
 
@@ -41,12 +42,12 @@ IRDUMP_COMMANDS = {
         "With EXPR, only the root around it is checked.",
     ],
     "set": [
-        "Change how MLIR is printed, or show the settings.",
-        "Usage: mlir set [view text|storage | exec on|off | layouts FILE]",
+        "Change how MLIR is printed.",
+        "Usage: mlir set view text|storage | exec on|off | layouts FILE",
         "  view text|storage  Print handles as MLIR, or as the C++ objects behind them.",
         "  exec on|off        Whether a dialect's own printer may run, in a confined copy",
         "                     of the program's memory.",
-        "  layouts FILE       Use a file that `irdump layouts` wrote.",
+        "  layouts FILE       Use a layout file, for an MLIR that irdump does not know.",
     ],
 }
 
@@ -81,18 +82,19 @@ def irdump_extension(script: str) -> types.ModuleType:
 #: A child that we make up has this type, which no program uses, and holds the child's number.
 CHILD_TYPE = "std::nullptr_t[1]"
 #: The type of the value through which `Host.moment` learns of writes to memory.
-SENTINEL_TYPE = "std::nullptr_t[2]"
+SENTINEL_TYPE = "std::nullptr_t (*)[1]"
+COMPLETION_TYPES = {"expression": "variable-path", "file": "disk-file", "words": "none"}
 
 
-def nulls(target: lldb.SBTarget, count: int) -> lldb.SBType:
-    return target.GetBasicType(lldb.eBasicTypeNullPtr).GetArrayType(count)
+def child_type(target: lldb.SBTarget) -> lldb.SBType:
+    return target.GetBasicType(lldb.eBasicTypeNullPtr).GetArrayType(1)
 
 
 class Type:
     """The questions that the extension asks about a C++ type."""
 
     def __init__(self, type: lldb.SBType) -> None:
-        self.type = type.GetCanonicalType().GetUnqualifiedType()
+        self.type = type.GetCanonicalType().GetDereferencedType().GetUnqualifiedType()
 
     def name(self) -> str:
         return self.type.GetName() or ""
@@ -127,8 +129,6 @@ class Host:
     def enter(self, value: lldb.SBValue) -> object:
         """Makes the value's process the current one, and returns its node if it has one."""
         value = value.GetNonSyntheticValue()
-        if value.GetType().IsReferenceType():
-            value = value.Dereference().GetNonSyntheticValue()
         self.target, self.frame = value.GetTarget(), value.GetFrame()
         if value.GetTypeName() == CHILD_TYPE:
             return self.session.child(value.GetData().GetUnsignedInt64(lldb.SBError(), 0))
@@ -138,6 +138,8 @@ class Host:
     def node(self, handle_class: typing.Any, value: lldb.SBValue) -> object:
         if not handle_class:
             return None
+        if value.GetType().IsReferenceType():
+            return handle_class.at(value.GetValueAsUnsigned())
         # Its own bytes come first: it may be in registers, or the result of an expression.
         data, error = value.GetData(), lldb.SBError()
         words = [data.GetUnsignedInt64(error, 8 * index) for index in range(handle_class.words)]
@@ -153,11 +155,12 @@ class Host:
     # The rest is called by the extension.
 
     def moment(self) -> tuple[int, int | None]:
-        stop = (self.process.GetUniqueID(), self.process.GetStopID(True), self.target.num_modules)
+        process = self.process
+        stop = (process.GetUniqueID(), process.GetStopID(True), self.target.GetNumModules())
         if stop != self.stop:
             self.stop, self.program = stop, hash((stop[0], *self.files()))
-            register = self.process.GetSelectedThread().GetFrameAtIndex(0).FindRegister("sp")
-            self.sentinel = register.Cast(nulls(self.target, 1).GetPointerType())
+            register = process.GetSelectedThread().GetFrameAtIndex(0).FindRegister("sp")
+            self.sentinel = register.Cast(child_type(self.target).GetPointerType())
         # lldb announces no write to memory, but after one it updates each value anew.
         self.sentinel.GetSummary()
         return self.program, hash((stop, self.writes))
@@ -215,13 +218,11 @@ class Host:
             value = (self.frame or self.target).EvaluateExpression(expression)
         if value.GetError().Fail():
             raise self.extension.CommandError(value.GetError().GetCString().strip())
-        if value.GetType().IsReferenceType():
-            value = value.Dereference()
         value = value.GetNonSyntheticValue()
         flags = value.GetType().GetCanonicalType().GetTypeFlags()
         is_scalar = bool(flags & (lldb.eTypeIsPointer | lldb.eTypeIsInteger))
         handle_class = self.extension.classify_any(Type(value.GetType()), is_scalar)
-        if is_scalar:
+        if is_scalar and handle_class:
             return handle_class.of_words([value.GetValueAsUnsigned()])
         return self.node(handle_class, value)
 
@@ -248,7 +249,7 @@ def summary(value: lldb.SBValue, _: object) -> str:
     return host.session.summary(node, False) if node else ""
 
 
-def count_write(_value: lldb.SBValue, _: object) -> str:
+def on_update(_value: lldb.SBValue, _: object) -> str:
     host.writes += 1
     return "irdump"
 
@@ -284,13 +285,13 @@ class Children:
             return None
         name, number = self.children()[index]
         data = lldb.SBData.CreateDataFromUInt64Array(lldb.eByteOrderLittle, 8, [number])
-        return self.value.CreateValueFromData(name, data, nulls(self.value.GetTarget(), 1))
+        return self.value.CreateValueFromData(name, data, child_type(host.target))
 
 
 class Command:
-    """Each command is a subclass that sets `name`."""
+    """Each command is a subclass that sets its name and its first arguments."""
 
-    name = ""
+    name = prefix = ""
 
     def __init__(self, _debugger: lldb.SBDebugger, _: object) -> None:
         pass
@@ -310,11 +311,28 @@ class Command:
     ) -> None:
         host.target, host.frame, host.result = context.GetTarget(), context.GetFrame(), result
         try:
-            host.session.run(self.name, arguments)
+            host.session.run(self.name, self.prefix + arguments)
         except host.extension.CommandError as error:
             result.SetError(str(error))
         finally:
             host.result = None
+
+
+def add_command(debugger: lldb.SBDebugger, name: str, prefix: str) -> None:
+    """lldb completes the words of a raw command only if each is a command of its own."""
+    kind, words = host.extension.complete(name, prefix)
+    path = f"mlir {name} {prefix}"
+    if words:
+        summary, *details = IRDUMP_COMMANDS[name]
+        help = shlex.join(["--help", summary, "--long-help", "\n".join([summary, *details])])
+        debugger.HandleCommand(f"command container add --overwrite {help} {path}")
+    else:
+        subclass = path.title().replace(" ", "")
+        globals()[subclass] = type(subclass, (Command,), {"name": name, "prefix": prefix})
+        options = f"--class {__name__}.{subclass} --completion-type {COMPLETION_TYPES[kind]}"
+        debugger.HandleCommand(f"command script add --overwrite {options} {path}")
+    for word in words:
+        add_command(debugger, name, f"{prefix}{word} ")
 
 
 def __lldb_init_module(debugger: lldb.SBDebugger, _: object) -> None:
@@ -336,15 +354,9 @@ def __lldb_init_module(debugger: lldb.SBDebugger, _: object) -> None:
     category.AddTypeSynthetic(
         handles, lldb.SBTypeSynthetic.CreateWithClassName(f"{__name__}.Children", options)
     )
-    category.AddTypeSummary(
-        lldb.SBTypeNameSpecifier("std::nullptr_t (*)[1]"), text(f"{__name__}.count_write", 0)
-    )
+    category.AddTypeSummary(lldb.SBTypeNameSpecifier(SENTINEL_TYPE), text(f"{__name__}.on_update"))
     category.SetEnabled(True)
 
     debugger.HandleCommand(f'command container add --overwrite --help "{IRDUMP_HELP}" mlir')
     for name in IRDUMP_COMMANDS:
-        subclass = f"{name.title()}Command"
-        globals()[subclass] = type(subclass, (Command,), {"name": name})
-        debugger.HandleCommand(
-            f"command script add --overwrite --class {__name__}.{subclass} mlir {name}"
-        )
+        add_command(debugger, name, "")
