@@ -1,6 +1,7 @@
 """lit configuration. docs/testing.md lists the tools and substitutions."""
 
 import os
+import re
 import shlex
 import site
 import sys
@@ -31,12 +32,10 @@ link.symlink_to(binary)
 
 path = [link.parent, ROOT / "scripts", ROOT / "tests/tools"]
 path += [toolchain().prefix / "bin", SYSTEM_PREFIX / "bin", Path(sys.executable).parent]
+# pip and cargo need their settings to reach a registry.
+inherited = r"HOME|MLIR_PREFIX|IRDUMP_GCORE|(PIP|CARGO|RUSTUP|SSL_CERT)_.*|(?i:.*_proxy)"
 config.environment.update(
-    {
-        name: os.environ[name]
-        for name in ("HOME", "MLIR_PREFIX", "IRDUMP_GCORE")
-        if name in os.environ
-    },
+    {name: value for name, value in os.environ.items() if re.fullmatch(inherited, name)},
     PATH=os.pathsep.join([*map(str, path), os.environ["PATH"]]),
     IRDUMP=str(binary),
     PYTHONDONTWRITEBYTECODE="1",

@@ -19,7 +19,9 @@ use clap::{CommandFactory, Parser};
 use self::args::{Cli, Command};
 use self::error::Error;
 use self::output::Output;
-use self::session::Session;
+pub use self::session::Session;
+#[cfg(feature = "python")]
+pub use self::{args::Files, session::Source};
 use crate::analysis::{CrashReport, Info, RootsReport};
 use crate::print::Fidelity;
 

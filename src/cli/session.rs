@@ -1,10 +1,13 @@
-//! Opens the process that the command line names.
+//! Opens the process that the command line, or a Python script, names.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use elsa::sync::FrozenVec;
 
 use super::Error;
-use super::args::{Files, Options};
+use super::args::{Files, Options, Style};
 use super::error::warn;
 use crate::analysis::{NoRoots, Root, Triage, find_roots};
 use crate::debuginfo::{DebugFiles, DebugOptions, Program};
@@ -13,39 +16,52 @@ use crate::layout::Catalog;
 use crate::print::{self, Renderer};
 use crate::target::{Search, Target, attach, open_core};
 
+pub enum Source {
+    Core(PathBuf),
+    Pid(u32),
+}
+
 pub struct Session {
     pub snapshot: Snapshot,
     pub renderer: Renderer,
+    /// For other options than the session's own.
+    renderers: FrozenVec<Box<Renderer>>,
+    told: Mutex<BTreeSet<String>>,
 }
 
 impl Session {
+    pub fn open(source: Source, files: &Files, options: print::Options) -> Result<Self, Error> {
+        let catalog = Catalog::with_files(&files.layouts)?;
+        let target = match source {
+            Source::Core(core) => open_core(&core, &files.search())?,
+            Source::Pid(pid) => attach(pid, &files.search())?,
+        };
+        Ok(Self {
+            snapshot: Snapshot::new(Arc::new(files.program(target)?), catalog),
+            renderer: Renderer::new(options),
+            renderers: FrozenVec::new(),
+            told: Mutex::default(),
+        })
+    }
+
     /// Runs `command` on the core or the pid, and passes on the warnings that arise.
     pub fn run<T>(
         core: Option<PathBuf>,
         options: &Options,
         command: impl FnOnce(&Self) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let catalog = Catalog::with_files(&options.files.layouts)?;
-        let target = match (core, options.pid) {
-            (Some(core), None) => open_core(&core, &options.files.search())?,
-            (None, Some(pid)) => attach(pid, &options.files.search())?,
+        let source = match (core, options.pid) {
+            (Some(core), None) => Source::Core(core),
+            (None, Some(pid)) => Source::Pid(pid),
             (Some(_), Some(_)) => return Err(Error::usage("give a core file or --pid, not both")),
             (None, None) => return Err(Error::usage("give a core file, or --pid N")),
         };
-        target.process().warnings.iter().for_each(warn);
-        let style = &options.style;
-        let session = Self {
-            snapshot: Snapshot::new(Arc::new(options.files.program(target)?), catalog),
-            renderer: Renderer::new(print::Options {
-                locations: style.locs,
-                elide: style.elide,
-                custom: style.custom,
-                exec: !style.no_exec,
-            }),
-        };
+        let Style { locs: locations, elide, custom, no_exec } = options.style;
+        let style = print::Options { locations, elide, custom, exec: !no_exec };
+        let session = Self::open(source, &options.files, style)?;
+        session.new_warnings().iter().for_each(warn);
         let result = command(&session);
-        session.snapshot.program().warnings().iter().for_each(warn);
-        session.renderer.warnings().iter().for_each(warn);
+        session.new_warnings().iter().for_each(warn);
         result
     }
 
@@ -55,11 +71,34 @@ impl Session {
 
     /// [`Self::roots`], for a caller that needs the triage too.
     pub fn roots_by<'s>(&'s self, triage: &Triage<'s>) -> Result<Vec<Root<'s>>, NoRoots> {
-        let roots = find_roots(&self.snapshot, triage.current())?;
-        for (addr, unfit) in self.snapshot.unfit_contexts() {
-            warn(format_args!("the context at {addr} is left out: {unfit}"));
+        find_roots(&self.snapshot, triage.current())
+    }
+
+    /// A renderer with these options, which is kept for its caches and its sandbox.
+    #[cfg(feature = "python")]
+    pub fn renderer_with(&self, options: print::Options) -> &Renderer {
+        let known = self.all_renderers().find(|renderer| renderer.options() == options);
+        known.unwrap_or_else(|| self.renderers.push_get(Box::new(Renderer::new(options))))
+    }
+
+    fn all_renderers(&self) -> impl Iterator<Item = &Renderer> {
+        std::iter::once(&self.renderer).chain(&self.renderers)
+    }
+
+    /// What has been found amiss since the last call.
+    pub fn new_warnings(&self) -> Vec<String> {
+        let snapshot = &self.snapshot;
+        let mut warnings = snapshot.target().process().warnings.clone();
+        // Where no context fits, that is the error.
+        if snapshot.contexts().next().is_some() {
+            let left_out = |(addr, unfit)| format!("the context at {addr} is left out: {unfit}");
+            warnings.extend(snapshot.unfit_contexts().into_iter().map(left_out));
         }
-        Ok(roots)
+        warnings.extend(snapshot.program().warnings());
+        warnings.extend(self.all_renderers().flat_map(Renderer::warnings));
+        let mut told = self.told.lock().unwrap_or_else(PoisonError::into_inner);
+        warnings.retain(|warning| told.insert(warning.clone()));
+        warnings
     }
 }
 

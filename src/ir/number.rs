@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use num_bigint::{BigInt, Sign};
 use smallvec::SmallVec;
 
 use super::record::Record;
@@ -50,6 +51,12 @@ impl Integer {
             _ => return Err(Damage::Invalid("APInt", addr)),
         };
         Ok(Self { width: width as u32, bytes })
+    }
+
+    pub fn value(&self, signed: bool) -> BigInt {
+        let modulus = BigInt::from(1) << self.width;
+        let value = BigInt::from_bytes_le(Sign::Plus, &self.bytes) % &modulus;
+        if signed && &value * 2 >= modulus { value - modulus } else { value }
     }
 }
 

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::Renderer;
 use super::draft::{CLOSE_MARK, Draft, OPEN_MARK};
 use super::term::Printer;
 use crate::escape::printable;
@@ -28,6 +29,25 @@ struct Template {
     text: Draft,
     /// Where each attribute's entry was in `text`, with its index among the attributes.
     holes: Vec<(Range<usize>, usize)>,
+}
+
+impl Renderer {
+    /// The attributes among an op's properties whose names memory or the op's own code confirms.
+    pub fn inherent_attributes<'c>(
+        &'c self,
+        op: Operation<'c>,
+    ) -> crate::ir::Result<Vec<NamedAttribute<'c>>> {
+        let (cx, properties) = (op.context(), op.properties()?);
+        let is_confirmed = |sandbox| {
+            let template = Printer::new(self, cx).template(sandbox, op, &properties);
+            template.is_ok_and(|template| !template.holes.is_empty())
+        };
+        let mut count = properties.certain();
+        if count < properties.attributes.len() && self.sandbox(cx).is_some_and(is_confirmed) {
+            count = properties.attributes.len();
+        }
+        Ok(properties.attributes.iter().take(count).map(|&(attribute, _)| attribute).collect())
+    }
 }
 
 impl<'c> Printer<'c> {

@@ -3,6 +3,7 @@
 //! One abi3 build serves every Python from 3.9 on, and links to none, so the debuggers load
 //! it into whichever they embed.
 
+mod api;
 mod debugger;
 mod host;
 
@@ -10,5 +11,6 @@ use pyo3::prelude::*;
 
 #[pymodule]
 fn _irdump(module: &Bound<PyModule>) -> PyResult<()> {
+    api::register(module)?;
     debugger::register(module)
 }

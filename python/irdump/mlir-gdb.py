@@ -1,0 +1,1 @@
+../../gdb-scripts/mlir-gdb.py

@@ -1,0 +1,1 @@
+../../lldb-scripts/mlir_lldb.py
