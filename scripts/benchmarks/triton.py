@@ -19,7 +19,8 @@ def run(scratch: Path) -> Iterator[Row]:
     driver = [sys.executable, str(ROOT / "fixtures/wheels/with_triton.py"), "ttgir", str(scratch)]
     make_core(core, driver, env={"PYTHONPATH": str(wheel("triton"))})
 
-    gdb = measure(["gdb", "-nx", "-batch", "-ex", f"ptype {TYPE}", sys.executable, core], runs=3)
+    look_up = ["-ex", "set language c++", "-ex", f"ptype {TYPE}"]
+    gdb = measure(["gdb", "-nx", "-batch", *look_up, sys.executable, core], runs=3)
     env = {"IRDUMP_CACHE_DIR": str(cache)}
     cold = measure(
         [irdump(), core], env=env, before_each=lambda: shutil.rmtree(cache, ignore_errors=True)
