@@ -40,6 +40,10 @@ IRDUMP_COMMANDS = {
         "Usage: mlir roots",
         "This searches the whole heap.",
     ],
+    "crash": [
+        "Show why the program stopped, and each thread's pass, pattern and op.",
+        "Usage: mlir crash",
+    ],
     "check": [
         "Look for broken links and dangling values.",
         "Usage: mlir check [EXPR]",

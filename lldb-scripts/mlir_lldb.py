@@ -6,6 +6,7 @@ from __future__ import annotations
 import importlib.machinery
 import os
 import shlex
+import sys
 import types
 import typing
 
@@ -35,6 +36,10 @@ IRDUMP_COMMANDS = {
         "List the top-level and detached ops.",
         "Usage: mlir roots",
         "This searches the whole heap.",
+    ],
+    "crash": [
+        "Show why the program stopped, and each thread's pass, pattern and op.",
+        "Usage: mlir crash",
     ],
     "check": [
         "Look for broken links and dangling values.",
@@ -304,12 +309,15 @@ class Command:
 
     def __call__(
         self,
-        _debugger: lldb.SBDebugger,
+        debugger: lldb.SBDebugger,
         arguments: str,
         context: lldb.SBExecutionContext,
         result: lldb.SBCommandReturnObject,
     ) -> None:
         host.target, host.frame, host.result = context.GetTarget(), context.GetFrame(), result
+        # An IDE takes the output from the result; a person should not wait for all of it.
+        if sys.stdout.isatty():
+            result.SetImmediateOutputFile(debugger.GetOutputFile())
         try:
             host.session.run(self.name, self.prefix + arguments)
         except host.extension.CommandError as error:

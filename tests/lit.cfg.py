@@ -38,6 +38,7 @@ config.environment.update(
     {name: value for name, value in os.environ.items() if re.fullmatch(inherited, name)},
     PATH=os.pathsep.join([*map(str, path), os.environ["PATH"]]),
     IRDUMP=str(binary),
+    IRDUMP_EXTENSION=str(binary.with_name("libirdump.so")),
     PYTHONDONTWRITEBYTECODE="1",
     IRDUMP_BUILD_DIR=str(BUILD),
     XDG_CACHE_HOME=str(ROOT / "build/lit/cache"),
@@ -49,5 +50,6 @@ config.substitutions += [
     ("%gdb", f"gdb -nx -batch -iex {source_gdb}"),
     ("%lldb", f"lldb --no-lldbinit --batch -O {import_lldb}"),
     ("%generic", "--mlir-print-op-generic --mlir-print-local-scope"),
+    ("%{extension}", config.environment["IRDUMP_EXTENSION"]),
     ("%{root}", str(ROOT)),
 ]

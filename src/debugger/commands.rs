@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use super::stop::Stop;
 use super::{Debugger, Error, Session, relations};
-use crate::analysis::{Check, RootsReport, find_roots, looks_freed};
+use crate::analysis::{Check, CrashReport, Root, RootsReport, Triage, find_roots, looks_freed};
 use crate::ir::{Entity, Handle, Held, Operation};
 use crate::layout::Catalog;
 use crate::print::{self, Remarks, Renderer};
@@ -21,7 +21,7 @@ pub struct Command {
     run: fn(&mut Session, &str) -> Result<(), Error>,
 }
 
-pub const COMMANDS: [Command; 6] = [
+pub const COMMANDS: [Command; 7] = [
     Command {
         name: "dump",
         usage: "[--locs] [--elide N] [--custom] [EXPR]",
@@ -50,6 +50,12 @@ pub const COMMANDS: [Command; 6] = [
         usage: "",
         help: "List the top-level and detached ops.\nThis searches the whole heap.",
         run: roots,
+    },
+    Command {
+        name: "crash",
+        usage: "",
+        help: "Show why the program stopped, and each thread's pass, pattern and op.",
+        run: crash,
     },
     Command {
         name: "check",
@@ -169,8 +175,12 @@ fn dump_op(op: Operation, renderer: &Renderer, out: &mut Output) -> io::Result<p
     renderer.dump(Entity::Operation(op), &Remarks::default(), out)
 }
 
+fn all_roots(stop: Stop) -> Result<Vec<Root>, Error> {
+    find_roots(stop.snapshot, Triage::new(stop.snapshot).current()).map_err(Error::of)
+}
+
 fn shown_roots(stop: Stop) -> Result<Vec<Operation>, Error> {
-    let roots = find_roots(stop.snapshot, None).map_err(Error::of)?;
+    let roots = all_roots(stop)?;
     Ok(roots.iter().filter(|root| root.is_shown(&roots)).map(|root| root.op).collect())
 }
 
@@ -194,9 +204,13 @@ fn uses(session: &mut Session, expression: &str) -> Result<(), Error> {
 }
 
 fn roots(session: &mut Session, _: &str) -> Result<(), Error> {
-    session.print(|stop, out| {
-        let roots = find_roots(stop.snapshot, None).map_err(Error::of)?;
-        Ok(write!(out, "{}", RootsReport::new(&roots, stop.renderer))?)
+    session.print(|stop, out| Ok(write!(out, "{}", RootsReport::new(&all_roots(stop)?, stop.renderer))?))
+}
+
+fn crash(session: &mut Session, _: &str) -> Result<(), Error> {
+    session.print(|stop, out| match stop.snapshot.target().threads() {
+        [] => Err(Error::of("no thread is stopped; run the program, or open a core")),
+        _ => Ok(write!(out, "{}", CrashReport::new(stop.snapshot, stop.renderer))?),
     })
 }
 

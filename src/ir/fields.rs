@@ -184,7 +184,7 @@ impl<'c> Storage<'c> {
 
     /// Such fields, and whether they replace the stored ones.
     fn unpacked_fields(self) -> Result<Option<(bool, Vec<(String, Datum<'c>)>)>> {
-        use super::TypeKind;
+        use super::{AttributeKind, Signedness, TypeKind};
         let indexed = |name: &'static str, types: Vec<Type<'c>>| {
             let named = move |(index, ty)| (format!("{name}[{index}]"), Datum::Type(ty));
             types.into_iter().enumerate().map(named)
@@ -200,6 +200,17 @@ impl<'c> Storage<'c> {
                     _ => None,
                 }
             }
+            // An `APInt` is shown signed, which only the type can contradict.
+            Some(Builtin::IntegerAttr) => match Attribute::new(self.cx, self.addr).kind()? {
+                AttributeKind::Integer(value, ty) => match ty.kind()? {
+                    TypeKind::Integer { signedness: Signedness::Unsigned, .. } => {
+                        let value = ("value".into(), Datum::Integer(value.zero_extended()));
+                        Some((true, vec![("type".into(), Datum::Type(ty)), value]))
+                    }
+                    _ => None,
+                },
+                _ => None,
+            },
             Some(Builtin::FileLineColRange) => match Location::new(self.cx, self.addr).kind()? {
                 LocationKind::File(range) => {
                     let numbers = ["startLine", "startColumn", "endLine", "endColumn"]

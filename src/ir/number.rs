@@ -40,6 +40,14 @@ pub struct Integer {
 }
 
 impl Integer {
+    /// One bit wider, so that read as signed it has the value that this has unsigned.
+    pub(super) fn zero_extended(mut self) -> Self {
+        let (byte, bit) = (self.width as usize / 8, self.width % 8);
+        self.bytes.resize(byte + 1, 0);
+        self.bytes[byte] &= (1 << bit) - 1;
+        Self { width: self.width + 1, ..self }
+    }
+
     pub(super) fn read(cx: &Context, addr: Addr) -> Result<Self> {
         let record = Record::read(cx, names::AP_INT, &NumberLayouts::of(cx)?.integer, addr)?;
         let (width, word) = (record.number("BitWidth")?, record.number("U")?);

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use super::image::{Image, Load, PAGE, page_ceil, page_floor};
-use super::{Addr, Arch, BlockCache, Fault, FileOffset, Mapping, Module, Process};
+use super::{Addr, Arch, BlockCache, Fault, FileOffset, Mapping, Module, ModuleFile, Process};
 use super::{STREAM_BLOCK, Target, Thread};
 
 /// No heap comes in one piece of this size, but a sanitizer's shadow does.
@@ -56,9 +56,12 @@ impl Loaded {
             let found = pages.take_while(|&at| memory.chunk(at).is_ok()).find_map(|at| {
                 Some((Module::loaded_at(&memory, &path, at)?, Image::from_memory(&memory, at)?))
             });
-            if let Some((module, image)) = found
+            if let Some((mut module, image)) = found
                 && !loaded.modules.iter().any(|known| known.range == module.range)
             {
+                if module.file.is_err() && !path.as_os_str().as_encoded_bytes().contains(&b'/') {
+                    module = vdso(&memory, &module).unwrap_or(module);
+                }
                 loaded.modules.push(module);
                 loaded.loads.push(image.loads);
             }
@@ -94,6 +97,16 @@ impl Loaded {
             })
         })
     }
+}
+
+/// The kernel's own library, which each debugger names in its own way, is only in memory.
+fn vdso(memory: &dyn Target, module: &Module) -> Option<Module> {
+    const MAX_SIZE: u64 = 1 << 20;
+    let size = (page_ceil(module.range.end) - module.range.start).min(MAX_SIZE);
+    let bytes = memory.bytes(module.range.start, size as usize).ok()?.into_owned();
+    let path = PathBuf::from("[vdso]");
+    let file = Ok(Arc::new(ModuleFile::in_memory(path.clone(), bytes)));
+    Some(Module { path, file, ..module.clone() })
 }
 
 /// The inferior at one stop.

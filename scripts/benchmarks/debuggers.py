@@ -1,0 +1,72 @@
+"""What irdump's script adds to gdb, stopped in a module of a million ops."""
+
+import os
+import statistics
+import subprocess
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from harness import ROOT, irdump
+from harness.fixtures import fixture
+
+from . import RUNS, Row
+
+#: Runs inside gdb, so that starting gdb and the program is not counted.
+STOPWATCH = """
+import time
+
+def timed(label, *commands):
+    for command in commands:
+        start = time.perf_counter()
+        gdb.execute(command, to_string=True)
+        print("@", label, time.perf_counter() - start)
+"""
+# A stop that printed its frame would be the first print.
+QUIET = ["set breakpoint pending on", "set print frame-arguments none"]
+MODULE = [
+    *("break atBuilt", "run"),
+    "python timed('first', 'print op')",
+    "python timed('later', *['print op'] * 50)",
+    "break atEachOp if CONDITION",
+    "python timed('condition', 'continue')",
+    *("delete", "break atBottom", "continue", "set print frame-arguments all"),
+    "python timed('bt', 'bt')",
+]
+DIALECT = ["break stop_here", "run", "python timed('sandbox', 'print op_add')"]
+#: Both are tested 700 times before they hold.
+CONDITIONS = {True: '$_streq($mlir_name(op), "s.mul")', False: "++$hits == 700"}
+
+
+def _session(scratch: Path, with_script: bool) -> dict[str, float]:
+    (scratch / "stopwatch.py").write_text(STOPWATCH)
+    start = [f"source {scratch}/stopwatch.py", *QUIET, "set $hits = 0"]
+    if with_script:
+        start.append(f"python timed('load', 'source {ROOT}/gdb-scripts/mlir-gdb.py')")
+    module = [command.replace("CONDITION", CONDITIONS[with_script]) for command in MODULE]
+    times = defaultdict(list)
+    for _ in range(RUNS):
+        output = _gdb([*start, *module], [fixture("launcher"), fixture("session"), "1000"])
+        output += _gdb([*start, *DIALECT], [fixture("values")])
+        for _, label, seconds in (it.split() for it in output.splitlines() if it.startswith("@ ")):
+            times[label].append(float(seconds))
+    return {label: statistics.median(seconds) for label, seconds in times.items()}
+
+
+def _gdb(commands: Sequence[str], program: Sequence[str | Path]) -> str:
+    options = [part for command in commands for part in ("-ex", command)]
+    env = {**os.environ, "IRDUMP_EXTENSION": str(irdump().with_name("libirdump.so"))}
+    command = ["gdb", "-nx", "-batch", *options, "--args", *map(str, program)]
+    return subprocess.run(command, env=env, capture_output=True, text=True, check=True).stdout
+
+
+def run(scratch: Path) -> Iterator[Row]:
+    ours, plain = _session(scratch, True), _session(scratch, False)
+    yield Row("gdb: loading the script", ours["load"], target=0.05)
+    for label, work in (("first", "an op"), ("sandbox", "an op that needs the sandbox")):
+        extra = ours[label] - plain[label]
+        yield Row(f"gdb: first print of {work}, over plain gdb", extra, target=0.2)
+    yield Row("gdb: later prints, in a module of 1M ops", ours["later"], target=0.001)
+    yield Row("gdb: `bt` through 50 MLIR frames", ours["bt"], "plain gdb", plain["bt"], 1.5)
+    work = "gdb: 700 hits of a `$mlir_name` condition"
+    yield Row(work, ours["condition"], "a counter", plain["condition"])
