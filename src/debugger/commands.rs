@@ -204,7 +204,9 @@ fn uses(session: &mut Session, expression: &str) -> Result<(), Error> {
 }
 
 fn roots(session: &mut Session, _: &str) -> Result<(), Error> {
-    session.print(|stop, out| Ok(write!(out, "{}", RootsReport::new(&all_roots(stop)?, stop.renderer))?))
+    session.print(|stop, out| {
+        Ok(write!(out, "{}", RootsReport::new(&all_roots(stop)?, stop.renderer))?)
+    })
 }
 
 fn crash(session: &mut Session, _: &str) -> Result<(), Error> {
