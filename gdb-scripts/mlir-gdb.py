@@ -202,18 +202,25 @@ class IrdumpHost:
 
     @staticmethod
     def matches(pattern: str, command: str) -> list[tuple[str, ...]]:
+        def unquoted(record: re.Match[str]) -> str:
+            return os.fsdecode(os.fsencode(record[1]).decode("unicode_escape").encode("latin-1"))
+
         try:
-            return re.findall(pattern, gdb.execute(command, to_string=True), re.MULTILINE)
+            text = gdb.execute(command, to_string=True)
         except gdb.error:
             return []
+        # Under MI, gdb 18 hands over some commands' output as MI records.
+        return re.findall(pattern, re.sub(r'(?m)^~"(.*)"\n', unquoted, text), re.MULTILINE)
 
     # The rest is called by the extension.
 
-    def moment(self) -> tuple[int, int | None]:
+    def moment(self) -> tuple[int, int | None] | None:
         inferior, thread = gdb.selected_inferior(), gdb.selected_thread()
+        if thread is None:
+            return None
         # A breakpoint's condition is tested with no event before or after.
-        is_running = thread is not None and thread.is_running()
-        return hash((inferior.num, inferior.pid, self.programs)), None if is_running else self.stops
+        stop = None if thread.is_running() else self.stops
+        return hash((inferior.num, inferior.pid, self.programs)), stop
 
     def architecture(self) -> str:
         return str(gdb.selected_inferior().architecture().name())
@@ -241,7 +248,7 @@ class IrdumpHost:
             (start, end, "r" + "w" * ("READONLY" not in flags) + "x" * ("CODE" in flags), "")
             for start, end, flags in self.matches(segment, "maint info sections")
         ]
-        mapping = r"^ *(0x\w+) +(0x\w+) +0x\w+ +0x\w+ *([r-][w-][x-])?[ps]? *(.*)$"
+        mapping = r"^ *(0x\w+) +(0x\w+) +0x\w+ +0x\w+ *([r-][w-][x-])?[ps]? *(.*?) *$"
         found = in_core or self.matches(mapping, "info proc mappings")
         return [(int(a, 16), int(b, 16), mode or "rw", name) for a, b, mode, name in found]
 
@@ -261,7 +268,7 @@ class IrdumpHost:
 
     def threads(self, names: list[str]) -> list[IrdumpThread]:
         selected = gdb.selected_thread()
-        if selected is None:
+        if selected.is_running():
             return []
         frame, found = gdb.selected_frame(), []
         try:

@@ -159,8 +159,10 @@ class Host:
 
     # The rest is called by the extension.
 
-    def moment(self) -> tuple[int, int | None]:
+    def moment(self) -> tuple[int, int] | None:
         process = self.process
+        if not process.GetNumThreads():
+            return None
         stop = (process.GetUniqueID(), process.GetStopID(True), self.target.GetNumModules())
         if stop != self.stop:
             self.stop, self.program = stop, hash((stop[0], *self.files()))

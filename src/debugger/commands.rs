@@ -211,7 +211,7 @@ fn roots(session: &mut Session, _: &str) -> Result<(), Error> {
 
 fn crash(session: &mut Session, _: &str) -> Result<(), Error> {
     session.print(|stop, out| match stop.snapshot.target().threads() {
-        [] => Err(Error::of("no thread is stopped; run the program, or open a core")),
+        [] => Err(Error::of("no thread is stopped; interrupt the program first")),
         _ => Ok(write!(out, "{}", CrashReport::new(stop.snapshot, stop.renderer))?),
     })
 }

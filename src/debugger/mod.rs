@@ -43,7 +43,8 @@ pub struct Moment {
 
 /// The debugger that we run inside.
 pub trait Debugger: Host {
-    fn moment(&self) -> Moment;
+    /// `None` if there is no process.
+    fn moment(&self) -> Option<Moment>;
 
     /// The instruction set, in any of its usual spellings.
     fn architecture(&self) -> String;

@@ -33,7 +33,9 @@ impl Process {
         files: &Arc<DebugFiles>,
         settings: &Settings,
     ) -> Result<Stop<'a>, Error> {
-        let (moment, host) = (debugger.moment(), debugger.clone() as Arc<dyn Host>);
+        let no_process = || Error::of("no process to read; run the program, or open a core");
+        let moment = debugger.moment().ok_or_else(no_process)?;
+        let host = debugger.clone() as Arc<dyn Host>;
         let program = |loaded: &Arc<Loaded>| {
             let target = Arc::new(Hosted::new(host.clone(), loaded.clone()));
             Arc::new(Program::new(target, files.clone()))
@@ -47,6 +49,9 @@ impl Process {
             None => {
                 let loaded = Loaded::discover(&host, arch(&debugger.architecture())?);
                 let snapshot = Snapshot::new(program(&loaded), settings.catalog.clone());
+                if snapshot.target().modules().is_empty() {
+                    return Err(Error::of("cannot find the program's files in its memory"));
+                }
                 Self { identity: moment.process, loaded, snapshot, current: None }
             }
         };

@@ -140,9 +140,9 @@ impl Host for Script {
 }
 
 impl Debugger for Script {
-    fn moment(&self) -> Moment {
-        let (process, stop) = self.call("moment", ());
-        Moment { process, stop }
+    fn moment(&self) -> Option<Moment> {
+        let (process, stop) = self.call::<Option<_>>("moment", ())?;
+        Some(Moment { process, stop })
     }
 
     fn architecture(&self) -> String {
