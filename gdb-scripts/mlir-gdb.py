@@ -65,6 +65,11 @@ IrdumpRegion = tuple[int, int, str, str]
 IrdumpThread = tuple[int, list["int | None"], "tuple[int, int, int] | None"]
 
 
+def irdump_bytes(path: str) -> bytes:
+    """Both debuggers decode paths as UTF-8, whatever the locale."""
+    return path.encode(errors="surrogateescape")
+
+
 def irdump_extension(script: str) -> types.ModuleType:
     """Loads the extension by its path, since a debugger's Python ignores virtualenvs."""
     here = os.path.dirname(os.path.realpath(script))
@@ -201,16 +206,16 @@ class IrdumpHost:
         return gdb.Value(1 << 63).type
 
     @staticmethod
-    def matches(pattern: str, command: str) -> list[tuple[str, ...]]:
+    def output(command: str) -> str:
         def unquoted(record: re.Match[str]) -> str:
-            return os.fsdecode(os.fsencode(record[1]).decode("unicode_escape").encode("latin-1"))
+            return record[1].encode().decode("unicode_escape").encode("latin-1").decode()
 
         try:
             text = gdb.execute(command, to_string=True)
         except gdb.error:
-            return []
+            return ""
         # Under MI, gdb 18 hands over some commands' output as MI records.
-        return re.findall(pattern, re.sub(r'(?m)^~"(.*)"\n', unquoted, text), re.MULTILINE)
+        return re.sub(r'(?m)^~"(.*)"\n', unquoted, text)
 
     # The rest is called by the extension.
 
@@ -234,22 +239,23 @@ class IrdumpHost:
         except gdb.error:
             return b""
 
-    def files(self) -> list[tuple[str, int]]:
+    def files(self) -> list[tuple[bytes, int]]:
+        text = self.output("info files")
+        # `Progspace.filename` fails on a name that is not in the locale's character set.
+        program = "".join(re.findall(r"Local exec file:\s+`(.*)',", text))
         starts: dict[str, int] = {}
-        section = r"^\s*(0x\w+) - 0x\w+ is \.\S+(?: in (.*))?$"
-        for start, path in self.matches(section, "info files"):
-            path = path or gdb.current_progspace().filename or ""
-            starts.setdefault(path.removeprefix("target:"), int(start, 16))
-        return list(starts.items())
+        for start, path in re.findall(r"(?m)^\s*(0x\w+) - 0x\w+ is \.\S+(?: in (.*))?$", text):
+            starts.setdefault((path or program).removeprefix("target:"), int(start, 16))
+        return [(irdump_bytes(path), start) for path, start in starts.items()]
 
     def regions(self) -> list[IrdumpRegion]:
-        segment = r"(0x\w+)->(0x\w+) at \w+: load\w+ (.*)$"
+        segment = r"(0x\w+)->(0x\w+) at \w+: load\w+ (.*)"
         in_core = [
             (start, end, "r" + "w" * ("READONLY" not in flags) + "x" * ("CODE" in flags), "")
-            for start, end, flags in self.matches(segment, "maint info sections")
+            for start, end, flags in re.findall(segment, self.output("maint info sections"))
         ]
-        mapping = r"^ *(0x\w+) +(0x\w+) +0x\w+ +0x\w+ *([r-][w-][x-])?[ps]? *(.*?) *$"
-        found = in_core or self.matches(mapping, "info proc mappings")
+        mapping = r"(?m)^ *(0x\w+) +(0x\w+) +0x\w+ +0x\w+ *([r-][w-][x-])?[ps]? *(.*?) *$"
+        found = in_core or re.findall(mapping, self.output("info proc mappings"))
         return [(int(a, 16), int(b, 16), mode or "rw", name) for a, b, mode, name in found]
 
     def register(self, name: str) -> int | None:

@@ -62,6 +62,11 @@ IrdumpRegion = tuple[int, int, str, str]
 IrdumpThread = tuple[int, list["int | None"], "tuple[int, int, int] | None"]
 
 
+def irdump_bytes(path: str) -> bytes:
+    """Both debuggers decode paths as UTF-8, whatever the locale."""
+    return path.encode(errors="surrogateescape")
+
+
 def irdump_extension(script: str) -> types.ModuleType:
     """Loads the extension by its path, since a debugger's Python ignores virtualenvs."""
     here = os.path.dirname(os.path.realpath(script))
@@ -181,9 +186,9 @@ class Host:
     def read(self, address: int, length: int) -> bytes:
         return self.process.ReadMemory(address, length, lldb.SBError()) or b""
 
-    def files(self) -> list[tuple[str, int]]:
+    def files(self) -> list[tuple[bytes, int]]:
         return [
-            (module.file.fullpath or "", address)
+            (irdump_bytes(module.file.fullpath or ""), address)
             for module in self.target.module_iter()
             if (address := module.GetObjectFileHeaderAddress().GetLoadAddress(self.target))
             != lldb.LLDB_INVALID_ADDRESS
@@ -281,6 +286,9 @@ class Children:
     def num_children(self) -> int:
         return len(self.children())
 
+    def get_type_name(self) -> str:
+        return "mlir" if self.value.GetTypeName() == CHILD_TYPE else ""
+
     def has_children(self) -> bool:
         return bool(self.children())
 
@@ -334,7 +342,8 @@ def add_command(debugger: lldb.SBDebugger, name: str, prefix: str) -> None:
     path = f"mlir {name} {prefix}"
     if words:
         summary, *details = IRDUMP_COMMANDS[name]
-        help = shlex.join(["--help", summary, "--long-help", "\n".join([summary, *details])])
+        syntax = "\n".join(details).removeprefix("Usage: ")
+        help = shlex.join(["--help", summary, "--long-help", syntax])
         debugger.HandleCommand(f"command container add --overwrite {help} {path}")
     else:
         subclass = path.title().replace(" ", "")

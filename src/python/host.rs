@@ -1,5 +1,7 @@
 //! The debugger, as a script's `Host` object presents it.
 
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -96,8 +98,8 @@ impl Host for Script {
     }
 
     fn files(&self) -> Vec<(PathBuf, Addr)> {
-        let files: Vec<(PathBuf, u64)> = self.call("files", ());
-        files.into_iter().map(|(path, at)| (path, Addr(at))).collect()
+        let files: Vec<(Vec<u8>, u64)> = self.call("files", ());
+        files.into_iter().map(|(path, at)| (OsString::from_vec(path).into(), Addr(at))).collect()
     }
 
     fn regions(&self) -> Vec<Mapping> {
