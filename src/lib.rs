@@ -10,6 +10,8 @@ mod cli;
 mod debugger;
 mod debuginfo;
 mod escape;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod ir;
 mod layout;
 mod parallel;

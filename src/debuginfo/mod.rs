@@ -17,6 +17,8 @@ mod copies;
 mod die;
 mod dwarf;
 mod elf;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod index;
 mod lines;
 mod locate;

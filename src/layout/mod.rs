@@ -34,6 +34,8 @@ pub use builtin::{Builtin, BuiltinClass, Family};
 pub use census::Dialect;
 pub use classes::Origin;
 pub use drivers::{pass, pattern, small_string};
+#[cfg(fuzzing)]
+pub use dwarf::describe;
 pub use float::{FLOAT_FORMATS, FloatFormat, NonFinite};
 pub use generate::{GenerateError, generate};
 pub use handles::{Access, Container, CxxType, Described, HANDLE_WORDS, HandleClass, HandleKind};

@@ -18,6 +18,8 @@ mod dump;
 mod elements;
 mod emit;
 mod held;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod location;
 mod names;
 mod number;

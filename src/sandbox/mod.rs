@@ -17,4 +17,6 @@ mod mlir;
 mod wire;
 
 pub use failure::Failure;
+#[cfg(fuzzing)]
+pub use machine::reply::parse as parse_reply;
 pub use mlir::{OpForm, PassInfo, PrintFlags, Sandbox};

@@ -23,7 +23,7 @@ impl ModuleFile {
     }
 
     /// An image that no file holds, such as the vDSO.
-    pub(super) fn in_memory(path: PathBuf, bytes: Vec<u8>) -> Self {
+    pub fn in_memory(path: PathBuf, bytes: Vec<u8>) -> Self {
         Self { path, bytes: Box::new(bytes) }
     }
 

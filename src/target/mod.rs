@@ -28,6 +28,8 @@ use std::sync::Arc;
 
 pub use address::{Addr, FileOffset, LinkAddr};
 pub use cache::BlockCache;
+#[cfg(fuzzing)]
+pub use corefile::Headers;
 pub use corefile::{open_core, write_bundle};
 pub use error::{AttachError, MissingFile, OpenError};
 pub use file::ModuleFile;

@@ -4,7 +4,7 @@
 // RUN: irdump check %t.core | FileCheck %s --implicit-check-not='Not checked'
 // RUN: irdump check %t.core --no-exec | FileCheck %s --check-prefixes=CHECK,NO-EXEC
 
-// NO-EXEC: Not checked: uses that come before their definition, in what may be a graph region (1).
+// NO-EXEC: Not checked: uses that come before their definition, in what may be a graph region (2).
 // CHECK: No faults in
 
 // A module's body is a graph.

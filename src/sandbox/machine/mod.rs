@@ -11,7 +11,7 @@ mod limits;
 mod pager;
 mod patches;
 mod process;
-mod reply;
+pub(super) mod reply;
 mod syscalls;
 #[cfg(all(test, target_arch = "x86_64"))]
 mod tests;

@@ -25,7 +25,7 @@ use memmap2::Mmap;
 use self::bundle::Unpacked;
 pub use self::bundle::write_bundle;
 use self::files::{BackingFile, Finder};
-pub(super) use self::headers::Headers;
+pub use self::headers::Headers;
 use self::input::Input;
 use self::space::{Run, Source, Space};
 use super::locate::{self, Located};
