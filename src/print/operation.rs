@@ -132,7 +132,9 @@ impl<'a, 'c> OpPrinter<'a, 'c> {
     fn operands(&mut self, op: Operation<'c>) -> SmallVec<[Result<Value<'c>>; 4]> {
         let mut values = SmallVec::new();
         match op.operands() {
-            Ok(operands) => values.extend(operands.map(|operand| Ok(operand?.value()))),
+            Ok(operands) => {
+                values.extend(operands.take(self.terms.limit).map(|operand| Ok(operand?.value())));
+            }
             Err(damage) => values.push(Err(damage)),
         }
         self.terms.out.push(b'(');

@@ -7,8 +7,8 @@
 // RUN: within 100 irdump tensor %t.core chosen_op -o /dev/stdout | cksum | FileCheck %s --check-prefix=NPY
 // RUN: rm %t.core
 
-// TEXT: TEXTSUM
+// TEXT: 1470984103 4294967438
 // ELIDED: value = dense_resource<__elided__> : tensor<2147483664xi8>
 // STATS: 2.00 GiB dense tensor<2147483664xi8>
-// NPY: NPYSUM
+// NPY: 3278357188 2147483792
 "t.weights"() {tamper = "huge-constant", test.global} : () -> ()
