@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueHint};
 
+use crate::escape::printable;
 use crate::target::Addr;
 
 const EXIT_STATUS: &str = "Exit status: 0 complete; 1 failed; 2 usage; \
@@ -21,6 +22,15 @@ pub struct Cli {
     pub core: Core,
     #[command(flatten)]
     pub options: Options,
+}
+
+impl Cli {
+    /// clap quotes what it rejects, so its complaint is taken from an escaped copy.
+    pub fn read(args: Vec<OsString>) -> Result<Self, clap::Error> {
+        let escaped = args.iter().map(|arg| printable(arg.as_encoded_bytes()));
+        Self::try_parse_from(&args)
+            .map_err(|raw| Self::try_parse_from(escaped).err().unwrap_or(raw))
+    }
 }
 
 #[derive(Args)]

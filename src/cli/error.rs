@@ -36,7 +36,7 @@ pub enum Error {
 
 impl Error {
     pub fn usage(message: &str) -> Self {
-        Self::Usage(Cli::command().error(clap::error::ErrorKind::InvalidValue, message))
+        Self::Usage(Cli::command().error(clap::error::ErrorKind::InvalidValue, printable(message)))
     }
 
     /// Tells the user, and returns the exit status.

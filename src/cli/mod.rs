@@ -14,7 +14,7 @@ mod tensor;
 use std::ffi::OsString;
 use std::io::Write;
 
-use clap::{CommandFactory, Parser};
+use clap::CommandFactory;
 
 use self::args::{Cli, Command};
 use self::error::Error;
@@ -28,7 +28,7 @@ use crate::print::Fidelity;
 /// Runs the `irdump` command, and returns its exit status. The first argument is its name.
 pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
     let run = || {
-        let cli = Cli::try_parse_from(args)?;
+        let cli = Cli::read(args.into_iter().collect())?;
         let mut out = Output::new(cli.options.json);
         let fidelity = dispatch(cli, &mut out)?;
         out.flush()?;

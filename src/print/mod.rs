@@ -17,9 +17,9 @@ mod draft;
 mod dump;
 mod elements;
 mod emit;
-mod held;
 #[cfg(fuzzing)]
 pub mod fuzzing;
+mod held;
 mod location;
 mod names;
 mod number;
