@@ -26,6 +26,8 @@ pub type Remarks = FxHashMap<Addr, Vec<String>>;
 const BATCH: u64 = 2048;
 /// How many batches for each thread are printed before any is written.
 const BATCHES_AHEAD: usize = 8;
+/// Shared attributes can give each op megabytes of text. What a batch has past this is streamed.
+const MAX_BATCH_TEXT: usize = 4 << 20;
 /// A draft is written out once it is this long.
 const FLUSH_AT: usize = 64 << 10;
 
@@ -168,30 +170,50 @@ impl<'a, 'c, W: Write> Stream<'a, 'c, '_, '_, W> {
         if !batches.is_empty() {
             let (renderer, cx) = (printer.terms.renderer, printer.terms.cx);
             let (scope, idle) = (self.scope, &self.idle);
-            let print = |batch: Batch<'c>| {
+            let print = |mut batch: Batch<'c>| {
                 let worker = lock(idle).pop();
                 let mut worker =
                     worker.unwrap_or_else(|| OpPrinter::new(Printer::new(renderer, cx), scope));
-                for op in batch {
-                    worker.line(op, indent, &mut OpPrinter::block_body);
-                }
+                worker.terms.limit = MAX_BATCH_TEXT;
+                let fits = |op: &&Result<Operation<'c>>| {
+                    let before = worker.terms.out.len();
+                    worker.line((*op).clone(), indent, &mut OpPrinter::block_body);
+                    let fits = !worker.terms.is_full();
+                    worker.terms.out.truncate(if fits { usize::MAX } else { before });
+                    fits
+                };
+                let printed = batch.iter().take_while(fits).count();
                 let mut next = Draft::default();
                 next.reserve(worker.terms.out.len());
                 let draft = std::mem::replace(&mut worker.terms.out, next);
                 lock(idle).push(worker);
-                draft
+                (draft, batch.split_off(printed))
             };
-            let drafts: Vec<Draft> = batches.par_drain(..).with_max_len(1).map(print).collect();
-            self.flush(&mut printer.terms.out);
-            for mut draft in drafts {
+            let drafts: Vec<_> = batches.par_drain(..).with_max_len(1).map(print).collect();
+            for (mut draft, left_over) in drafts {
+                self.flush(&mut printer.terms.out);
                 self.flush(&mut draft);
+                self.print_here(printer, left_over.into_iter(), indent);
             }
         }
-        for op in rest.drain(..) {
-            printer.line(op, indent, &mut OpPrinter::block_body);
-        }
-        if printer.terms.out.len() >= FLUSH_AT {
-            self.flush(&mut printer.terms.out);
+        self.print_here(printer, rest.drain(..), indent);
+    }
+
+    /// Prints `ops` and all inside them on this thread, holding no more than one op's own text.
+    fn print_here(
+        &mut self,
+        printer: &mut OpPrinter<'a, 'c>,
+        mut ops: impl Iterator<Item = Result<Operation<'c>>>,
+        indent: usize,
+    ) {
+        loop {
+            if printer.terms.out.len() >= FLUSH_AT {
+                self.flush(&mut printer.terms.out);
+            }
+            let Some(op) = ops.next().filter(|_| self.error.is_none()) else { return };
+            printer.line(op, indent, &mut |printer, block, indent| {
+                self.print_here(printer, block.operations(), indent);
+            });
         }
     }
 

@@ -36,6 +36,9 @@ impl<'a, 'c> OpPrinter<'a, 'c> {
 
     pub fn block_body(&mut self, block: Block<'c>, indent: usize) {
         for op in block.operations() {
+            if self.terms.is_full() {
+                return;
+            }
             self.line(op, indent, &mut Self::block_body);
         }
     }

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Renderer;
 use super::draft::Draft;
@@ -61,6 +61,10 @@ pub struct Printer<'c> {
     /// Within the outermost term: where each was written, or `None` while it is being written.
     seen: FxHashMap<Key, Option<Range<usize>>>,
     depth: u32,
+    /// The depth at which a term that is too long is replaced: an op's other attributes are spared.
+    unit_depth: u32,
+    /// The terms that alone repeat too much.
+    too_long: FxHashSet<Key>,
     repeated: usize,
     failures: u32,
 }
@@ -77,6 +81,8 @@ impl<'c> Printer<'c> {
             cached_text: Vec::new(),
             seen: FxHashMap::default(),
             depth: 0,
+            unit_depth: 0,
+            too_long: FxHashSet::default(),
             repeated: 0,
             failures: 0,
         }
@@ -101,8 +107,21 @@ impl<'c> Printer<'c> {
 
     #[inline(never)]
     fn nested_or_new(&mut self, key: Key, spell: impl FnOnce(&mut Self) -> Result<()>) {
+        if self.depth == 0 {
+            self.unit_depth = (key.1 == Spelling::OpAttributes).into();
+        }
         if let Some(start) = self.enter(key) {
-            let result = stacker::maybe_grow(256 << 10, 8 << 20, || spell(self));
+            let (before, mut result) = (self.repeated, Ok(()));
+            match self.too_long.contains(&key) {
+                true => self.repeated += MAX_REPEATED + 1,
+                false => result = stacker::maybe_grow(256 << 10, 8 << 20, || spell(self)),
+            }
+            if self.repeated - before > MAX_REPEATED {
+                self.too_long.insert(key);
+                if self.depth <= self.unit_depth + 1 {
+                    return self.give_up(start, before);
+                }
+            }
             self.leave(key, start, result);
         }
     }
@@ -148,10 +167,7 @@ impl<'c> Printer<'c> {
         if self.depth == 0 {
             self.seen.clear();
             self.seen.shrink_to(64);
-            if std::mem::take(&mut self.repeated) > MAX_REPEATED {
-                self.out.truncate(start);
-                self.out.mark(format_args!("too long: it repeats over {} MB", MAX_REPEATED >> 20));
-            }
+            self.repeated = 0;
         }
         let len = self.out.len() - start;
         let most = if self.depth == 0 { MAX_CACHE_BYTES / 8 } else { MAX_NESTED_CACHED };
@@ -163,6 +179,15 @@ impl<'c> Printer<'c> {
         } else if self.depth > 0 {
             self.seen.insert(key, Some(start..self.out.len()));
         }
+    }
+
+    /// Replaces the term that began at `start`, when `repeated` stood at `before`, with a mark.
+    #[cold]
+    fn give_up(&mut self, start: usize, before: usize) {
+        (self.depth, self.repeated) = (self.depth - 1, before);
+        self.seen.clear();
+        self.out.truncate(start);
+        self.out.mark(format_args!("too long: it repeats over {} MB", MAX_REPEATED >> 20));
     }
 
     fn remember(&mut self, key: Key, start: usize) {
