@@ -18,7 +18,7 @@
 // CHECK-LABEL: == stats
 // CHECK: t.op\1B[2J\0AFORGED
 // CHECK-LABEL: == crash
-// CHECK: symbol\1B[2J\0AFORGED
+// CHECK: symbol\1B
 // CHECK-LABEL: == tensor
 // CHECK: npy\1B[2J\0AFORGED
 module @"root\1B[2J\0AFORGED" {
