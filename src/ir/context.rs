@@ -142,6 +142,15 @@ impl Context {
         (at, count): (Addr, u64),
         view: fn(&'c Self, Addr) -> T,
     ) -> Result<Vec<T>> {
+        /// A wrong length that reaches into gigabytes of weights must not be copied first.
+        const SAMPLED_FROM: u64 = 1 << 16;
+        let is_handle = |eighth: u64| {
+            let word = self.target.pointer(at + (count - 1 - count / 8 * eighth).wrapping_mul(8));
+            word.is_ok_and(|word| self.target.chunk(word).is_ok())
+        };
+        if count >= SAMPLED_FROM && !(0..4).any(is_handle) {
+            return Err(Damage::Length(count));
+        }
         Ok(self.words(at, count)?.into_iter().map(|word| view(self, Addr(word))).collect())
     }
 

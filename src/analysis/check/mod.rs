@@ -18,7 +18,7 @@ use serde::Serialize;
 
 use super::terms::Terms;
 use crate::escape::printable;
-use crate::ir::{Context, Damage, Entity, Operation};
+use crate::ir::{Block, Context, Damage, Entity, Operation};
 use crate::print::Renderer;
 use crate::target::{self, Addr};
 
@@ -141,7 +141,7 @@ struct Checker<'r, 'c> {
 struct Placed<'c> {
     op: Operation<'c>,
     /// The block whose list holds it, whatever its own link says.
-    block: Option<crate::ir::Block<'c>>,
+    block: Option<Block<'c>>,
     /// The position of the first op in its block.
     block_start: usize,
     /// The position after the last op inside it.

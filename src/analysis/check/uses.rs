@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::dominance::Dominance;
 use super::{Checker, Kind, Placed};
 use crate::analysis::looks_freed;
-use crate::ir::{Block, Damage, Operand, Operation, Value, ValueKind};
+use crate::ir::{Block, Damage, Entity, Operand, Operation, Value, ValueKind};
 use crate::target::Addr;
 
 /// What is remembered so that a million uses of one value cost little more than one.
@@ -90,10 +90,12 @@ impl<'c> Checker<'_, 'c> {
         let mut is_freed =
             |op: &Operation| *known.freed.entry(op.addr()).or_insert_with(|| looks_freed(*op));
         let describe = |op: Operation| {
-            let location = self.line(crate::ir::Entity::Location(op.location()));
+            let location = self.line(Entity::Location(op.location()));
             format!("\"{}\" at {location}", op.name())
         };
-        if let Some(erased) = value.former_owners().find(&mut is_freed) {
+        // A sound argument may lie where an erased op's results did.
+        let is_argument = matches!(value.kind(), Ok(ValueKind::Argument { .. }));
+        if !is_argument && let Some(erased) = value.former_owners().find(&mut is_freed) {
             return Some((
                 Kind::UseOfErased,
                 format!("a result of the erased {}", describe(erased)),
