@@ -16,6 +16,8 @@ use crate::target::{Addr, Mapping, Target};
 
 /// How much one thread takes at a time.
 const SHARE: u64 = 16 << 20;
+/// Shares of one mapping. A sanitizer's shadow, or a damaged header, may claim petabytes.
+const MAX_SHARES: u64 = 1024;
 /// How many positions are tested at once, without a branch.
 const LANES: usize = 32;
 
@@ -45,8 +47,9 @@ impl Pattern {
         let shares: Vec<Range<Addr>> = (target.mappings().iter().filter(|m| may_be_heap(m)))
             .flat_map(|mapping| heap::without_large_allocations(target, mapping.range.clone()))
             .flat_map(|Range { start, end }| {
-                let starts = (start.0..end.0).step_by(SHARE as usize);
-                starts.map(move |at| Addr(at)..Addr(at.saturating_add(SHARE + overlap).min(end.0)))
+                let share = SHARE * (end - start).div_ceil(SHARE * MAX_SHARES).max(1);
+                let starts = (start.0..end.0).step_by(share as usize);
+                starts.map(move |at| Addr(at)..Addr(at.saturating_add(share + overlap).min(end.0)))
             })
             .collect();
         let total = shares.iter().map(|share| share.end - share.start).fold(0, u64::saturating_add);
