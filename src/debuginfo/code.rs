@@ -48,19 +48,27 @@ impl Program {
     /// The C string that the call which returns to `pc` loaded as its argument number `index`,
     /// if it did so in its last few instructions. x86-64 only.
     pub fn literal_argument(&self, pc: Addr, index: usize) -> Option<Vec<u8>> {
-        const REACH: usize = 40;
+        const REACH: usize = 48;
         const LEA_LEN: usize = 7;
+        const CALL_LEN: usize = 5;
         let target = self.target();
-        // The ModRM bytes of `lea disp(%rip)` into rdi, rsi, rdx and rcx.
-        let register = *[0x3d, 0x35, 0x15, 0x0d].get(index)?;
+        // The numbers of rdi, rsi, rdx and rcx.
+        let register: u8 = *[7, 6, 2, 1].get(index)?;
         let start = pc - REACH as u64;
         let code = target.bytes(start, REACH).ok().filter(|_| target.arch() == Arch::X86_64)?;
-        let at = code.windows(LEA_LEN).rposition(|lea| lea[..3] == [0x48, 0x8d, register])?;
+        let loads = |at: &usize| match code[*at..] {
+            [0x48, 0x8d, modrm, ..] if modrm == register << 3 | 5 => true,
+            // Unoptimised code goes through rax.
+            [0x48, 0x8d, 0x05, _, _, _, _, 0x48, 0x89, modrm, ..] => modrm == 0xc0 | register,
+            _ => false,
+        };
+        let at = (0..=REACH - CALL_LEN - LEA_LEN).rfind(loads)?;
         // A call in between would have clobbered the register.
-        let between = code.get(at + LEA_LEN..REACH - 5)?;
-        let literal =
-            relative(target, start + (at + 3) as u64).filter(|_| !between.contains(&0xe8));
-        target.c_string(literal?, MAX_LITERAL).ok()
+        let is_call = |call: &[u8]| call[0] == 0xe8 && matches!(call[4], 0 | 0xff);
+        if code[at + LEA_LEN..REACH - CALL_LEN].windows(CALL_LEN).any(is_call) {
+            return None;
+        }
+        target.c_string(relative(target, start + (at + 3) as u64)?, MAX_LITERAL).ok()
     }
 }
 

@@ -42,7 +42,10 @@ impl Program {
         let mut frames = described.unwrap_or_default();
         let mut outermost = frames.pop().unwrap_or_default();
         // Line tables alone give no name, or one without its scope and parameters.
-        let is_complete = outermost.function.as_ref().is_some_and(|name| name.contains('('));
+        let has_parameters = |name: &String| {
+            name.trim_end_matches(" const").ends_with(')') && !name.ends_with("operator()")
+        };
+        let is_complete = outermost.function.as_ref().is_some_and(has_parameters);
         if !is_complete
             && let Some(symbol) = self.symbol_at(at)
             && (outermost.function.is_none() || symbol.name.starts_with("_Z"))

@@ -37,6 +37,12 @@ pub mod pattern {
     pub const KINDS: u32 = 4;
 }
 
+/// `mlir::OperationState` (OperationSupport.h).
+pub mod operation_state {
+    pub const LOCATION: u64 = 0;
+    pub const NAME: u64 = 8;
+}
+
 /// `llvm::SmallVector<char, N>` (SmallVector.h), counting back from its inline bytes.
 pub mod small_string {
     pub const DATA_BEFORE: u64 = 24;

@@ -65,8 +65,8 @@ pub struct Rewrite<'c> {
 pub struct Activity<'c> {
     /// The running passes, innermost first, without the adaptors that nest them.
     pub passes: Vec<Pass<'c>>,
-    /// Whether the pass was found on the thread that this one works for.
-    pub is_inherited: bool,
+    /// Whether the pass was found on another thread, or beyond where unwinding ended.
+    pub is_inferred: bool,
     /// The op of the innermost pass or adaptor.
     pub anchor: Option<Operation<'c>>,
     /// Within the innermost pass, innermost first: a conversion legalises what it creates.
@@ -80,11 +80,15 @@ impl<'c> Activity<'c> {
     pub fn of(snapshot: &'c Snapshot, frames: &[Clues<'_, 'c>]) -> Self {
         let mut this = Self::default();
         for (index, clues) in frames.iter().enumerate() {
-            if let Some(pass) = running_pass(snapshot, clues) {
-                this.runner.get_or_insert(index);
+            for pass in running_passes(snapshot, clues) {
+                this.runner.get_or_insert(index + usize::from(clues.is_rest));
                 this.anchor.get_or_insert(pass.operation());
-                this.passes.extend((!is_adaptor(pass)).then_some(pass));
-            } else if this.runner.is_none() {
+                if !is_adaptor(pass, clues) {
+                    this.is_inferred |= this.passes.is_empty() && clues.is_rest;
+                    this.passes.push(pass);
+                }
+            }
+            if this.runner.is_none() && !clues.is_rest {
                 this.rewrites.extend(rewrite(snapshot, clues));
             }
         }
@@ -113,27 +117,40 @@ impl<'c> Activity<'c> {
     pub fn inherit(&mut self, pass: Pass<'c>, task: Option<Task>) {
         self.passes = vec![pass];
         self.anchor = Some(pass.operation());
-        self.is_inherited = true;
+        self.is_inferred = true;
         self.task = task.or(self.task);
     }
 }
 
-fn running_pass<'c>(snapshot: &'c Snapshot, clues: &Clues) -> Option<Pass<'c>> {
-    let mut slots =
-        clues.pointers.iter().filter(|it| matches!(it.1, Place::Slot | Place::Captured));
-    let pass = slots.find_map(|&(word, _)| Pass::running_in(snapshot, word, &clues.memory))?;
+/// At most one, unless the frame stands for all the rest of the stack.
+fn running_passes<'c>(snapshot: &'c Snapshot, clues: &Clues) -> Vec<Pass<'c>> {
+    let slots = clues.pointers.iter().filter(|it| matches!(it.1, Place::Slot | Place::Captured));
+    let mut passes: Vec<Pass> = Vec::new();
+    for pass in slots.filter_map(|&(word, _)| Pass::running_in(snapshot, word, &clues.memory)) {
+        if passes.iter().all(|seen| seen.addr() != pass.addr()) {
+            passes.push(pass);
+        }
+    }
     // A large frame may hold all that a finished pass left behind.
     let is_runner = |symbol: &str| symbol.contains(ADAPTOR) || symbol.contains("PassManager");
-    clues.symbol().is_none_or(is_runner).then_some(pass)
+    passes.retain(|_| clues.is_rest || clues.symbol().is_none_or(is_runner));
+    passes
 }
 
-fn is_adaptor(pass: Pass) -> bool {
-    let name = pass.name().map(printable).filter(|name| !name.is_empty());
-    let by_code = || {
-        let program = pass.operation().context().program();
-        Some(program.symbol_at(program.virtual_function(pass.addr(), 0)?)?.name)
-    };
-    name.or_else(|| pass.class()).or_else(by_code).is_some_and(|name| name.contains(ADAPTOR))
+fn is_adaptor(pass: Pass, runner: &Clues) -> bool {
+    /// The size of the code in Pass.cpp, generously.
+    const SAME_FILE: u64 = 64 << 10;
+    let program = pass.operation().context().program();
+    let destructor = program.virtual_function(pass.addr(), 0).unwrap_or_default();
+    let by_symbol = || Some(program.symbol_at(destructor)?.name);
+    match pass.name().and_then(text).or_else(|| pass.class()).or_else(by_symbol) {
+        Some(name) => name.contains(ADAPTOR),
+        // With no name of any kind: the adaptor is the one pass that is defined beside the runner.
+        None => {
+            pass.argument().is_some_and(|argument| argument.is_empty())
+                && destructor.0.abs_diff(runner.frame.pc.0) < SAME_FILE
+        }
+    }
 }
 
 /// What `PatternApplicator::matchAndRewrite` is doing, if this is its frame. Since MLIR 17 it

@@ -4,9 +4,10 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::variables;
+use crate::analysis::looks_freed;
 use crate::debuginfo::{FoundBy, Frame, Program, SourceFrame};
 use crate::escape::{printable, printable_path};
-use crate::ir::Snapshot;
+use crate::ir::{Entity, Snapshot};
 use crate::layout::may_hold_mlir;
 use crate::print::Renderer;
 use crate::target::Addr;
@@ -82,8 +83,13 @@ impl<'c> Namer<'c> {
             };
             let show = |variable: &variables::Variable| Variable {
                 name: printable(&variable.name),
-                value: (variable.entity)
-                    .map_or("null".into(), |it| self.renderer.summary(it, VALUE_WIDTH).text),
+                value: match variable.entity {
+                    None => "null".into(),
+                    Some(Entity::Operation(op)) if looks_freed(op) => {
+                        format!("erased {}", op.name())
+                    }
+                    Some(entity) => self.renderer.summary(entity, VALUE_WIDTH).text,
+                },
             };
             let functions = self.functions.entry(at).or_insert_with(|| functions(program, at));
             rows.extend(functions.iter().enumerate().map(|(depth, source)| Row {

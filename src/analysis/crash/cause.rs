@@ -2,8 +2,8 @@
 
 use nix::sys::signal::Signal as Named;
 
-use crate::debuginfo::{Program, Stack};
-use crate::target::{Addr, Signal};
+use crate::debuginfo::{Frame, Program, Stack};
+use crate::target::{Addr, Arch, Signal, Target};
 
 pub struct Cause {
     pub signal: Signal,
@@ -19,11 +19,16 @@ impl Cause {
     pub fn of(program: &Program, stack: &Stack) -> Option<Self> {
         /// How far from the stack pointer a frame that does not fit may reach.
         const REACH: u64 = 64 << 10;
+        const HANDLER_FRAME: u64 = 4096;
+        const DEEP: usize = 100;
         let (frame, signal) = stack.first_signal()?;
-        if [0, libc::SIGSTOP].contains(&signal.number) {
+        let frames = &stack.frames[frame..];
+        let is_breakpoint = signal.number == libc::SIGTRAP
+            && signal.code > 0
+            && !has_trap(program.target(), frames[0].pc);
+        if is_breakpoint || [0, libc::SIGSTOP].contains(&signal.number) {
             return None;
         }
-        let frames = &stack.frames[frame..];
         let raises = |at: Addr| match program.target().module_at(at).map(|it| it.file.is_ok()) {
             Some(true) => program.symbol_at(at).is_some_and(|symbol| {
                 ["raise", "gsignal", "abort", "kill"].iter().any(|it| symbol.name.ends_with(it))
@@ -43,11 +48,18 @@ impl Cause {
             ]
             .contains(&signal.number);
         let is_own = is_fault || frames.iter().take(3).any(|frame| raises(frame.code_address()));
+        let Frame { pc, sp, .. } = frames[0];
+        let is_exhausted = || {
+            let is_stack = |at| program.target().mapping_at(at).is_some_and(|it| it.writable);
+            frames.len() > DEEP && !(is_stack(sp) && is_stack(sp - HANDLER_FRAME))
+        };
         let is_overflow = is_fault
             && signal.number == libc::SIGSEGV
-            && signal
-                .address
-                .is_some_and(|at| at != frames[0].pc && at.0.abs_diff(frames[0].sp.0) < REACH);
+            && match signal.address.filter(|_| signal.code != libc::SI_KERNEL) {
+                Some(at) => at != pc && at.0.abs_diff(sp.0) < REACH,
+                // The kernel found no room to call the handler, and forgot the address.
+                None => is_exhausted(),
+            };
         Some(Self { signal, frame, is_own, is_overflow })
     }
 
@@ -77,5 +89,13 @@ impl Cause {
             (libc::SIGFPE, _) if self.signal.code == INTEGER_DIVISION => "integer division",
             _ => return None,
         })
+    }
+}
+
+/// Whether the program itself has `int3` or `brk` there. A debugger takes its own out again.
+fn has_trap(target: &dyn Target, pc: Addr) -> bool {
+    match target.arch() {
+        Arch::X86_64 => target.array(pc - 1) == Ok([0xcc]),
+        Arch::AArch64 => target.u32(pc).is_ok_and(|word| word & 0xffe0_001f == 0xd420_0000),
     }
 }

@@ -14,6 +14,8 @@ const MAX_REPEATS: u32 = 8;
 const MAX_FRAMES: usize = 1024;
 /// Larger frames hold buffers.
 const MAX_FRAME_SIZE: u64 = 32 << 10;
+/// How much of a stack that cannot be unwound is read.
+const MAX_REST: u64 = 256 << 10;
 
 /// Where a frame keeps a word.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,10 +54,14 @@ pub struct Clue<'c> {
 /// One frame, examined.
 pub struct Clues<'f, 'c> {
     pub frame: &'f Frame,
+    /// Whether unwinding lost its way here, so that it stands for all the rest of the stack.
+    pub is_rest: bool,
     /// Its stack memory.
     pub memory: Range<Addr>,
-    /// The words that point into writable memory.
+    /// The words that point into writable memory other than the stack.
     pub pointers: Vec<(Addr, Place)>,
+    /// The words that point into the stack.
+    pub locals: Vec<(Addr, Place)>,
     pub ops: Vec<Clue<'c>>,
     program: &'c Program,
     symbol: OnceCell<Option<String>>,
@@ -85,7 +91,7 @@ impl<'c> Recogniser<'c> {
     }
 
     /// The frames that are worth a look, innermost first.
-    pub fn examine<'f>(&mut self, frames: &'f [Frame]) -> Vec<Clues<'f, 'c>> {
+    pub fn examine<'f>(&mut self, frames: &'f [Frame], is_complete: bool) -> Vec<Clues<'f, 'c>> {
         let (program, target) = (&**self.snapshot.program(), self.snapshot.target());
         let mut repeats = FxHashMap::<Addr, u32>::default();
         let is_new = |frame: &&Frame| {
@@ -93,13 +99,25 @@ impl<'c> Recogniser<'c> {
             *count += 1;
             *count <= MAX_REPEATS
         };
-        let stack = frames[0].sp..frames[frames.len() - 1].sp;
+        let Some(last) = frames.last() else { return Vec::new() };
+        let stack = frames[0].sp..memory_of(target, last, !is_complete).end;
         let mut all: Vec<_> = (frames.iter().filter(is_new).take(MAX_FRAMES))
             .map(|frame| {
-                let size = frame.cfa.map_or(0, |cfa| cfa - frame.sp);
-                let memory = frame.sp..frame.sp + size.min(MAX_FRAME_SIZE);
-                let pointers = pointers(target, frame, &memory, &stack);
-                Clues { frame, memory, pointers, ops: Vec::new(), program, symbol: OnceCell::new() }
+                let is_rest = !is_complete && std::ptr::eq(frame, last);
+                let memory = memory_of(target, frame, is_rest);
+                let (locals, pointers) = (pointers(target, frame, &memory, &stack).into_iter())
+                    .partition(|(word, _)| stack.contains(word));
+
+                Clues {
+                    frame,
+                    is_rest,
+                    memory,
+                    pointers,
+                    locals,
+                    ops: Vec::new(),
+                    program,
+                    symbol: OnceCell::new(),
+                }
             })
             .collect();
         // Only an op leads to a context, and the other kinds cannot be read without one.
@@ -127,6 +145,14 @@ impl<'c> Recogniser<'c> {
     }
 }
 
+fn memory_of(target: &dyn Target, frame: &Frame, is_rest: bool) -> Range<Addr> {
+    let size = match is_rest {
+        true => target.mapping_at(frame.sp).map(|it| (it.range.end - frame.sp).min(MAX_REST)),
+        false => frame.cfa.map(|cfa| (cfa - frame.sp).min(MAX_FRAME_SIZE)),
+    };
+    frame.sp..frame.sp + size.unwrap_or(0)
+}
+
 fn pointers(
     target: &dyn Target,
     frame: &Frame,
@@ -139,13 +165,14 @@ fn pointers(
     for (number, value) in (0..).zip(registers).filter_map(|(n, value)| Some((n, Addr(value?)))) {
         // A callee-saved register that a function does not save is still some caller's.
         let place = match saved.iter().find(|&&(register, _)| register == number) {
+            // So is one that it has saved and not yet set.
+            Some(&(_, slot)) if target.pointer(slot) == Ok(value) => continue,
             Some(_) => Place::Register,
             None if frame.was_interrupted() => Place::Scratch,
             None => continue,
         };
-        if !stack.contains(&value) {
-            words.push((value, place));
-        } else if usize::from(number) != target.arch().stack_pointer() {
+        words.push((value, place));
+        if stack.contains(&value) && usize::from(number) != target.arch().stack_pointer() {
             words.extend(target.pointer(value).ok().map(|word| (word, Place::Pointee)));
         }
     }
@@ -160,9 +187,7 @@ fn pointers(
         (word, if captured.contains(&at) { Place::Captured } else { Place::Slot })
     }));
     words.retain(|&(word, _)| {
-        word.0.is_multiple_of(8)
-            && !stack.contains(&word)
-            && target.mapping_at(word).is_some_and(|mapping| mapping.writable)
+        word.0.is_multiple_of(8) && target.mapping_at(word).is_some_and(|mapping| mapping.writable)
     });
     words
 }
@@ -192,5 +217,6 @@ fn part_of_op(cx: &Context, addr: Addr) -> Option<(Operation<'_>, Link)> {
         owner.regions().ok()?.contains(&region).then_some((owner, Link::Body))
     };
     let end = || Some((Operation::before_end(cx, addr)?, Link::End));
-    value().or_else(operand).or_else(block).or_else(region).or_else(end)
+    // A region has an operand's shape: two links and an owner.
+    value().or_else(region).or_else(block).or_else(operand).or_else(end)
 }

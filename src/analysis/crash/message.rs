@@ -64,9 +64,10 @@ fn fatal_error(target: &dyn Target, frames: &[Frame]) -> Option<String> {
     let data = target.pointer(inline - small_string::DATA_BEFORE).ok()?;
     let len = target.u64(inline - small_string::SIZE_BEFORE).ok()?.checked_sub(1)? as usize;
     let line = target.bytes(data, len.min(MAX_MESSAGE)).ok()?;
-    let is_text =
-        |bytes: &[u8]| bytes.iter().all(|&byte| byte >= b' ' || byte.is_ascii_whitespace());
-    if line.starts_with(LLVM_ERROR) && is_text(&line) {
+    let is_text = |bytes: &[u8]| {
+        bytes.iter().all(|&byte| byte >= b' ' || byte.is_ascii_whitespace() || byte == 0x1b)
+    };
+    if line.starts_with(LLVM_ERROR) {
         return Some(printable(line.trim_ascii_end()));
     }
 

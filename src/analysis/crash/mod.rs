@@ -28,7 +28,8 @@ use self::cause::Cause;
 use self::clues::Recogniser;
 pub use self::report::CrashReport;
 use self::suspects::Suspects;
-use crate::debuginfo::{Frame, Stack};
+use super::looks_freed;
+use crate::debuginfo::{Frame, Stack, StackEnd};
 use crate::ir::{Operation, Pass, Snapshot};
 use crate::target::{Arch, Target, Thread};
 
@@ -67,7 +68,7 @@ impl<'c> Triage<'c> {
             let frames = &stack.frames[handlers..];
             let is_waiting = own_cause.as_ref().is_none_or(|cause| !cause.is_own)
                 && is_in_system_call(target, &frames[0]);
-            let mut clues = recogniser.examine(frames);
+            let mut clues = recogniser.examine(frames, stack.end == StackEnd::Outermost);
             let mut activity = Activity::of(snapshot, &clues);
             clues.truncate(activity.depth());
             let suspects = match is_waiting && !clues.iter().any(|frame| frame.surely_holds_op()) {
@@ -117,9 +118,12 @@ impl<'c> Triage<'c> {
     /// An op in the root that the culprit was working on.
     pub fn current(&self) -> Option<Operation<'c>> {
         let state = self.culprit()?;
-        // The op itself may be one that is not inserted yet.
-        let inserted = state.suspects.ops.iter().copied().find(|op| op.block().is_some());
-        state.activity.anchor.or(inserted)
+        // The op itself may be erased, or not inserted yet.
+        let is_placed =
+            |op: &Operation| !looks_freed(*op) && (op.block().is_some() || op.num_regions() > 0);
+        let named = state.suspects.first().is_some() || state.suspects.unfinished.is_some();
+        let placed = state.suspects.ops.iter().copied().find(is_placed).filter(|_| named);
+        state.activity.anchor.or(placed)
     }
 }
 
@@ -146,7 +150,13 @@ fn inherit_passes(threads: &mut [ThreadState]) {
     for state in threads.iter_mut().filter(|state| state.activity.anchor.is_none()) {
         let around = state.suspects.first().into_iter().flat_map(Operation::ancestors);
         let mut owners = around.filter_map(|op| waiting.iter().find(|it| it.0.operation() == op));
-        if let Some(&(pass, task)) = owners.next() {
+        // The work may also be on a copy of the IR, which only its context ties to the pass.
+        let context = state.suspects.first().map(|op| op.context().addr());
+        let sole = match &waiting[..] {
+            [only] if Some(only.0.operation().context().addr()) == context => Some(only),
+            _ => None,
+        };
+        if let Some(&(pass, task)) = owners.next().or(sole) {
             state.activity.inherit(pass, task.filter(|&task| task == Task::VerifyingAfterPass));
         }
     }

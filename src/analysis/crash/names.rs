@@ -9,7 +9,7 @@ pub fn without_anonymous(name: &str) -> String {
 
 /// A demangled name without its return type, its parameters and its long template arguments.
 pub fn shorten(name: &str) -> String {
-    let name = without_anonymous(name);
+    let name = without_anonymous(&scopes_of_mangled(name).unwrap_or(name.into()));
     let (mut short, mut rest) = (String::new(), name.as_str());
     while let Some(c) = rest.chars().next() {
         let len = match c {
@@ -51,6 +51,18 @@ pub fn shorten(name: &str) -> String {
         rest = &rest[len..];
     }
     if short.is_empty() { name } else { short }
+}
+
+/// The start of a name that was too much for the demangler.
+fn scopes_of_mangled(name: &str) -> Option<String> {
+    let mut rest = name.strip_prefix("_Z")?.trim_start_matches(['Z', 'N', 'K']);
+    let mut scopes = Vec::new();
+    while let Some(digits @ 1..) = rest.find(|c: char| !c.is_ascii_digit()) {
+        let (scope, after) = rest[digits..].split_at_checked(rest[..digits].parse().ok()?)?;
+        scopes.extend((!scope.starts_with("_GLOBAL__N")).then_some(scope));
+        rest = after;
+    }
+    (!scopes.is_empty()).then(|| scopes.join("::") + "...")
 }
 
 /// The length of the bracketed text that `text` starts with.
@@ -98,6 +110,7 @@ mod tests {
                 "T<std::pair<unsigned long, unsigned long>, std::allocator<char> >::f[abi:cxx11]()",
                 "T<...>::f",
             ),
+            ("_ZN4mlir6detail4walkILNS_9WalkOrderE1E", "mlir::detail::walk..."),
             ("main", "main"),
         ] {
             assert_eq!(shorten(long), short);
@@ -106,7 +119,7 @@ mod tests {
 
     proptest::proptest! {
         #[test]
-        fn takes_any_text(name in "(operator|[<>(){} é:a-]| const){0,12}") {
+        fn takes_any_text(name in "(_ZN|2|operator|[<>(){} é:a-]| const){0,12}") {
             shorten(&name);
         }
     }

@@ -9,7 +9,7 @@ use super::{ThreadState, Triage};
 use crate::analysis::looks_freed;
 use crate::debuginfo::StackEnd;
 use crate::escape::printable;
-use crate::ir::{Entity, Operation, Snapshot};
+use crate::ir::{Entity, Location, Operation, OperationName, OperationState, Snapshot};
 use crate::print::Renderer;
 use crate::target::Addr;
 
@@ -58,7 +58,7 @@ pub struct PassReport {
     pub name: PassName,
     /// The op that it runs on.
     pub anchor: String,
-    /// Whether it runs on another thread, which this one seems to work for.
+    /// Whether no frame of this thread is known to run it.
     pub inferred: bool,
 }
 
@@ -66,7 +66,8 @@ pub struct PassReport {
 pub struct OpReport {
     pub name: String,
     pub location: String,
-    pub address: Addr,
+    /// `None` for an op that is still being parsed or built.
+    pub address: Option<Addr>,
     /// The first file, line and column in its location.
     pub position: Option<String>,
     pub function: Option<String>,
@@ -111,7 +112,7 @@ impl ThreadReport {
         let mut passes = activity.passes.iter().map(|&pass| PassReport {
             name: PassName::full(pass, renderer),
             anchor: title(pass.operation()),
-            inferred: activity.is_inherited,
+            inferred: activity.is_inferred,
         });
         Self {
             tid: state.thread.tid,
@@ -122,13 +123,9 @@ impl ThreadReport {
             outer_passes: passes.collect(),
             task: activity.task,
             pattern: activity.rewrites.first().and_then(|rewrite| text(rewrite.pattern.name()?)),
-            op: suspects.first().map(|op| Suspect::new(op, suspects.is_known, renderer)),
-            candidates: suspects
-                .ops
-                .iter()
-                .skip(1)
-                .map(|&op| OpReport::new(op, renderer))
-                .collect(),
+            op: (suspects.first().map(|op| Suspect::new(op, suspects.is_known, renderer)))
+                .or_else(|| Some(Suspect::unfinished(suspects.unfinished?, renderer))),
+            candidates: suspects.others().map(|op| OpReport::new(op, renderer)).collect(),
             frames: namer.rows(state.frames(), culprit),
             frame_count: state.frames().len(),
             truncated: (stack.end != StackEnd::Outermost).then(|| stack.end.to_string()),
@@ -140,17 +137,31 @@ impl OpReport {
     fn new(op: Operation, renderer: &Renderer) -> Self {
         let function = op.parent().ok().flatten().map(Operation::enclosing_function);
         Self {
-            name: op.name().to_string(),
-            location: renderer.summary(Entity::Location(op.location()), LOCATION_WIDTH).text,
-            address: op.addr(),
-            position: position(op),
+            address: Some(op.addr()),
             function: function.map(title),
             erased: looks_freed(op),
+            ..Self::named(op.name(), op.location(), renderer)
+        }
+    }
+
+    fn named(name: &OperationName, location: Location, renderer: &Renderer) -> Self {
+        Self {
+            name: name.to_string(),
+            location: renderer.summary(Entity::Location(location), LOCATION_WIDTH).text,
+            address: None,
+            position: position(location),
+            function: None,
+            erased: false,
         }
     }
 }
 
 impl Suspect {
+    fn unfinished(state: OperationState, renderer: &Renderer) -> Self {
+        let op = OpReport::named(state.name, state.location, renderer);
+        Self { op, known: false, before: Vec::new(), text: None, after: Vec::new() }
+    }
+
     fn new<'c>(op: Operation<'c>, known: bool, renderer: &Renderer) -> Self {
         let line = |op: Operation| renderer.summary(Entity::Operation(op), OP_WIDTH).text;
         let beside = |step: fn(Operation<'c>) -> Option<Operation<'c>>| -> Vec<String> {

@@ -5,7 +5,7 @@ use super::names::{clip, shorten};
 use super::{Triage, message};
 use crate::analysis::looks_freed;
 use crate::escape::printable;
-use crate::ir::Operation;
+use crate::ir::{Location, Operation, OperationName};
 use crate::print::{Remarks, Renderer};
 
 const MESSAGE_WIDTH: usize = 400;
@@ -35,11 +35,17 @@ impl Triage<'_> {
         let pattern = (state.activity.rewrites.first())
             .and_then(|rewrite| text(rewrite.pattern.name()?))
             .map(|name| format!("pattern: {}", shorten(&name)));
-        let op = state.suspects.first().map(|op| {
-            let place = position(op).map(|it| format!(" at {it}")).unwrap_or_default();
-            let fate = if looks_freed(op) { ", erased" } else { "" };
-            format!("op: {}{place} ({}{fate})", op.name(), certainty(state.suspects.is_known))
-        });
+        let describe = |name: &OperationName, location, fate| {
+            let place = position(location).map(|it| format!(" at {it}")).unwrap_or_default();
+            format!("op: {name}{place} ({}{fate})", certainty(state.suspects.is_known))
+        };
+        let op = match state.suspects.first() {
+            Some(op) if looks_freed(op) => Some(describe(op.name(), op.location(), ", erased")),
+            Some(op) => Some(describe(op.name(), op.location(), "")),
+            None => {
+                state.suspects.unfinished.map(|op| describe(op.name, op.location, ", unfinished"))
+            }
+        };
         let lines = [Some(first), message, pattern, op].into_iter().flatten();
         lines.map(|line| format!("irdump: {line}")).collect()
     }
@@ -75,9 +81,9 @@ pub fn title(op: Operation) -> String {
 }
 
 /// `model.mlir:3:8`
-pub fn position(op: Operation) -> Option<String> {
+pub fn position(location: Location) -> Option<String> {
     const MAX_PATH: usize = 4096;
-    let range = op.location().position()?;
+    let range = location.position()?;
     let file = clip(&printable(range.filename.as_string().ok()?), MAX_PATH);
     Some(format!("{file}:{}:{}", range.start.0, range.start.1))
 }

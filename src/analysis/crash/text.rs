@@ -18,7 +18,7 @@ const OTHER_FRAMES: usize = 4;
 const VARIABLES: usize = 10;
 /// Functions that only pass a call on.
 const PLUMBING: [&str; 6] = [
-    "llvm::function_ref<",
+    "llvm::function_ref",
     "std::_Function_handler<",
     "std::function<",
     "std::__invoke",
@@ -72,7 +72,9 @@ impl Display for ThreadReport {
             field(f, "  While", task.words())?;
         }
         if let Some(pattern) = &self.pattern {
-            field(f, "  Pattern", clip(pattern, WIDTH / 2))?;
+            // A class that is local to a function has that function's whole signature in its name.
+            let name = if pattern.contains('(') { shorten(pattern) } else { pattern.clone() };
+            field(f, "  Pattern", clip(&name, WIDTH / 2))?;
         }
         if let Some(suspect) = &self.op {
             let function = suspect.op.function.as_ref().map(|it| format!(" in {it}"));
@@ -154,7 +156,10 @@ impl Display for Row {
 impl Display for PassReport {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let pass = &self.name;
-        f.write_str(&clip(pass.pipeline.as_deref().unwrap_or(pass.label()), WIDTH))?;
+        // MLIR prints a space for each list option that has its default.
+        let words: Vec<_> =
+            pass.pipeline.as_deref().unwrap_or(pass.label()).split_whitespace().collect();
+        f.write_str(&clip(&words.join(" ").replace("{ ", "{"), WIDTH))?;
         if let Some(name) = pass.name.as_ref().filter(|_| pass.argument.is_some()) {
             write!(f, " ({})", shorten(name))?;
         }
@@ -165,7 +170,12 @@ impl Display for PassReport {
 impl Display for OpReport {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let place = clip(self.position.as_ref().unwrap_or(&self.location), WIDTH / 2);
-        write!(f, "{}{} at {place}", if self.erased { "erased " } else { "" }, self.name)
+        let state = match self.address {
+            None => "unfinished ",
+            Some(_) if self.erased => "erased ",
+            Some(_) => "",
+        };
+        write!(f, "{state}{} at {place}", self.name)
     }
 }
 

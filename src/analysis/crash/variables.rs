@@ -56,7 +56,8 @@ pub fn of<'c>(snapshot: &'c Snapshot, frame: &Frame) -> Vec<Variable<'c>> {
         let crate::debuginfo::FrameVariable { name, inline_depth, is_argument, .. } = variable;
         Some(Variable { name, inline_depth, is_argument, entity })
     };
-    variables.into_iter().filter_map(read).collect()
+    // The compiler's own, such as those of a range-based `for`, start with `__`.
+    variables.into_iter().filter(|it| !it.name.starts_with("__")).filter_map(read).collect()
 }
 
 /// The ops that a frame was called with.
