@@ -24,7 +24,7 @@ use crate::analysis::looks_freed;
 use crate::debuginfo::{DebugFiles, DebugOptions};
 use crate::escape::printable;
 use crate::ir::{Damage, Entity, Handle, Held};
-use crate::layout::Catalog;
+use crate::layout::{Catalog, Evidence};
 use crate::print::{self, Line, View};
 use crate::target::Host;
 
@@ -115,11 +115,13 @@ impl Session {
 
     /// Whether to print the variable at all: a guess at its class needs memory to agree.
     pub fn accepts(&mut self, node: &Node) -> bool {
+        let class = node.handle.class;
         let agrees = |stop: Stop| match node.resolve(stop.snapshot) {
-            Held::Broken(damage) => Ok(matches!(damage, Damage::Null(_))),
+            Held::Broken(Damage::Null(_)) => Ok(class.evidence == Evidence::MlirName),
+            Held::Broken(_) => Ok(false),
             _ => Ok(true),
         };
-        !node.handle.class.is_guess || self.at_stop(agrees).unwrap_or(false)
+        class.is_certain() || self.at_stop(agrees).unwrap_or(false)
     }
 
     /// What stands beside the variable's name. `pretty` is gdb's `set print pretty`.

@@ -76,8 +76,18 @@ pub struct HandleClass {
     pub kind: HandleKind,
     pub container: Option<Container>,
     pub access: Access,
-    /// Whether only the form of its name suggests it.
-    pub is_guess: bool,
+    pub evidence: Evidence,
+}
+
+/// How sure it is that a class is a handle.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Evidence {
+    /// Its name, or that of a base, is in the table.
+    Certain,
+    /// It is named like one, in MLIR's namespace. A null word is then a null handle.
+    MlirName,
+    /// It is named like one, and only what it points to can tell.
+    OtherName,
 }
 
 use HandleKind::*;
@@ -140,7 +150,7 @@ impl HandleKind {
 
 impl HandleClass {
     pub const fn plain(kind: HandleKind) -> Self {
-        Self { kind, container: None, access: Access::Words, is_guess: false }
+        Self { kind, container: None, access: Access::Words, evidence: Evidence::Certain }
     }
 
     /// `None` if `ty` is no handle.
@@ -159,6 +169,10 @@ impl HandleClass {
             Some(pointee) => find(OBJECTS, |name| name == pointee.name()).map(Self::plain),
             None => Self::of_class(ty),
         }
+    }
+
+    pub fn is_certain(self) -> bool {
+        self.evidence == Evidence::Certain
     }
 
     /// How many of the variable's first words it is read from.
@@ -209,7 +223,9 @@ impl HandleClass {
         let guess = || {
             let name = ty.name();
             let kind = find(SUFFIXES, |suffix| split_template(&name).0.ends_with(suffix))?;
-            Some(Self { is_guess: true, ..Self::plain(kind) })
+            let is_mlirs = name.starts_with("mlir::");
+            let evidence = if is_mlirs { Evidence::MlirName } else { Evidence::OtherName };
+            Some(Self { evidence, ..Self::plain(kind) })
         };
         let Some(size) = ty.size() else { return guess() };
         let first = ty.first_base().filter(|_| size <= MAX_SIZE);
@@ -227,7 +243,7 @@ impl HandleClass {
     }
 
     fn container_of(element: &impl CxxType, has_capacity: bool) -> Option<Self> {
-        let class = Self::shown(element).filter(|it| it.container.is_none() && !it.is_guess)?;
+        let class = Self::shown(element).filter(|it| it.container.is_none() && it.is_certain())?;
         let stride = match element.size() {
             Some(size) => size,
             None if class.access == Access::Words => class.kind.words() as u64 * 8,
@@ -326,7 +342,7 @@ mod tests {
 
     #[test]
     fn a_name_alone_decides_where_there_is_no_definition() {
-        let shown = |name| HandleClass::shown(&Spelled(name)).map(|it| (it.kind, it.is_guess));
+        let shown = |name| HandleClass::shown(&Spelled(name)).map(|it| (it.kind, !it.is_certain()));
         assert_eq!(shown("mlir::Operation *"), Some((Operation, false)));
         assert_eq!(shown("mlir::OwningOpRef<mlir::ModuleOp>"), Some((Operation, false)));
         assert_eq!(shown("llvm::SmallVector<mlir::Block *, 4U>"), Some((Block, false)));

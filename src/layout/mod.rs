@@ -38,7 +38,9 @@ pub use drivers::{operation_state, pass, pattern, small_string};
 pub use dwarf::describe;
 pub use float::{FLOAT_FORMATS, FloatFormat, NonFinite};
 pub use generate::{GenerateError, generate};
-pub use handles::{Access, Container, CxxType, Described, HANDLE_WORDS, HandleClass, HandleKind};
+pub use handles::{
+    Access, Container, CxxType, Described, Evidence, HANDLE_WORDS, HandleClass, HandleKind,
+};
 pub use quirks::Quirks;
 pub use release::{Catalog, LayoutFileError};
 pub use schema::{Class, Element, Field, Shape, Slot};

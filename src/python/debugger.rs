@@ -88,7 +88,7 @@ fn classify(ty: Bound<PyAny>) -> PyResult<Option<PyHandleClass>> {
 #[pyfunction]
 fn classify_any(ty: Bound<PyAny>, is_scalar: bool) -> PyResult<Option<PyHandleClass>> {
     let address = is_scalar.then_some(HandleClass::plain(HandleKind::Address));
-    judge(ty, |ty| HandleClass::of(ty).filter(|it| !(it.is_guess && is_scalar)).or(address))
+    judge(ty, |ty| HandleClass::of(ty).filter(|it| it.is_certain() || !is_scalar).or(address))
 }
 
 /// The kind of completion, `words`, `expression` or `file`, and the words.
