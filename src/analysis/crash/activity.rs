@@ -157,15 +157,16 @@ fn is_adaptor(pass: Pass, runner: &Clues) -> bool {
 /// hands the pattern and the op to a closure by reference; before, they are in registers.
 fn rewrite<'c>(snapshot: &'c Snapshot, clues: &Clues<'_, 'c>) -> Option<Rewrite<'c>> {
     let pair = |places: &[Place]| {
-        let in_order = || places.iter().copied();
-        let ops =
-            |place| clues.ops.iter().filter(move |it| it.place == place && it.link == Link::Itself);
-        let words = |place| clues.pointers.iter().filter(move |it| it.1 == place);
-        in_order().flat_map(ops).find_map(|clue| {
-            let pattern = (in_order().flat_map(words))
-                .filter_map(|&(word, _)| Pattern::at(clue.op.context(), word))
-                .find(|pattern| pattern.accepts(clue.op))?;
-            Some(Rewrite { pattern, op: clue.op })
+        let ops = |&place| {
+            clues.ops.iter().filter(move |it| it.place == place && it.link == Link::Itself)
+        };
+        let words = |&place| clues.pointers.iter().filter(move |it| it.1 == place);
+        let mut ops = places.iter().flat_map(ops).map(|clue| clue.op).peekable();
+        let cx = ops.peek()?.context();
+        let patterns: Vec<_> =
+            places.iter().flat_map(words).filter_map(|&(word, _)| Pattern::at(cx, word)).collect();
+        ops.find_map(|op| {
+            Some(Rewrite { pattern: *patterns.iter().find(|it| it.accepts(op))?, op })
         })
     };
     let found = pair(&[Place::Captured, Place::Register, Place::Slot])?;
