@@ -133,11 +133,14 @@ class IrdumpHost:
 
     #: A child is an array that has this index alone, and holds the child's number.
     CHILD_INDEX = 0x4D4C4952
+    REFERENCES = (gdb.TYPE_CODE_REF, gdb.TYPE_CODE_RVALUE_REF)
 
     def __init__(self, extension: types.ModuleType) -> None:
         self.extension = extension
         self.session = extension.Session(self)
         self.classes: dict[tuple[int, str | None], object] = {}
+        self.word = gdb.Value(1 << 63).type
+        self.arrays: dict[tuple[int, int], gdb.Type] = {}
         self.programs = self.stops = 0
         for event in ("cont", "stop", "memory_changed", "inferior_call"):
             getattr(gdb.events, event).connect(self.on_memory_change)
@@ -152,6 +155,8 @@ class IrdumpHost:
     def on_program_change(self, event: object) -> None:
         self.programs += 1
         self.classes.clear()
+        # Types belong to an architecture, which comes with the program.
+        self.word, self.arrays = gdb.Value(1 << 63).type, {}
         self.on_memory_change(event)
 
     def __call__(self, value: gdb.Value) -> IrdumpPrinter | None:
@@ -162,48 +167,51 @@ class IrdumpHost:
         return IrdumpPrinter(self, node) if node and self.session.accepts(node) else None
 
     def shown_node(self, value: gdb.Value) -> object:
-        value = self.referent(value)
+        """gdb asks this about every value that it prints, so it does little."""
         type = value.type.strip_typedefs()
-        if type.code == gdb.TYPE_CODE_ARRAY and type.range()[0] == self.CHILD_INDEX:
+        code = type.code
+        if code == gdb.TYPE_CODE_STRUCT:
+            name = type.name
+        elif code == gdb.TYPE_CODE_PTR:
+            name = type.target().strip_typedefs().name
+        elif code in self.REFERENCES:
+            return self.shown_node(value.referenced_value())
+        elif code == gdb.TYPE_CODE_ARRAY and type.range()[0] == self.CHILD_INDEX:
             return self.session.child(int(value[self.CHILD_INDEX]))
-        if type.code not in (gdb.TYPE_CODE_STRUCT, gdb.TYPE_CODE_PTR):
+        else:
             return None
-        named = type.target().strip_typedefs() if type.code == gdb.TYPE_CODE_PTR else type
-        key = (type.code, named.name)
-        if key not in self.classes:
-            self.classes[key] = named.name and self.extension.classify(IrdumpType(type))
-        return self.node(self.classes[key], value)
+        if (code, name) not in self.classes:
+            self.classes[code, name] = name and self.extension.classify(IrdumpType(type))
+        return self.node(self.classes[code, name], value, type)
 
     def any_node(self, value: gdb.Value) -> object:
-        value = self.referent(value)
-        is_scalar = value.type.strip_typedefs().code in (gdb.TYPE_CODE_PTR, gdb.TYPE_CODE_INT)
-        return self.node(self.extension.classify_any(IrdumpType(value.type), is_scalar), value)
+        type = value.type.strip_typedefs()
+        if type.code in self.REFERENCES:
+            return self.any_node(value.referenced_value())
+        is_scalar = type.code in (gdb.TYPE_CODE_PTR, gdb.TYPE_CODE_INT)
+        return self.node(self.extension.classify_any(IrdumpType(type), is_scalar), value, type)
 
-    @staticmethod
-    def referent(value: gdb.Value) -> gdb.Value:
-        code = value.type.strip_typedefs().code
-        is_reference = code in (gdb.TYPE_CODE_REF, gdb.TYPE_CODE_RVALUE_REF)
-        return value.referenced_value() if is_reference else value
-
-    def node(self, handle_class: typing.Any, value: gdb.Value) -> object:
+    def node(self, handle_class: typing.Any, value: gdb.Value, type: gdb.Type) -> object:
         if not handle_class:
             return None
-        type, word = value.type.strip_typedefs(), self.word()
-        if type.code != gdb.TYPE_CODE_STRUCT:
-            return handle_class.of_words([int(value.cast(word))])
         # Its own bytes come first: it may be in registers, or in the value history.
-        if 0 < handle_class.words <= type.sizeof // 8:
-            words = value.cast(word.array(type.sizeof // 8 - 1))
-            return handle_class.of_words([int(words[i]) for i in range(handle_class.words)])
+        needed, size = handle_class.words, type.sizeof
+        if type.code != gdb.TYPE_CODE_STRUCT or (needed, size) == (1, 8):
+            return handle_class.of_words([int(value.cast(self.word))])
+        if 0 < needed <= size // 8:
+            words = value.cast(self.array(0, size // 8 - 1))
+            return handle_class.of_words([int(words[index]) for index in range(needed)])
         return None if value.address is None else handle_class.at(int(value.address))
 
     def child(self, number: int) -> gdb.Value:
-        array = self.word().array(self.CHILD_INDEX, self.CHILD_INDEX)
+        array = self.array(self.CHILD_INDEX, self.CHILD_INDEX)
         return gdb.Value(number.to_bytes(8, "little"), array)
 
-    @staticmethod
-    def word() -> gdb.Type:
-        return gdb.Value(1 << 63).type
+    def array(self, first: int, last: int) -> gdb.Type:
+        """gdb never frees a type that it makes."""
+        if (first, last) not in self.arrays:
+            self.arrays[first, last] = self.word.array(first, last)
+        return self.arrays[first, last]
 
     @staticmethod
     def output(command: str) -> str:
@@ -260,7 +268,7 @@ class IrdumpHost:
 
     def register(self, name: str) -> int | None:
         try:
-            return int(gdb.newest_frame().read_register(name).cast(self.word()))
+            return int(gdb.newest_frame().read_register(name).cast(self.word))
         except (gdb.error, ValueError):
             return None
 
@@ -317,8 +325,9 @@ class IrdumpPrinter:
     def to_string(self) -> str:
         self._is_printed = self._is_hinted and self._children is None
         self._has_text = True
-        pretty = self._is_printed and bool(gdb.parameter("print pretty"))
-        return irdump_shown(self._host.session.summary(self._node, pretty), gdb.target_charset)
+        session = self._host.session
+        pretty = self._is_printed and session.shows_storage and gdb.parameter("print pretty")
+        return irdump_shown(session.summary(self._node, pretty), gdb.target_charset)
 
     @property
     def children(self) -> collections.abc.Callable[[], list[tuple[str, gdb.Value]]]:

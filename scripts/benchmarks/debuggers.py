@@ -30,7 +30,7 @@ MODULE = [
     "python timed('later', *['print op'] * 50)",
     "break atEachOp if CONDITION",
     "python timed('condition', 'continue')",
-    *("delete", "break atBottom", "continue", "set print frame-arguments all"),
+    *("delete", "break atBottom", "continue", "set print frame-arguments scalars"),
     "python timed('bt', 'bt')",
 ]
 DIALECT = ["break stop_here", "run", "python timed('sandbox', 'print op_add')"]

@@ -113,6 +113,10 @@ impl Session {
         self.process.iter_mut().for_each(Process::leave_stop);
     }
 
+    pub fn shows_storage(&self) -> bool {
+        self.settings.shows_storage
+    }
+
     /// Whether to print the variable at all: a guess at its class needs memory to agree.
     pub fn accepts(&mut self, node: &Node) -> bool {
         let class = node.handle.class;

@@ -153,6 +153,11 @@ impl PySession {
         self.with(Session::leave_stop);
     }
 
+    #[getter]
+    fn shows_storage(&self) -> bool {
+        self.with(|session| session.shows_storage()).unwrap_or(false)
+    }
+
     fn accepts(&self, node: &PyNode) -> bool {
         self.with(|session| session.accepts(&node.0)).unwrap_or(false)
     }
