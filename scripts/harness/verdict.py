@@ -6,6 +6,8 @@ import re
 from dataclasses import dataclass
 
 _MARK = re.compile(r"<<.*>>")
+#: A printer with undefined behaviour may crash in the sandbox, and not in the program.
+_FELL_BACK = re.compile(rb"// irdump: this \S+ is in generic form: its printer crashed")
 _COMPLETE, _HAS_MARKS = 0, 3
 
 
@@ -37,6 +39,8 @@ def judge(oracle: bytes | None, output: bytes, status: int) -> Verdict:
         return Verdict(Grade.EXACT)
 
     diff = tuple(difflib.unified_diff(expected, actual, "mlir", "irdump", n=0, lineterm=""))
+    if _FELL_BACK.search(output):
+        return Verdict(Grade.MARKED, diff=diff)
     if not _differs_only_at_marks(expected, actual):
         return Verdict(Grade.WRONG, "a line differs and holds no mark", diff)
     if status != _HAS_MARKS:

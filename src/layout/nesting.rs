@@ -46,38 +46,40 @@ impl Nestings {
         self.proven.get().copied().filter(|&proven| proven != self.likeliest)
     }
 
+    fn find(&self, fits: impl Fn(&Nesting) -> bool) -> Option<&Nesting> {
+        std::iter::once(&self.likeliest).chain(&self.others).find(|nesting| fits(nesting))
+    }
+
+    /// The one that is already proven, or else that passes `proof`.
     #[inline]
-    fn choose(&self, is_proven: impl Fn(&Nesting) -> bool) -> &Nesting {
-        self.proven.get().unwrap_or_else(|| {
-            let found = std::iter::once(&self.likeliest).chain(&self.others).find(|n| is_proven(n));
-            found.map_or(&self.likeliest, |&found| self.proven.get_or_init(|| found))
-        })
+    fn prove(&self, proof: impl Fn(&Nesting) -> bool) -> Option<&Nesting> {
+        self.proven.get().or_else(|| self.find(proof).map(|&it| self.proven.get_or_init(|| it)))
     }
 }
 
 impl Structure {
-    /// The offsets for the block at `block`: its list of ops is empty, or starts with its own.
+    /// The offsets for the block at `block`, whose first op must lead back to it. An empty list
+    /// proves nothing for other blocks: `block` may be a stray pointer into one.
     #[inline]
     pub fn nesting_of_block(&self, target: &dyn Target, block: Addr) -> &Nesting {
-        let op = &self.operation;
+        let (op, nestings) = (&self.operation, &self.nestings);
         let node = op.links.prev.min(op.links.next);
-        self.nestings.choose(|nesting| {
-            let sentinel = block + nesting.block_operations;
-            target.pointer(sentinel + (op.links.next - node)).is_ok_and(|first| {
-                first == sentinel || target.pointer(first - node + op.block.offset()) == Ok(block)
-            })
-        })
+        let sentinel = |nesting: &Nesting| block + nesting.block_operations;
+        let first = |nesting: &Nesting| target.pointer(sentinel(nesting) + (op.links.next - node));
+        let starts_with_own = |nesting: &Nesting| {
+            let field = |offset| target.u64(first(nesting)? - node + offset).map(|w| Addr(w & !7));
+            field(op.block.offset()) == Ok(block) && field(op.links.prev) == Ok(sentinel(nesting))
+        };
+        (nestings.prove(starts_with_own))
+            .or_else(|| nestings.find(|nesting| first(nesting) == Ok(sentinel(nesting))))
+            .unwrap_or(&nestings.likeliest)
     }
 
     /// How far apart the regions of `op` lie, given the first: the second names `op` too.
     #[inline]
     pub fn region_size(&self, target: &dyn Target, op: Addr, first: Addr, count: u32) -> u64 {
         let container = |size| target.pointer(first + size + self.region.container);
-        let nesting = match count {
-            0 => return 0,
-            1 => self.nestings.choose(|_| false),
-            _ => self.nestings.choose(|nesting| container(nesting.region_size) == Ok(op)),
-        };
-        nesting.region_size
+        let proof = |nesting: &Nesting| count > 1 && container(nesting.region_size) == Ok(op);
+        self.nestings.prove(proof).unwrap_or(&self.nestings.likeliest).region_size
     }
 }
