@@ -34,7 +34,9 @@ impl Dialect {
         let name = target.bytes(target.pointer(name_at).ok()?, len as usize).ok()?;
         let in_name = |byte: &u8| byte.is_ascii_alphanumeric() || b"_$.-".contains(byte);
         let is_polymorphic = target.module_at(target.pointer(addr).ok()?).is_some();
-        (is_polymorphic && name.iter().all(in_name) && target.pointer(context).is_ok())
+        // A context is one pointer. Once destroyed, it is null or a link of the allocator's.
+        let is_alive = |at: Addr| at.0.is_multiple_of(8) && target.mapping_at(at).is_some();
+        (is_polymorphic && name.iter().all(in_name) && target.pointer(context).is_ok_and(is_alive))
             .then(|| Self { name: String::from_utf8_lossy(&name).into_owned(), addr, context })
     }
 }
