@@ -21,6 +21,6 @@ pub use crash::{CrashReport, Triage};
 pub use heap::looks_freed;
 pub use info::Info;
 pub use repro::Reproducer;
-pub use roots::{NoRoots, Root, RootKind, RootsReport, find_roots};
+pub use roots::{NoRoots, Root, RootsReport, find_roots};
 pub use stats::Stats;
 pub use tensor::{Tensor, TensorError};

@@ -5,8 +5,8 @@
 
 use crate::escape::printable;
 use crate::ir::{
-    Block, Context, Damage, Datum, Entity, Handle, Held, NamedAttribute, Operand, Operation,
-    Region, Result, Snapshot, Storage, Value, ValueKind,
+    Block, Context, Damage, Datum, Entity, Fields, Handle, Held, NamedAttribute, Operand,
+    Operation, Region, Result, Snapshot, Storage, Value, ValueKind,
 };
 use crate::layout::{HandleClass, HandleKind};
 
@@ -165,7 +165,7 @@ fn of_storage(storage: Result<Storage>) -> Children {
     Box::new(std::iter::once(("typeID".into(), id)).chain(of_fields(storage.context(), fields)))
 }
 
-fn of_fields<'c>(cx: &'c Context, fields: Vec<(String, Datum<'c>)>) -> Children<'c> {
+fn of_fields<'c>(cx: &'c Context, fields: Fields<'c>) -> Children<'c> {
     // A class may repeat the name of a field of its base.
     let mut seen = rustc_hash::FxHashSet::from_iter(["typeID".to_owned(), "text".to_owned()]);
     Box::new(fields.into_iter().map(move |(name, field)| {

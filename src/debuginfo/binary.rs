@@ -159,12 +159,4 @@ impl FileTypes {
     pub fn complete(&self, ty: &Type) -> Option<Type> {
         ty.complete([&self.0])
     }
-
-    /// Every name that [`Self::class`] knows, sorted.
-    pub fn class_names(&self) -> Vec<String> {
-        let mut names: Vec<_> = self.0.classes().map(|class| class.name()).collect();
-        names.sort_unstable();
-        names.dedup();
-        names
-    }
 }

@@ -20,7 +20,7 @@ pub fn walk(target: Arc<dyn Target>) {
         program.unwind(&thread);
     }
     for class in program.debug_info(module).iter().flat_map(|info| info.classes()).take(4 * FEW) {
-        let _ = (program.class_in(module, &class.name()), class.template_values());
+        let _ = program.class_in(module, &class.name());
         crate::layout::describe(&class, &|ty| program.complete(ty));
     }
     program.debug_paths(module);

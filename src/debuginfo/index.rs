@@ -136,6 +136,7 @@ impl DebugInfo {
         self.named(Key::of_type(name)).any(|die| die.tag() == gimli::DW_TAG_namespace)
     }
 
+    #[cfg(any(test, fuzzing))]
     pub fn classes(self: &Arc<Self>) -> impl Iterator<Item = Type> {
         let entries =
             self.index().records().iter().filter_map(|bytes| self.entry(Record::decode(bytes)));

@@ -36,13 +36,13 @@ mod variables;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use binary::{DebugFiles, Error, FileTypes, classes_of_file};
+pub use binary::{DebugFiles, classes_of_file};
 pub use copies::copy_relocations;
 pub use lines::SourceFrame;
-pub use locate::{DebugOptions, DebugSource};
+pub use locate::DebugOptions;
 pub use program::{Global, Program};
-pub use symbols::{Symbol, demangle};
-pub use types::{Kind, Member, Type};
+pub use symbols::Symbol;
+pub use types::{Kind, Type};
 pub use unwind::{FoundBy, Frame, Stack, StackEnd};
 pub use variables::FrameVariable;
 

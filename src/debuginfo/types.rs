@@ -198,15 +198,6 @@ impl Type {
             .collect()
     }
 
-    /// The template's integer arguments, with packs flattened.
-    pub fn template_values(&self) -> Vec<i128> {
-        self.die
-            .template_parameters()
-            .iter()
-            .filter_map(|die| die.integer(gimli::DW_AT_const_value))
-            .collect()
-    }
-
     pub fn enumerators(&self) -> Vec<(String, i128)> {
         let enumerators =
             self.die.children().into_iter().filter(|die| die.tag() == gimli::DW_TAG_enumerator);

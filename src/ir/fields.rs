@@ -8,6 +8,9 @@ use super::{
 use crate::layout::{Builtin, Class, Element, Field, Shape, names};
 use crate::target::Addr;
 
+/// Each field's name and value, in order.
+pub type Fields<'c> = Vec<(String, Datum<'c>)>;
+
 /// The value of one field. What it points to is read only when it is looked into.
 pub enum Datum<'c> {
     Bool(bool),
@@ -30,7 +33,7 @@ pub enum Datum<'c> {
     AffineMap(AffineMap<'c>),
     IntegerSet(IntegerSet<'c>),
     List(Items<'c>),
-    Struct(Vec<(String, Datum<'c>)>),
+    Struct(Fields<'c>),
     /// An empty `std::optional`.
     Absent,
     /// Of a type that cannot be shown.
@@ -147,7 +150,7 @@ impl<'c> Datum<'c> {
     }
 }
 
-fn fields_of<'c>(cx: &'c Context, object: Addr, class: &Class) -> Vec<(String, Datum<'c>)> {
+fn fields_of<'c>(cx: &'c Context, object: Addr, class: &Class) -> Fields<'c> {
     (class.fields.iter())
         .filter(|field| !matches!(field.name.as_str(), "abstractType" | "abstractAttribute"))
         .map(|field| (field.name.clone(), Datum::of_field(cx, object, field)))
@@ -170,7 +173,7 @@ fn enumerator(values: &[(String, i64)], value: u64, signed: i64) -> String {
 impl<'c> Storage<'c> {
     /// The storage class's name and its fields, if it has parameters and they are described.
     /// What is packed or trails the object is shown as its accessors name it.
-    pub fn fields(self) -> Option<(&'c str, Vec<(String, Datum<'c>)>)> {
+    pub fn fields(self) -> Option<(&'c str, Fields<'c>)> {
         let (name, class) = self.layout()?;
         let mut fields = fields_of(self.cx, self.addr, class);
         match self.unpacked_fields() {
@@ -183,7 +186,7 @@ impl<'c> Storage<'c> {
     }
 
     /// Such fields, and whether they replace the stored ones.
-    fn unpacked_fields(self) -> Result<Option<(bool, Vec<(String, Datum<'c>)>)>> {
+    fn unpacked_fields(self) -> Result<Option<(bool, Fields<'c>)>> {
         use super::{AttributeKind, Signedness, TypeKind};
         let indexed = |name: &'static str, types: Vec<Type<'c>>| {
             let named = move |(index, ty)| (format!("{name}[{index}]"), Datum::Type(ty));
@@ -229,7 +232,7 @@ impl<'c> Storage<'c> {
 
 impl<'c> Value<'c> {
     /// The class behind it and its fields. Its owner is not consulted, so it need have none.
-    pub fn fields(self) -> Result<(&'static str, Vec<(String, Datum<'c>)>)> {
+    pub fn fields(self) -> Result<(&'static str, Fields<'c>)> {
         let (class, kind) = match self.raw_kind()? {
             ..OUT_OF_LINE => (names::INLINE_RESULT, "InlineOpResult"),
             OUT_OF_LINE => (names::OUT_OF_LINE_RESULT, "OutOfLineOpResult"),

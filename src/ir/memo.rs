@@ -9,11 +9,13 @@ use crate::target::Addr;
 const SLOT_BITS: u32 = 11;
 const PROBES: usize = 8;
 
+type Entry<V> = Box<(Addr, V)>;
+
 /// Remembers one value for each address. Sized for a context's op names or abstract types;
 /// what does not fit goes to a locked map.
 pub struct Memo<V> {
-    slots: Box<[OnceLock<Box<(Addr, V)>>]>,
-    overflow: FrozenMap<Addr, Box<(Addr, V)>>,
+    slots: Box<[OnceLock<Entry<V>>]>,
+    overflow: FrozenMap<Addr, Entry<V>>,
 }
 
 impl<V> Default for Memo<V> {
@@ -34,7 +36,7 @@ impl<V> Memo<V> {
     }
 
     #[inline]
-    fn probe(&self, key: Addr) -> impl Iterator<Item = &OnceLock<Box<(Addr, V)>>> {
+    fn probe(&self, key: Addr) -> impl Iterator<Item = &OnceLock<Entry<V>>> {
         let first = key.0.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - SLOT_BITS);
         self.slots[first as usize..].iter().take(PROBES)
     }

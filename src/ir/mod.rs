@@ -35,7 +35,7 @@ pub use attribute::{Attribute, AttributeKind, NamedAttribute};
 pub use block::{Block, Region};
 pub use context::Context;
 pub use elements::{DenseArray, DenseElements, ElementData, Resource, Scalar};
-pub use fields::{Datum, Items};
+pub use fields::{Datum, Fields};
 pub use handle::{Handle, Held};
 pub use location::{FileRange, Location, LocationKind};
 pub use number::{Float, Integer};

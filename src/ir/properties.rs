@@ -8,7 +8,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Attribute, Bytes, Datum, NamedAttribute, Operation};
+use super::{Attribute, Bytes, Datum, Fields, NamedAttribute, Operation};
 use crate::layout::Shape;
 use crate::target::Addr;
 
@@ -127,7 +127,7 @@ impl<'c> Properties<'c> {
     }
 
     /// The struct's fields, where the target's DWARF describes it. Null attributes are left out.
-    pub fn described(&self) -> Option<Vec<(String, Datum<'c>)>> {
+    pub fn described(&self) -> Option<Fields<'c>> {
         let cx = self.op.context();
         let class = cx.layouts().properties_of(cx.program(), self.op.name().class_name(cx)?)?;
         if (class.size as usize).next_multiple_of(8) != self.bytes.len() {

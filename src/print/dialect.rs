@@ -96,7 +96,7 @@ impl<'c> Printer<'c> {
             Datum::Bool(value) => self.out.display(value),
             Datum::Signed(value) => self.out.number(value),
             Datum::Unsigned(value) => self.out.number(value),
-            Datum::Float(value) => drop(self.out.float(value)),
+            Datum::Float(value) => _ = self.out.float(value),
             Datum::Integer(value) => self.out.integer(&value.bytes, value.width, value.width > 1),
             Datum::Enum { value, .. } => self.out.text(&printable(value)),
             Datum::Pointer(addr) | Datum::TypeId(addr, None) => self.out.display(addr),

@@ -105,7 +105,7 @@ mod tests {
     fn floats_are_short_then_long_then_hexadecimal() {
         let float = |name: &str, bits| {
             let format = FLOAT_FORMATS.iter().find(|format| format.name == name).unwrap();
-            text(|draft| drop(draft.float(Float { format, bits })))
+            text(|draft| _ = draft.float(Float { format, bits }))
         };
         assert_eq!(float("f32", 2f32.to_bits().into()), "2.000000e+00");
         assert_eq!(float("f32", std::f32::consts::PI.to_bits().into()), "3.14159274");

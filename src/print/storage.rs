@@ -3,7 +3,7 @@
 use super::term::{Printer, Spelling};
 use super::{Line, Renderer};
 use crate::escape::printable;
-use crate::ir::{Attribute, Damage, Datum, Entity, NamedAttribute, Result, Storage, Value};
+use crate::ir::{Attribute, Damage, Datum, Entity, Fields, NamedAttribute, Result, Storage, Value};
 use crate::target::Addr;
 
 /// Longer lists are cut, as debuggers cut them.
@@ -134,6 +134,6 @@ impl<'c> Printer<'c> {
     }
 }
 
-fn entries<'c>(fields: Vec<(String, Datum<'c>)>) -> impl Iterator<Item = Entry<'c>> {
+fn entries<'c>(fields: Fields<'c>) -> impl Iterator<Item = Entry<'c>> {
     fields.into_iter().map(|(name, datum)| Entry::Field(name, datum))
 }

@@ -77,7 +77,7 @@ fn pool_threads_may_race_to_the_index() {
 
 /// Calls everything that can be called on a type. Returns how many types that reached.
 fn explore(ty: &Type, depth: usize) -> usize {
-    let _ = (ty.name(), ty.base_name(), ty.size(), ty.template_values(), ty.enumerators());
+    let _ = (ty.name(), ty.base_name(), ty.size(), ty.enumerators());
     let mut next = ty.template_types();
     next.extend(ty.members().into_iter().map(|member| member.ty));
     match ty.kind() {

@@ -2,8 +2,9 @@
 
 use super::{Build, check, clang, compilers, debug_file_names, exe, llvm_tool};
 
+use crate::debuginfo::locate::DebugSource;
 use crate::debuginfo::locate::{Settings, hex};
-use crate::debuginfo::{DebugOptions, DebugSource, Program};
+use crate::debuginfo::{DebugOptions, Program};
 use crate::target::{Search, write_bundle};
 
 const SEPARATE: &str = "objcopy --only-keep-debug bin/app app.debug; strip bin/app";
