@@ -29,6 +29,11 @@ pub fn printable_path(path: &std::path::Path) -> String {
     printable(path.as_os_str().as_encoded_bytes())
 }
 
+/// A build id in hexadecimal. Real ones have 8 to 32 bytes; a damaged one must not flood a message.
+pub fn hex(id: &[u8]) -> String {
+    id.iter().take(64).map(|byte| format!("{byte:02x}")).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::printable;

@@ -6,7 +6,7 @@ use std::fmt;
 use serde::Serialize;
 
 use super::table::table;
-use crate::escape::{printable, printable_path};
+use crate::escape::{hex, printable, printable_path};
 use crate::ir::{Context, Snapshot};
 use crate::layout::duplicate_type_ids;
 use crate::target::{Addr, Module};
@@ -72,8 +72,7 @@ impl Info {
         let module = |module: &Module| ModuleInfo {
             path: printable_path(&module.path),
             address: module.range.start,
-            build_id: (module.build_id.as_ref())
-                .map(|id| id.iter().map(|byte| format!("{byte:02x}")).collect()),
+            build_id: module.build_id.as_deref().map(hex),
             file: module.file.as_ref().ok().map(|file| printable_path(&file.path)),
             missing: module.file.as_ref().err().map(|why| printable(why.to_string())),
             debug_info: program.debug_source(module).map(|source| printable(source.to_string())),

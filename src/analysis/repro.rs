@@ -5,7 +5,9 @@ use std::io::{self, Write};
 use rustc_hash::FxHashSet;
 
 use super::crash::{PassName, Triage};
-use crate::ir::{Attribute, AttributeKind, Entity, Operation, Resource};
+use super::terms::Terms;
+use crate::ir::{AttributeKind, Entity, Operation, Region, Resource};
+use crate::layout::Builtin;
 use crate::print::{Fidelity, Remarks, Renderer};
 
 const MODULE: &[u8] = b"builtin.module";
@@ -13,6 +15,7 @@ const MODULE: &[u8] = b"builtin.module";
 pub struct Reproducer<'c> {
     root: Operation<'c>,
     renderer: &'c Renderer,
+    resources: Vec<Resource<'c>>,
     headlines: Vec<String>,
     remarks: Remarks,
     has_pass: bool,
@@ -54,11 +57,22 @@ impl<'c> Reproducer<'c> {
         if root.name().bytes != MODULE {
             flags.push("--no-implicit-module");
         }
-        if root.walk().any(|op| !op.name().has_dialect()) {
+        let Needs { resources, unregistered_dialects } = Needs::of(root);
+        if unregistered_dialects {
             flags.push("--allow-unregistered-dialect");
         }
         let (headlines, remarks) = (triage.headlines(renderer), triage.remarks());
-        Self { root, renderer, headlines, remarks, has_pass: pass.is_some(), pipeline, flags, gap }
+        Self {
+            root,
+            renderer,
+            resources,
+            headlines,
+            remarks,
+            has_pass: pass.is_some(),
+            pipeline,
+            flags,
+            gap,
+        }
     }
 
     pub fn write(&self, out: &mut (dyn Write + Send)) -> io::Result<Fidelity> {
@@ -75,12 +89,10 @@ impl<'c> Reproducer<'c> {
 
         writeln!(out, "\n{{-#")?;
         // In custom form MLIR's printer has written them.
-        let resources =
-            if self.renderer.options().custom { Vec::new() } else { resources(self.root) };
-        if !resources.is_empty() {
+        if !self.renderer.options().custom && !self.resources.is_empty() {
             writeln!(out, "  dialect_resources: {{")?;
             let cx = self.root.context();
-            fidelity = fidelity.max(self.renderer.builtin_resources(cx, &resources, out)?);
+            fidelity = fidelity.max(self.renderer.builtin_resources(cx, &self.resources, out)?);
             writeln!(out, "  }},")?;
         }
         writeln!(out, "  external_resources: {{\n    mlir_reproducer: {{")?;
@@ -92,31 +104,56 @@ impl<'c> Reproducer<'c> {
     }
 }
 
-/// The blobs that the ops' attributes name, in the order of the text.
-fn resources(root: Operation<'_>) -> Vec<Resource<'_>> {
-    let (mut found, mut seen, mut keys) = (Vec::new(), FxHashSet::default(), FxHashSet::default());
-    let mut pending: Vec<Attribute> = Vec::new();
-    for op in root.walk() {
-        pending.push(op.attributes());
-        if let Ok(properties) = op.properties() {
-            pending.extend(properties.unregistered());
-            pending.extend(properties.attributes.iter().rev().map(|(entry, _)| entry.value));
-        }
-        while let Some(attribute) = pending.pop() {
-            match seen.insert(attribute.addr()).then(|| attribute.kind()) {
-                Some(Ok(AttributeKind::Array(elements))) => pending.extend(elements.iter().rev()),
-                Some(Ok(AttributeKind::Dictionary(entries))) => {
-                    pending.extend(entries.iter().rev().map(|entry| entry.value));
-                }
-                Some(Ok(AttributeKind::Distinct(inner))) => pending.push(inner),
-                Some(Ok(AttributeKind::DenseResource(resource, _)))
-                    if keys.insert(resource.key.clone()) =>
-                {
-                    found.push(resource);
-                }
-                _ => {}
+/// What the IR needs in order to be parsed again.
+#[derive(Default)]
+struct Needs<'c> {
+    /// The blobs that it names, in the order of the text.
+    resources: Vec<Resource<'c>>,
+    unregistered_dialects: bool,
+}
+
+impl<'c> Needs<'c> {
+    fn of(root: Operation<'c>) -> Self {
+        let (mut needs, mut terms, mut keys) =
+            (Self::default(), Terms::default(), FxHashSet::default());
+        for op in root.walk() {
+            needs.unregistered_dialects |= !op.name().has_dialect();
+            for start in terms_of(op) {
+                terms.walk(start, |term| match term {
+                    Ok(Entity::Type(ty)) => {
+                        needs.unregistered_dialects |= ty.builtin() == Some(Builtin::OpaqueType);
+                    }
+                    Ok(Entity::Attribute(attribute)) => match attribute.kind() {
+                        Ok(AttributeKind::Opaque { .. }) => needs.unregistered_dialects = true,
+                        Ok(AttributeKind::DenseResource(blob, _))
+                            if keys.insert(blob.key.clone()) =>
+                        {
+                            needs.resources.push(blob);
+                        }
+                        _ => {}
+                    },
+                    _ => {}
+                });
             }
         }
+        needs
     }
-    found
+}
+
+/// The attributes, types and locations that `op` and its blocks' arguments hold directly.
+fn terms_of(op: Operation<'_>) -> Vec<Entity<'_>> {
+    let mut attributes = Vec::new();
+    if let Ok(properties) = op.properties() {
+        attributes.extend(properties.unregistered());
+        attributes.extend(properties.attributes.iter().map(|(entry, _)| entry.value));
+    }
+    attributes.push(op.attributes());
+    let blocks = op.regions().into_iter().flatten().flat_map(Region::blocks).flatten();
+    let arguments = blocks.flat_map(|block| block.arguments().unwrap_or_default());
+    let values =
+        op.results().into_iter().flatten().chain(arguments).flat_map(|value| {
+            [value.ty().map(Entity::Type), value.location().map(Entity::Location)]
+        });
+    let attributes = attributes.into_iter().map(Entity::Attribute);
+    attributes.chain(values.flatten()).chain([Entity::Location(op.location())]).collect()
 }

@@ -10,7 +10,7 @@ use super::scan::Pattern;
 use super::table::table;
 use crate::escape::{printable, printable_path};
 use crate::ir::{Entity, Operation, Region, Snapshot};
-use crate::layout::Unfit;
+use crate::layout::{Unfit, own_integer_type_id};
 use crate::print::Renderer;
 use crate::target::Addr;
 
@@ -136,9 +136,8 @@ fn is_patterns(op: Operation) -> bool {
 }
 
 fn why_none(snapshot: &Snapshot) -> NoRoots {
-    const IN_EVERY_COPY: &str = "_ZN4mlir6detail14TypeIDResolverINS_11IntegerTypeEvE2idE";
     let modules = snapshot.target().modules();
-    let has_mlir = |module| snapshot.program().symbol_in(module, IN_EVERY_COPY).is_some();
+    let has_mlir = |module| own_integer_type_id(snapshot.program(), module).is_some();
     if snapshot.target().is_truncated() {
         NoRoots::Truncated
     } else if let Some((_, unfit)) = snapshot.unfit_contexts().pop() {

@@ -166,7 +166,7 @@ pub struct Part {
     pub symbol: Option<OsString>,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Where to find files")]
 pub struct Files {
     /// The executable, if it has moved

@@ -8,7 +8,7 @@ use clap::CommandFactory;
 use super::args::Cli;
 use crate::analysis::NoRoots;
 use crate::escape::printable;
-use crate::layout::{GenerateError, LayoutFileError};
+use crate::layout::GenerateError;
 use crate::target::OpenError;
 
 #[derive(Debug, thiserror::Error)]
@@ -18,7 +18,7 @@ pub enum Error {
     #[error(transparent)]
     Open(#[from] OpenError),
     #[error(transparent)]
-    LayoutFile(#[from] LayoutFileError),
+    Session(#[from] crate::session::Error),
     #[error(transparent)]
     Generate(#[from] GenerateError),
     #[error(transparent)]

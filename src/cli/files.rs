@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::args::Files;
 use super::error::warn;
 use super::{Error, Output};
 use crate::escape::printable_path;
 use crate::print::Fidelity;
+use crate::session::Files;
 use crate::target::{open_core, write_bundle};
 
 pub fn bundle(
@@ -24,12 +24,12 @@ pub fn bundle(
         bundle: String,
         files: Vec<String>,
     }
-    let program = files.program(open_core(core, &files.search())?)?;
+    let program = files.program(open_core(core, &files.search)?)?;
     let target = program.target();
     target.process().warnings.iter().for_each(warn);
     let debug_files: Vec<_> =
         target.modules().iter().flat_map(|m| program.debug_paths(m)).collect();
-    let packed = write_bundle(core, &files.search(), &debug_files, output)?;
+    let packed = write_bundle(core, &files.search, &debug_files, output)?;
     let bundle = printable_path(output);
     match out.wants_json {
         true => {

@@ -19,11 +19,9 @@ use clap::CommandFactory;
 use self::args::{Cli, Command};
 use self::error::Error;
 use self::output::Output;
-pub use self::session::Session;
-#[cfg(feature = "python")]
-pub use self::{args::Files, session::Source};
 use crate::analysis::{CrashReport, Info, RootsReport};
 use crate::print::Fidelity;
+use crate::session::Session;
 
 /// Runs the `irdump` command, and returns its exit status. The first argument is its name.
 pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
@@ -77,7 +75,9 @@ fn dispatch(Cli { command, core, mut options }: Cli, out: &mut Output) -> Result
             options.style.locs = true;
             Session::run(core.path, &options, |session| repro::run(session, &options.part, out))
         }
-        Command::Bundle { core, output } => files::bundle(&core, &output, &options.files, out),
+        Command::Bundle { core, output } => {
+            files::bundle(&core, &output, &(&options.files).into(), out)
+        }
         Command::Layouts { includes, output, cxx, flags } => {
             files::layouts(&cxx, &includes, &flags, output.as_deref(), out)
         }

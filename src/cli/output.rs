@@ -23,11 +23,12 @@ impl Output {
 
     /// Writes a report in the form that was asked for.
     pub fn report(&mut self, report: &(impl Display + Serialize)) -> Result<Fidelity, Error> {
+        let text = report.to_string();
         match self.wants_json {
             true => self.json(report)?,
-            false => write!(self, "{report}")?,
+            false => self.write_all(text.as_bytes())?,
         }
-        Ok(Fidelity::Exact)
+        Ok(Fidelity::of_report(&text))
     }
 
     pub fn json(&mut self, report: &impl Serialize) -> io::Result<()> {

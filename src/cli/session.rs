@@ -1,51 +1,17 @@
-//! Opens the process that the command line, or a Python script, names.
+//! Opens the process that the command line names, and passes on its warnings.
 
-use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
-
-use elsa::sync::FrozenVec;
 
 use super::Error;
-use super::args::{Files, Options, Style};
+use super::args::{self, Options, Style};
 use super::error::warn;
-use crate::analysis::{NoRoots, Root, Triage, find_roots};
-use crate::debuginfo::{DebugFiles, DebugOptions, Program};
-use crate::ir::Snapshot;
-use crate::layout::Catalog;
-use crate::print::{self, Renderer};
-use crate::target::{Search, Target, attach, open_core};
-
-pub enum Source {
-    Core(PathBuf),
-    Pid(u32),
-}
-
-pub struct Session {
-    pub snapshot: Snapshot,
-    pub renderer: Renderer,
-    /// For other options than the session's own.
-    renderers: FrozenVec<Box<Renderer>>,
-    told: Mutex<BTreeSet<String>>,
-}
+use crate::print;
+use crate::session::{Files, Session, Source};
+use crate::target::Search;
 
 impl Session {
-    pub fn open(source: Source, files: &Files, options: print::Options) -> Result<Self, Error> {
-        let catalog = Catalog::with_files(&files.layouts)?;
-        let target = match source {
-            Source::Core(core) => open_core(&core, &files.search())?,
-            Source::Pid(pid) => attach(pid, &files.search())?,
-        };
-        Ok(Self {
-            snapshot: Snapshot::new(Arc::new(files.program(target)?), catalog),
-            renderer: Renderer::new(options),
-            renderers: FrozenVec::new(),
-            told: Mutex::default(),
-        })
-    }
-
     /// Runs `command` on the core or the pid, and passes on the warnings that arise.
-    pub fn run<T>(
+    pub(super) fn run<T>(
         core: Option<PathBuf>,
         options: &Options,
         command: impl FnOnce(&Self) -> Result<T, Error>,
@@ -58,68 +24,17 @@ impl Session {
         };
         let Style { locs: locations, elide, custom, no_exec } = options.style;
         let style = print::Options { locations, elide, custom, exec: !no_exec };
-        let session = Self::open(source, &options.files, style)?;
+        let session = Self::open(source, &(&options.files).into(), style)?;
         session.new_warnings().iter().for_each(warn);
         let result = command(&session);
         session.new_warnings().iter().for_each(warn);
         result
     }
-
-    pub fn roots(&self) -> Result<Vec<Root<'_>>, NoRoots> {
-        self.roots_by(&Triage::new(&self.snapshot))
-    }
-
-    /// [`Self::roots`], for a caller that needs the triage too.
-    pub fn roots_by<'s>(&'s self, triage: &Triage<'s>) -> Result<Vec<Root<'s>>, NoRoots> {
-        find_roots(&self.snapshot, triage.current())
-    }
-
-    /// A renderer with these options, which is kept for its caches and its sandbox.
-    #[cfg(feature = "python")]
-    pub fn renderer_with(&self, options: print::Options) -> &Renderer {
-        let known = self.all_renderers().find(|renderer| renderer.options() == options);
-        known.unwrap_or_else(|| self.renderers.push_get(Box::new(Renderer::new(options))))
-    }
-
-    fn all_renderers(&self) -> impl Iterator<Item = &Renderer> {
-        std::iter::once(&self.renderer).chain(&self.renderers)
-    }
-
-    /// What has been found amiss since the last call.
-    pub fn new_warnings(&self) -> Vec<String> {
-        let snapshot = &self.snapshot;
-        let mut warnings = snapshot.target().process().warnings.clone();
-        // Where no context fits, that is the error.
-        if snapshot.contexts().next().is_some() {
-            let left_out = |(addr, unfit)| format!("the context at {addr} is left out: {unfit}");
-            warnings.extend(snapshot.unfit_contexts().into_iter().map(left_out));
-        }
-        warnings.extend(snapshot.program().warnings());
-        warnings.extend(self.all_renderers().flat_map(Renderer::warnings));
-        let mut told = self.told.lock().unwrap_or_else(PoisonError::into_inner);
-        warnings.retain(|warning| told.insert(warning.clone()));
-        warnings
-    }
 }
 
-impl Files {
-    pub fn search(&self) -> Search {
-        Search {
-            exe: self.exe.clone(),
-            sysroot: self.sysroot.clone(),
-            ignore_build_ids: self.ignore_build_ids,
-        }
-    }
-
-    pub fn program(&self, target: Arc<dyn Target>) -> Result<Program, Error> {
-        if let Some(missing) = self.debug_dir.iter().find(|dir| !dir.is_dir()) {
-            return Err(Error::Other(format!(
-                "--debug-dir {} is not a directory",
-                missing.display()
-            )));
-        }
-        let sysroot = target.root().map(PathBuf::from);
-        let files = DebugFiles::new(DebugOptions { debug_dirs: self.debug_dir.clone(), sysroot });
-        Ok(Program::new(target, files))
+impl From<&args::Files> for Files {
+    fn from(files: &args::Files) -> Self {
+        let args::Files { exe, sysroot, debug_dir, layouts, ignore_build_ids } = files.clone();
+        Self { search: Search { exe, sysroot, ignore_build_ids }, debug_dirs: debug_dir, layouts }
     }
 }

@@ -115,7 +115,7 @@ fn of_operation(op: Operation) -> Vec<(&'static str, Held)> {
     let mut fields = vec![
         ("operands", list(op.operands(), operand)),
         ("results", list(op.results(), value)),
-        ("attributes", list(attributes(op), Held::Named)),
+        ("attributes", list(attributes(op), |named| named.map_or_else(Held::Broken, Held::Named))),
         ("regions", list(op.regions(), region)),
     ];
     if !op.successors().is_ok_and(|successors| successors.len() == 0) {
@@ -127,10 +127,11 @@ fn of_operation(op: Operation) -> Vec<(&'static str, Held)> {
 }
 
 /// Those among its properties, then the others.
-fn attributes(op: Operation) -> Result<Vec<NamedAttribute>> {
+fn attributes(op: Operation) -> Result<Vec<Result<NamedAttribute>>> {
     let properties = op.properties()?;
     let inherent = properties.attributes.iter().take(properties.certain()).map(|&(named, _)| named);
-    Ok(inherent.chain(op.attributes().as_dictionary()?).collect())
+    let unnamed = (inherent.len() < properties.attributes.len()).then_some(Err(Damage::Unnamed));
+    Ok(inherent.chain(op.attributes().as_dictionary()?).map(Ok).chain(unnamed).collect())
 }
 
 fn of_region(region: Region) -> Vec<(&'static str, Held)> {

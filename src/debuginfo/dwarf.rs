@@ -14,10 +14,11 @@ use super::die::{Die, Unit};
 use super::elf::{Elf, Reader, heap_reader};
 use super::index::Index;
 use super::lines::Lines;
-use super::locate::{DebugSource, Locator, as_path, hex};
+use super::locate::{DebugSource, Locator, as_path};
 use super::lock;
 use super::part::{Dwarf, Memo, Part, PartId, UnitId, UnitStart, holds_type};
 use super::variables::CodeMap;
+use crate::escape::hex;
 use crate::escape::printable_path;
 
 /// All the DWARF of one module.

@@ -12,7 +12,7 @@ use std::time::Duration;
 use super::cache::{self, Cache};
 use super::elf::{Elf, split_c_string};
 use super::lock;
-use crate::escape::printable_path;
+use crate::escape::{hex, printable_path};
 
 /// How long debuginfod is not asked again for a file that it lacked.
 const RETRY_AFTER: Duration = Duration::from_secs(600);
@@ -320,8 +320,4 @@ fn under(root: &Path, path: &Path) -> PathBuf {
 
 pub fn as_path(bytes: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(bytes))
-}
-
-pub fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -58,15 +58,15 @@ impl<'c> Block<'c> {
         if begin == end {
             return Ok(Vec::new());
         }
-        // If the last one is this block's, the length is no accident.
-        match target
-            .pointer(end - 8)
-            .and_then(|last| target.pointer(last + layout.value.argument_owner))
-        {
-            Ok(owner) if owner == self.addr => {
-                self.cx.handles((begin, (end - begin) / 8), Value::new)
-            }
-            _ => Err(Damage::Invalid("argument list", begin)),
+        // If the last one is this block's and knows its number, the length is no accident.
+        let count = (end - begin) / 8;
+        let is_last = |argument: Addr| {
+            target.pointer(argument + layout.value.argument_owner) == Ok(self.addr)
+                && Value::new(self.cx, argument).index().ok() == count.checked_sub(1)
+        };
+        match target.pointer(end - 8).is_ok_and(is_last) {
+            true => self.cx.handles((begin, count), Value::new),
+            false => Err(Damage::Invalid("argument list", begin)),
         }
     }
 

@@ -73,6 +73,8 @@ pub enum Damage {
     Length(u64),
     #[error("broken list after {0}")]
     BrokenList(Addr),
+    #[error("more, whose names only the op's own text gives")]
+    Unnamed,
     #[error("cycle through {0}")]
     Cycle(Addr),
     /// Why its whole context cannot be decoded.

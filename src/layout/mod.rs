@@ -46,7 +46,7 @@ pub use release::{Catalog, LayoutFileError};
 pub use schema::{Class, Element, Field, Shape, Slot};
 pub use select::{Seed, SeedFinder};
 pub use structure::{Links, OperandLayout, OperationLayout, Structure};
-pub use type_id::{TypeIds, duplicate_type_ids, may_hold_mlir};
+pub use type_id::{TypeIds, duplicate_type_ids, may_hold_mlir, own_integer_type_id};
 
 use crate::debuginfo::Program;
 use crate::escape::printable;

@@ -76,7 +76,7 @@ pub fn may_hold_mlir(module: &Module) -> bool {
 }
 
 /// Where `module` defines the builtin TypeIDs, if it holds a copy of MLIR's core.
-pub(super) fn own_integer_type_id(program: &Program, module: &Module) -> Option<Addr> {
+pub fn own_integer_type_id(program: &Program, module: &Module) -> Option<Addr> {
     program.symbol_in(module, INTEGER_TYPE_ID).map(|symbol| symbol.addr)
 }
 

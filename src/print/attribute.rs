@@ -1,5 +1,6 @@
 //! The builtin attributes' syntax.
 
+use super::draft::{CLOSE_MARK, OPEN_MARK};
 use super::number::Notation;
 use super::term::{Printer, Spelling};
 use crate::ir::{Attribute, AttributeKind, NamedAttribute, Result, Signedness, Type, TypeKind};
@@ -47,6 +48,13 @@ impl<'c> Printer<'c> {
         match attribute.kind()? {
             AttributeKind::Unit => self.out.text("unit"),
             AttributeKind::Integer(value, ty) => match ty.kind()? {
+                TypeKind::Integer { width, .. } if width != value.width => {
+                    self.out.push(OPEN_MARK);
+                    self.out.integer(&value.bytes, value.width, true);
+                    self.out.display(format_args!(" in {} bits", value.width));
+                    self.out.push(CLOSE_MARK);
+                    self.trailing_type(ty);
+                }
                 TypeKind::Integer { width: 1, signedness: Signedness::Signless } => {
                     self.out.boolean(&value.bytes);
                 }

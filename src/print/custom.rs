@@ -55,12 +55,15 @@ impl Renderer {
         };
         let sandbox =
             self.sandbox(op.context()).ok_or_else(|| refusal("no target code may run", true))?;
+        let mut text = Vec::new();
         match sandbox.verify(op.addr()) {
-            Ok(true) | Err(Failure::Missing(_) | Failure::Unavailable(_)) => {}
+            Ok(true) | Err(Failure::Unavailable(_)) => {}
+            Err(Failure::Missing(_)) => {
+                text.extend(b"// irdump: not verified: the program has no verifier to call\n");
+            }
             Ok(false) => return Err(refusal("it does not verify", false)),
             Err(failure) => return Err(failed("its verifier", failure)),
         }
-        let mut text = Vec::new();
         let form = OpForm { local_scope, ..OpForm::default() };
         (sandbox.print_operation(op.addr(), form, &mut |part| text.extend_from_slice(part)))
             .map_err(|failure| failed("its printer", failure))?;

@@ -47,6 +47,10 @@ impl Renderer {
                 Entity::Operation(op) if self.options.custom => {
                     self.custom(op, remarks, &mut emitter)
                 }
+                Entity::Block(_) | Entity::Region(_) if self.options.custom => {
+                    emitter.write(b"// irdump: in generic form: only ops have a custom one\n")?;
+                    self.generic(entity, remarks, &mut emitter)
+                }
                 _ => self.generic(entity, remarks, &mut emitter),
             }?;
             emitter.finish()

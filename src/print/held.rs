@@ -95,7 +95,8 @@ impl Renderer {
             bad_in_a_row = if is_bad { bad_in_a_row + 1 } else { 0 };
             let shown = self.show_as(item, view, Detail::Brief, room);
             line.push(&shown);
-            if shown.text.len() > room {
+            if shown.text.len() > room && shown.fidelity == Fidelity::Marked {
+                // It was cut, and its own mark says so.
                 break;
             }
         }

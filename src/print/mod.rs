@@ -65,6 +65,17 @@ pub enum Fidelity {
     Marked,
 }
 
+impl Fidelity {
+    /// That of a report, whose lines are shortened on purpose: the mark of a cut does not count.
+    pub fn of_report(text: &str) -> Self {
+        let is_mark = |(at, _): (usize, &str)| {
+            let inside = text[at + 2..].lines().next().and_then(|rest| rest.split_once(">>"));
+            !text[..at].ends_with("operator") && inside.is_some_and(|(inside, _)| inside != "...")
+        };
+        if text.match_indices("<<").any(is_mark) { Self::Marked } else { Self::Exact }
+    }
+}
+
 /// Prints the IR of one stopped process. What it caches is only good for that stop.
 pub struct Renderer {
     options: Options,
@@ -122,4 +133,16 @@ impl Renderer {
 /// These locks guard caches, which a panic elsewhere leaves usable.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Fidelity;
+
+    #[test]
+    fn a_report_is_marked_by_damage_and_not_by_cuts_or_operators() {
+        assert_eq!(Fidelity::of_report("a\n() -> <<NULL TYPE>>"), Fidelity::Marked);
+        let whole = "{a = <<...>>\n#1 mlir::operator<< <A<B>>\n1 << 2\n3 >> 1";
+        assert_eq!(Fidelity::of_report(whole), Fidelity::Exact);
+    }
 }

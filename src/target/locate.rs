@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::image::{Image, PAGE};
 use super::{Addr, Arch, MissingFile, Module, ModuleFile, OpenError, Target};
-use crate::escape::printable_path as show;
+use crate::escape::{hex, printable_path as show};
 
 /// Where to look for the target's files.
 #[derive(Clone, Debug, Default)]
@@ -227,9 +227,4 @@ pub(super) fn under(root: &Path, path: &Path) -> PathBuf {
 pub(super) fn split_deleted(path: &[u8]) -> (PathBuf, bool) {
     let stripped = path.strip_suffix(b" (deleted)");
     (OsStr::from_bytes(stripped.unwrap_or(path)).into(), stripped.is_some())
-}
-
-pub(super) fn hex(bytes: &[u8]) -> String {
-    // Real ids have 8 to 32 bytes; a damaged one must not flood the message.
-    bytes.iter().take(64).map(|byte| format!("{byte:02x}")).collect()
 }

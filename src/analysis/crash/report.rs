@@ -66,6 +66,9 @@ pub struct PassReport {
 pub struct OpReport {
     pub name: String,
     pub location: String,
+    /// The same, cut to fit a line.
+    #[serde(skip)]
+    pub(super) short_location: String,
     /// `None` for an op that is still being parsed or built.
     pub address: Option<Addr>,
     /// The first file, line and column in its location.
@@ -148,6 +151,7 @@ impl OpReport {
         Self {
             name: name.to_string(),
             location: renderer.summary(Entity::Location(location), LOCATION_WIDTH).text,
+            short_location: renderer.summary(Entity::Location(location), OP_WIDTH).text,
             address: None,
             position: position(location),
             function: None,

@@ -169,7 +169,8 @@ impl Display for PassReport {
 
 impl Display for OpReport {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let place = clip(self.position.as_ref().unwrap_or(&self.location), WIDTH / 2);
+        let place =
+            self.position.as_ref().map_or(self.short_location.clone(), |at| clip(at, WIDTH / 2));
         let state = match self.address {
             None => "unfinished ",
             Some(_) if self.erased => "erased ",

@@ -3,8 +3,9 @@
 use super::{Build, check, clang, compilers, debug_file_names, exe, llvm_tool};
 
 use crate::debuginfo::locate::DebugSource;
-use crate::debuginfo::locate::{Settings, hex};
+use crate::debuginfo::locate::Settings;
 use crate::debuginfo::{DebugOptions, Program};
+use crate::escape::hex;
 use crate::target::{Search, write_bundle};
 
 const SEPARATE: &str = "objcopy --only-keep-debug bin/app app.debug; strip bin/app";

@@ -7,12 +7,12 @@ use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyBytes, PyDict, PyInt, PyIterator, PyList};
 
 use super::{Handle, error};
-use crate::cli::Session;
 use crate::escape::printable;
 use crate::ir::{
     self, AttributeKind, Context, Entity, NamedAttribute, Signedness, TypeKind, ValueKind,
 };
 use crate::print::{Options, Remarks, Renderer};
+use crate::session::Session;
 
 /// How much of an object its `repr` shows.
 const REPR_WIDTH: usize = 100;

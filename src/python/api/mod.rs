@@ -16,11 +16,12 @@ use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
 use self::ir::{Attribute, Operation, Value};
-use crate::cli::{Files, Session, Source};
 use crate::escape::printable;
 use crate::ir::{Context, Damage};
 use crate::print;
+use crate::session::{Files, Session, Source};
 use crate::target::Addr;
+use crate::target::Search;
 
 pyo3::create_exception!(irdump, Error, PyException, "The target cannot be opened or read.");
 
@@ -71,7 +72,7 @@ fn open(
     layouts: Vec<PathBuf>,
     no_exec: bool,
 ) -> PyResult<Process> {
-    let files = Files { exe, sysroot, debug_dir: debug_dirs, layouts, ignore_build_ids: false };
+    let files = Files { search: Search { exe, sysroot, ..Search::default() }, debug_dirs, layouts };
     Process::new(py, Source::Core(core), &files, no_exec)
 }
 
@@ -87,7 +88,7 @@ fn attach(
     layouts: Vec<PathBuf>,
     no_exec: bool,
 ) -> PyResult<Process> {
-    let files = Files { exe, sysroot, debug_dir: debug_dirs, layouts, ignore_build_ids: false };
+    let files = Files { search: Search { exe, sysroot, ..Search::default() }, debug_dirs, layouts };
     Process::new(py, Source::Pid(pid), &files, no_exec)
 }
 

@@ -10,10 +10,11 @@ use object::Object;
 use tar::{EntryType, Header};
 
 use super::{CORE, MANIFEST, ROOT, VERSION};
+use crate::escape::hex;
 use crate::progress::Progress;
 use crate::target::corefile::Core;
 use crate::target::file::open_regular;
-use crate::target::locate::{hex, under};
+use crate::target::locate::under;
 use crate::target::{ModuleFile, OpenError, Search, Target};
 
 /// Writes to `out` the core, its modules, the mapped files whose pages it lacks, and
