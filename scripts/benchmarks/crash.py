@@ -9,6 +9,9 @@ from harness.crashers import Crasher
 
 from . import Row, measure
 
+#: gdb runs out of memory on all 70,000 frames of a stack overflow. irdump unwinds them all.
+BACKTRACE = ["gdb", "-nx", "-batch", "-ex", "bt 200"]
+
 
 def run(scratch: Path) -> Iterator[Row]:
     core = scratch / "crash.core"
@@ -17,7 +20,7 @@ def run(scratch: Path) -> Iterator[Row]:
         crasher = Crasher(path)
         crasher.dump(core)
         ours = measure([irdump(), "crash", core]).seconds
-        gdb = measure(["gdb", "-nx", "-batch", "-ex", "bt", crasher.tool, core], runs=1).seconds
+        gdb = measure([*BACKTRACE, crasher.tool, core], runs=1).seconds
         times.append((ours, gdb))
     ours, gdb = map(statistics.median, zip(*times, strict=True))
     yield Row(f"Triage, median of {len(times)} crashes", ours, "gdb's bt", gdb, 0.1)
