@@ -61,27 +61,29 @@ def measure(
     env: Mapping[str, str] | None = None,
     before_each: Callable[[], None] = lambda: None,
     runs: int = RUNS,
-    status: int = 0,
+    statuses: Sequence[int] = (0,),
 ) -> Cost:
     """The median cost of a whole process, whose output goes to /dev/null."""
     costs = []
     for _ in range(1 + runs):
         before_each()
-        costs.append(_run_once(command, {**os.environ, **(env or {})}, status))
+        costs.append(_run_once(command, {**os.environ, **(env or {})}, statuses))
     return Cost(
         statistics.median(cost.seconds for cost in costs[1:]),
         statistics.median(cost.megabytes for cost in costs[1:]),
     )
 
 
-def _run_once(command: Sequence[str | Path], env: Mapping[str, str], status: int) -> Cost:
+def _run_once(
+    command: Sequence[str | Path], env: Mapping[str, str], statuses: Sequence[int]
+) -> Cost:
     # A child of this process would count its size too, so a small one does the waiting.
     with tempfile.NamedTemporaryFile("r") as report:
         timed = ["time", "--quiet", "--format=%M", f"--output={report.name}", *command]
         start = time.perf_counter()
         ran = subprocess.run(timed, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
         seconds = time.perf_counter() - start
-        if ran.returncode != status:
+        if ran.returncode not in statuses:
             said = ran.stderr.decode(errors="replace").strip()
             raise Error(f"{command[0]} ended with status {ran.returncode}: {said}")
         return Cost(seconds, int(report.read()) / 1024)

@@ -19,7 +19,7 @@ def run(scratch: Path) -> Iterator[Row]:
     for path in sorted(ROOT.glob("fixtures/crashes/*.mlir")):
         crasher = Crasher(path)
         crasher.dump(core)
-        ours = measure([irdump(), "crash", core]).seconds
+        ours = measure([irdump(), "crash", core], statuses=crasher.statuses).seconds
         gdb = measure([*BACKTRACE, crasher.tool, core], runs=1).seconds
         times.append((ours, gdb))
     ours, gdb = map(statistics.median, zip(*times, strict=True))

@@ -26,6 +26,6 @@ def run(scratch: Path) -> Iterator[Row]:
     stopwatch(source)
     small: list[str | Path] = [irdump(), source.with_suffix(".core")]
     whole = measure(small).seconds
-    decoder = measure([*small, "--no-exec"], status=3).seconds
+    decoder = measure([*small, "--no-exec"], statuses=[3]).seconds
     yield Row("A small core", whole)
     yield Row("What the sandbox adds to that", whole - decoder, target=0.05)

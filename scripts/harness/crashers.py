@@ -13,11 +13,16 @@ from . import Error
 from .cores import make_core
 from .toolchains import toolchain
 
+#: How irdump may end on a hang. It is caught at any instruction, now and then halfway through a
+#: change: while MLIR swaps two operands, one of them is null and prints as a mark.
+HANG_STATUSES = (0, 3)
+
 
 class Crasher:
     def __init__(self, path: Path) -> None:
         self.header = dict(re.findall(r"^// ([A-Z]+): *(.*)$", path.read_text(), re.MULTILINE))
         self.hangs = "-hang-" in path.name
+        self.statuses = HANG_STATUSES if self.hangs else (0,)
         self.tool = toolchain(22).prefix / "bin/mlir-opt"
         self.command: list[str | Path] = [self.tool, *shlex.split(self.header["ARGS"]), path]
 
