@@ -20,6 +20,7 @@ mod progress;
 #[cfg(feature = "python")]
 mod python;
 mod sandbox;
+mod save;
 mod session;
 mod shims;
 mod target;

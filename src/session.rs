@@ -83,7 +83,7 @@ impl Session {
     /// What has been found amiss since the last call.
     pub fn new_warnings(&self) -> Vec<String> {
         let snapshot = &self.snapshot;
-        let mut warnings = snapshot.target().process().warnings.clone();
+        let mut warnings = snapshot.target().warnings();
         // Where no context fits, that is the error.
         if snapshot.contexts().next().is_some() {
             let left_out = |(addr, unfit)| format!("the context at {addr} is left out: {unfit}");

@@ -7,12 +7,11 @@
 use std::ops::Range;
 
 use crate::ir::{Operation, Type};
-use crate::target::{Addr, Target};
+use crate::target::{Addr, PAGE, Target};
 
 const PREVIOUS_IN_USE: u64 = 1;
 const IS_MMAPPED: u64 = 2;
 const FLAGS: u64 = 7;
-const PAGE: u64 = 4096;
 
 /// Whether `op` shows signs of having been destroyed. An op in a block never does.
 pub fn looks_freed(op: Operation) -> bool {

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::Serialize;
 
@@ -10,8 +11,9 @@ use super::error::warn;
 use super::{Error, Output};
 use crate::escape::printable_path;
 use crate::print::Fidelity;
+use crate::save::{SHARED, save};
 use crate::session::Files;
-use crate::target::{open_core, write_bundle};
+use crate::target::Core;
 
 pub fn bundle(
     core: &Path,
@@ -24,12 +26,13 @@ pub fn bundle(
         bundle: String,
         files: Vec<String>,
     }
-    let program = files.program(open_core(core, &files.search)?)?;
+    let core = Arc::new(Core::open(core, &files.search)?);
+    let program = files.program(core.clone())?;
     let target = program.target();
-    target.process().warnings.iter().for_each(warn);
     let debug_files: Vec<_> =
         target.modules().iter().flat_map(|m| program.debug_paths(m)).collect();
-    let packed = write_bundle(core, &files.search, &debug_files, output)?;
+    let packed = core.write_bundle(&debug_files, &files.debug_dirs, output)?;
+    target.warnings().iter().chain(&program.warnings()).for_each(warn);
     let bundle = printable_path(output);
     match out.wants_json {
         true => {
@@ -49,8 +52,11 @@ pub fn layouts(
 ) -> Result<Fidelity, Error> {
     let text = crate::layout::generate(compiler, includes, flags)?;
     match output {
-        Some(path) => std::fs::write(path, text)
-            .map_err(|error| Error::Other(format!("cannot write {}: {error}", path.display())))?,
+        Some(path) => {
+            save(path, SHARED, |mut file| file.write_all(text.as_bytes())).map_err(|error| {
+                Error::Other(format!("cannot write {}: {error}", printable_path(path)))
+            })?
+        }
         None => out.write_all(text.as_bytes())?,
     }
     Ok(Fidelity::Exact)

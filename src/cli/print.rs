@@ -16,6 +16,7 @@ use crate::target::Addr;
 
 /// The storage view is for reading, and is cut here.
 const MAX_STORAGE_VIEW: usize = 16 << 20;
+const MAX_NAMESAKES: usize = 16;
 
 pub fn run(
     session: &Session,
@@ -80,6 +81,15 @@ fn find<'s>(session: &'s Session, what: &OsStr) -> Result<(Addr, Held<'s>), Erro
             "no global variable is named {what}; give its qualified name, or the 0x address that it holds"
         ))
     })?;
+    if let places @ [_, _, ..] = &snapshot.program().namesakes(&global)[..] {
+        let held = places.iter().filter_map(|&at| snapshot.target().pointer(at).ok());
+        let held: Vec<_> = held.take(MAX_NAMESAKES).map(|addr| addr.to_string()).collect();
+        return Err(Error::Other(format!(
+            "{} static variables are named {what}; give the address that one holds: {}",
+            places.len(),
+            held.join(", ")
+        )));
+    }
     let handle = snapshot.handle_of(&global);
     let addr = (snapshot.address_in(handle))
         .map_err(|damage| Error::Other(format!("cannot read the variable {what}: {damage}")))?;

@@ -43,7 +43,7 @@ impl DebugFiles {
         if let Some(binary) = binaries.get(&file.path).filter(current) {
             return Some(binary.clone());
         }
-        let binary = Binary::new(self.settings.clone(), Elf::of_module(file)?, &module.path);
+        let binary = Binary::new(self.settings.clone(), Elf::new(file.clone())?, &module.path);
         let binary = Arc::new(binary);
         binaries.insert(file.path.clone(), binary.clone());
         Some(binary)
@@ -144,7 +144,7 @@ pub struct FileTypes(Arc<DebugInfo>);
 pub fn classes_of_file(path: &Path) -> Result<FileTypes, Error> {
     let file =
         ModuleFile::open(path).map_err(|source| Error::Unreadable { path: path.into(), source })?;
-    let elf = Elf::of_module(&Arc::new(file)).ok_or_else(|| Error::NotElf(path.into()))?;
+    let elf = Elf::new(Arc::new(file)).ok_or_else(|| Error::NotElf(path.into()))?;
     let binary = Binary::new(Arc::default(), elf, path);
     binary.debug_info().cloned().map(FileTypes).ok_or_else(|| Error::NoDwarf(path.into()))
 }

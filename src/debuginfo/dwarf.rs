@@ -3,8 +3,11 @@
 //! [`DebugInfo`] opens its [`Part`]s and their units on demand, and follows references from one
 //! to another.
 
+use std::cell::LazyCell;
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::convert::Infallible;
+use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -92,7 +95,25 @@ impl DebugInfo {
             let dwarf = gimli::DwarfPackage::load(section, heap_reader(Vec::new())).ok()?;
             Some(Package { elf, dwarf })
         };
-        self.package.get_or_init(|| self.locator.packages(&self.elf).find_map(open)).as_ref()
+        // A package has no build id. That of an earlier build has only the units that are unchanged.
+        let ids = LazyCell::new(|| self.skeletons().map(|(_, id)| id).collect::<Vec<_>>());
+        let rank = |package: Package| {
+            let has = |id: &&DwoId| package.dwarf.cu_index.find(id.0).is_some();
+            Some((NonZero::new(ids.iter().filter(has).count())?, package))
+        };
+        let find = || {
+            let packages = self.locator.packages(&self.elf).filter_map(open).filter_map(rank);
+            Some(packages.min_by_key(|&(units, _)| Reverse(units))?.1)
+        };
+        self.package.get_or_init(find).as_ref()
+    }
+
+    /// The offset of each unit that stands for a split one, and that one's id.
+    fn skeletons(&self) -> impl Iterator<Item = (usize, DwoId)> {
+        let main = self.main();
+        main.headers().iter().filter(|header| !holds_type(header)).filter_map(|header| {
+            Some((header.offset().0, main.parse_unit(header.clone())?.raw.dwo_id?))
+        })
     }
 
     /// The sections of the split unit `id`, which the compiler wrote to `name` while in `dir`.
@@ -138,15 +159,12 @@ impl DebugInfo {
         lock(&self.missing_splits).is_empty() && !matches!(self.supplement.get(), Some(Err(_)))
     }
 
-    /// Text that differs whenever [`UnitId`]s and offsets may. One build id is not enough, as
-    /// dwz and dwp move entries without changing it.
+    /// Text that differs whenever [`UnitId`]s and offsets may. A build id is not enough: dwz and
+    /// dwp move entries without changing it, and a damaged copy has it too.
     pub fn identity(&self) -> String {
-        let file = |elf: &Elf| format!("{:?} {:?}", elf.path(), elf.stamp());
-        let build = self.elf.build_id().map_or_else(|| file(&self.elf), hex);
-        let sizes = [".debug_info", ".debug_types", ".debug_abbrev"]
-            .map(|name| self.elf.section_size(name));
-        let package = self.locator.packages(&self.elf).next();
-        format!("{build} {sizes:?} {:?}", package.as_deref().map(file))
+        let name = self.elf.build_id().map_or_else(|| format!("{:?}", self.elf.path()), hex);
+        let package = self.package().map(|package| package.elf.stamp());
+        format!("{name} {:?} {package:?}", self.elf.stamp())
     }
 
     /// Opens a part afresh. It is freed with the result, which suits a single pass.
@@ -257,13 +275,7 @@ impl DebugInfo {
 
     /// Every file that holds some of it. Opens each `.dwo`.
     pub fn paths(&self) -> Vec<PathBuf> {
-        let main = self.main();
-        let skeletons = main.headers().iter().filter(|header| {
-            !holds_type(header)
-                && main.parse_unit((*header).clone()).is_some_and(|unit| unit.raw.dwo_id.is_some())
-        });
-        let splits =
-            skeletons.filter_map(|header| self.open_part(PartId::Split(header.offset().0)));
+        let splits = self.skeletons().filter_map(|(at, _)| self.open_part(PartId::Split(at)));
         self.shared_parts()
             .into_iter()
             .chain(splits)

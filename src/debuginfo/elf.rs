@@ -2,11 +2,10 @@
 
 use std::fmt;
 use std::ops::{Deref, Range};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
-use memmap2::{Mmap, UncheckedAdvice};
 use object::read::elf::ElfFile64;
 use object::{CompressedFileRange, CompressionFormat, Object, ObjectSection};
 
@@ -21,10 +20,7 @@ pub type Reader = gimli::EndianReader<gimli::LittleEndian, Bytes>;
 /// What a [`Reader`] keeps alive.
 #[derive(Clone)]
 pub enum Bytes {
-    /// Our own mapping of a file, whose pages can be given back.
-    Mapped(Arc<Mmap>),
-    /// A module's image, which may lie on the heap.
-    Image(Arc<ModuleFile>),
+    File(Arc<ModuleFile>),
     Heap(Arc<Vec<u8>>),
 }
 
@@ -33,8 +29,7 @@ impl Deref for Bytes {
 
     fn deref(&self) -> &[u8] {
         match self {
-            Self::Mapped(map) => map,
-            Self::Image(file) => file.bytes(),
+            Self::File(file) => file.bytes(),
             Self::Heap(bytes) => bytes,
         }
     }
@@ -68,8 +63,7 @@ pub fn stamp(path: &Path) -> Stamp {
 
 /// A 64-bit little-endian ELF file.
 pub struct Elf {
-    path: PathBuf,
-    file: Bytes,
+    file: Arc<ModuleFile>,
     stamp: Stamp,
     build_id: Option<Vec<u8>>,
     sections: Vec<Section>,
@@ -83,31 +77,13 @@ struct Section {
 }
 
 impl Elf {
-    /// `None` unless `path` is a regular file in ELF format. Paths come from untrusted
-    /// files, and opening a FIFO would block.
-    #[allow(unsafe_code)]
+    /// `None` unless `path` is a regular file in ELF format.
     pub fn open(path: &Path) -> Option<Arc<Self>> {
-        let file = path.is_file().then(|| std::fs::File::open(path).ok())??;
-        // SAFETY: the mapping is read-only, and all that reads it treats it as untrusted bytes.
-        let map = unsafe { Mmap::map(&file) }.ok()?;
-        Self::new(path, Bytes::Mapped(Arc::new(map)))
+        Self::new(Arc::new(ModuleFile::open(path).ok()?))
     }
 
-    /// A module's image. It is mapped again if its path still leads to it, so that
-    /// [`Self::release`] works.
-    pub fn of_module(image: &Arc<ModuleFile>) -> Option<Arc<Self>> {
-        // The first page has the headers and the build id.
-        let same = |elf: &Arc<Self>| {
-            elf.bytes().len() == image.bytes().len()
-                && elf.bytes().chunks(4096).next() == image.bytes().chunks(4096).next()
-        };
-        Self::open(&image.path)
-            .filter(same)
-            .or_else(|| Self::new(&image.path, Bytes::Image(image.clone())))
-    }
-
-    fn new(path: &Path, file: Bytes) -> Option<Arc<Self>> {
-        let object = ElfFile64::<object::LittleEndian>::parse(&*file).ok()?;
+    pub fn new(file: Arc<ModuleFile>) -> Option<Arc<Self>> {
+        let object = ElfFile64::<object::LittleEndian>::parse(file.bytes()).ok()?;
         let sections = object.sections().filter_map(|section| {
             let stored = section.compressed_file_range().ok()?;
             let name = section.name().ok()?.replacen(".zdebug_", ".debug_", 1);
@@ -121,16 +97,16 @@ impl Elf {
         });
         let sections = sections.collect();
         let build_id = object.build_id().ok().flatten().map(<[u8]>::to_vec);
-        Some(Arc::new(Self { path: path.to_owned(), stamp: stamp(path), build_id, sections, file }))
+        Some(Arc::new(Self { stamp: stamp(&file.path), build_id, sections, file }))
     }
 
     pub fn path(&self) -> &Path {
-        &self.path
+        &self.file.path
     }
 
     /// The whole file.
     pub fn bytes(&self) -> &[u8] {
-        &self.file
+        self.file.bytes()
     }
 
     /// As it was when the file was opened.
@@ -188,7 +164,7 @@ impl Elf {
         let bytes = self.bytes().get(range.clone())?;
         let decoder: Box<dyn Read> = match stored.format {
             CompressionFormat::None => {
-                let file = Reader::new(self.file.clone(), gimli::LittleEndian);
+                let file = Reader::new(Bytes::File(self.file.clone()), gimli::LittleEndian);
                 return Some(file.range(range));
             }
             _ if stored.uncompressed_size > MAX_INFLATED => return None,
@@ -203,18 +179,9 @@ impl Elf {
         Some(heap_reader(inflated))
     }
 
-    /// Drops `bytes` from resident memory, if they lie in the file. They stay readable.
-    #[allow(unsafe_code)]
+    /// See [`ModuleFile::release`].
     pub fn release(&self, bytes: &[u8]) {
-        let Bytes::Mapped(map) = &self.file else { return };
-        let offset = bytes.as_ptr().addr().wrapping_sub(map.as_ptr().addr());
-        if offset < map.len() && bytes.len() <= map.len() - offset {
-            // SAFETY: the range lies in a read-only mapping of a file, so its pages come back
-            // unchanged when they are next read.
-            let _ = unsafe {
-                map.unchecked_advise_range(UncheckedAdvice::DontNeed, offset, bytes.len())
-            };
-        }
+        self.file.release(bytes);
     }
 }
 

@@ -13,6 +13,7 @@ use super::cache::{self, Cache};
 use super::elf::{Elf, split_c_string};
 use super::lock;
 use crate::escape::{hex, printable_path};
+use crate::target::{DEBUG_ROOT, build_id_path, package_path, under};
 
 /// How long debuginfod is not asked again for a file that it lacked.
 const RETRY_AFTER: Duration = Duration::from_secs(600);
@@ -156,11 +157,8 @@ impl Locator {
         let real = self.module.path().canonicalize().ok();
         let names =
             [Some(self.module.path()), real.as_deref(), Some(&self.known_as), Some(debug.path())];
-        let paths = names.into_iter().flatten().flat_map(|path| {
-            let mut name = path.as_os_str().to_owned();
-            name.push(".dwp");
-            self.places_of(Path::new(&name))
-        });
+        let paths =
+            names.into_iter().flatten().flat_map(|path| self.places_of(&package_path(path)));
         paths.collect::<Vec<_>>().into_iter().filter_map(|path| Elf::open(&path))
     }
 
@@ -170,20 +168,19 @@ impl Locator {
         // A build tree that has moved keeps its shape: `name` is relative to one of the
         // module's ancestors, or to a debug directory.
         let homes: Vec<_> = self.homes().collect();
+        let roots = self.roots();
         let trees = homes.iter().flat_map(|home| home.ancestors());
-        let trees = trees.chain(self.settings.options.debug_dirs.iter().map(PathBuf::as_path));
+        let trees = trees.chain(roots.iter().map(PathBuf::as_path));
         paths.extend(trees.map(|tree| under(tree, name)));
         paths.into_iter().filter_map(|path| Elf::open(&path))
     }
 
     /// Where a file that was at `path` may be now.
     fn places_of(&self, path: &Path) -> Vec<PathBuf> {
-        let options = &self.settings.options;
         let mut places: Vec<_> = self.sysroots().map(|root| under(root, path)).collect();
         places.push(path.to_owned());
         if let Some(name) = path.file_name() {
-            let dirs = self.homes().chain(options.debug_dirs.iter().cloned());
-            places.extend(dirs.map(|dir| dir.join(name)));
+            places.extend(self.homes().chain(self.roots()).map(|dir| dir.join(name)));
         }
         places
     }
@@ -207,7 +204,7 @@ impl Locator {
     /// The trees of separate debug files.
     fn roots(&self) -> Vec<PathBuf> {
         let options = &self.settings.options;
-        let system = Path::new("/usr/lib/debug");
+        let system = Path::new(DEBUG_ROOT);
         let mut roots = options.debug_dirs.clone();
         roots.extend(self.sysroots().map(|root| under(root, system)));
         roots.push(system.to_owned());
@@ -215,9 +212,7 @@ impl Locator {
     }
 
     fn id_paths(&self, id: &[u8]) -> Vec<PathBuf> {
-        let Some((first, rest)) = id.split_at_checked(1) else { return Vec::new() };
-        let name = format!(".build-id/{}/{}.debug", hex(first), hex(rest));
-        self.roots().iter().map(|root| root.join(&name)).collect()
+        self.roots().iter().filter_map(|root| build_id_path(root, id)).collect()
     }
 
     fn with_id(&self, paths: Vec<PathBuf>, id: &[u8]) -> Option<Arc<Elf>> {
@@ -312,10 +307,6 @@ fn debug_sup(elf: &Elf) -> Option<(PathBuf, Vec<u8>)> {
     let section = elf.section(".debug_sup")?;
     let (name, checksum) = split_c_string(section.bytes().get(3..)?)?;
     Some((as_path(name).to_owned(), checksum.get(1..)?.to_vec()))
-}
-
-fn under(root: &Path, path: &Path) -> PathBuf {
-    root.join(path.strip_prefix("/").unwrap_or(path))
 }
 
 pub fn as_path(bytes: &[u8]) -> &Path {

@@ -124,6 +124,18 @@ impl Program {
         })
     }
 
+    /// The module's variables that have this one's name, as each file's `static` may. It is among
+    /// them, unless symbols were stripped.
+    pub fn namesakes(&self, global: &Global) -> Vec<Addr> {
+        let (Some(module), Some(own)) =
+            (self.target.module_at(global.addr), self.symbol_at(global.addr))
+        else {
+            return Vec::new();
+        };
+        let alike = self.symbols_with_prefix(module, &own.name).into_iter();
+        alike.filter(|symbol| symbol.name == own.name).map(|symbol| symbol.addr).collect()
+    }
+
     /// The definition of a declared type, from its own module or else from another. Any other
     /// type is its own.
     pub fn complete(&self, ty: &Type) -> Option<Type> {

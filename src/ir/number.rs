@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::record::Record;
 use super::{Context, Damage, Result};
-use crate::layout::{Class, FLOAT_FORMATS, FloatFormat, NoLayout, NonFinite, names};
+use crate::layout::{Class, FloatFormat, NoLayout, NonFinite, names};
 use crate::target::Addr;
 
 /// Looked up once, since every constant needs them.
@@ -92,7 +92,8 @@ impl Float {
         let record = Record::read(cx, names::IEEE_FLOAT, &layouts.ieee_float, at)?;
         let format = match format {
             Some(format) => format,
-            None => format_of(cx, record.pointer("semantics")?).ok_or(invalid.clone())?,
+            None => FloatFormat::of_semantics(cx.target(), record.pointer("semantics")?)
+                .ok_or(invalid.clone())?,
         };
         // One spare bit is kept, so 64 bits of precision already take two words.
         let significand = || match format.precision() {
@@ -163,16 +164,4 @@ impl Float {
         };
         if self.is_negative() { -magnitude } else { magnitude }
     }
-}
-
-/// `llvm::fltSemantics` starts with the largest and smallest exponent, the precision and the size.
-fn format_of(cx: &Context, semantics: Addr) -> Option<&'static FloatFormat> {
-    let field = |index: u64| cx.target().u32(semantics + index * 4).ok();
-    let (max, min, precision, width) = (field(0)? as i32, field(1)? as i32, field(2)?, field(3)?);
-    FLOAT_FORMATS.iter().find(|format| {
-        let reserved = format.non_finite == NonFinite::Ieee || format.fraction_bits == 0;
-        let largest = (1 << format.exponent_bits) - 1 - i32::from(reserved) - format.bias;
-        (largest, format.min_exponent(), format.precision(), format.width)
-            == (max, min, precision, width)
-    })
 }

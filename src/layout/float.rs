@@ -1,5 +1,7 @@
 //! How each builtin float type encodes its values.
 
+use crate::target::{Addr, Target};
+
 /// Which bit patterns are not finite.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NonFinite {
@@ -61,6 +63,20 @@ pub static FLOAT_FORMATS: [FloatFormat; 19] = [
 ];
 
 impl FloatFormat {
+    /// The format that the `llvm::fltSemantics` at `at` describes. That struct starts with the
+    /// largest and smallest exponent, the precision and the size.
+    pub fn of_semantics(target: &dyn Target, at: Addr) -> Option<&'static Self> {
+        let field = |index: u64| target.u32(at + index * 4).ok();
+        let (max, min, precision, width) =
+            (field(0)? as i32, field(1)? as i32, field(2)?, field(3)?);
+        FLOAT_FORMATS.iter().find(|format| {
+            let reserved = format.non_finite == Ieee || format.fraction_bits == 0;
+            let largest = (1 << format.exponent_bits) - 1 - i32::from(reserved) - format.bias;
+            (largest, format.min_exponent(), format.precision(), format.width)
+                == (max, min, precision, width)
+        })
+    }
+
     /// The bits of the significand, with its integer bit.
     pub fn precision(&self) -> u32 {
         if self.width == 80 { self.fraction_bits } else { self.fraction_bits + 1 }

@@ -39,7 +39,7 @@ use rustc_hash::FxHashMap;
 
 pub use dump::Remarks;
 pub use held::View;
-pub use summary::Line;
+pub use summary::{Line, count};
 
 use crate::ir::Context;
 use crate::sandbox::{Failure, PrintFlags, Sandbox};

@@ -167,7 +167,8 @@ impl<'c> OpPrinter<'_, 'c> {
     }
 }
 
-fn count(count: usize, noun: &str) -> String {
+/// `1 op`, `2 ops`
+pub fn count(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 

@@ -1,7 +1,7 @@
 //! The three kinds of position, kept apart by type.
 
 use std::fmt;
-use std::ops::{Add, Sub};
+use std::ops::{Add, Range, Sub};
 
 /// An address in the running process. Arithmetic wraps, since any value may be garbage.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -26,6 +26,11 @@ impl Addr {
     pub fn non_null(self) -> Option<Self> {
         (!self.is_null()).then_some(self)
     }
+}
+
+/// What two ranges share, which may be empty.
+pub fn intersect(a: &Range<Addr>, b: &Range<Addr>) -> Range<Addr> {
+    a.start.max(b.start)..a.end.min(b.end)
 }
 
 impl Add<u64> for Addr {

@@ -20,7 +20,7 @@ use super::{Addr, FileOffset, ModuleFile, Target};
 pub const MAX_MODULES: usize = 8192;
 const MAX_PARTS: usize = 64;
 const MAX_DYNAMIC_ENTRIES: u64 = 4096;
-const MAX_PATH: usize = 4096;
+pub const MAX_PATH: usize = 4096;
 
 /// An entry of `NT_FILE`, or a line of `/proc/PID/maps` that names a file.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -5,31 +5,54 @@ use std::io;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use memmap2::Mmap;
+use memmap2::{Mmap, UncheckedAdvice};
 
 /// A module's ELF image.
 pub struct ModuleFile {
     /// Where it was found. Debug files are looked for beside it.
     pub path: PathBuf,
-    bytes: Box<dyn AsRef<[u8]> + Send + Sync>,
+    bytes: Contents,
+}
+
+enum Contents {
+    Mapped(Mmap),
+    Copied(Vec<u8>),
 }
 
 impl ModuleFile {
     /// Maps the file at `path`. Safe for a path that came from the target: anything but a
     /// regular file is refused without being opened.
     pub fn open(path: &Path) -> io::Result<Self> {
-        let bytes = Box::new(map(&open_regular(path)?)?);
+        let bytes = Contents::Mapped(map(&open_regular(path)?)?);
         Ok(Self { path: path.to_owned(), bytes })
     }
 
     /// An image that no file holds, such as the vDSO.
     pub fn in_memory(path: PathBuf, bytes: Vec<u8>) -> Self {
-        Self { path, bytes: Box::new(bytes) }
+        Self { path, bytes: Contents::Copied(bytes) }
     }
 
     /// The whole file.
+    #[inline]
     pub fn bytes(&self) -> &[u8] {
-        (*self.bytes).as_ref()
+        match &self.bytes {
+            Contents::Mapped(map) => map,
+            Contents::Copied(bytes) => bytes,
+        }
+    }
+
+    /// Drops `bytes` from resident memory, if they lie in the file. They stay readable.
+    #[allow(unsafe_code)]
+    pub fn release(&self, bytes: &[u8]) {
+        let Contents::Mapped(map) = &self.bytes else { return };
+        let offset = bytes.as_ptr().addr().wrapping_sub(map.as_ptr().addr());
+        if offset < map.len() && bytes.len() <= map.len() - offset {
+            // SAFETY: the range lies in a read-only mapping of a file, so its pages come back
+            // unchanged when they are next read.
+            let _ = unsafe {
+                map.unchecked_advise_range(UncheckedAdvice::DontNeed, offset, bytes.len())
+            };
+        }
     }
 }
 

@@ -25,6 +25,8 @@ pub struct Image {
     pub loads: Vec<Load>,
     pub dynamic: Option<LinkAddr>,
     pub build_id: Option<Vec<u8>>,
+    /// How long its file must be to hold the segments and the section headers.
+    pub file_size: u64,
 }
 
 /// A `PT_LOAD` header.
@@ -110,7 +112,12 @@ impl Image {
             let bytes = read(distance(note, base), note.file_size.min(MAX_NOTE_BYTES) as usize)?;
             find_build_id(&bytes, header.p_align.get(LE))
         });
+        let sections = u64::from(header.e_shnum.get(LE)) * u64::from(header.e_shentsize.get(LE));
+        let parts =
+            loads.iter().filter(|it| it.file_size > 0).map(|it| (it.offset.0, it.file_size));
+        let parts = parts.chain([(header.e_shoff.get(LE), sections)]);
         Some(Self {
+            file_size: parts.map(|(start, size)| start.saturating_add(size)).max()?,
             arch: Arch::of(header)?,
             entry: LinkAddr(header.e_entry.get(LE)),
             dynamic: of_type(elf::PT_DYNAMIC).next().map(|header| Load::new(header).addr),

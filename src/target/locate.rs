@@ -173,6 +173,9 @@ fn open_image(path: &Path, arch: Arch) -> Result<(ModuleFile, Image), MissingFil
     })?;
     match Image::from_file(file.bytes()) {
         Some(image) if image.arch != arch => Err(unusable("it is for another architecture")),
+        Some(image) if image.file_size > file.bytes().len() as u64 => {
+            Err(unusable("it is truncated"))
+        }
         Some(image) => Ok((file, image)),
         None => Err(unusable("not a 64-bit ELF executable or library")),
     }
@@ -211,7 +214,7 @@ pub(super) fn review(modules: &[Located]) -> Result<Vec<String>, OpenError> {
 }
 
 /// Where `path` of the target lies if `root` is its `/`. Never above `root`.
-pub(super) fn under(root: &Path, path: &Path) -> PathBuf {
+pub fn under(root: &Path, path: &Path) -> PathBuf {
     let mut relative = PathBuf::new();
     for component in path.components() {
         match component {
@@ -221,6 +224,22 @@ pub(super) fn under(root: &Path, path: &Path) -> PathBuf {
         }
     }
     root.join(relative)
+}
+
+/// Where a system keeps separate debug files.
+pub const DEBUG_ROOT: &str = "/usr/lib/debug";
+
+/// Where a tree of debug files keeps the one with this build id.
+pub fn build_id_path(tree: &Path, id: &[u8]) -> Option<PathBuf> {
+    let (first, rest) = id.split_at_checked(1)?;
+    Some(tree.join(format!(".build-id/{}/{}.debug", hex(first), hex(rest))))
+}
+
+/// Where the package of a module's split DWARF lies.
+pub fn package_path(module: &Path) -> PathBuf {
+    let mut name = module.as_os_str().to_owned();
+    name.push(".dwp");
+    name.into()
 }
 
 /// A path as the kernel reports it, without the suffix that marks an unlinked file.

@@ -26,16 +26,17 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use address::{Addr, FileOffset, LinkAddr};
+pub use address::{Addr, FileOffset, LinkAddr, intersect};
 pub use cache::BlockCache;
 #[cfg(fuzzing)]
 pub use corefile::Headers;
-pub use corefile::{open_core, write_bundle};
+pub use corefile::{Core, open_core};
 pub use error::{AttachError, MissingFile, OpenError};
 pub use file::ModuleFile;
 pub use hosted::{Host, Hosted, Loaded};
+pub use image::PAGE;
 pub use live::attach;
-pub use locate::Search;
+pub use locate::{DEBUG_ROOT, Search, build_id_path, package_path, under};
 pub use memory::Fault;
 
 /// How much [`Target::stream`] reads at a time: little enough to stay in the processor's cache.
@@ -92,6 +93,11 @@ pub trait Target: Send + Sync {
 
     /// What is known about the process as a whole.
     fn process(&self) -> &Process;
+
+    /// [`Process::warnings`], and what reading has found amiss since.
+    fn warnings(&self) -> Vec<String> {
+        self.process().warnings.clone()
+    }
 
     /// The directory that stands for the process's `/`, if that is not this machine's: the
     /// sysroot, a bundle's contents, or a container's root. Look for debug files there first.

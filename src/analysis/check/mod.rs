@@ -19,7 +19,7 @@ use serde::Serialize;
 use super::terms::Terms;
 use crate::escape::printable;
 use crate::ir::{Block, Context, Damage, Entity, Operation};
-use crate::print::Renderer;
+use crate::print::{Renderer, count};
 use crate::target::{self, Addr};
 
 /// One erased op can leave a million dangling uses. All are counted, and this many of each kind
@@ -215,20 +215,13 @@ impl Display for Check {
         if self.interrupted {
             writeln!(f, "Interrupted before the end.")?;
         }
-        let plural = |count: usize| if count == 1 { "" } else { "s" };
-        let (total, ops) = (self.counts.values().sum::<usize>(), self.ops);
+        let (total, ops) = (self.counts.values().sum::<usize>(), count(self.ops, "op"));
         if total == 0 {
-            return writeln!(f, "No faults in {ops} op{}.", plural(ops));
+            return writeln!(f, "No faults in {ops}.");
         }
         let counts: Vec<_> =
             self.counts.iter().map(|(&kind, n)| format!("{n} {}", <&str>::from(kind))).collect();
-        write!(
-            f,
-            "{total} fault{} in {ops} op{}: {}.",
-            plural(total),
-            plural(ops),
-            counts.join(", ")
-        )?;
+        write!(f, "{} in {ops}: {}.", count(total, "fault"), counts.join(", "))?;
         match total > self.faults.len() {
             true => writeln!(f, " The first {MAX_DESCRIBED} of each kind are shown."),
             false => writeln!(f),

@@ -58,6 +58,15 @@ fn the_cache_notices_what_leaves_the_build_id_alone() {
     build.shell("dwz bin/app");
     check_classes(&open_cached(&build, "cache"));
 
+    build.shell(
+        "cp bin/app good; objcopy --dump-section .debug_str=text good
+         tr -c '' '\\000' <text >zeros; objcopy --update-section .debug_str=zeros good bin/app",
+    );
+    let program = open_cached(&build, "another cache");
+    assert_eq!(program.class_in(exe(&program), "ns::Node"), None);
+    build.shell("mv good bin/app");
+    check_classes(&open_cached(&build, "another cache"));
+
     let build = Build::new("g++", "-Wl,--build-id -gsplit-dwarf");
     build.shell("mv obj away");
     let program = open_cached(&build, "cache");

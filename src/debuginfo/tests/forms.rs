@@ -6,7 +6,7 @@ use crate::debuginfo::locate::DebugSource;
 use crate::debuginfo::locate::Settings;
 use crate::debuginfo::{DebugOptions, Program};
 use crate::escape::hex;
-use crate::target::{Search, write_bundle};
+use crate::target::{Core, Search};
 
 const SEPARATE: &str = "objcopy --only-keep-debug bin/app app.debug; strip bin/app";
 
@@ -94,6 +94,15 @@ fn packages() {
 }
 
 #[test]
+fn a_package_of_another_build_does_not_hide_the_right_one() {
+    let build = Build::new("g++", "-gdwarf-4 -gsplit-dwarf");
+    build.shell(
+        "mkdir given; dwp obj/*.dwo -o given/app.dwp; dwp obj/first.dwo -o bin/app.dwp; rm -r obj",
+    );
+    check(&build.open_with_debug_dir("given"));
+}
+
+#[test]
 fn split_type_units() {
     builds("-gsplit-dwarf -fdebug-types-section").for_each(|build| check(&build.open()));
 }
@@ -158,14 +167,20 @@ fn a_bundle_carries_the_debug_files() {
     let forms = [
         ("-gsplit-dwarf -Wl,--build-id=none", format!("{SEPARATE}; {link}")),
         ("-Wl,--build-id", "cp bin/app twin; dwz -m common -M \"$PWD/common\" bin/app twin".into()),
+        ("-gsplit-dwarf", "mkdir -p given; mv obj given".into()),
+        (
+            "-gsplit-dwarf -gdwarf-4",
+            "mkdir given; dwp obj/*.dwo -o given/app.dwp; rm -r obj".into(),
+        ),
     ];
     for (flags, script) in forms {
         let build = Build::new("g++", flags);
         build.shell(&script);
-        let (program, bundle) = (build.open(), build.path("bundle"));
-        write_bundle(&build.core, &Search::default(), &program.debug_paths(exe(&program)), &bundle)
+        let (program, bundle) = (build.open_with_debug_dir("given"), build.path("bundle"));
+        let core = Core::open(&build.core, &Search::default()).unwrap();
+        core.write_bundle(&program.debug_paths(exe(&program)), &[build.path("given")], &bundle)
             .unwrap();
-        build.shell("rm -rf bin obj common");
+        build.shell("rm -rf bin obj common given");
         check(&Build { core: bundle, ..build }.open());
     }
 }

@@ -90,7 +90,7 @@ impl<'a> Exchange<'a> {
                     out(bytes);
                 }
                 Reply::Fault { at, may_end_copy } => match self.serve(peer, at) {
-                    Err(Failure::Crashed { .. } | Failure::NotInCore) if may_end_copy => {
+                    Err(Failure::Crashed { .. }) if may_end_copy => {
                         self.send(peer, &[request::END_COPY], &[])?;
                     }
                     result => result?,

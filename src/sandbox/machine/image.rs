@@ -13,10 +13,9 @@ use nix::sys::memfd::{MFdFlags, memfd_create};
 use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSegment, ObjectSymbol};
 
-use super::PAGE;
 use crate::sandbox::Failure;
 use crate::sandbox::wire::REGION_SIZE;
-use crate::target::{Addr, Mapping};
+use crate::target::{Addr, Mapping, PAGE};
 
 #[repr(align(8))]
 struct Aligned<T: ?Sized>(T);

@@ -29,8 +29,6 @@ use limits::Limits;
 use patches::Patches;
 use process::Process;
 
-const PAGE: u64 = 4096;
-
 /// Functions for which glibc chose code to suit the target's processor, and the child's own.
 const TUNED_FUNCTIONS: &[(&str, &str)] = &[
     // `memcpy` is the same code.

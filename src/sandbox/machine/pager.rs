@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::PAGE;
 use super::patches::Patches;
 use crate::sandbox::Failure;
-use crate::target::{Addr, Target};
+use crate::target::{Addr, PAGE, Target, intersect};
 
 const SEGV: Failure = Failure::Crashed { signal: "SIGSEGV" };
 /// A fault costs about as much as copying this many bytes.
@@ -43,14 +42,14 @@ impl Pager {
     ) -> Result<Pages<'a>, Failure> {
         let window = self.window(at).ok_or(SEGV)?;
         if let Some(zeros) = patches.zeros_at(at) {
-            let range = intersect(window, zeros);
+            let range = intersect(&window, zeros);
             self.served.insert(range.start, range.end);
             return Ok(Pages { range, executable: false, bytes: &[] });
         }
         let mapping = target.mapping_at(at).filter(|mapping| mapping.readable).ok_or(SEGV)?;
 
         // Of the readable runs in the window, keep the one that holds `at`.
-        let window = intersect(window, &mapping.range);
+        let window = intersect(&window, &mapping.range);
         let mut start = window.start;
         buffer.clear();
         target.stream(window, &mut |part, bytes| {
@@ -65,8 +64,9 @@ impl Pager {
             true
         });
         let mut end = start + buffer.len() as u64;
-        if mapping.file.is_some() && !mapping.writable {
-            // The last page of a file, which the kernel too fills up with zeros.
+        if mapping.file.is_some() && !mapping.writable && !target.is_truncated() {
+            // The last page of a file, which the kernel too fills up with zeros. A cut in the
+            // core looks the same, but what it took was not zeros.
             end = round_down(end + (PAGE - 1), PAGE);
             buffer.resize((end - start) as usize, 0);
         }
@@ -95,14 +95,11 @@ impl Pager {
         let start = round_down(at, size);
         let before = self.served.range(..=at).next_back().map_or(Addr::NULL, |(_, &end)| end);
         let after = self.served.range(at..).next().map_or(Addr(u64::MAX), |(&start, _)| start);
-        Some(intersect(start..start + size, &(before..after))).filter(|range| range.contains(&at))
+        Some(intersect(&(start..start + size), &(before..after)))
+            .filter(|range| range.contains(&at))
     }
 }
 
 fn round_down(at: Addr, size: u64) -> Addr {
     Addr(at.0 & !(size - 1))
-}
-
-fn intersect(a: Range<Addr>, b: &Range<Addr>) -> Range<Addr> {
-    a.start.max(b.start)..a.end.min(b.end)
 }

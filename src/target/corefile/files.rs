@@ -3,19 +3,19 @@
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
 use rustc_hash::FxHashMap;
 
+use super::backing::{BackingFile, is_newer};
 use super::notes::Notes;
 use super::space::Backed;
+use crate::escape::printable_path;
+use crate::save::is_same_file;
 use crate::target::discover::{self, MappedFile};
 use crate::target::image::{Image, page_ceil, page_floor};
 use crate::target::locate::{Anchor, Located, Wanted, under};
-use crate::target::{
-    Addr, Arch, FileOffset, Mapping, Module, ModuleFile, OpenError, Search, Target,
-};
+use crate::target::{Addr, Arch, FileOffset, Mapping, Module, OpenError, Search, Target};
 
 /// Where this core's files may be.
 pub struct Finder<'a> {
@@ -25,7 +25,7 @@ pub struct Finder<'a> {
     pub roots: Vec<PathBuf>,
     /// The directory that holds the core.
     pub beside: Option<&'a Path>,
-    /// When the core was written, if the file can tell.
+    /// No earlier than when the core was written.
     pub dumped: Option<SystemTime>,
 }
 
@@ -40,6 +40,10 @@ impl Finder<'_> {
         let mut wanted = discover::take_executable(mapped, &notes.files, notes.auxv.entry)
             .or_else(|| unlisted_executable(memory, notes))
             .ok_or(OpenError::UnknownExecutable)?;
+        // Without its headers, the entry point is all that tells one executable from another.
+        if let (None, Some(entry)) = (&wanted.image, notes.auxv.entry) {
+            wanted.anchor = Anchor::Entry(entry);
+        }
         let candidates = match &self.search.exe {
             Some(exe) if wanted.path.as_os_str().is_empty() => {
                 wanted.path = std::path::absolute(exe).unwrap_or_else(|_| exe.clone());
@@ -63,17 +67,17 @@ impl Finder<'_> {
         let Some(name) = path.file_name() else { return Vec::new() };
         let mut paths: Vec<_> = self.roots.iter().map(|root| under(root, path)).collect();
         paths.extend(self.roots.iter().map(|root| root.join(name)));
+        let mut local = vec![path.clone()];
+        local.extend(self.beside.into_iter().chain(exe_dir).map(|dir| dir.join(name)));
+        local.extend(exe_dir.map(|dir| dir.join("../lib").join(name)));
         // With nothing at all to check it by, this machine's file of that name is a fair guess
         // only if the core is from here.
         let is_blind = wanted.image.is_none() && matches!(wanted.anchor, Anchor::Header(_));
         let is_local = !wanted.deleted && (self.roots.is_empty() || !is_blind);
-        if is_local || wanted.is_verifiable() || self.search.ignore_build_ids {
-            paths.push(path.clone());
+        if !(is_local || wanted.is_verifiable() || self.search.ignore_build_ids) {
+            local.retain(|place| !is_same_file(place, path));
         }
-        let nearby = self.beside.into_iter().chain(exe_dir).map(|dir| dir.join(name));
-        let is_original = |near: &PathBuf| std::path::absolute(near).is_ok_and(|it| it == *path);
-        paths.extend(nearby.filter(|near| !is_original(near)));
-        paths.extend(exe_dir.map(|dir| dir.join("../lib").join(name)));
+        paths.extend(local);
         if path.is_relative() && wanted.is_verifiable() {
             let multiarch = match self.arch {
                 Arch::X86_64 => "usr/lib/x86_64-linux-gnu",
@@ -88,6 +92,19 @@ impl Finder<'_> {
         paths
     }
 
+    /// A warning for a module without a build id whose own file was written after the core.
+    /// Its segments are the same, but a small rebuild leaves them so.
+    pub fn perhaps_rebuilt(&self, module: &Module) -> Option<String> {
+        let file = module.file.as_ref().ok().filter(|_| module.build_id.is_none())?;
+        (is_same_file(&file.path, &module.path) && is_newer(&file.path, self.dumped?)).then(|| {
+            format!(
+                "{} is newer than the core, and no build id tells whether it was rebuilt; if so, \
+                 supply the old one with --exe or --sysroot",
+                printable_path(&file.path)
+            )
+        })
+    }
+
     /// The files behind `modules` and behind the other `mapped` files, and the pages that each
     /// can supply, sorted and without overlaps.
     pub fn backing(
@@ -99,7 +116,7 @@ impl Finder<'_> {
         let mut backed = Vec::new();
         for Located { module, image, .. } in modules {
             let index = module.file.as_ref().ok().map(|file| {
-                files.push(BackingFile::opened(module.path.clone(), file.clone()));
+                files.push(BackingFile::of_module(&module.path, file.clone()));
                 files.len() - 1
             });
             backed.extend(image.iter().flat_map(|image| segments(image, module, index)));
@@ -141,14 +158,15 @@ impl Finder<'_> {
         (files, backed)
     }
 
-    /// Data has no build id. A copy under a root is taken on the user's word; the original,
-    /// only if nothing has written to it since the dump.
     fn data_file(&self, path: &Path) -> BackingFile {
-        let (candidates, unchanged_since) = match self.roots.as_slice() {
-            [] => (vec![path.to_owned()], self.dumped.filter(|_| !self.search.ignore_build_ids)),
-            roots => (roots.iter().map(|root| under(root, path)).collect(), None),
-        };
-        BackingFile { name: path.to_owned(), candidates, unchanged_since, file: OnceLock::new() }
+        match self.roots.as_slice() {
+            [] => {
+                BackingFile::in_place(path, self.dumped.filter(|_| !self.search.ignore_build_ids))
+            }
+            roots => {
+                BackingFile::copied(path, roots.iter().map(|root| under(root, path)).collect())
+            }
+        }
     }
 }
 
@@ -216,37 +234,4 @@ fn segments(image: &Image, module: &Module, file: Option<usize>) -> impl Iterato
         };
         Backed { mapping, file: file.map(|index| (index, offset)) }
     })
-}
-
-/// A file that holds pages which the core left out. Opened when first read.
-pub struct BackingFile {
-    /// The name that the process knew.
-    pub name: PathBuf,
-    candidates: Vec<PathBuf>,
-    unchanged_since: Option<SystemTime>,
-    file: OnceLock<Option<Arc<ModuleFile>>>,
-}
-
-impl BackingFile {
-    fn opened(name: PathBuf, file: Arc<ModuleFile>) -> Self {
-        Self { name, candidates: Vec::new(), unchanged_since: None, file: Some(file).into() }
-    }
-
-    pub fn is_module(&self) -> bool {
-        self.candidates.is_empty()
-    }
-
-    #[inline]
-    pub fn get(&self) -> Option<&ModuleFile> {
-        let is_unchanged = |path: &&PathBuf| {
-            self.unchanged_since.is_none_or(|dumped| {
-                path.metadata().and_then(|it| it.modified()).is_ok_and(|time| time <= dumped)
-            })
-        };
-        let open = || {
-            let mut unchanged = self.candidates.iter().filter(is_unchanged);
-            unchanged.find_map(|path| ModuleFile::open(path).ok()).map(Arc::new)
-        };
-        self.file.get_or_init(open).as_deref()
-    }
 }

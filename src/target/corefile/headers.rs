@@ -9,7 +9,7 @@ use object::read::elf::FileHeader as _;
 use super::notes::Notes;
 use crate::target::image::Load;
 use crate::target::linux::field;
-use crate::target::{Arch, OpenError};
+use crate::target::{Arch, FileOffset, OpenError};
 
 /// Everything in a core but the memory itself.
 #[derive(Debug)]
@@ -32,13 +32,19 @@ impl Headers {
             notes: Notes::default(),
             full_size: full_size(path, core)?,
         };
-        // Bounds the work when damaged headers name the same notes again and again.
-        let mut note_budget = core.len();
+        // These bound the work when damaged headers name the same bytes again and again. A few
+        // wrong sizes must not cost the segments after them.
+        let (mut note_budget, mut load_budget) = (core.len(), 4 * core.len() as u64);
         for entry in program_headers(header, core) {
             let mut segment = Load::new(entry);
             match entry.p_type.get(LE) {
                 elf::PT_LOAD if segment.addr.0.checked_add(segment.memory_size).is_some() => {
                     segment.file_size = segment.file_size.min(segment.memory_size);
+                    let rest = (core.len() as u64).saturating_sub(segment.offset.0);
+                    match load_budget.checked_sub(segment.file_size.min(rest)) {
+                        Some(left) => load_budget = left,
+                        None => segment.offset = FileOffset(core.len() as u64),
+                    }
                     headers.segments.push(segment);
                 }
                 elf::PT_NOTE => {

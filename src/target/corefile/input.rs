@@ -24,7 +24,7 @@ const SNIFF: u64 = 512;
 
 pub struct Input {
     pub core: File,
-    /// When the core was written, if the file can tell.
+    /// No earlier than when the core was written, if the file can tell. Copying makes it later.
     pub dumped: Option<SystemTime>,
     pub bundle: Option<Unpacked>,
 }
@@ -34,7 +34,7 @@ impl Input {
         let unreadable = |cause| OpenError::reading(path, cause);
         let mut file = File::open(path).map_err(unreadable)?;
         let metadata = file.metadata().map_err(unreadable)?;
-        let dumped = metadata.modified().ok();
+        let dumped = metadata.modified().ok().filter(|_| metadata.is_file());
         let mut start = Vec::new();
         (&mut file).take(SNIFF).read_to_end(&mut start).map_err(unreadable)?;
         if metadata.is_file() && start.starts_with(&object::elf::ELFMAG) {

@@ -6,6 +6,7 @@
 //! A page that was dumped and then lost is never replaced by the file's stale copy.
 
 mod arguments;
+mod backing;
 mod bundle;
 mod files;
 mod headers;
@@ -22,13 +23,13 @@ use std::sync::Arc;
 use indicatif::BinaryBytes;
 use memmap2::Mmap;
 
+use self::backing::BackingFile;
 use self::bundle::Unpacked;
-pub use self::bundle::write_bundle;
-use self::files::{BackingFile, Finder};
+use self::files::Finder;
 pub use self::headers::Headers;
 use self::input::Input;
 use self::space::{Run, Source, Space};
-use super::locate::{self, Located};
+use super::locate::{self, Located, Wanted};
 use super::{Addr, Arch, Fault, Mapping, Module, OpenError, Process, Search, Target, Thread};
 use super::{discover, file};
 
@@ -37,7 +38,8 @@ pub fn open_core(path: &Path, search: &Search) -> Result<Arc<dyn Target>, OpenEr
     Ok(Arc::new(Core::open(path, search)?))
 }
 
-struct Core {
+pub struct Core {
+    path: PathBuf,
     file: File,
     bytes: Mmap,
     headers: Headers,
@@ -50,7 +52,7 @@ struct Core {
 }
 
 impl Core {
-    fn open(path: &Path, search: &Search) -> Result<Self, OpenError> {
+    pub fn open(path: &Path, search: &Search) -> Result<Self, OpenError> {
         let Input { core: file, dumped, bundle } = Input::open(path)?;
         let bytes = file::map(&file).map_err(|cause| OpenError::reading(path, cause))?;
         let headers = Headers::parse(path, &bytes)?;
@@ -60,6 +62,7 @@ impl Core {
         let roots = bundle.iter().map(Unpacked::root).chain(search.sysroot.as_deref());
         let roots: Vec<_> = roots.map(Path::to_owned).collect();
         let mut core = Self {
+            path: path.to_owned(),
             space: Space::new(&headers.segments, bytes.len() as u64, &headers.notes.files, &[]),
             backing: Vec::new(),
             modules: Vec::new(),
@@ -111,12 +114,18 @@ impl Core {
         self.process.warnings.extend(locate::review(&modules)?);
         self.back_with(finder, &modules.iter().collect::<Vec<_>>());
 
-        let unchecked = libraries.iter().filter(|wanted| wanted.image.is_none()).count();
-        if unchecked > 0 && self.truncation().is_some() {
+        let is_used = |wanted: &&Wanted| {
+            modules.iter().any(|it| it.module.path == wanted.path && it.module.file.is_ok())
+        };
+        let unchecked = libraries.iter().filter(|it| it.image.is_none()).filter(is_used).count();
+        // qemu-user lists no files and dumps no headers, but the dynamic linker's list is a check.
+        if unchecked > 0 && (self.is_truncated() || !self.headers.notes.files.is_empty()) {
             self.process.warnings.push(format!(
                 "the build ids of {unchecked} libraries are lost; their files are used unchecked"
             ));
         }
+        let rebuilt = modules.iter().filter_map(|it| finder.perhaps_rebuilt(&it.module));
+        self.process.warnings.extend(rebuilt);
         modules.extend(self.headers.notes.auxv.vdso.and_then(|at| discover::vdso(self, at)));
         self.modules = modules.into_iter().map(|located| located.module).collect();
         Ok(())
@@ -155,17 +164,20 @@ impl Core {
     fn visit(
         &self,
         range: Range<Addr>,
-        skip_holes: bool,
+        is_search: bool,
         visit: &mut dyn FnMut(Addr, &[u8]) -> bool,
     ) {
         self.space.runs_in(range).all(|run| {
             let start = run.range.start;
+            if let (Source::File(index, _), false) = (run.source, is_search) {
+                self.backing[index].note_streamed();
+            }
             let Source::Core(offset) = run.source else {
                 return self.stream_file(&run, visit);
             };
             let offsets = offset.0..offset.0 + (run.range.end - start);
             let mut visit = |at: u64, bytes: &[u8]| visit(start + (at - offset.0), bytes);
-            if skip_holes {
+            if is_search {
                 let mut extents = stream::extents(&self.file, offsets);
                 extents.all(|extent| stream::read(&self.file, extent, &mut visit))
             } else {
@@ -230,6 +242,11 @@ impl Target for Core {
 
     fn process(&self) -> &Process {
         &self.process
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let of_files = self.backing.iter().filter_map(BackingFile::warning);
+        self.process.warnings.iter().cloned().chain(of_files).collect()
     }
 
     fn root(&self) -> Option<&Path> {

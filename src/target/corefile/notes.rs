@@ -4,7 +4,7 @@ use object::LittleEndian as LE;
 use object::elf::{self, FileHeader64};
 use object::read::elf::NoteIterator;
 
-use crate::target::discover::MappedFile;
+use crate::target::discover::{MAX_PATH, MappedFile};
 use crate::target::linux::{self, Auxv, field, words};
 use crate::target::locate::split_deleted;
 use crate::target::{Addr, Arch, FileOffset, Signal, Thread};
@@ -88,7 +88,12 @@ fn mapped_files(note: &[u8]) -> Option<Vec<MappedFile>> {
             let range = Addr(entry.next()?)..Addr(entry.next()?);
             let offset = FileOffset(entry.next()?.checked_mul(page_size)?);
             let (path, deleted) = split_deleted(name);
-            (!range.is_empty()).then_some(MappedFile { range, offset, path, deleted })
+            (!range.is_empty() && path.as_os_str().len() <= MAX_PATH).then_some(MappedFile {
+                range,
+                offset,
+                path,
+                deleted,
+            })
         })
         .collect();
     files.sort_by_key(|file| file.range.start);

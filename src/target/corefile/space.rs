@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use crate::target::discover::{MappedFile, file_at};
 use crate::target::image::{Load, PAGE};
-use crate::target::{Addr, FileOffset, Mapping};
+use crate::target::{Addr, FileOffset, Mapping, intersect};
 
 /// A range of addresses whose bytes lie together.
 #[derive(Clone, Debug)]
@@ -172,10 +172,6 @@ fn overlapping<'a>(backed: &'a [Backed], range: &Range<Addr>) -> impl Iterator<I
     let first = backed.partition_point(|backed| backed.mapping.range.end <= range.start);
     let overlaps = |backed: &&Backed| !intersect(&backed.mapping.range, range).is_empty();
     backed[first..].iter().take_while(overlaps)
-}
-
-fn intersect(a: &Range<Addr>, b: &Range<Addr>) -> Range<Addr> {
-    a.start.max(b.start)..a.end.min(b.end)
 }
 
 /// Appends a run, merged with the last if it continues it.

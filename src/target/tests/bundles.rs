@@ -3,7 +3,7 @@
 use tar::EntryType;
 
 use super::*;
-use crate::target::write_bundle;
+use crate::target::Core;
 
 #[test]
 fn a_bundle_opens_without_the_original_files() {
@@ -14,15 +14,15 @@ fn a_bundle_opens_without_the_original_files() {
     fs::rename(&fixture.exe, &renamed).unwrap();
     fs::write(&debug_files[0], "package").unwrap();
     fs::write(&debug_files[1], "linked").unwrap();
-    let search = with_exe(&renamed);
+    let core = Core::open(&crash.core, &with_exe(&renamed)).unwrap();
 
     for input in [&crash.core, &renamed, &debug_files[0]] {
         let before = fs::read(input).unwrap();
-        let error = write_bundle(&crash.core, &search, &debug_files, input).unwrap_err();
+        let error = core.write_bundle(&debug_files, &[], input).unwrap_err();
         assert_has(&error.to_string(), "one of the files to be packed");
         assert!(fs::read(input).unwrap() == before);
     }
-    let packed = write_bundle(&crash.core, &search, &debug_files, &bundle).unwrap();
+    let packed = core.write_bundle(&debug_files, &[], &bundle).unwrap();
     assert!(packed.contains(&renamed));
     fs::remove_dir_all(fixture.exe.parent().unwrap()).unwrap();
     fs::remove_file(renamed).unwrap();

@@ -43,10 +43,12 @@ int main(int argc, char **argv) {
   if (stuck && vfork())
     return 0;
   dprintf(1, "%p %p %p %p %p\n", constant + 8192, variable, heap, mapped, sparse);
-  // Leaves only the ELF headers in the core.
-  if (!strcmp(argv[1], "filtered"))
-    write(open("/proc/self/coredump_filter", O_WRONLY), "0x10", 4);
-  if (!strcmp(argv[1], "crash") || !strcmp(argv[1], "filtered"))
+  int filtered = !strcmp(argv[1], "filtered"), unlinks = !strcmp(argv[1], "unlink");
+  if (filtered)
+    write(open("/proc/self/coredump_filter", O_WRONLY), argv[2], strlen(argv[2]));
+  if (unlinks)
+    unlink(argv[2]);
+  if (!strcmp(argv[1], "crash") || filtered || unlinks)
     *(volatile int *)0x1234 = 0;
   for (char byte; read(0, &byte, 1) == 1;)
     write(1, "alive\n", 6);

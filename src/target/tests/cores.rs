@@ -142,10 +142,60 @@ fn changed_files_are_not_used_unless_asked_for() {
     let target = open(&crash.core, &Search::default());
     known.check(&*target);
     assert_eq!(target.chunk(known.mapped), Err(Fault::NotInCore(known.mapped)));
+    assert_has(&target.warnings()[0], "data, which has changed since the core was written");
+
+    // A copy of the core is newer than the change.
+    fs::copy(&crash.core, fixture.elsewhere("copy")).unwrap();
+    let target = open(&fixture.elsewhere("copy"), &Search::default());
+    target.stream(known.mapped..known.mapped + 4, &mut |_, _| true);
+    assert_has(&target.warnings()[0], "only right if that file has not changed");
+
+    let whole = fs::read(&fixture.exe).unwrap();
+    fs::remove_file(&fixture.exe).unwrap();
+    fs::write(&fixture.exe, &whole[..whole.len() - 100]).unwrap();
+    assert_has(&refusal(&crash.core, &Search::default()), "it is truncated");
 
     fs::remove_file(&fixture.exe).unwrap();
     nix::unistd::mkfifo(&fixture.exe, nix::sys::stat::Mode::S_IRWXU).unwrap();
     assert_has(&refusal(&crash.core, &Search::default()), "not a regular file");
+}
+
+#[test]
+fn a_file_without_a_build_id_is_suspect_once_it_is_written_again() {
+    let build = |fixture: &Fixture, variant| fixture.build("cc", &["-Wl,--build-id=none", variant]);
+    let fixture = Fixture::new();
+    build(&fixture, "-DVARIANT='1'");
+    let (crash, _) = fixture.crash(Dumper::Kernel);
+    assert_eq!(open(&crash.core, &Search::default()).warnings(), [""; 0]);
+    build(&fixture, "-DVARIANT='2'");
+    assert_has(&open(&crash.core, &Search::default()).warnings()[0], "is newer than the core");
+}
+
+#[test]
+fn a_library_that_was_deleted_is_not_replaced_by_its_rebuild() {
+    let fixture = Fixture::new();
+    let library = fixture.elsewhere("lib/libextra.so");
+    fs::create_dir(fixture.elsewhere("lib")).unwrap();
+    let build =
+        || testing::compile("cc", "int extra;", &["-shared", "-Wl,--build-id=none"], &library);
+    build();
+    fixture.build("cc", &["-DVARIANT='1'", "-Wl,--no-as-needed", library.to_str().unwrap()]);
+    let crash =
+        testing::crash(Dumper::Kernel, &fixture.exe, &["unlink", library.to_str().unwrap()], 0);
+    build();
+    let target = open(&crash.core, &Search::default());
+    assert!(target.modules().iter().find(|it| it.path == library).unwrap().file.is_err());
+}
+
+#[test]
+fn a_core_without_headers_still_refuses_another_program() {
+    let fixture = Fixture::new();
+    let crash = testing::crash(Dumper::Kernel, &fixture.exe, &["filtered", "0x3"], 0);
+    let target = open(&crash.core, &Search::default());
+    Known::parse(&crash.output).check(&*target);
+    assert_has(&target.warnings()[0], "their files are used unchecked");
+    fixture.build("cc", &["-DVARIANT='1'", "-Wl,--entry=main"]);
+    assert_has(&refusal(&crash.core, &Search::default()), "is another build");
 }
 
 #[test]
@@ -206,7 +256,7 @@ fn truncated_cores_serve_what_is_left_and_nothing_stale() {
 fn a_changed_page_that_the_filter_dropped_is_not_read_from_the_file() {
     for dumper in [Dumper::Kernel, Dumper::Gdb] {
         let fixture = Fixture::new();
-        let crash = testing::crash(dumper, &fixture.exe, &["filtered"], 0);
+        let crash = testing::crash(dumper, &fixture.exe, &["filtered", "0x10"], 0);
         let known = Known::parse(&crash.output);
         let target = open(&crash.core, &Search::default());
         assert_eq!(text(&*target, known.constant), "const1");

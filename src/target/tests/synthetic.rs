@@ -78,6 +78,16 @@ fn more_segments_than_the_header_can_count() {
 }
 
 #[test]
+fn segments_that_share_their_bytes_do_not_multiply_the_core() {
+    const SIZE: u64 = 1 << 20;
+    let mut core = elf_header(4, 62, 1000);
+    core.extend((1..=1000).flat_map(|index| load(0, index * SIZE, SIZE)));
+    core.resize(SIZE as usize, 0);
+    let segments = Headers::parse("core".as_ref(), &core).unwrap().segments;
+    assert_eq!(segments.iter().filter(|segment| segment.offset.0 < SIZE).count(), 4);
+}
+
+#[test]
 fn damaged_headers_and_notes_never_panic() {
     let fixture = Fixture::new();
     let (crash, known) = fixture.crash(Dumper::Kernel);

@@ -10,7 +10,6 @@ mod read;
 mod write;
 
 pub use read::{Unpacked, unpack};
-pub use write::write_bundle;
 
 const MANIFEST: &str = "irdump-bundle";
 const ROOT: &str = "root";

@@ -11,6 +11,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Component, Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::time::{Duration, UNIX_EPOCH};
 
 use tar::EntryType;
 use tempfile::TempDir;
@@ -89,7 +90,9 @@ impl Unpacked {
         match member.header().entry_type() {
             EntryType::Regular => {
                 let mut file = File::create_new(place).map_err(failed)?;
-                input::copy_sparse(path, member, &mut file).map(drop)
+                input::copy_sparse(path, member, &mut file)?;
+                let age = Duration::from_secs(member.header().mtime().unwrap_or(0));
+                file.set_modified(UNIX_EPOCH.checked_add(age).unwrap_or(UNIX_EPOCH)).map_err(failed)
             }
             EntryType::Link => {
                 let original = member.link_name().ok().flatten().and_then(|it| self.place(&it));

@@ -10,43 +10,35 @@ use object::Object;
 use tar::{EntryType, Header};
 
 use super::{CORE, MANIFEST, ROOT, VERSION};
-use crate::escape::hex;
 use crate::progress::Progress;
+use crate::save::{PRIVATE, is_same_file, save};
 use crate::target::corefile::Core;
 use crate::target::file::open_regular;
-use crate::target::locate::under;
-use crate::target::{ModuleFile, OpenError, Search, Target};
+use crate::target::locate::{DEBUG_ROOT, build_id_path, package_path, under};
+use crate::target::{ModuleFile, OpenError, Target};
 
-/// Writes to `out` the core, its modules, the mapped files whose pages it lacks, and
-/// `debug_files`. `out` appears whole or not at all, and only its owner can read it.
-/// Returns the files that went in beside the core.
-pub fn write_bundle(
-    core_path: &Path,
-    search: &Search,
-    debug_files: &[PathBuf],
-    out: &Path,
-) -> Result<Vec<PathBuf>, OpenError> {
-    let core = Core::open(core_path, search)?;
-    let members = members(&core, debug_files);
-    let sources: Vec<_> = members.iter().map(|member| member.source.clone()).collect();
+impl Core {
+    /// Writes to `out` the core, its modules, the mapped files whose pages it lacks, and
+    /// `debug_files`, some of which were found in `debug_dirs`. Returns the files that went in
+    /// beside the core.
+    pub fn write_bundle(
+        &self,
+        debug_files: &[PathBuf],
+        debug_dirs: &[PathBuf],
+        out: &Path,
+    ) -> Result<Vec<PathBuf>, OpenError> {
+        let members = members(self, debug_files, debug_dirs);
+        let sources: Vec<_> = members.iter().map(|member| member.source.clone()).collect();
 
-    let failed = |cause| OpenError::Unwritable { path: out.to_owned(), cause };
-    if let Ok(existing) = out.metadata() {
-        let is_out = |path: &Path| {
-            path.metadata().is_ok_and(|it| (it.dev(), it.ino()) == (existing.dev(), existing.ino()))
-        };
-        if is_out(core_path) || sources.iter().any(|source| is_out(source)) {
+        let failed = |cause| OpenError::Unwritable { path: out.to_owned(), cause };
+        if sources.iter().chain([&self.path]).any(|source| is_same_file(source, out)) {
             return Err(failed(io::Error::other("it is one of the files to be packed")));
-        } else if !existing.is_file() {
+        } else if out.metadata().is_ok_and(|existing| !existing.is_file()) {
             return Err(failed(io::Error::other("it is not a regular file")));
         }
+        save(out, PRIVATE, |file| pack(self, &members, file)).map_err(failed)?;
+        Ok(sources)
     }
-    let dir = out.parent().unwrap_or(out);
-    let mut draft = tempfile::Builder::new().prefix(".irdump-").tempfile_in(dir).map_err(failed)?;
-    pack(&core, &members, draft.as_file_mut()).map_err(failed)?;
-    draft.as_file().sync_all().map_err(failed)?;
-    draft.persist(out).map_err(|error| failed(error.error))?;
-    Ok(sources)
 }
 
 /// A file, and its names in the archive.
@@ -56,7 +48,7 @@ struct Member {
     names: Vec<PathBuf>,
 }
 
-fn members(core: &Core, debug_files: &[PathBuf]) -> Vec<Member> {
+fn members(core: &Core, debug_files: &[PathBuf], debug_dirs: &[PathBuf]) -> Vec<Member> {
     let mut taken = BTreeSet::new();
     let mut claim =
         |path: &Path| Some(under(ROOT.as_ref(), path)).filter(|it| taken.insert(it.clone()));
@@ -68,40 +60,45 @@ fn members(core: &Core, debug_files: &[PathBuf]) -> Vec<Member> {
         members.push(Member { source: file.path.clone(), names: Vec::from_iter(name) });
     }
     for source in debug_files {
-        let names = debug_places(core, source).iter().filter_map(|place| claim(place)).collect();
+        let names = debug_places(core, source, debug_dirs)
+            .iter()
+            .filter_map(|place| claim(place))
+            .collect();
         members.push(Member { source: source.clone(), names });
     }
     members.retain(|member| !member.names.is_empty());
     members
 }
 
-/// Every place where a reader of the bundle might look for a debug file: beside the module that
-/// it lies beside now, at its own path, and under its build id.
-fn debug_places(core: &Core, debug: &Path) -> Vec<PathBuf> {
+/// Every place where a reader of the bundle might look for a debug file: where it lies now
+/// relative to a module or to a debug directory, at its own path, and under its build id.
+fn debug_places(core: &Core, debug: &Path, debug_dirs: &[PathBuf]) -> Vec<PathBuf> {
     let absolute = |path: &Path| std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
     let debug = absolute(debug);
     let mut places = Vec::new();
     for module in core.modules() {
         let Ok(file) = &module.file else { continue };
         let (found, known) = (absolute(&file.path), &module.path);
-        if debug == package_of(&found) {
-            places.push(package_of(known));
-        } else if let Some(relative) = found.parent().and_then(|dir| debug.strip_prefix(dir).ok()) {
-            places.push(known.with_file_name(relative));
+        if debug == package_path(&found) {
+            places.push(package_path(known));
         }
+        let mut trees = found.ancestors().zip(known.ancestors());
+        places.extend(trees.find_map(|(now, then)| Some(then.join(debug.strip_prefix(now).ok()?))));
     }
+    let in_debug_dirs = debug_dirs.iter().filter_map(|dir| debug.strip_prefix(absolute(dir)).ok());
+    places.extend(in_debug_dirs.map(|relative| Path::new(DEBUG_ROOT).join(relative)));
     let in_root = core.root().and_then(|root| debug.strip_prefix(absolute(root)).ok());
     places.push(in_root.unwrap_or(&debug).to_owned());
     if let Ok(file) = ModuleFile::open(&debug)
         && let Ok(elf) = object::File::parse(file.bytes())
-        && let Ok(Some([first, rest @ ..])) = elf.build_id()
+        && let Ok(Some(id)) = elf.build_id()
     {
-        places.push(format!("usr/lib/debug/.build-id/{first:02x}/{}.debug", hex(rest)).into());
+        places.extend(build_id_path(DEBUG_ROOT.as_ref(), id));
     }
     places
 }
 
-fn pack(core: &Core, members: &[Member], out: &mut File) -> io::Result<()> {
+fn pack(core: &Core, members: &[Member], out: &File) -> io::Result<()> {
     let sizes = members.iter().filter_map(|member| member.source.metadata().ok());
     let core_size = core.bytes.len() as u64;
     let progress =
@@ -112,30 +109,35 @@ fn pack(core: &Core, members: &[Member], out: &mut File) -> io::Result<()> {
 
     let exe = core.modules().first().map(|exe| exe.path.as_os_str()).unwrap_or_default();
     let manifest = [VERSION.as_bytes(), b"\n", exe.as_encoded_bytes()].concat();
-    append(&mut archive, MANIFEST.as_ref(), manifest.len() as u64, manifest.as_slice())?;
+    let plain = |size| header(EntryType::Regular, size);
+    append(&mut archive, plain(manifest.len() as u64), MANIFEST.as_ref(), manifest.as_slice())?;
     for Member { source, names } in members {
         let Some((name, aliases)) = names.split_first() else { continue };
         let file = open_regular(source).map_err(|cause| {
             io::Error::other(OpenError::Unreadable { path: source.clone(), cause })
         })?;
-        append(&mut archive, name, file.metadata()?.len(), progress.reader(file))?;
+        // With their times, the files find their entries in the cache each time it is opened.
+        let metadata = file.metadata()?;
+        let mut dated = plain(metadata.len());
+        dated.set_mtime(metadata.mtime().try_into().unwrap_or(0));
+        append(&mut archive, dated, name, progress.reader(file))?;
         for alias in aliases {
             archive.append_link(&mut header(EntryType::Link, 0), alias, name)?;
         }
     }
     (&core.file).rewind()?;
-    append(&mut archive, CORE.as_ref(), core_size, progress.reader(&core.file))?;
+    append(&mut archive, plain(core_size), CORE.as_ref(), progress.reader(&core.file))?;
     archive.into_inner()?.finish().map(drop)
 }
 
 fn append(
     archive: &mut tar::Builder<impl Write>,
+    mut header: Header,
     name: &Path,
-    size: u64,
     bytes: impl Read,
 ) -> io::Result<()> {
-    let mut bytes = bytes.take(size);
-    archive.append_data(&mut header(EntryType::Regular, size), name, &mut bytes)?;
+    let mut bytes = bytes.take(header.size()?);
+    archive.append_data(&mut header, name, &mut bytes)?;
     match bytes.limit() {
         0 => Ok(()),
         _ => Err(io::Error::other("a file shrank while it was being packed")),
@@ -148,10 +150,4 @@ fn header(kind: EntryType, size: u64) -> Header {
     header.set_size(size);
     header.set_mode(0o600);
     header
-}
-
-fn package_of(module: &Path) -> PathBuf {
-    let mut name = module.as_os_str().to_owned();
-    name.push(".dwp");
-    name.into()
 }

@@ -1,0 +1,92 @@
+//! The files that hold the pages which a core left out.
+//!
+//! A module's file is proved right by its build id. Data, such as mapped weights, has none. A copy
+//! in a sysroot or a bundle is taken on the user's word. The original is refused if it is newer
+//! than the core; that it is older proves nothing, since copying a core renews its time.
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+use std::time::SystemTime;
+
+use crate::escape::printable_path;
+use crate::target::ModuleFile;
+
+/// Opened when first read.
+pub struct BackingFile {
+    /// The name that the process knew.
+    pub name: PathBuf,
+    place: Place,
+    /// The error completes a sentence about the file.
+    file: OnceLock<Result<Arc<ModuleFile>, &'static str>>,
+    was_streamed: AtomicBool,
+}
+
+enum Place {
+    Module,
+    Copies(Vec<PathBuf>),
+    Original { dumped: Option<SystemTime> },
+}
+
+impl BackingFile {
+    fn new(name: &Path, place: Place) -> Self {
+        Self { name: name.to_owned(), place, file: OnceLock::new(), was_streamed: false.into() }
+    }
+
+    pub fn of_module(name: &Path, file: Arc<ModuleFile>) -> Self {
+        Self { file: Ok(file).into(), ..Self::new(name, Place::Module) }
+    }
+
+    pub fn copied(name: &Path, copies: Vec<PathBuf>) -> Self {
+        Self::new(name, Place::Copies(copies))
+    }
+
+    pub fn in_place(name: &Path, dumped: Option<SystemTime>) -> Self {
+        Self::new(name, Place::Original { dumped })
+    }
+
+    pub fn is_module(&self) -> bool {
+        matches!(self.place, Place::Module)
+    }
+
+    #[inline]
+    pub fn get(&self) -> Option<&ModuleFile> {
+        self.file.get_or_init(|| self.open()).as_deref().ok()
+    }
+
+    fn open(&self) -> Result<Arc<ModuleFile>, &'static str> {
+        let paths = match &self.place {
+            Place::Original { dumped: Some(dumped) } if is_newer(&self.name, *dumped) => {
+                return Err("has changed since the core was written");
+            }
+            Place::Original { .. } | Place::Module => std::slice::from_ref(&self.name),
+            Place::Copies(copies) => copies,
+        };
+        paths.iter().find_map(|path| ModuleFile::open(path).ok()).map(Arc::new).ok_or("is missing")
+    }
+
+    /// Records that its contents were used, as a constant's are, and not only probed.
+    pub fn note_streamed(&self) {
+        self.was_streamed.store(true, Relaxed);
+    }
+
+    pub fn warning(&self) -> Option<String> {
+        // The C library maps its locales, which are no part of the IR.
+        let opened = self.file.get().filter(|_| !self.name.starts_with("/usr/lib/locale"))?;
+        let name = printable_path(&self.name);
+        match (opened, &self.place) {
+            (Err(why), _) => Some(format!(
+                "the process had mapped {name}, which {why}; supply it with --sysroot"
+            )),
+            (Ok(_), Place::Original { .. }) if self.was_streamed.load(Relaxed) => Some(format!(
+                "the core left out data that is read from {name} instead; \
+                 it is only right if that file has not changed since"
+            )),
+            _ => None,
+        }
+    }
+}
+
+pub fn is_newer(path: &Path, than: SystemTime) -> bool {
+    path.metadata().and_then(|it| it.modified()).is_ok_and(|time| time > than)
+}
