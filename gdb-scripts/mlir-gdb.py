@@ -10,6 +10,7 @@ import collections.abc
 import importlib.machinery
 import os
 import re
+import sys
 import types
 import typing
 
@@ -331,6 +332,10 @@ class IrdumpPrinter:
 
     @property
     def children(self) -> collections.abc.Callable[[], list[tuple[str, gdb.Value]]]:
+        # libstdc++'s printer for std::optional would adopt them, and gdb would print them all.
+        caller = sys._getframe().f_back
+        if caller and caller.f_globals.get("__name__", "").startswith("libstdcxx"):
+            raise AttributeError("children")
         if self._children is None and not self._is_printed:
             self._children = self._host.session.children(self._node)
         if not self._children:

@@ -1,8 +1,9 @@
 //! The command line's grammar.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use clap::error::ContextKind;
 use clap::{Args, Parser, Subcommand, ValueHint};
 
 use crate::escape::printable;
@@ -28,14 +29,24 @@ impl Cli {
     /// clap quotes what it rejects, so its complaint is taken from an escaped copy.
     pub fn read(args: Vec<OsString>) -> Result<Self, clap::Error> {
         let escaped = args.iter().map(|arg| printable(arg.as_encoded_bytes()));
-        Self::try_parse_from(&args)
-            .map_err(|raw| Self::try_parse_from(escaped).err().unwrap_or(raw))
+        Self::try_parse_from(&args).map_err(|raw| Self::complain(escaped.collect()).unwrap_or(raw))
+    }
+
+    fn complain(args: Vec<String>) -> Option<clap::Error> {
+        // A mistyped command passes for the core, unless there is no place for one.
+        let typo = Command::augment_subcommands(clap::Command::new("irdump"))
+            .try_get_matches_from(&args)
+            .err()
+            .filter(|error| error.get(ContextKind::SuggestedSubcommand).is_some());
+        let error = Self::try_parse_from(&args).err()?;
+        let is_file = args.get(1).is_some_and(|first| Path::new(first).exists());
+        Some(typo.filter(|_| !is_file && error.use_stderr()).unwrap_or(error))
     }
 }
 
 #[derive(Args)]
 pub struct Core {
-    /// A core file, compressed or not, or a bundle
+    /// A core file, compressed or not, or a bundle; - for standard input
     #[arg(value_name = "CORE", value_hint = ValueHint::FilePath)]
     pub path: Option<PathBuf>,
 }
@@ -44,10 +55,10 @@ pub struct Core {
 pub enum Command {
     /// Print every top-level op (the default)
     Ir(Core),
-    /// Print global variables, or what lies at 0x addresses
+    /// Print global variables, @symbols, or what lies at 0x addresses
     #[command(override_usage = "irdump print [OPTIONS] <CORE | --pid N> <WHAT>...")]
     Print {
-        /// The core, unless --pid is given; then each global's name or 0x address
+        /// The core, unless --pid is given; then each global's name, @symbol or 0x address
         #[arg(value_name = "CORE WHAT", required = true)]
         operands: Vec<OsString>,
         /// Show the C++ storage, field by field
@@ -65,11 +76,11 @@ pub enum Command {
     /// Write a dense constant as a NumPy file
     #[command(override_usage = "irdump tensor [OPTIONS] <CORE | --pid N> <WHAT> -o <FILE>")]
     Tensor {
-        /// The core, unless --pid is given; then the global's name or 0x address of a constant,
-        /// or of an op that holds one
+        /// The core, unless --pid is given; then the global's name, @symbol or 0x address of a
+        /// constant, or of an op that holds one
         #[arg(value_name = "CORE WHAT", required = true)]
         operands: Vec<OsString>,
-        /// The .npy file
+        /// The .npy file, or - for standard output
         #[arg(short, long, value_name = "FILE")]
         output: PathBuf,
     },
@@ -79,8 +90,8 @@ pub enum Command {
     Repro(Core),
     /// Pack a core with the files that it needs, to be opened anywhere
     Bundle {
-        #[arg(value_hint = ValueHint::FilePath)]
-        core: PathBuf,
+        #[command(flatten)]
+        core: Core,
         #[arg(short, long, value_name = "FILE")]
         output: PathBuf,
     },
@@ -149,7 +160,7 @@ pub struct Style {
     pub no_exec: bool,
 }
 
-#[derive(Args)]
+#[derive(Args, Default, PartialEq)]
 #[command(next_help_heading = "What to print")]
 pub struct Part {
     /// Only this root, as `irdump roots` numbers them
@@ -184,6 +195,11 @@ pub struct Files {
     /// Use binaries even if they are another build than the core's
     #[arg(long, global = true)]
     pub ignore_build_ids: bool,
+}
+
+/// `path`, or the `device` that `-` stands for.
+pub fn or_standard(path: PathBuf, device: &str) -> PathBuf {
+    if path == Path::new("-") { device.into() } else { path }
 }
 
 pub fn parse_address(text: &str) -> Result<Addr, &'static str> {

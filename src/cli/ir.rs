@@ -70,7 +70,7 @@ pub fn select_among<'s>(
         .collect();
     match found.is_empty() {
         true => Err(Error::Other(format!(
-            "no op defines the symbol {}; `irdump CORE | grep sym_name` shows those that are defined",
+            "no op defines the symbol {}; a nested one is @outer::@inner, and `irdump CORE | grep sym_name` shows them all",
             symbol.display()
         ))),
         false => Ok(found),

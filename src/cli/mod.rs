@@ -16,7 +16,7 @@ use std::io::Write;
 
 use clap::CommandFactory;
 
-use self::args::{Cli, Command};
+use self::args::{Cli, Command, or_standard};
 use self::error::Error;
 use self::output::Output;
 use crate::analysis::{CrashReport, Info, RootsReport};
@@ -43,7 +43,15 @@ fn dispatch(Cli { command, core, mut options }: Cli, out: &mut Output) -> Result
     if command.is_some() && core.path.is_some() {
         return Err(Error::usage("the command goes before the core"));
     }
-    match command.unwrap_or(Command::Ir(core)) {
+    let command = command.unwrap_or(Command::Ir(core));
+    let takes_part = matches!(
+        command,
+        Command::Ir(_) | Command::Check(_) | Command::Stats(_) | Command::Repro(_)
+    );
+    if !takes_part && options.part != args::Part::default() {
+        return Err(Error::usage("--root, --all, --at and --symbol are for ir, check and stats"));
+    }
+    match command {
         Command::Ir(core) => Session::run(core.path, &options, |s| ir::run(s, &options.part, out)),
         Command::Print { operands, storage } => {
             let (core, names) = split_source(operands, &options)?;
@@ -65,10 +73,15 @@ fn dispatch(Cli { command, core, mut options }: Cli, out: &mut Output) -> Result
         }
         Command::Tensor { operands, output } => {
             let (core, names) = split_source(operands, &options)?;
-            tensor::run(core, &names, &output, &options, out)
+            tensor::run(core, &names, &or_standard(output, "/dev/stdout"), &options, out)
         }
         Command::Crash(core) => Session::run(core.path, &options, |session| {
-            out.report(&CrashReport::new(&session.snapshot, &session.renderer))
+            let report = CrashReport::new(&session.snapshot, &session.renderer);
+            // If no thread leads to any IR, say whether there is some that could have been read.
+            if session.snapshot.contexts().next().is_none() {
+                session.roots().err().iter().for_each(error::warn);
+            }
+            out.report(&report)
         }),
         Command::Repro(core) => {
             // Passes read locations too.
@@ -76,9 +89,15 @@ fn dispatch(Cli { command, core, mut options }: Cli, out: &mut Output) -> Result
             Session::run(core.path, &options, |session| repro::run(session, &options.part, out))
         }
         Command::Bundle { core, output } => {
-            files::bundle(&core, &output, &(&options.files).into(), out)
+            let core = (core.path.filter(|_| options.pid.is_none()))
+                .ok_or_else(|| Error::usage("name a core; `gcore PID` makes one of a process"))?;
+            if output.as_os_str() == "-" {
+                return Err(Error::usage("a bundle is written to a file; name one with -o"));
+            }
+            files::bundle(&or_standard(core, "/dev/stdin"), &output, &(&options.files).into(), out)
         }
         Command::Layouts { includes, output, cxx, flags } => {
+            let output = output.filter(|path| path.as_os_str() != "-");
             files::layouts(&cxx, &includes, &flags, output.as_deref(), out)
         }
         Command::Shim { debugger, script } => {
@@ -104,7 +123,9 @@ fn split_source(
 ) -> Result<(Option<std::path::PathBuf>, Vec<OsString>), Error> {
     let core = (options.pid.is_none() && !operands.is_empty()).then(|| operands.remove(0).into());
     match operands.is_empty() {
-        true => Err(Error::usage("name a global variable or a 0x address after the core")),
+        true => {
+            Err(Error::usage("name a global variable, a @symbol or a 0x address after the core"))
+        }
         false => Ok((core, operands)),
     }
 }

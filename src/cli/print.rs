@@ -5,8 +5,8 @@ use std::io::Write;
 
 use serde::Serialize;
 
-use super::args::parse_address;
-use super::ir::Printed;
+use super::args::{Part, parse_address};
+use super::ir::{Printed, select};
 use super::{Error, Output, Session};
 use crate::escape::printable;
 use crate::ir::{Entity, Handle, Held};
@@ -16,7 +16,6 @@ use crate::target::Addr;
 
 /// The storage view is for reading, and is cut here.
 const MAX_STORAGE_VIEW: usize = 16 << 20;
-const MAX_NAMESAKES: usize = 16;
 
 pub fn run(
     session: &Session,
@@ -62,7 +61,7 @@ pub fn run(
     Ok(worst)
 }
 
-/// What a global variable's name or a `0x` address stands for.
+/// What a global variable's name, a `@symbol` or a `0x` address stands for.
 pub fn resolve<'s>(
     session: &'s Session,
     what: &OsStr,
@@ -71,6 +70,17 @@ pub fn resolve<'s>(
 }
 
 fn find<'s>(session: &'s Session, what: &OsStr) -> Result<(Addr, Held<'s>), Error> {
+    if what.as_encoded_bytes().starts_with(b"@") {
+        return match select(session, &Part { symbol: Some(what.into()), ..Part::default() })?[..] {
+            [op] => Ok((op.addr(), Held::Entity(op))),
+            ref ops => Err(Error::Other(format!(
+                "{} ops define {}; give a longer path, such as @outer::@inner, or one address: {}",
+                ops.len(),
+                what.display(),
+                some_of(ops.iter().map(|op| op.addr()))
+            ))),
+        };
+    }
     let (snapshot, what) = (&session.snapshot, what.to_string_lossy());
     if what.starts_with(|first: char| first.is_ascii_digit()) {
         let addr = parse_address(&what).map_err(|why| Error::usage(&format!("{what}: {why}")))?;
@@ -78,20 +88,30 @@ fn find<'s>(session: &'s Session, what: &OsStr) -> Result<(Addr, Held<'s>), Erro
     }
     let global = snapshot.program().global(&what).ok_or_else(|| {
         Error::Other(format!(
-            "no global variable is named {what}; give its qualified name, or the 0x address that it holds"
+            "no global variable is named {what}; give its qualified C++ name, a 0x address, or a @symbol of the IR"
         ))
     })?;
     if let places @ [_, _, ..] = &snapshot.program().namesakes(&global)[..] {
         let held = places.iter().filter_map(|&at| snapshot.target().pointer(at).ok());
-        let held: Vec<_> = held.take(MAX_NAMESAKES).map(|addr| addr.to_string()).collect();
         return Err(Error::Other(format!(
             "{} static variables are named {what}; give the address that one holds: {}",
             places.len(),
-            held.join(", ")
+            some_of(held)
         )));
     }
-    let handle = snapshot.handle_of(&global);
+    let handle = snapshot.handle_of(&global).ok_or_else(|| {
+        let class = global.ty.as_ref().map(|ty| format!("a {}, which is", ty.name()));
+        let class = class.unwrap_or("without DWARF, and by its size".into());
+        Error::Other(format!(
+            "{what} is {class} no MLIR handle; give the 0x address that one holds"
+        ))
+    })?;
     let addr = (snapshot.address_in(handle))
         .map_err(|damage| Error::Other(format!("cannot read the variable {what}: {damage}")))?;
     Ok((addr, snapshot.held(handle)))
+}
+
+fn some_of(addresses: impl Iterator<Item = Addr>) -> String {
+    const SHOWN: usize = 16;
+    addresses.take(SHOWN).map(|addr| addr.to_string()).collect::<Vec<_>>().join(", ")
 }

@@ -17,7 +17,7 @@ impl Session {
         command: impl FnOnce(&Self) -> Result<T, Error>,
     ) -> Result<T, Error> {
         let source = match (core, options.pid) {
-            (Some(core), None) => Source::Core(core),
+            (Some(core), None) => Source::Core(args::or_standard(core, "/dev/stdin")),
             (None, Some(pid)) => Source::Pid(pid),
             (Some(_), Some(_)) => return Err(Error::usage("give a core file or --pid, not both")),
             (None, None) => return Err(Error::usage("give a core file, or --pid N")),

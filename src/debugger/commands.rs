@@ -131,7 +131,9 @@ fn dump(session: &mut Session, mut arguments: &str) -> Result<(), Error> {
     let mut options = session.settings.options();
     while arguments.starts_with("--") {
         let option;
-        (option, arguments) = first_word(arguments);
+        let is_end = |c: char| c == '=' || c.is_whitespace();
+        (option, arguments) = arguments.split_once(is_end).unwrap_or((arguments, ""));
+        arguments = arguments.trim_start();
         match option {
             "--locs" | "--mlir-print-debuginfo" => options.locations = true,
             "--custom" if options.exec => options.custom = true,
@@ -145,6 +147,9 @@ fn dump(session: &mut Session, mut arguments: &str) -> Result<(), Error> {
             }
             _ => return Err(usage("dump")),
         }
+    }
+    if arguments.split_whitespace().any(|word| DUMP_OPTIONS.iter().any(|it| word.starts_with(it))) {
+        return Err(usage("dump"));
     }
     let handle = session.evaluate_any(arguments)?;
     let mut warnings = Vec::new();

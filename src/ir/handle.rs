@@ -90,15 +90,29 @@ impl Snapshot {
         self.read(handle).into()
     }
 
-    /// Without DWARF for it, a global is taken for a pointer to an object, or else for one.
-    pub fn handle_of(&self, global: &Global) -> Handle {
+    /// `None` if it is no handle. One of an unknown class is taken for a pointer to an object, or
+    /// else for one, if it holds nothing more.
+    pub fn handle_of(&self, global: &Global) -> Option<Handle> {
         let described = global.ty.clone().map(|ty| Described(self.program(), ty));
-        let class = described.and_then(|ty| HandleClass::of(&ty)).unwrap_or_else(|| {
-            let is_object = self.recognise(global.addr).is_some();
-            let access = if is_object { Access::Object } else { Access::Words };
-            HandleClass { access, ..HandleClass::plain(HandleKind::Address) }
-        });
-        Handle::at(class, global.addr)
+        if let Some(class) = described.as_ref().and_then(HandleClass::of) {
+            return Some(Handle::at(class, global.addr));
+        }
+        let size = self.program().symbol_at(global.addr).map_or(8, |symbol| symbol.size);
+        let word =
+            |index: u64| self.recognise(self.target().pointer(global.addr + index * 8).ok()?);
+        let access = match size {
+            8 => Access::Words,
+            _ if described.is_some() => return None,
+            // An interface adds a pointer to its methods.
+            16 if word(1).is_none() && !matches!(word(0), None | Some(Entity::Value(_))) => {
+                Access::Words
+            }
+            _ => self.recognise(global.addr).map(|_| Access::Object)?,
+        };
+        Some(Handle::at(
+            HandleClass { access, ..HandleClass::plain(HandleKind::Address) },
+            global.addr,
+        ))
     }
 
     /// The first word of a handle: the address of what it stands for, but for any tag.
@@ -170,6 +184,7 @@ impl Snapshot {
             HandleKind::Values => self.range(Addr(first & !TAG), 0..second, false),
             HandleKind::Types => self.range(Addr(first & !TAG), 0..second, true),
             HandleKind::TypesBetween => self.range(Addr(first & !TAG), second..end, true),
+            HandleKind::TypesOfArray => self.range(addr, 0..second.wrapping_sub(first) / 8, true),
         }
     }
 

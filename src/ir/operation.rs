@@ -183,11 +183,18 @@ impl<'c> Operation<'c> {
             .take_while(move |op| seen.insert(op.addr))
     }
 
-    /// The function that it is or lies in: the nearest symbol with a body, or else the root.
+    /// Whether it is a symbol with a body.
+    pub fn is_function(self) -> bool {
+        self.num_regions > 0 && self.symbol_name().is_some()
+    }
+
+    /// The function that it is or lies in, or else the root.
     pub fn enclosing_function(self) -> Self {
         let mut outermost = self;
-        let is_function = |op: &Self| op.num_regions > 0 && op.symbol_name().is_some();
-        self.ancestors().inspect(|&op| outermost = op).find(is_function).unwrap_or(outermost)
+        self.ancestors()
+            .inspect(|&op| outermost = op)
+            .find(|op| op.is_function())
+            .unwrap_or(outermost)
     }
 
     /// Itself and every op inside it that can be read, in the order of the text.

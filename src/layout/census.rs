@@ -8,7 +8,7 @@
 use std::collections::BTreeSet;
 
 use super::schema::Class;
-use crate::target::{Addr, Target};
+use crate::target::{Addr, Fault, Target};
 
 /// How much of `MLIRContextImpl` is searched. It is about 1.3 kB.
 const CONTEXT_WORDS: u64 = 320;
@@ -35,9 +35,15 @@ impl Dialect {
         let in_name = |byte: &u8| byte.is_ascii_alphanumeric() || b"_$.-".contains(byte);
         let is_polymorphic = target.module_at(target.pointer(addr).ok()?).is_some();
         // A context is one pointer. Once destroyed, it is null or a link of the allocator's.
-        let is_alive = |at: Addr| at.0.is_multiple_of(8) && target.mapping_at(at).is_some();
-        (is_polymorphic && name.iter().all(in_name) && target.pointer(context).is_ok_and(is_alive))
-            .then(|| Self { name: String::from_utf8_lossy(&name).into_owned(), addr, context })
+        let is_alive = || match target.pointer(context) {
+            Ok(at) => at.0.is_multiple_of(8) && target.mapping_at(at).is_some(),
+            Err(fault) => matches!(fault, Fault::NotInCore(_)) && target.is_truncated(),
+        };
+        (is_polymorphic && name.iter().all(in_name) && is_alive()).then(|| Self {
+            name: String::from_utf8_lossy(&name).into_owned(),
+            addr,
+            context,
+        })
     }
 }
 
@@ -53,10 +59,47 @@ pub struct Census {
 
 impl Census {
     pub fn take(target: &dyn Target, dialect_class: &Class, context: Addr) -> Self {
+        let take = |implementation| Self::take_at(target, dialect_class, context, implementation);
+        target.pointer(context).map(take).unwrap_or_default()
+    }
+
+    /// The same where the `MLIRContext` is not in the core. It is often a local of `main`, and
+    /// that stack is the first thing that truncation takes. The `MLIRContextImpl` is then sought
+    /// in the heap that holds `dialect`, by its row of cached builtin types.
+    pub fn search(target: &dyn Target, dialect_class: &Class, dialect: &Dialect) -> Self {
+        /// Every release caches more.
+        const ROW: u32 = 12;
+        /// Lists of types look the same, but the context is older than they are.
+        const MAX_TRIES: usize = 256;
+        let Some(heap) = target.mapping_at(dialect.addr) else { return Self::default() };
+        let is_builtin_storage = |storage: Addr| {
+            let owner = || target.pointer(target.pointer(storage).ok()?).ok();
+            heap.range.contains(&storage)
+                && (owner().and_then(|at| Dialect::at(target, dialect_class, at)))
+                    .is_some_and(|it| it.context == dialect.context && it.name == "builtin")
+        };
+        let (mut run, mut tries, mut found) = (0, 0, None);
+        target.scan(heap.range.clone(), &mut |start, bytes| {
+            for (word, at) in bytes.as_chunks().0.iter().zip((start.0..).step_by(8)) {
+                run = if is_builtin_storage(Addr(u64::from_le_bytes(*word))) { run + 1 } else { 0 };
+                if run == ROW {
+                    let around = Addr(at) - CONTEXT_WORDS / 2 * 8;
+                    let census = Self::take_at(target, dialect_class, dialect.context, around);
+                    (found, tries) = (Some(census).filter(|it| it.tables.len() >= 2), tries + 1);
+                }
+                if found.is_some() || tries == MAX_TRIES {
+                    return false;
+                }
+            }
+            true
+        });
+        found.unwrap_or_default()
+    }
+
+    fn take_at(target: &dyn Target, dialect_class: &Class, context: Addr, start: Addr) -> Self {
         let mut taker = Taker { target, dialect_class, context, census: Self::default() };
-        let Ok(implementation) = target.pointer(context) else { return taker.census };
-        for field in (0..CONTEXT_WORDS).map(|word| implementation + word * 8) {
-            let Ok(pointer) = target.pointer(field) else { break };
+        for field in (0..CONTEXT_WORDS).map(|word| start + word * 8) {
+            let Ok(pointer) = target.pointer(field) else { continue };
             if pointer.is_null() || pointer.0 % 8 != 0 || target.chunk(pointer).is_err() {
                 continue;
             }

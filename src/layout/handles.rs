@@ -45,6 +45,8 @@ pub enum HandleKind {
     Types,
     /// Two iterators over values, each a tagged pointer and an index.
     TypesBetween,
+    /// Two pointers into an array of values.
+    TypesOfArray,
     /// A bare address, which may hold anything.
     Address,
 }
@@ -96,6 +98,10 @@ use HandleKind::*;
 const HANDLES: &[(HandleKind, &[&str])] = &[
     (Type, &["mlir::Type", "MlirType"]),
     (Attribute, &["mlir::Attribute", "MlirAttribute", "MlirIdentifier"]),
+    (
+        Attribute,
+        &["mlir::detail::DenseArrayAttrImpl", "mlir::detail::DenseResourceElementsAttrBase"],
+    ),
     (Location, &["mlir::Location", "mlir::LocationAttr", "MlirLocation"]),
     (Value, &["mlir::Value", "mlir::OpResult", "mlir::BlockArgument", "MlirValue"]),
     (Value, &["mlir::detail::TypedValue"]),
@@ -141,7 +147,7 @@ const VECTORS: [&str; 2] = ["llvm::SmallVector", "llvm::SmallVectorImpl"];
 impl HandleKind {
     fn words(self) -> usize {
         match self {
-            NamedAttribute | Values | Types => 2,
+            NamedAttribute | Values | Types | TypesOfArray => 2,
             TypesBetween => 4,
             _ => 1,
         }
@@ -156,7 +162,7 @@ impl HandleClass {
     /// `None` if `ty` is no handle.
     pub fn of(ty: &impl CxxType) -> Option<Self> {
         match ty.pointee() {
-            Some(pointee) => Self::of_class(&pointee)?.behind_pointer(),
+            Some(pointee) => Self::shown(&pointee)?.behind_pointer(),
             None => Self::of_class(ty),
         }
     }
@@ -206,9 +212,11 @@ impl HandleClass {
         }
         match template {
             "mlir::NamedAttrList" => Self::container_of(&Spelled("mlir::NamedAttribute"), true),
-            "mlir::ValueTypeRange" => (find(HANDLES, |name| name == first_argument(arguments)))
-                .filter(|&kind| kind == Values)
-                .map(|_| Self::plain(TypesBetween)),
+            "mlir::ValueTypeRange" => match Self::of_class(&Spelled(arguments.trim()))? {
+                Self { kind: Values, container: None, .. } => Some(Self::plain(TypesBetween)),
+                Self { kind: Value, container: Some(_), .. } => Some(Self::plain(TypesOfArray)),
+                _ => None,
+            },
             _ => (find(OBJECTS, |object| object == name))
                 .map(|kind| Self { access: Access::Object, ..Self::plain(kind) })
                 .or_else(|| find(HANDLES, |handle| handle == template).map(Self::plain))

@@ -68,7 +68,13 @@ impl SeedFinder {
 
 pub(super) fn select(program: &Program, catalog: &Catalog, seed: &Seed) -> Result<Layouts, Unfit> {
     let target = program.target();
-    let mut census = Census::take(target, &seed.dialect_class, seed.dialect.context);
+    let mut census = match target.pointer(seed.dialect.context) {
+        Ok(_) => Census::take(target, &seed.dialect_class, seed.dialect.context),
+        // Without its tables, the release could only be guessed.
+        Err(_) => Some(Census::search(target, &seed.dialect_class, &seed.dialect))
+            .filter(|census| !census.tables.is_empty())
+            .ok_or(Unfit::DamagedContext)?,
+    };
     census.dialects.insert(seed.dialect.clone());
     let builtin_dialect = census.builtin_dialect().ok_or(Unfit::DamagedContext)?.addr;
     let home = target.pointer(builtin_dialect).map_err(|_| Unfit::DamagedContext)?;

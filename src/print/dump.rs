@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 
 use super::draft::Draft;
 use super::emit::Emitter;
-use super::names::{Extent, LARGE, Names, measure};
+use super::names::{Extent, LARGE, Names, measure, stray_block};
 use super::operation::{INDENT, OpPrinter, Scope};
 use super::term::Printer;
 use super::{Fidelity, Renderer, lock};
@@ -75,13 +75,16 @@ impl Renderer {
                 return emitter.write(&draft);
             }
         };
-        let function = owner.map(Operation::enclosing_function);
+        let stray = stray_block(entity);
+        let function = owner.map(Operation::enclosing_function).filter(|_| stray.is_none());
         let extents = match function {
             Some(op) if function == outermost && cx.target().allows_threads() => measure(op),
             _ => FxHashMap::default(),
         };
         let is_small = |op: Operation| extents.get(&op.addr()).copied().filter(|e| e.ops <= LARGE);
-        let names = function.map(|op| Names::of(op, is_small)).unwrap_or_default();
+        let names = (function.map(|op| Names::of(op, is_small)))
+            .or_else(|| stray.map(Names::of_stray))
+            .unwrap_or_default();
         let scope = Scope { outermost: owner, names: &names, remarks };
         let mut printer = OpPrinter::new(Printer::new(self, cx), &scope);
         let mut stream = Stream {

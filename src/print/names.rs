@@ -13,7 +13,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::draft::Draft;
 use super::lock;
-use crate::ir::{Block, Operation, Region, Value};
+use crate::ir::{Block, Entity, Operation, Region, Value, ValueKind};
 use crate::target::Addr;
 
 /// An op that holds more ops than this is printed in pieces.
@@ -121,6 +121,20 @@ impl Names {
         names
     }
 
+    /// Numbers a block that no op holds, and the rest of its region if it has one.
+    pub fn of_stray(block: Block) -> Self {
+        let (mut names, mut counters, mut nested) =
+            (Self::default(), Counters::default(), Vec::new());
+        match block.parent() {
+            Ok(Some(region)) => {
+                names.number_blocks(region.blocks().flatten(), &mut counters, &mut nested)
+            }
+            _ => names.number_blocks([block], &mut counters, &mut nested),
+        }
+        nested.into_iter().rfold(counters, |next, op| names.number_inside(op, next, |_| None));
+        names
+    }
+
     /// Numbers the inside of an op that other names skipped.
     pub fn number_skipped(&mut self, op: Operation, start: Counters) {
         self.number_inside(op, start, |_| None);
@@ -153,7 +167,7 @@ impl Names {
         outermost: Operation<'c>,
         mut counters: Counters,
         skip: impl Fn(Operation<'c>) -> Option<Extent>,
-    ) {
+    ) -> Counters {
         enum Pending<'c> {
             Region(Region<'c>),
             Skipped(Addr, Extent),
@@ -171,7 +185,9 @@ impl Names {
                     self.starts.insert(op, counters);
                     counters = counters.plus(extent.numbers);
                 }
-                Pending::Region(region) => self.number_region(region, &mut counters, &mut nested),
+                Pending::Region(region) => {
+                    self.number_blocks(region.blocks().flatten(), &mut counters, &mut nested)
+                }
             }
             for op in nested.drain(..).filter(|&op| op != outermost) {
                 match skip(op) {
@@ -180,15 +196,16 @@ impl Names {
                 }
             }
         }
+        counters
     }
 
-    fn number_region<'c>(
+    fn number_blocks<'c>(
         &mut self,
-        region: Region<'c>,
+        blocks: impl IntoIterator<Item = Block<'c>>,
         counters: &mut Counters,
         nested: &mut Vec<Operation<'c>>,
     ) {
-        for (block, index) in region.blocks().flatten().zip(0..) {
+        for (block, index) in blocks.into_iter().zip(0..) {
             self.blocks.insert(block.addr(), index);
             for argument in block.arguments().unwrap_or_default() {
                 let name = match index {
@@ -220,6 +237,27 @@ impl Names {
             self.values.insert(result.addr(), name);
         }
     }
+}
+
+/// The block around `entity` that no op holds, unless a function comes first. A conversion unlinks
+/// blocks, and a builder fills a region before it makes the op.
+pub fn stray_block(entity: Entity<'_>) -> Option<Block<'_>> {
+    let inner = match entity {
+        Entity::Operation(op) if op.is_function() => return None,
+        Entity::Operation(op) => op.block()?,
+        Entity::Block(block) => block,
+        Entity::Region(region) => region.blocks().next()?.ok()?,
+        Entity::Value(value) => match value.kind().ok()? {
+            ValueKind::Result { owner, .. } => owner.block()?,
+            ValueKind::Argument { owner, .. } => owner,
+        },
+        _ => return None,
+    };
+    let outer = match inner.parent_op().ok()? {
+        Some(op) => Some(op.enclosing_function()).filter(|top| !top.is_function())?.block()?,
+        None => inner,
+    };
+    outer.parent_op().ok()?.is_none().then_some(outer)
 }
 
 /// The extents of the ops that lie directly in a large op. Empty if `root` is not large.

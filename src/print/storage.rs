@@ -42,6 +42,8 @@ enum Entry<'c> {
     Field(String, Datum<'c>),
     /// Says which class the fields after it belong to.
     Heading(&'c str),
+    /// Stands for whatever fields a class without a layout has.
+    Undescribed,
 }
 
 impl<'c> Printer<'c> {
@@ -78,11 +80,16 @@ impl<'c> Printer<'c> {
         self.term(addr, Spelling::Storage(depth.map_or(u8::MAX, |depth| depth as u8)), |p| {
             let storage = storage?;
             let id = Datum::TypeId(storage.type_id(), storage.class_name().map(String::from));
-            let members = (storage.fields().filter(|(_, fields)| !fields.is_empty())).map(
-                |(class, fields)| std::iter::once(Entry::Heading(class)).chain(entries(fields)),
-            );
+            let members: Vec<_> = match storage.fields() {
+                Some((_, fields)) if fields.is_empty() => Vec::new(),
+                Some((class, fields)) => {
+                    [Entry::Heading(class)].into_iter().chain(entries(fields)).collect()
+                }
+                None if storage.builtin().is_some() => Vec::new(),
+                None => vec![Entry::Undescribed],
+            };
             let id = Entry::Field("typeID".into(), id);
-            p.braced(std::iter::once(id).chain(members.into_iter().flatten()), depth);
+            p.braced(std::iter::once(id).chain(members), depth);
             Ok(())
         });
     }
@@ -111,6 +118,10 @@ impl<'c> Printer<'c> {
                 Entry::Heading(class) => {
                     self.out.display(format_args!("members of {}", printable(class)));
                     ":"
+                }
+                Entry::Undescribed => {
+                    self.out.mark("no DWARF describes its fields");
+                    ","
                 }
                 Entry::Field(name, datum) => {
                     self.out.display(format_args!("{} = ", printable(name)));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::draft::Draft;
 use super::dump::Remarks;
 use super::emit::Emitter;
-use super::names::{Extent, Names};
+use super::names::{Extent, Names, stray_block};
 use super::operation::{OpPrinter, Scope};
 use super::term::Printer;
 use super::{Fidelity, Renderer, lock};
@@ -92,6 +92,11 @@ impl Renderer {
     }
 
     fn names_around(&self, entity: Entity) -> Result<Option<Arc<Names>>> {
+        if let Some(block) = stray_block(entity) {
+            let mut scopes = lock(&self.scopes);
+            let names = scopes.entry((block.addr(), true));
+            return Ok(Some(names.or_insert_with(|| Arc::new(Names::of_stray(block))).clone()));
+        }
         let of_op = |op: Operation<'_>| {
             let has_operands = op.operands().is_ok_and(|operands| operands.len() > 0);
             let has_successors = op.successors().is_ok_and(|successors| successors.len() > 0);

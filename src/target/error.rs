@@ -43,8 +43,11 @@ pub enum OpenError {
     BadSysroot(PathBuf),
     #[error("the core no longer says which executable it is of; name it with --exe")]
     UnknownExecutable,
-    #[error("cannot find the executable {}; name it with --exe, or the directory that holds the crashed machine's files with --sysroot", show(.0))]
-    MissingExecutable(PathBuf),
+    #[error(
+        "cannot find the executable {}; name it with --exe, or the directory that holds the crashed machine's files with --sysroot (its build id is {build_id})",
+        show(path)
+    )]
+    MissingExecutable { path: PathBuf, build_id: String },
     #[error("{0}; name the executable that ran with --exe or --sysroot{hint}", hint = .0.override_hint())]
     WrongExecutable(MissingFile),
     #[error(

@@ -186,7 +186,10 @@ pub(super) fn review(modules: &[Located]) -> Result<Vec<String>, OpenError> {
     let exe = &modules.first().ok_or(OpenError::UnknownExecutable)?.module;
     match &exe.file {
         Ok(_) => {}
-        Err(MissingFile::NotFound) => return Err(OpenError::MissingExecutable(exe.path.clone())),
+        Err(MissingFile::NotFound) => {
+            let build_id = exe.build_id.as_deref().map_or("unknown".to_owned(), hex);
+            return Err(OpenError::MissingExecutable { path: exe.path.clone(), build_id });
+        }
         Err(why) => return Err(OpenError::WrongExecutable(why.clone())),
     }
     let mut warnings = Vec::new();

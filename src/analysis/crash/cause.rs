@@ -47,7 +47,12 @@ impl Cause {
                 libc::SIGSYS,
             ]
             .contains(&signal.number);
-        let is_own = is_fault || frames.iter().take(3).any(|frame| raises(frame.code_address()));
+        // With the stack lost, all that is known is that it was sent as `raise` sends it.
+        let is_raised_unseen =
+            signal.code == libc::SI_TKILL && program.target().chunk(frames[0].sp).is_err();
+        let is_own = is_fault
+            || is_raised_unseen
+            || frames.iter().take(3).any(|frame| raises(frame.code_address()));
         let Frame { pc, sp, .. } = frames[0];
         let is_exhausted = || {
             let is_stack = |at| program.target().mapping_at(at).is_some_and(|it| it.writable);

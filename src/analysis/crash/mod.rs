@@ -110,6 +110,11 @@ impl<'c> Triage<'c> {
         self.cause.as_ref().is_some_and(|cause| cause.is_own)
     }
 
+    /// Whether no pass was found, but the core may have lost what would show one.
+    fn is_pass_lost(&self) -> bool {
+        self.pass().is_none() && self.snapshot.target().is_truncated()
+    }
+
     /// The pass that the culprit was running.
     pub fn pass(&self) -> Option<Pass<'c>> {
         self.culprit()?.activity.pass()

@@ -39,6 +39,9 @@ pub struct ThreadReport {
     /// False if it only waits, with no pass or op of its own.
     pub busy: bool,
     pub pass: Option<PassReport>,
+    /// Whether it is the culprit, has no pass, and may have had one in what the core lost.
+    #[serde(skip)]
+    pub(super) is_pass_lost: bool,
     /// The passes that run that one, innermost first.
     pub outer_passes: Vec<PassReport>,
     pub task: Option<Task>,
@@ -95,7 +98,10 @@ impl CrashReport {
         let mut namer = Namer::new(snapshot, renderer);
         let thread = |state: &ThreadState| {
             let is_culprit = triage.culprit().is_some_and(|it| std::ptr::addr_eq(it, state));
-            ThreadReport::new(state, is_culprit, renderer, &mut namer)
+            ThreadReport {
+                is_pass_lost: is_culprit && triage.is_pass_lost(),
+                ..ThreadReport::new(state, is_culprit, renderer, &mut namer)
+            }
         };
         Self {
             signal: cause.map(|cause| cause.name()),
@@ -123,6 +129,7 @@ impl ThreadReport {
             culprit,
             busy: culprit || state.is_busy(),
             pass: passes.next(),
+            is_pass_lost: false,
             outer_passes: passes.collect(),
             task: activity.task,
             pattern: activity.rewrites.first().and_then(|rewrite| text(rewrite.pattern.name()?)),

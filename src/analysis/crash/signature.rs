@@ -1,7 +1,7 @@
 //! A name for the bug, which is the same for every core of it.
 //!
-//! It is made of the signal, the pass, the pattern and the code at the fault. Addresses, paths,
-//! threads, the input and the depth of recursion have no part in it.
+//! It is made of the signal, the pass, the pattern, the failed check and the code at the fault.
+//! Addresses, paths, threads, the input and the depth of recursion have no part in it.
 
 use std::collections::BTreeSet;
 
@@ -13,7 +13,7 @@ use crate::layout::may_hold_mlir;
 
 /// How many different functions, from the fault outwards, tell bugs apart.
 const FUNCTIONS: usize = 3;
-/// The functions that report a failure are the same for every bug.
+/// The functions that report a failure tell only its kind.
 const REPORTERS: [&str; 3] =
     ["report_fatal_error", "llvm_unreachable_internal", "report_bad_alloc"];
 
@@ -24,7 +24,11 @@ impl Triage<'_> {
         // Not by the sandbox, so that `--no-exec` changes nothing.
         let pass = (self.pass())
             .and_then(|pass| pass.argument().and_then(text).or_else(|| text(pass.class()?.into())));
-        let pass = pass.as_deref().unwrap_or(if self.pass().is_some() { "pass" } else { "none" });
+        let pass = pass.as_deref().unwrap_or(match self.pass() {
+            Some(_) => "pass",
+            None if self.is_pass_lost() => "unknown",
+            None => "none",
+        });
         let (Some(cause), Some(state)) = (self.cause.as_ref().filter(|it| it.is_own), culprit)
         else {
             // A hang is caught at a different instruction every time.
@@ -36,25 +40,36 @@ impl Triage<'_> {
         let pattern = state.activity.rewrites.first().filter(|_| !cause.is_overflow);
         let mut checksum = flate2::Crc::new();
         checksum.update(&pattern.and_then(|it| it.pattern.name()).unwrap_or_default());
+        checksum.update(self.message().as_deref().and_then(literal).unwrap_or_default().as_bytes());
         checksum.update(parts.join("\n").as_bytes());
         format!("{}/{pass}/{:08x}", cause.name(), checksum.sum())
     }
 }
 
+/// The part of a message that the source spells out, so that it is the same for every input.
+fn literal(message: &str) -> Option<&str> {
+    let after = |start| Some(message.split_once(start)?.1);
+    (after("Assertion ").or_else(|| after("uncaught exception")))
+        .or_else(|| Some(after("UNREACHABLE executed")?.split_once(": ")?.1))
+}
+
 fn innermost(program: &Program, state: &ThreadState) -> Vec<String> {
     let in_program =
         |frame: &&Frame| program.target().module_at(frame.pc).is_some_and(may_hold_mlir);
-    let mut functions = Vec::new();
+    let (mut functions, mut reporter) = (Vec::new(), None);
     for function in fold(state.frames()).into_iter().map(|it| it.1).filter(in_program) {
         let function = identity(program, function);
         // Beyond the pass, a worker's stack is not the main thread's.
         if functions.len() == FUNCTIONS || function.contains("OpToOpPassAdaptor") {
             break;
         }
-        if !functions.contains(&function) && !REPORTERS.iter().any(|it| function.contains(it)) {
-            functions.push(function);
+        match REPORTERS.into_iter().find(|it| function.contains(it)) {
+            Some(name) => reporter = Some(name.to_owned()),
+            None if functions.contains(&function) => {}
+            None => functions.push(function),
         }
     }
+    functions.extend(reporter);
     functions
 }
 

@@ -64,6 +64,7 @@ impl Display for ThreadReport {
         writeln!(f, "Thread {}{}", self.tid, if self.faulted { " (took the signal)" } else { "" })?;
         match &self.pass {
             Some(pass) => field(f, "  Pass", pass)?,
+            None if self.is_pass_lost => field(f, "  Pass", "<<unknown: the core is truncated>>")?,
             None if self.culprit => field(f, "  Pass", "none")?,
             None => {}
         }
