@@ -56,7 +56,7 @@ impl Node {
     }
 }
 
-fn handle_of(held: &Held) -> Option<Handle> {
+pub(super) fn handle_of(held: &Held) -> Option<Handle> {
     let (kind, addr) = match held {
         Held::Entity(entity) => match entity {
             Entity::Operation(op) => (HandleKind::Operation, op.addr()),

@@ -5,11 +5,12 @@
 use std::io::{self, LineWriter, Write};
 use std::path::PathBuf;
 
+use super::children::handle_of;
 use super::stop::Stop;
 use super::{Debugger, Error, Session, relations};
 use crate::analysis::{Check, CrashReport, Root, RootsReport, Triage, find_roots, looks_freed};
 use crate::ir::{Entity, Handle, Held, Operation};
-use crate::layout::Catalog;
+use crate::layout::{Access, Catalog};
 use crate::print::{self, Remarks, Renderer};
 
 pub struct Command {
@@ -259,13 +260,33 @@ fn about(expression: &str) -> impl Fn(Error) -> Error {
 
 impl Session {
     /// This must come before the stop is entered: the user's expression may run the target.
-    fn evaluate(&self, expression: &str) -> Result<Handle, Error> {
+    fn evaluate(&mut self, expression: &str) -> Result<Handle, Error> {
+        if let Some(element) = self.element(expression) {
+            return Ok(element);
+        }
         self.debugger.evaluate(expression)?.ok_or_else(|| {
             Error(format!("{expression} is not an MLIR handle, nor the address of an MLIR object"))
         })
     }
 
-    fn evaluate_any(&self, expression: &str) -> Result<Option<Handle>, Error> {
+    /// `list[3]`, for which the debugger would have to call `operator[]`.
+    fn element(&mut self, expression: &str) -> Option<Handle> {
+        let (list, index) = expression.strip_suffix(']')?.rsplit_once('[')?;
+        // Anything but a variable may have effects, and must be evaluated only once.
+        let is_path =
+            list.replace("->", ".").chars().all(|c| c.is_alphanumeric() || "_.:".contains(c));
+        let index = index.parse().ok().filter(|_| is_path)?;
+        let list = self.debugger.evaluate(list).ok()??;
+        let element = |stop: Stop| match stop.snapshot.held(list) {
+            Held::List(mut items) if list.class.access == Access::Words => {
+                Ok(items.nth(index).as_ref().and_then(handle_of))
+            }
+            _ => Ok(None),
+        };
+        self.at_stop(element).ok()?
+    }
+
+    fn evaluate_any(&mut self, expression: &str) -> Result<Option<Handle>, Error> {
         (!expression.is_empty()).then(|| self.evaluate(expression)).transpose()
     }
 
