@@ -12,8 +12,8 @@ use crate::target::{Addr, Fault, Target};
 
 /// How much of `MLIRContextImpl` is searched. It is about 1.3 kB.
 const CONTEXT_WORDS: u64 = 320;
-/// A table's bucket count is among the 32-bit fields that follow its pointer.
-const COUNT_OFFSETS: [u64; 3] = [20, 16, 12];
+/// Where a `DenseMap` keeps its numbers of entries and of buckets, from release to release.
+const COUNT_OFFSETS: [(u64, u64); 3] = [(16, 20), (8, 16), (8, 12)];
 const MAX_BUCKETS: u32 = 1 << 16;
 const MAX_DIALECT_NAME: u64 = 256;
 
@@ -97,19 +97,23 @@ impl Census {
     }
 
     fn take_at(target: &dyn Target, dialect_class: &Class, context: Addr, start: Addr) -> Self {
-        let mut taker = Taker { target, dialect_class, context, census: Self::default() };
+        let mut taker =
+            Taker { target, dialect_class, context, census: Self::default(), doubtful: Vec::new() };
         for field in (0..CONTEXT_WORDS).map(|word| start + word * 8) {
             let Ok(pointer) = target.pointer(field) else { continue };
             if pointer.is_null() || pointer.0 % 8 != 0 || target.chunk(pointer).is_err() {
                 continue;
             }
             taker.census.pointers.push(pointer);
-            let buckets = (COUNT_OFFSETS.iter().filter_map(|&at| target.u32(field + at).ok()))
-                .find(|count| count.is_power_of_two() && (4..=MAX_BUCKETS).contains(count));
-            if let Some(buckets) = buckets {
-                taker.dialect_table(pointer, buckets.into());
-                taker.abstract_table(pointer, buckets.into());
+            for table in COUNT_OFFSETS.into_iter().filter_map(|at| Table::at(target, field, at)) {
+                taker.dialect_table(table);
+                taker.abstract_table(table);
             }
+        }
+        // Other words may pass for a table that overlaps real ones. Those count only if damage
+        // has left the table of types or that of attributes in doubt.
+        if taker.census.tables.len() < 2 {
+            taker.census.tables.splice(..0, taker.doubtful);
         }
         taker.census
     }
@@ -119,11 +123,56 @@ impl Census {
     }
 }
 
+/// What may be a `DenseMap`.
+#[derive(Clone, Copy)]
+struct Table {
+    at: Addr,
+    entries: usize,
+    count: u64,
+    /// The word after the pointer to its buckets.
+    next: Addr,
+}
+
+impl Table {
+    fn at(target: &dyn Target, field: Addr, (entries, buckets): (u64, u64)) -> Option<Self> {
+        let is_plausible =
+            |count: &u32| count.is_power_of_two() && (4..=MAX_BUCKETS).contains(count);
+        Some(Self {
+            count: target.u32(field + buckets).ok().filter(is_plausible)?.into(),
+            entries: target.u32(field + entries).ok()? as usize,
+            at: target.pointer(field).ok()?,
+            next: target.pointer(field + 8).ok()?,
+        })
+    }
+
+    /// The address and last word of each bucket in use, given their size in words.
+    ///
+    /// Up to LLVM 22 a key says that its bucket is empty. Later a bitmap after the buckets does,
+    /// and an empty one keeps whatever was there, such as an entry of a table that was outgrown.
+    fn occupied(self, target: &dyn Target, size: u64) -> impl Iterator<Item = (Addr, Addr)> {
+        let bucket = move |index: u64| self.at + index * size * 8;
+        let bitmap = Some(self.next).filter(|&next| next == bucket(self.count));
+        let is_used = move |index: &u64| {
+            bitmap.is_none_or(|bits| {
+                target.array(bits + index / 8).is_ok_and(|[byte]| byte >> (index % 8) & 1 != 0)
+            })
+        };
+        ((0..self.count).filter(is_used).map(bucket))
+            .map_while(move |at| {
+                Some((at, target.pointer(at).ok()?, target.pointer(at + (size - 1) * 8).ok()?))
+            })
+            .filter(|(_, key, value)| !key.is_null() && key.0 >> 56 == 0 && !value.is_null())
+            .map(|(at, _, value)| (at, value))
+    }
+}
+
 struct Taker<'a> {
     target: &'a dyn Target,
     dialect_class: &'a Class,
     context: Addr,
     census: Census,
+    /// Tables of abstracts that have more or fewer entries than they say.
+    doubtful: Vec<Vec<(Addr, Addr)>>,
 }
 
 impl Taker<'_> {
@@ -134,22 +183,9 @@ impl Taker<'_> {
                 .is_some_and(|dialect| self.census.dialects.insert(dialect))
     }
 
-    /// The buckets of `size` words whose key is a real pointer, not an empty marker.
-    fn occupied(&self, table: Addr, count: u64, size: u64) -> Vec<(Addr, Addr)> {
-        (0..count)
-            .map(|index| table + index * size * 8)
-            .map_while(|at| {
-                let value = self.target.pointer(at + (size - 1) * 8).ok()?;
-                Some((at, self.target.pointer(at).ok()?, value))
-            })
-            .filter(|(_, key, value)| !key.is_null() && key.0 >> 56 == 0 && !value.is_null())
-            .map(|(at, _, value)| (at, value))
-            .collect()
-    }
-
     /// `DenseMap<StringRef, std::unique_ptr<Dialect>>`.
-    fn dialect_table(&mut self, table: Addr, count: u64) {
-        for (bucket, value) in self.occupied(table, count.min(1024), 3) {
+    fn dialect_table(&mut self, table: Table) {
+        for (bucket, value) in table.occupied(self.target, 3).take(1024) {
             if self.target.u64(bucket + 8).is_ok_and(|len| len <= MAX_DIALECT_NAME) {
                 self.is_dialect(value);
             }
@@ -157,20 +193,22 @@ impl Taker<'_> {
     }
 
     /// `DenseMap<TypeID, AbstractType *>`, or the same for attributes. An abstract starts with
-    /// its dialect. Empty buckets may hold leftovers, so a few misses do not disqualify.
-    fn abstract_table(&mut self, table: Addr, count: u64) {
+    /// its dialect. The heap may be damaged, so a few misses do not disqualify.
+    fn abstract_table(&mut self, table: Table) {
         const PATIENCE: usize = 64;
         const FEWEST_BUILTINS: usize = 12;
         let mut entries = Vec::new();
-        for (index, (_, value)) in self.occupied(table, count, 2).into_iter().enumerate() {
+        for (index, (_, value)) in table.occupied(self.target, 2).enumerate() {
             match self.target.pointer(value) {
                 Ok(dialect) if self.is_dialect(dialect) => entries.push((value, dialect)),
                 _ if entries.is_empty() && index >= PATIENCE => return,
                 _ => {}
             }
         }
-        if entries.len() >= FEWEST_BUILTINS {
-            self.census.tables.push(entries);
+        match entries.len() {
+            ..FEWEST_BUILTINS => {}
+            count if count == table.entries => self.census.tables.push(entries),
+            _ => self.doubtful.push(entries),
         }
     }
 }
