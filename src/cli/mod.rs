@@ -49,7 +49,7 @@ fn dispatch(Cli { command, core, mut options }: Cli, out: &mut Output) -> Result
         Command::Ir(_) | Command::Check(_) | Command::Stats(_) | Command::Repro(_)
     );
     if !takes_part && options.part != args::Part::default() {
-        return Err(Error::usage("--root, --all, --at and --symbol are for ir, check and stats"));
+        error::warn("--root, --all, --at and --symbol have no effect on this command");
     }
     match command {
         Command::Ir(core) => Session::run(core.path, &options, |s| ir::run(s, &options.part, out)),

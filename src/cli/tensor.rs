@@ -40,12 +40,17 @@ pub fn run(
             || format!("no MLIR object is at {address}; `irdump stats` lists the constants");
         let tensor = Tensor::of(entity.ok_or_else(|| Error::Other(missing()))?)?;
         let file = printable_path(output);
-        save(output, SHARED, |file| write(&tensor, file)).map_err(|error| match error {
+        let is_stdout = is_same_file(output, "/dev/stdout".as_ref());
+        let written = match is_stdout {
+            true => tensor.write(out),
+            false => save(output, SHARED, |file| write(&tensor, file)),
+        };
+        written.map_err(|error| match error {
             TensorError::Write(cause) if cause.kind() == io::ErrorKind::BrokenPipe => cause.into(),
             TensorError::Write(cause) => Error::Other(format!("cannot write {file}: {cause}")),
             other => other.into(),
         })?;
-        if is_same_file(output, "/dev/stdout".as_ref()) {
+        if is_stdout {
             tensor.notes.iter().for_each(super::error::warn);
             return Ok(Fidelity::Exact);
         }

@@ -80,10 +80,10 @@ impl Census {
         };
         let (mut run, mut tries, mut found) = (0, 0, None);
         target.scan(heap.range.clone(), &mut |start, bytes| {
-            for (word, at) in bytes.as_chunks().0.iter().zip((start.0..).step_by(8)) {
+            for (word, index) in bytes.as_chunks().0.iter().zip(0..) {
                 run = if is_builtin_storage(Addr(u64::from_le_bytes(*word))) { run + 1 } else { 0 };
                 if run == ROW {
-                    let around = Addr(at) - CONTEXT_WORDS / 2 * 8;
+                    let around = start + index * 8 - CONTEXT_WORDS / 2 * 8;
                     let census = Self::take_at(target, dialect_class, dialect.context, around);
                     (found, tries) = (Some(census).filter(|it| it.tables.len() >= 2), tries + 1);
                 }

@@ -45,7 +45,7 @@
 
 // A global may hold the constant or its op.
 // RUN: irdump tensor %t.core chosen -o %t/a.npy | FileCheck %s --check-prefix=WROTE
-// RUN: irdump tensor %t.core chosen_op -o /dev/stdout | cmp - %t/a.npy
+// RUN: irdump tensor %t.core chosen_op -o - | cmp - %t/a.npy
 // WROTE: Wrote {{.*}}a.npy: shape [2, 3], dtype <f4, 152 B
 
 // RUN: status 1 irdump tensor %t.core root -o %t/b.npy 2>&1 | FileCheck %s --check-prefix=NONE
