@@ -13,6 +13,8 @@ from typing import IO
 from . import Error
 from .fixtures import fixture
 
+MAX_GCORE = 12 << 30
+
 
 class NoCore(Error):
     """The program ended without dumping core."""
@@ -47,13 +49,14 @@ def make_core(
             raise Error("this kernel does not write cores to the working directory: install gdb")
         script = str(Path(__file__).with_name("gcore.gdb"))
         words = ["gdb", "-nx", "-batch-silent", "-readnever", "-x", script, "--args", *words]
-        limit = "0"
+        # gdb writes memory that is only reserved too, which could fill the disk.
+        limits = f"ulimit -c 0 && ulimit -f {MAX_GCORE // 512}"
     else:
-        limit = "unlimited"
+        limits = "ulimit -c unlimited"
 
     core.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=core.parent.absolute()) as scratch:
-        limited = ["sh", "-c", f'ulimit -c {limit} && exec "$@"', "sh", *words]
+        limited = ["sh", "-c", f'{limits} && exec "$@"', "sh", *words]
         subprocess.run(limited, cwd=scratch, stdout=output, stderr=output, check=False)
         dumped = next(filter(_is_core, Path(scratch).iterdir()), None)
         if dumped is None:

@@ -138,20 +138,19 @@ fn is_patterns(op: Operation) -> bool {
 fn why_none(snapshot: &Snapshot) -> NoRoots {
     let modules = snapshot.target().modules();
     let has_mlir = |module| own_integer_type_id(snapshot.program(), module).is_some();
-    if snapshot.target().is_truncated() {
-        NoRoots::Truncated
-    } else if let Some((_, unfit)) = snapshot.unfit_contexts().pop() {
-        NoRoots::Unfit(unfit)
-    } else if snapshot.contexts().next().is_some() {
-        NoRoots::NoOperations
-    } else if let Some(missing) = (modules.iter().filter(|module| module.file.is_err()))
-        .max_by_key(|module| module.range.end - module.range.start)
-    {
-        NoRoots::MissingFile(printable_path(&missing.path))
-    } else if modules.iter().any(has_mlir) {
-        NoRoots::NoOperations
-    } else {
-        NoRoots::NoMlir
+    let missing = (modules.iter().filter(|module| module.file.is_err()))
+        .max_by_key(|module| module.range.end - module.range.start);
+    match (snapshot.unfit_contexts().pop(), missing) {
+        _ if snapshot.target().is_truncated() => NoRoots::Truncated,
+        // The symbols that would name the types are in the missing file, not stripped.
+        (Some((_, Unfit::NoTypeNames)), Some(missing)) => {
+            NoRoots::MissingFile(printable_path(&missing.path))
+        }
+        (Some((_, unfit)), _) => NoRoots::Unfit(unfit),
+        _ if snapshot.contexts().next().is_some() => NoRoots::NoOperations,
+        (_, Some(missing)) => NoRoots::MissingFile(printable_path(&missing.path)),
+        _ if modules.iter().any(has_mlir) => NoRoots::NoOperations,
+        _ => NoRoots::NoMlir,
     }
 }
 

@@ -245,8 +245,15 @@ pub fn package_path(module: &Path) -> PathBuf {
     name.into()
 }
 
-/// A path as the kernel reports it, without the suffix that marks an unlinked file.
+/// A path as the kernel reports it, without the suffix that marks an unlinked file. In
+/// `/proc/PID/maps`, which gcore copies, a newline is `\012`.
 pub(super) fn split_deleted(path: &[u8]) -> (PathBuf, bool) {
     let stripped = path.strip_suffix(b" (deleted)");
-    (OsStr::from_bytes(stripped.unwrap_or(path)).into(), stripped.is_some())
+    let (mut rest, mut plain) = (stripped.unwrap_or(path), Vec::new());
+    while let Some(at) = memchr::memmem::find(rest, br"\012") {
+        plain.extend([&rest[..at], b"\n"].concat());
+        rest = &rest[at + 4..];
+    }
+    plain.extend(rest);
+    (OsStr::from_bytes(&plain).into(), stripped.is_some())
 }

@@ -20,7 +20,7 @@ const REPORTERS: [&str; 3] =
 impl Triage<'_> {
     /// Such as `SIGSEGV/canonicalize/1f0c83d2`.
     pub(super) fn signature(&self) -> String {
-        let culprit = self.culprit();
+        let Some(state) = self.culprit() else { return "unknown".into() };
         // Not by the sandbox, so that `--no-exec` changes nothing.
         let pass = (self.pass())
             .and_then(|pass| pass.argument().and_then(text).or_else(|| text(pass.class()?.into())));
@@ -29,8 +29,7 @@ impl Triage<'_> {
             None if self.is_pass_lost() => "unknown",
             None => "none",
         });
-        let (Some(cause), Some(state)) = (self.cause.as_ref().filter(|it| it.is_own), culprit)
-        else {
+        let Some(cause) = self.cause.as_ref().filter(|it| it.is_own) else {
             // A hang is caught at a different instruction every time.
             return format!("stopped/{pass}");
         };

@@ -28,7 +28,10 @@ const PLUMBING: [&str; 6] = [
 
 impl Display for CrashReport {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let mut signal = self.signal.clone().unwrap_or("none; the process was stopped".into());
+        let mut signal = self.signal.clone().unwrap_or_else(|| match self.threads.is_empty() {
+            true => "<<unknown: the core has lost its threads>>".into(),
+            false => "none; the process was stopped".into(),
+        });
         signal.extend(self.fault_address.map(|address| format!(" at {address}")));
         signal.extend(self.cause.map(|cause| format!(" ({cause})")));
         field(f, "Signal", signal)?;

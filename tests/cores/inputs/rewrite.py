@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 HEADER = struct.Struct("<IIQQQQQQ")
-PT_LOAD, PN_XNUM, PAGE = 1, 0xFFFF, 4096
+PT_LOAD, PT_NOTE, PN_XNUM, PAGE = 1, 4, 0xFFFF, 4096
 
 action, source, output = sys.argv[1:]
 core = bytearray(Path(source).read_bytes())
@@ -16,6 +16,14 @@ if action == "cut":
     # As RLIMIT_CORE would, through the last segment of any size: the main thread's stack.
     segments = [each for each in HEADER.iter_unpack(headers) if each[0] == PT_LOAD]
     del core[max(offset for _, _, offset, _, _, size, _, _ in segments if size > 16 * PAGE) :]
+    # gdb writes the notes last. They move to where the kernel has them, before the memory.
+    _, _, at, _, _, size, _, _ = next(it for it in HEADER.iter_unpack(headers) if it[0] == PT_NOTE)
+    if at > len(core):
+        start = table + len(headers)
+        core[start:start] = Path(source).read_bytes()[at : at + size]
+        for index, (kind, _, offset, *_) in enumerate(HEADER.iter_unpack(headers)):
+            moved = start if kind == PT_NOTE else offset + size
+            struct.pack_into("<Q", core, table + index * HEADER.size + 8, moved)
 else:
     # 70,000 more mappings, ahead of the real ones. Their number moves to a section header.
     extra = range(1 << 32, (1 << 32) + 70_000 * 2 * PAGE, 2 * PAGE)

@@ -91,7 +91,7 @@ class Opening(unittest.TestCase):
 
     def test_warnings(self):
         cut = DIRECTORY / "cut"
-        cut.write_bytes(CORE.read_bytes()[:-100])
+        cut.write_bytes(CORE.read_bytes()[:-12000])
         with self.assertWarnsRegex(RuntimeWarning, "truncated"):
             irdump.open(cut).close()
 
