@@ -2,13 +2,13 @@
 //!
 //! The supported interfaces are the `irdump` command, the debugger scripts and the Python
 //! module. The layers below are private, and each uses only those before it: `target`,
-//! `debuginfo`, `layout`, `ir`, `sandbox`, `print`, `analysis`, and the front ends.
+//! `debuginfo`, `layout`, `ir`, `sandbox`, `print`, `discover`, `triage`, `report`, and the front ends.
 
-mod analysis;
 mod cli;
 #[cfg_attr(not(feature = "python"), expect(dead_code, unused_imports))]
 mod debugger;
 mod debuginfo;
+mod discover;
 mod escape;
 #[cfg(fuzzing)]
 pub mod fuzzing;
@@ -19,10 +19,12 @@ mod print;
 mod progress;
 #[cfg(feature = "python")]
 mod python;
+mod report;
 mod sandbox;
 mod save;
 mod session;
 mod shims;
 mod target;
+mod triage;
 
 pub use cli::run;

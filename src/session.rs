@@ -6,13 +6,14 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use elsa::sync::FrozenVec;
 
-use crate::analysis::{NoRoots, Root, Triage, find_roots};
 use crate::debuginfo::{DebugFiles, DebugOptions, Program};
+use crate::discover::{NoRoots, Root, find_roots};
 use crate::escape::printable_path;
 use crate::ir::Snapshot;
 use crate::layout::{Catalog, LayoutFileError};
 use crate::print::{self, Renderer};
 use crate::target::{OpenError, Search, Target, attach, open_core};
+use crate::triage::Triage;
 
 pub enum Source {
     Core(PathBuf),
@@ -86,8 +87,8 @@ impl Session {
         let mut warnings = snapshot.target().warnings();
         // Where no context fits, that is the error.
         if snapshot.contexts().next().is_some() {
-            let left_out = |(addr, unfit)| format!("the context at {addr} is left out: {unfit}");
-            warnings.extend(snapshot.unfit_contexts().into_iter().map(left_out));
+            let left_out = |(addr, why)| format!("the context at {addr} is left out: {why}");
+            warnings.extend(snapshot.undecodable_contexts().into_iter().map(left_out));
         }
         warnings.extend(snapshot.program().warnings());
         warnings.extend(self.all_renderers().flat_map(Renderer::warnings));

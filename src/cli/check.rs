@@ -2,9 +2,9 @@
 
 use super::args::Part;
 use super::{Error, Output, Session};
-use crate::analysis::{Check, Stats};
 use crate::ir::{Entity, Operation};
 use crate::print::Fidelity;
+use crate::report::{Check, Stats};
 
 pub fn check(session: &Session, part: &Part, out: &mut Output) -> Result<Fidelity, Error> {
     let report = Check::new(&operations(session, part)?, &session.renderer);

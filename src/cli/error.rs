@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use clap::CommandFactory;
 
 use super::args::Cli;
-use crate::analysis::NoRoots;
+use crate::discover::NoRoots;
 use crate::escape::printable;
 use crate::layout::GenerateError;
 use crate::target::OpenError;
@@ -24,7 +24,7 @@ pub enum Error {
     #[error(transparent)]
     NoRoots(#[from] NoRoots),
     #[error(transparent)]
-    Tensor(#[from] crate::analysis::TensorError),
+    Tensor(#[from] crate::report::TensorError),
     #[error(transparent)]
     NotInstalled(#[from] crate::shims::NotInstalled),
     #[error("cannot write the output: {0}")]

@@ -6,10 +6,11 @@ use serde::Serialize;
 
 use super::args::Part;
 use super::{Error, Output, Session};
-use crate::analysis::{NoRoots, Root, Triage};
+use crate::discover::{NoRoots, Root};
 use crate::ir::{Entity, Operation};
 use crate::print::{Fidelity, Remarks};
 use crate::target::Addr;
+use crate::triage::Triage;
 
 pub fn run(session: &Session, part: &Part, out: &mut Output) -> Result<Fidelity, Error> {
     let triage = Triage::new(&session.snapshot);

@@ -19,9 +19,10 @@ use clap::CommandFactory;
 use self::args::{Cli, Command, or_standard};
 use self::error::Error;
 use self::output::Output;
-use crate::analysis::{CrashReport, Info, RootsReport};
 use crate::print::Fidelity;
+use crate::report::{Info, RootsReport};
 use crate::session::Session;
+use crate::triage::CrashReport;
 
 /// Runs the `irdump` command, and returns its exit status. The first argument is its name.
 pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {

@@ -9,7 +9,7 @@ use super::args::{Part, parse_address};
 use super::ir::{Printed, select};
 use super::{Error, Output, Session};
 use crate::escape::printable;
-use crate::ir::{Entity, Handle, Held};
+use crate::ir::{Entity, Handle, Referent};
 use crate::layout::HandleKind;
 use crate::print::{Fidelity, View};
 use crate::target::Addr;
@@ -35,16 +35,16 @@ pub fn run(
     }
     let found = names.iter().map(|name| find(session, name)).collect::<Result<Vec<_>, _>>()?;
     let (mut values, mut worst) = (Vec::new(), Fidelity::Exact);
-    for (name, (address, held)) in names.iter().zip(found) {
-        let (mut text, entity) = (Vec::new(), held.entity());
+    for (name, (address, referent)) in names.iter().zip(found) {
+        let (mut text, entity) = (Vec::new(), referent.entity());
         let sink: &mut (dyn Write + Send) = if out.wants_json { &mut text } else { out };
         let fidelity = match storage {
             true => {
                 let view = View::Storage { pretty: true };
-                let shown = session.renderer.show(held, view, MAX_STORAGE_VIEW);
+                let shown = session.renderer.show(referent, view, MAX_STORAGE_VIEW);
                 writeln!(sink, "{}", shown.text).map(|()| shown.fidelity)
             }
-            false => session.renderer.dump_held(held, sink),
+            false => session.renderer.dump_referent(referent, sink),
         }?;
         worst = worst.max(fidelity);
         let printed = Printed {
@@ -66,13 +66,13 @@ pub fn resolve<'s>(
     session: &'s Session,
     what: &OsStr,
 ) -> Result<(Addr, Option<Entity<'s>>), Error> {
-    find(session, what).map(|(addr, held)| (addr, held.entity()))
+    find(session, what).map(|(addr, referent)| (addr, referent.entity()))
 }
 
-fn find<'s>(session: &'s Session, what: &OsStr) -> Result<(Addr, Held<'s>), Error> {
+fn find<'s>(session: &'s Session, what: &OsStr) -> Result<(Addr, Referent<'s>), Error> {
     if what.as_encoded_bytes().starts_with(b"@") {
         return match select(session, &Part { symbol: Some(what.into()), ..Part::default() })?[..] {
-            [op] => Ok((op.addr(), Held::Entity(op))),
+            [op] => Ok((op.addr(), Referent::Entity(op))),
             ref ops => Err(Error::Other(format!(
                 "{} ops define {}; give a longer path, such as @outer::@inner, or one address: {}",
                 ops.len(),
@@ -84,7 +84,7 @@ fn find<'s>(session: &'s Session, what: &OsStr) -> Result<(Addr, Held<'s>), Erro
     let (snapshot, what) = (&session.snapshot, what.to_string_lossy());
     if what.starts_with(|first: char| first.is_ascii_digit()) {
         let addr = parse_address(&what).map_err(|why| Error::usage(&format!("{what}: {why}")))?;
-        return Ok((addr, snapshot.held(Handle::to(HandleKind::Address, addr))));
+        return Ok((addr, snapshot.referent(Handle::to(HandleKind::Address, addr))));
     }
     let global = snapshot.program().global(&what).ok_or_else(|| {
         Error::Other(format!(
@@ -92,11 +92,11 @@ fn find<'s>(session: &'s Session, what: &OsStr) -> Result<(Addr, Held<'s>), Erro
         ))
     })?;
     if let places @ [_, _, ..] = &snapshot.program().namesakes(&global)[..] {
-        let held = places.iter().filter_map(|&at| snapshot.target().pointer(at).ok());
+        let referent = places.iter().filter_map(|&at| snapshot.target().pointer(at).ok());
         return Err(Error::Other(format!(
             "{} static variables are named {what}; give the address that one holds: {}",
             places.len(),
-            some_of(held)
+            some_of(referent)
         )));
     }
     let handle = snapshot.handle_of(&global).ok_or_else(|| {
@@ -108,7 +108,7 @@ fn find<'s>(session: &'s Session, what: &OsStr) -> Result<(Addr, Held<'s>), Erro
     })?;
     let addr = (snapshot.address_in(handle))
         .map_err(|damage| Error::Other(format!("cannot read the variable {what}: {damage}")))?;
-    Ok((addr, snapshot.held(handle)))
+    Ok((addr, snapshot.referent(handle)))
 }
 
 fn some_of(addresses: impl Iterator<Item = Addr>) -> String {

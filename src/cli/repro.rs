@@ -6,9 +6,10 @@ use super::args::Part;
 use super::error::warn;
 use super::ir::select_among;
 use super::{Error, Output, Session};
-use crate::analysis::{Reproducer, Triage};
 use crate::ir::Entity;
 use crate::print::Fidelity;
+use crate::report::Reproducer;
+use crate::triage::Triage;
 
 pub fn run(session: &Session, part: &Part, out: &mut Output) -> Result<Fidelity, Error> {
     #[derive(Serialize)]
@@ -29,7 +30,7 @@ pub fn run(session: &Session, part: &Part, out: &mut Output) -> Result<Fidelity,
             _ => None,
         },
     };
-    let root = root.ok_or(crate::analysis::NoRoots::NoOperations)?;
+    let root = root.ok_or(crate::discover::NoRoots::NoOperations)?;
     let reproducer = Reproducer::new(&triage, root, &session.renderer);
     reproducer.gap.iter().for_each(warn);
     if !out.wants_json {

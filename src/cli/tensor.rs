@@ -11,9 +11,9 @@ use serde::Serialize;
 
 use super::args::Options;
 use super::{Error, Output, Session};
-use crate::analysis::{Tensor, TensorError};
 use crate::escape::printable_path;
 use crate::print::Fidelity;
+use crate::report::{Tensor, TensorError};
 use crate::save::{SHARED, is_same_file, save};
 
 #[derive(Serialize)]

@@ -5,8 +5,8 @@
 
 use crate::escape::printable;
 use crate::ir::{
-    Block, Context, Damage, Datum, Entity, Fields, Handle, Held, NamedAttribute, Operand,
-    Operation, Region, Result, Snapshot, Storage, Value, ValueKind,
+    Block, Context, Damage, Entity, FieldValue, Fields, Handle, NamedAttribute, Operand, Operation,
+    Referent, Region, Result, Snapshot, Storage, Value, ValueKind,
 };
 use crate::layout::{HandleClass, HandleKind};
 
@@ -22,7 +22,7 @@ pub struct Node {
     is_leaf: bool,
 }
 
-type Children<'c> = Box<dyn Iterator<Item = (String, Held<'c>)> + 'c>;
+type Children<'c> = Box<dyn Iterator<Item = (String, Referent<'c>)> + 'c>;
 
 impl Node {
     pub fn new(handle: Handle) -> Self {
@@ -33,12 +33,12 @@ impl Node {
         Self { is_leaf: true, ..self.clone() }
     }
 
-    pub(super) fn resolve<'c>(&self, snapshot: &'c Snapshot) -> Held<'c> {
-        self.path.iter().fold(snapshot.held(self.handle), |held, &index| {
-            let mut rest = children(held).skip(index).map(|(_, child)| child);
+    pub(super) fn resolve<'c>(&self, snapshot: &'c Snapshot) -> Referent<'c> {
+        self.path.iter().fold(snapshot.referent(self.handle), |referent, &index| {
+            let mut rest = children(referent).skip(index).map(|(_, child)| child);
             match index {
-                MAX_CHILDREN => Held::list(rest),
-                _ => rest.next().unwrap_or(Held::Broken(Damage::Null("child"))),
+                MAX_CHILDREN => Referent::list(rest),
+                _ => rest.next().unwrap_or(Referent::Broken(Damage::Null("child"))),
             }
         })
     }
@@ -48,17 +48,17 @@ impl Node {
             return Vec::new();
         }
         let below = |index| Self { path: [&self.path[..], &[index]].concat(), ..self.clone() };
-        let node = |(index, (name, held))| match index {
+        let node = |(index, (name, referent))| match index {
             MAX_CHILDREN => ("[...]".into(), below(index).as_leaf()),
-            _ => (name, handle_of(&held).map_or_else(|| below(index), Self::new)),
+            _ => (name, handle_of(&referent).map_or_else(|| below(index), Self::new)),
         };
         children(self.resolve(snapshot)).take(MAX_CHILDREN + 1).enumerate().map(node).collect()
     }
 }
 
-pub(super) fn handle_of(held: &Held) -> Option<Handle> {
-    let (kind, addr) = match held {
-        Held::Entity(entity) => match entity {
+pub(super) fn handle_of(referent: &Referent) -> Option<Handle> {
+    let (kind, addr) = match referent {
+        Referent::Entity(entity) => match entity {
             Entity::Operation(op) => (HandleKind::Operation, op.addr()),
             Entity::Region(region) => (HandleKind::Region, region.addr()),
             Entity::Block(block) => (HandleKind::Block, block.addr()),
@@ -67,7 +67,7 @@ pub(super) fn handle_of(held: &Held) -> Option<Handle> {
             Entity::Attribute(attribute) => (HandleKind::Attribute, attribute.addr()),
             Entity::Location(location) => (HandleKind::Location, location.addr()),
         },
-        Held::Named(NamedAttribute { name, value }) => {
+        Referent::Named(NamedAttribute { name, value }) => {
             let class = HandleClass::plain(HandleKind::NamedAttribute);
             return Some(Handle::from_words(class, &[name.addr().0, value.addr().0]));
         }
@@ -77,51 +77,54 @@ pub(super) fn handle_of(held: &Held) -> Option<Handle> {
 }
 
 /// No two have the same name, which gdb/MI cannot bear.
-fn children(held: Held) -> Children {
-    let fields = match held {
-        Held::Entity(Entity::Operation(op)) => of_operation(op),
-        Held::Entity(Entity::Region(region)) => of_region(region),
-        Held::Entity(Entity::Block(block)) => of_block(block),
-        Held::Entity(Entity::Value(value)) => of_value(value),
-        Held::Entity(Entity::Type(ty)) => return of_storage(ty.storage()),
-        Held::Entity(Entity::Attribute(attribute)) => return of_storage(attribute.storage()),
-        Held::Entity(Entity::Location(at)) => return of_storage(at.as_attribute().storage()),
-        Held::Operand(operand) => {
+fn children(referent: Referent) -> Children {
+    let fields = match referent {
+        Referent::Entity(Entity::Operation(op)) => of_operation(op),
+        Referent::Entity(Entity::Region(region)) => of_region(region),
+        Referent::Entity(Entity::Block(block)) => of_block(block),
+        Referent::Entity(Entity::Value(value)) => of_value(value),
+        Referent::Entity(Entity::Type(ty)) => return of_storage(ty.storage()),
+        Referent::Entity(Entity::Attribute(attribute)) => return of_storage(attribute.storage()),
+        Referent::Entity(Entity::Location(at)) => return of_storage(at.as_attribute().storage()),
+        Referent::Operand(operand) => {
             vec![("value", value(operand.value())), ("owner", owner(Ok(operand)))]
         }
-        Held::Named(NamedAttribute { name, value }) => {
-            let attribute = |it| Held::Entity(Entity::Attribute(it));
+        Referent::Named(NamedAttribute { name, value }) => {
+            let attribute = |it| Referent::Entity(Entity::Attribute(it));
             vec![("name", attribute(name)), ("value", attribute(value))]
         }
-        Held::List(items) => return indexed(items),
-        Held::Datum(cx, Datum::Struct(fields)) => return of_fields(cx, fields),
-        Held::Datum(cx, Datum::List(items)) => {
+        Referent::List(items) => return indexed(items),
+        Referent::FieldValue(cx, FieldValue::Struct(fields)) => return of_fields(cx, fields),
+        Referent::FieldValue(cx, FieldValue::List(items)) => {
             let first: Vec<_> = items.iter().take(2 * MAX_CHILDREN).collect();
-            return indexed(first.into_iter().map(move |item| datum(cx, item)));
+            return indexed(first.into_iter().map(move |item| field_value(cx, item)));
         }
         _ => Vec::new(),
     };
-    Box::new(fields.into_iter().map(|(name, held)| (name.into(), held)))
+    Box::new(fields.into_iter().map(|(name, referent)| (name.into(), referent)))
 }
 
-fn indexed<'c>(items: impl Iterator<Item = Held<'c>> + 'c) -> Children<'c> {
+fn indexed<'c>(items: impl Iterator<Item = Referent<'c>> + 'c) -> Children<'c> {
     Box::new(items.enumerate().map(|(index, item)| (format!("[{index}]"), item)))
 }
 
-fn of_operation(op: Operation) -> Vec<(&'static str, Held)> {
+fn of_operation(op: Operation) -> Vec<(&'static str, Referent)> {
     let operand = |operand: Result<_>| operand.map(|it| value(Operand::value(it))).into();
     let successor = |successor: Result<_>| block(successor.map(Operand::block));
-    let region = |region| Held::Entity(Entity::Region(region));
+    let region = |region| Referent::Entity(Entity::Region(region));
     let mut fields = vec![
         ("operands", list(op.operands(), operand)),
         ("results", list(op.results(), value)),
-        ("attributes", list(attributes(op), |named| named.map_or_else(Held::Broken, Held::Named))),
+        (
+            "attributes",
+            list(attributes(op), |named| named.map_or_else(Referent::Broken, Referent::Named)),
+        ),
         ("regions", list(op.regions(), region)),
     ];
     if !op.successors().is_ok_and(|successors| successors.len() == 0) {
         fields.push(("successors", list(op.successors(), successor)));
     }
-    fields.push(("location", Held::Entity(Entity::Location(op.location()))));
+    fields.push(("location", Referent::Entity(Entity::Location(op.location()))));
     fields.push(("parent", parent(op.parent())));
     fields
 }
@@ -134,34 +137,37 @@ fn attributes(op: Operation) -> Result<Vec<Result<NamedAttribute>>> {
     Ok(inherent.chain(op.attributes().as_dictionary()?).map(Ok).chain(unnamed).collect())
 }
 
-fn of_region(region: Region) -> Vec<(&'static str, Held)> {
-    vec![("blocks", Held::list(region.blocks().map(block))), ("parent", parent(region.parent_op()))]
+fn of_region(region: Region) -> Vec<(&'static str, Referent)> {
+    vec![
+        ("blocks", Referent::list(region.blocks().map(block))),
+        ("parent", parent(region.parent_op())),
+    ]
 }
 
-fn of_block(block: Block) -> Vec<(&'static str, Held)> {
+fn of_block(block: Block) -> Vec<(&'static str, Referent)> {
     vec![
         ("arguments", list(block.arguments(), value)),
-        ("operations", Held::list(block.operations().map(operation))),
+        ("operations", Referent::list(block.operations().map(operation))),
         ("parent", parent(block.parent_op())),
     ]
 }
 
-fn of_value(value: Value) -> Vec<(&'static str, Held)> {
+fn of_value(value: Value) -> Vec<(&'static str, Referent)> {
     let definition = match value.kind() {
         Ok(ValueKind::Result { owner, .. }) => operation(Ok(owner)),
         Ok(ValueKind::Argument { owner, .. }) => block(Ok(owner)),
-        Err(damage) => Held::Broken(damage),
+        Err(damage) => Referent::Broken(damage),
     };
     vec![
-        ("type", value.ty().map(|ty| Held::Entity(Entity::Type(ty))).into()),
+        ("type", value.ty().map(|ty| Referent::Entity(Entity::Type(ty))).into()),
         ("owner", definition),
-        ("users", Held::list(value.uses().map(owner))),
+        ("users", Referent::list(value.uses().map(owner))),
     ]
 }
 
 fn of_storage(storage: Result<Storage>) -> Children {
     let Ok(storage) = storage else { return Box::new(std::iter::empty()) };
-    let id = Held::TypeId(storage.type_id(), storage.class_name().map(String::from));
+    let id = Referent::TypeId(storage.type_id(), storage.class_name().map(String::from));
     let fields = storage.fields().map(|(_, fields)| fields).unwrap_or_default();
     Box::new(std::iter::once(("typeID".into(), id)).chain(of_fields(storage.context(), fields)))
 }
@@ -174,41 +180,43 @@ fn of_fields<'c>(cx: &'c Context, fields: Fields<'c>) -> Children<'c> {
         while !seen.insert(name.clone()) {
             name.push('\'');
         }
-        (name, datum(cx, field))
+        (name, field_value(cx, field))
     }))
 }
 
-fn datum<'c>(cx: &'c Context, datum: Datum<'c>) -> Held<'c> {
-    match datum {
-        Datum::Type(ty) if !ty.addr().is_null() => Held::Entity(Entity::Type(ty)),
-        Datum::Attribute(it) if !it.addr().is_null() => Held::Entity(Entity::Attribute(it)),
-        other => Held::Datum(cx, other),
+fn field_value<'c>(cx: &'c Context, field_value: FieldValue<'c>) -> Referent<'c> {
+    match field_value {
+        FieldValue::Type(ty) if !ty.addr().is_null() => Referent::Entity(Entity::Type(ty)),
+        FieldValue::Attribute(it) if !it.addr().is_null() => {
+            Referent::Entity(Entity::Attribute(it))
+        }
+        other => Referent::FieldValue(cx, other),
     }
 }
 
 fn list<'c, T>(
     items: Result<impl IntoIterator<Item = T, IntoIter: 'c>>,
-    each: impl FnMut(T) -> Held<'c> + 'c,
-) -> Held<'c> {
-    items.map(|items| Held::list(items.into_iter().map(each))).into()
+    each: impl FnMut(T) -> Referent<'c> + 'c,
+) -> Referent<'c> {
+    items.map(|items| Referent::list(items.into_iter().map(each))).into()
 }
 
-fn value(value: Value) -> Held {
-    Held::Entity(Entity::Value(value))
+fn value(value: Value) -> Referent {
+    Referent::Entity(Entity::Value(value))
 }
 
-fn block(block: Result<Block>) -> Held {
-    block.map(|block| Held::Entity(Entity::Block(block))).into()
+fn block(block: Result<Block>) -> Referent {
+    block.map(|block| Referent::Entity(Entity::Block(block))).into()
 }
 
-fn operation(op: Result<Operation>) -> Held {
-    op.map(|op| Held::Entity(Entity::Operation(op))).into()
+fn operation(op: Result<Operation>) -> Referent {
+    op.map(|op| Referent::Entity(Entity::Operation(op))).into()
 }
 
-fn owner(operand: Result<Operand>) -> Held {
+fn owner(operand: Result<Operand>) -> Referent {
     operation(operand.and_then(Operand::owner))
 }
 
-fn parent(op: Result<Option<Operation>>) -> Held {
+fn parent(op: Result<Option<Operation>>) -> Referent {
     operation(op.and_then(|op| op.ok_or(Damage::Null("operation"))))
 }

@@ -8,10 +8,12 @@ use std::path::PathBuf;
 use super::children::handle_of;
 use super::stop::Stop;
 use super::{Debugger, Error, Session, relations};
-use crate::analysis::{Check, CrashReport, Root, RootsReport, Triage, find_roots, looks_freed};
-use crate::ir::{Entity, Handle, Held, Operation};
+use crate::discover::{Root, find_roots, looks_freed};
+use crate::ir::{Entity, Handle, Operation, Referent};
 use crate::layout::{Access, Catalog};
 use crate::print::{self, Remarks, Renderer};
+use crate::report::{Check, RootsReport};
+use crate::triage::{CrashReport, Triage};
 
 pub struct Command {
     /// What follows `mlir`.
@@ -157,9 +159,9 @@ fn dump(session: &mut Session, mut arguments: &str) -> Result<(), Error> {
     session.print(|stop, out| {
         let own = (options != stop.renderer.options()).then(|| Renderer::new(options));
         let renderer = own.as_ref().unwrap_or(stop.renderer);
-        match handle.map(|handle| stop.snapshot.held(handle)) {
-            Some(Held::Entity(Entity::Operation(op))) => _ = dump_op(op, renderer, out)?,
-            Some(held) => _ = renderer.dump_held(held, out)?,
+        match handle.map(|handle| stop.snapshot.referent(handle)) {
+            Some(Referent::Entity(Entity::Operation(op))) => _ = dump_op(op, renderer, out)?,
+            Some(referent) => _ = renderer.dump_referent(referent, out)?,
             None => {
                 for (index, op) in shown_roots(stop)?.into_iter().enumerate() {
                     out.write_all(if index > 0 { b"// -----\n" } else { b"" })?;
@@ -193,7 +195,8 @@ fn shown_roots(stop: Stop) -> Result<Vec<Operation>, Error> {
 fn parents(session: &mut Session, expression: &str) -> Result<(), Error> {
     let handle = session.evaluate(expression)?;
     session.print(|stop, out| {
-        let op = relations::operation_of(stop.snapshot.held(handle)).map_err(about(expression))?;
+        let op =
+            relations::operation_of(stop.snapshot.referent(handle)).map_err(about(expression))?;
         Ok(relations::parents(op, stop.renderer, out)?)
     })
 }
@@ -201,9 +204,11 @@ fn parents(session: &mut Session, expression: &str) -> Result<(), Error> {
 fn uses(session: &mut Session, expression: &str) -> Result<(), Error> {
     let handle = session.evaluate(expression)?;
     session.print(|stop, out| {
-        let listed = match stop.snapshot.held(handle) {
-            Held::Broken(damage) => return Err(about(expression)(Error::of(damage))),
-            held => held.entity().and_then(|entity| relations::uses(entity, stop.renderer, out)),
+        let listed = match stop.snapshot.referent(handle) {
+            Referent::Broken(damage) => return Err(about(expression)(Error::of(damage))),
+            referent => {
+                referent.entity().and_then(|entity| relations::uses(entity, stop.renderer, out))
+            }
         };
         Ok(listed.ok_or_else(|| about(expression)(Error::of("not a value, op or block")))??)
     })
@@ -225,9 +230,9 @@ fn crash(session: &mut Session, _: &str) -> Result<(), Error> {
 fn check(session: &mut Session, expression: &str) -> Result<(), Error> {
     let handle = session.evaluate_any(expression)?;
     session.print(|stop, out| {
-        let roots = match handle.map(|handle| stop.snapshot.held(handle)) {
-            Some(held) => {
-                let op = relations::operation_of(held).map_err(about(expression))?;
+        let roots = match handle.map(|handle| stop.snapshot.referent(handle)) {
+            Some(referent) => {
+                let op = relations::operation_of(referent).map_err(about(expression))?;
                 op.ancestors().last().into_iter().collect()
             }
             None => shown_roots(stop)?,
@@ -277,8 +282,8 @@ impl Session {
             list.replace("->", ".").chars().all(|c| c.is_alphanumeric() || "_.:".contains(c));
         let index = index.parse().ok().filter(|_| is_path)?;
         let list = self.debugger.evaluate(list).ok()??;
-        let element = |stop: Stop| match stop.snapshot.held(list) {
-            Held::List(mut items) if list.class.access == Access::Words => {
+        let element = |stop: Stop| match stop.snapshot.referent(list) {
+            Referent::List(mut items) if list.class.access == Access::Words => {
                 Ok(items.nth(index).as_ref().and_then(handle_of))
             }
             _ => Ok(None),

@@ -20,10 +20,10 @@ use rustc_hash::FxHashMap;
 pub use self::children::Node;
 pub use self::commands::{COMMANDS, Command, Completion};
 use self::stop::{Process, Stop};
-use crate::analysis::looks_freed;
 use crate::debuginfo::{DebugFiles, DebugOptions};
+use crate::discover::looks_freed;
 use crate::escape::printable;
-use crate::ir::{Damage, Entity, Handle, Held};
+use crate::ir::{Damage, Entity, Handle, Referent};
 use crate::layout::{Catalog, Evidence};
 use crate::print::{self, Line, View};
 use crate::target::Host;
@@ -121,8 +121,8 @@ impl Session {
     pub fn accepts(&mut self, node: &Node) -> bool {
         let class = node.handle.class;
         let agrees = |stop: Stop| match node.resolve(stop.snapshot) {
-            Held::Broken(Damage::Null(_)) => Ok(class.evidence == Evidence::MlirName),
-            Held::Broken(_) => Ok(false),
+            Referent::Broken(Damage::Null(_)) => Ok(class.evidence == Evidence::MlirName),
+            Referent::Broken(_) => Ok(false),
             _ => Ok(true),
         };
         class.is_certain() || self.at_stop(agrees).unwrap_or(false)
@@ -135,9 +135,10 @@ impl Session {
             false => (View::Text, MAX_TEXT),
         };
         self.text(|stop| {
-            let held = node.resolve(stop.snapshot);
-            let is_freed = matches!(held, Held::Entity(Entity::Operation(op)) if looks_freed(op));
-            let text = stop.renderer.show(held, view, limit).text;
+            let referent = node.resolve(stop.snapshot);
+            let is_freed =
+                matches!(referent, Referent::Entity(Entity::Operation(op)) if looks_freed(op));
+            let text = stop.renderer.show(referent, view, limit).text;
             Ok(if is_freed { format!("{} {text}", Line::mark("looks freed").text) } else { text })
         })
     }
@@ -161,8 +162,8 @@ impl Session {
     pub fn op_name(&mut self, node: &Node) -> String {
         self.text(|stop| {
             Ok(match node.resolve(stop.snapshot) {
-                Held::OperationName(name) => name.to_string(),
-                held => relations::operation_of(held)?.name().to_string(),
+                Referent::OperationName(name) => name.to_string(),
+                referent => relations::operation_of(referent)?.name().to_string(),
             })
         })
     }
@@ -171,9 +172,9 @@ impl Session {
     pub fn location(&mut self, node: &Node) -> String {
         self.text(|stop| {
             let location = match node.resolve(stop.snapshot) {
-                Held::Entity(Entity::Value(value)) => value.location().map_err(Error::of)?,
-                Held::Entity(Entity::Location(location)) => location,
-                held => relations::operation_of(held)?.location(),
+                Referent::Entity(Entity::Value(value)) => value.location().map_err(Error::of)?,
+                Referent::Entity(Entity::Location(location)) => location,
+                referent => relations::operation_of(referent)?.location(),
             };
             Ok(stop.renderer.summary(Entity::Location(location), MAX_STORAGE).text)
         })

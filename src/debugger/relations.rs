@@ -3,21 +3,21 @@
 use std::io::{self, Write};
 
 use super::{Error, MAX_TEXT};
-use crate::ir::{self, Entity, Held, Operand, Operation, Value, ValueKind};
+use crate::ir::{self, Entity, Operand, Operation, Referent, Value, ValueKind};
 use crate::print::{Line, Renderer};
 
 /// The op that `held` is, is defined by, or lies in.
-pub fn operation_of(held: Held) -> Result<Operation, Error> {
-    let parent = match held {
-        Held::Operand(operand) => operand.owner().map(Some),
-        Held::Entity(Entity::Operation(op)) => Ok(Some(op)),
-        Held::Entity(Entity::Region(region)) => region.parent_op(),
-        Held::Entity(Entity::Block(block)) => block.parent_op(),
-        Held::Entity(Entity::Value(value)) => value.kind().and_then(|kind| match kind {
+pub fn operation_of(referent: Referent) -> Result<Operation, Error> {
+    let parent = match referent {
+        Referent::Operand(operand) => operand.owner().map(Some),
+        Referent::Entity(Entity::Operation(op)) => Ok(Some(op)),
+        Referent::Entity(Entity::Region(region)) => region.parent_op(),
+        Referent::Entity(Entity::Block(block)) => block.parent_op(),
+        Referent::Entity(Entity::Value(value)) => value.kind().and_then(|kind| match kind {
             ValueKind::Result { owner, .. } => Ok(Some(owner)),
             ValueKind::Argument { owner, .. } => owner.parent_op(),
         }),
-        Held::Broken(damage) => Err(damage),
+        Referent::Broken(damage) => Err(damage),
         _ => return Err(Error::of("not an op, value, block or region")),
     };
     parent.map_err(Error::of)?.ok_or_else(|| Error::of("it is detached, and lies in no op"))

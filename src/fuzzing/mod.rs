@@ -13,12 +13,13 @@ use std::sync::{Arc, LazyLock};
 use tempfile::NamedTempFile;
 
 use self::overlay::Overlay;
-use crate::analysis::{Check, Stats, Tensor, find_roots};
 use crate::debuginfo::{DebugFiles, DebugOptions, Program};
+use crate::discover::find_roots;
 use crate::escape::printable;
 use crate::ir::{Entity, Snapshot};
 use crate::layout::Catalog;
 use crate::print::{Options, Remarks, Renderer};
+use crate::report::{Check, Stats, Tensor};
 use crate::target::{Addr, Headers, Search, Target, open_core};
 
 /// `input` is a core: its headers, its notes, and the search for its modules.
@@ -126,8 +127,8 @@ fn exercise(snapshot: &Snapshot, root: Addr) {
     let _ = write!(out, "{}{}", Check::new(&[root], &renderer), Stats::new(&[root], &renderer));
     for op in root.walk() {
         let values = op.results().into_iter().flatten().take(2).map(Entity::Value);
-        let held = op.held_attributes().map(Entity::Attribute);
-        for entity in values.chain(held).chain([Entity::Operation(op)]) {
+        let referent = op.held_attributes().map(Entity::Attribute);
+        for entity in values.chain(referent).chain([Entity::Operation(op)]) {
             let (line, view) =
                 (renderer.summary(entity, WIDTH), renderer.storage(entity, true, WIDTH));
             let _ = writeln!(out, "{} {}", line.text, view.text);

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use crate::target::{Addr, Arch, Fault, Mapping, Module, ModuleFile, Process, Target, Thread};
+use crate::target::{Addr, Arch, Fault, Mapping, Module, ModuleFile, ProcessInfo, Target, Thread};
 
 pub struct Overlay {
     base: Arc<dyn Target>,
@@ -82,7 +82,7 @@ impl Target for Overlay {
         self.base.threads()
     }
 
-    fn process(&self) -> &Process {
+    fn process(&self) -> &ProcessInfo {
         self.base.process()
     }
 }

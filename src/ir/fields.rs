@@ -9,10 +9,10 @@ use crate::layout::{Builtin, Class, Element, Field, Shape, names};
 use crate::target::Addr;
 
 /// Each field's name and value, in order.
-pub type Fields<'c> = Vec<(String, Datum<'c>)>;
+pub type Fields<'c> = Vec<(String, FieldValue<'c>)>;
 
 /// The value of one field. What it points to is read only when it is looked into.
-pub enum Datum<'c> {
+pub enum FieldValue<'c> {
     Bool(bool),
     Signed(i64),
     Unsigned(u64),
@@ -52,13 +52,13 @@ pub struct Items<'c> {
 }
 
 impl<'c> Items<'c> {
-    pub fn iter(&self) -> impl Iterator<Item = Datum<'c>> {
+    pub fn iter(&self) -> impl Iterator<Item = FieldValue<'c>> {
         let at = |index: u64| self.first + index * u64::from(self.element.size);
-        (0..self.count).map(move |index| Datum::at(self.cx, at(index), &self.element.shape))
+        (0..self.count).map(move |index| FieldValue::at(self.cx, at(index), &self.element.shape))
     }
 }
 
-impl<'c> Datum<'c> {
+impl<'c> FieldValue<'c> {
     /// A field of the object at `object`.
     pub(super) fn of_field(cx: &'c Context, object: Addr, field: &Field) -> Self {
         let at = object + field.offset.into();
@@ -153,7 +153,7 @@ impl<'c> Datum<'c> {
 fn fields_of<'c>(cx: &'c Context, object: Addr, class: &Class) -> Fields<'c> {
     (class.fields.iter())
         .filter(|field| !matches!(field.name.as_str(), "abstractType" | "abstractAttribute"))
-        .map(|field| (field.name.clone(), Datum::of_field(cx, object, field)))
+        .map(|field| (field.name.clone(), FieldValue::of_field(cx, object, field)))
         .collect()
 }
 
@@ -180,7 +180,7 @@ impl<'c> Storage<'c> {
             Ok(Some((false, more))) => fields.extend(more),
             Ok(Some((true, instead))) => fields = instead,
             Ok(None) => {}
-            Err(damage) => fields.push(("...".into(), Datum::Damaged(damage))),
+            Err(damage) => fields.push(("...".into(), FieldValue::Damaged(damage))),
         }
         Some((name, fields))
     }
@@ -189,7 +189,7 @@ impl<'c> Storage<'c> {
     fn unpacked_fields(self) -> Result<Option<(bool, Fields<'c>)>> {
         use super::{AttributeKind, Signedness, TypeKind};
         let indexed = |name: &'static str, types: Vec<Type<'c>>| {
-            let named = move |(index, ty)| (format!("{name}[{index}]"), Datum::Type(ty));
+            let named = move |(index, ty)| (format!("{name}[{index}]"), FieldValue::Type(ty));
             types.into_iter().enumerate().map(named)
         };
         Ok(match self.builtin() {
@@ -207,8 +207,8 @@ impl<'c> Storage<'c> {
             Some(Builtin::IntegerAttr) => match Attribute::new(self.cx, self.addr).kind()? {
                 AttributeKind::Integer(value, ty) => match ty.kind()? {
                     TypeKind::Integer { signedness: Signedness::Unsigned, .. } => {
-                        let value = ("value".into(), Datum::Integer(value.zero_extended()));
-                        Some((true, vec![("type".into(), Datum::Type(ty)), value]))
+                        let value = ("value".into(), FieldValue::Integer(value.zero_extended()));
+                        Some((true, vec![("type".into(), FieldValue::Type(ty)), value]))
                     }
                     _ => None,
                 },
@@ -219,8 +219,8 @@ impl<'c> Storage<'c> {
                     let numbers = ["startLine", "startColumn", "endLine", "endColumn"]
                         .into_iter()
                         .zip([range.start.0, range.start.1, range.end.0, range.end.1])
-                        .map(|(name, number)| (name.into(), Datum::Unsigned(number.into())));
-                    let filename = ("filename".into(), Datum::Attribute(range.filename));
+                        .map(|(name, number)| (name.into(), FieldValue::Unsigned(number.into())));
+                    let filename = ("filename".into(), FieldValue::Attribute(range.filename));
                     Some((true, std::iter::once(filename).chain(numbers).collect()))
                 }
                 _ => None,
@@ -239,8 +239,8 @@ impl<'c> Value<'c> {
             _ => (names::BLOCK_ARGUMENT, "BlockArgument"),
         };
         let kind =
-            Datum::Enum { class: "mlir::detail::ValueImpl::Kind".into(), value: kind.into() };
-        let mut fields = vec![("type".into(), Datum::Type(self.ty()?)), ("kind".into(), kind)];
+            FieldValue::Enum { class: "mlir::detail::ValueImpl::Kind".into(), value: kind.into() };
+        let mut fields = vec![("type".into(), FieldValue::Type(self.ty()?)), ("kind".into(), kind)];
         let stored = fields_of(self.context(), self.addr(), &*self.context().class(class)?);
         fields.extend(stored.into_iter().filter(|(name, _)| name != "typeAndKind"));
         Ok((class, fields))

@@ -5,8 +5,9 @@
 //! between releases, so they are ignored, and what lies behind the pointer decides.
 
 use super::{
-    AffineExpr, AffineMap, Attribute, Block, Context, Damage, Datum, Entity, IntegerSet, Location,
-    NamedAttribute, Operand, OperationName, Region, Result, Snapshot, Type, Value, ValueKind,
+    AffineExpr, AffineMap, Attribute, Block, Context, Damage, Entity, FieldValue, IntegerSet,
+    Location, NamedAttribute, Operand, OperationName, Region, Result, Snapshot, Type, Value,
+    ValueKind,
 };
 use crate::debuginfo::Global;
 use crate::layout::{Access, Container, Described, HANDLE_WORDS, HandleClass, HandleKind, names};
@@ -49,7 +50,7 @@ impl Handle {
 }
 
 /// What a handle turned out to hold.
-pub enum Held<'c> {
+pub enum Referent<'c> {
     Entity(Entity<'c>),
     Operand(Operand<'c>),
     Named(NamedAttribute<'c>),
@@ -57,13 +58,13 @@ pub enum Held<'c> {
     /// With the class that it names, where symbols say.
     TypeId(Addr, Option<String>),
     /// An affine object, or a field of a storage.
-    Datum(&'c Context, Datum<'c>),
+    FieldValue(&'c Context, FieldValue<'c>),
     /// Read only as far as it is walked.
-    List(Box<dyn Iterator<Item = Held<'c>> + 'c>),
+    List(Box<dyn Iterator<Item = Referent<'c>> + 'c>),
     Broken(Damage),
 }
 
-impl<'c> Held<'c> {
+impl<'c> Referent<'c> {
     pub fn list(items: impl IntoIterator<Item = Self, IntoIter: 'c>) -> Self {
         Self::List(Box::new(items.into_iter()))
     }
@@ -79,14 +80,14 @@ impl<'c> Held<'c> {
     }
 }
 
-impl<'c> From<Result<Held<'c>>> for Held<'c> {
+impl<'c> From<Result<Referent<'c>>> for Referent<'c> {
     fn from(result: Result<Self>) -> Self {
         result.unwrap_or_else(Self::Broken)
     }
 }
 
 impl Snapshot {
-    pub fn held(&self, handle: Handle) -> Held<'_> {
+    pub fn referent(&self, handle: Handle) -> Referent<'_> {
         self.read(handle).into()
     }
 
@@ -138,13 +139,13 @@ impl Snapshot {
         }
     }
 
-    fn read(&self, handle: Handle) -> Result<Held<'_>> {
+    fn read(&self, handle: Handle) -> Result<Referent<'_>> {
         let [first, second, _, end] = self.words(handle)?;
         let (kind, addr) = (handle.class.kind, Addr(first));
         if let Some(container) = handle.class.container {
             return self.elements(kind, container, addr, second);
         }
-        let entity = |entity| Ok(Held::Entity(entity));
+        let entity = |entity| Ok(Referent::Entity(entity));
         match kind {
             HandleKind::Type => entity(Entity::Type(self.ty(addr)?)),
             HandleKind::Attribute => entity(Entity::Attribute(self.attribute(addr)?)),
@@ -159,18 +160,18 @@ impl Snapshot {
             HandleKind::Address => {
                 entity(self.recognise(addr).ok_or_else(|| self.not_a("MLIR object", addr))?)
             }
-            HandleKind::Operand => self.operand(addr).map(Held::Operand),
+            HandleKind::Operand => self.operand(addr).map(Referent::Operand),
             HandleKind::OperationName => self
                 .find("operation name", addr, 1, |cx| OperationName::at(cx, addr).ok())
-                .map(Held::OperationName),
+                .map(Referent::OperationName),
             HandleKind::TypeId => match self.target().chunk(addr) {
-                Ok(_) => Ok(Held::TypeId(addr, self.class_of(addr))),
+                Ok(_) => Ok(Referent::TypeId(addr, self.class_of(addr))),
                 Err(_) => Err(Damage::not_a("TypeID", addr)),
             },
             HandleKind::NamedAttribute => {
                 let name = self.attribute(addr)?;
                 let value = Attribute::new(name.context(), Addr(second));
-                Ok(Held::Named(NamedAttribute { name, value }))
+                Ok(Referent::Named(NamedAttribute { name, value }))
             }
             HandleKind::FoldResult => {
                 let addr = Addr(first & !TAG);
@@ -189,9 +190,9 @@ impl Snapshot {
     }
 
     fn not_a(&self, what: &'static str, addr: Addr) -> Damage {
-        match self.unfit_contexts().pop() {
+        match self.undecodable_contexts().pop() {
             Some((_, unfit)) if !addr.is_null() && self.contexts().next().is_none() => {
-                Damage::Unfit(unfit.to_string().into())
+                Damage::Undecodable(unfit.to_string().into())
             }
             _ => Damage::not_a(what, addr),
         }
@@ -259,19 +260,19 @@ impl Snapshot {
         self.find("region", addr, 3, |cx| Some(Region::new(cx, addr)).filter(holds))
     }
 
-    fn affine(&self, kind: HandleKind, addr: Addr) -> Result<Held<'_>> {
+    fn affine(&self, kind: HandleKind, addr: Addr) -> Result<Referent<'_>> {
         let read = |cx| {
-            let datum = match kind {
-                HandleKind::AffineMap => Datum::AffineMap(AffineMap::at(cx, addr).ok()?),
+            let field_value = match kind {
+                HandleKind::AffineMap => FieldValue::AffineMap(AffineMap::at(cx, addr).ok()?),
                 HandleKind::IntegerSet => {
                     let set = IntegerSet::at(cx, addr).ok()?;
-                    set.constraints.first()?.0.kind().ok().map(|_| Datum::IntegerSet(set))?
+                    set.constraints.first()?.0.kind().ok().map(|_| FieldValue::IntegerSet(set))?
                 }
                 _ => Some(AffineExpr::new(cx, addr))
                     .filter(|expr| expr.kind().is_ok())
-                    .map(Datum::AffineExpr)?,
+                    .map(FieldValue::AffineExpr)?,
             };
-            Some(Held::Datum(cx, datum))
+            Some(Referent::FieldValue(cx, field_value))
         };
         let what = match kind {
             HandleKind::AffineMap => "affine map",
@@ -311,7 +312,7 @@ impl Snapshot {
         container: Container,
         first: Addr,
         length: u64,
-    ) -> Result<Held<'_>> {
+    ) -> Result<Referent<'_>> {
         let (count, capacity) = match container.has_capacity {
             true => (length & u64::from(u32::MAX), length >> 32),
             false => (length, length),
@@ -324,14 +325,19 @@ impl Snapshot {
         if let Some(last) = count.checked_sub(1) {
             self.target().chunk(first).and(self.target().chunk(at(last)))?;
         }
-        Ok(Held::list((0..count).map(move |index| self.held(Handle::at(class, at(index))))))
+        Ok(Referent::list((0..count).map(move |index| self.referent(Handle::at(class, at(index))))))
     }
 
     /// Part of a range whose base is an operand, a result, or an array of values or types.
-    fn range(&self, base: Addr, part: std::ops::Range<u64>, as_types: bool) -> Result<Held<'_>> {
+    fn range(
+        &self,
+        base: Addr,
+        part: std::ops::Range<u64>,
+        as_types: bool,
+    ) -> Result<Referent<'_>> {
         let count = part.end.wrapping_sub(part.start);
         if count == 0 {
-            return Ok(Held::list([]));
+            return Ok(Referent::list([]));
         } else if count > MAX_LENGTH || part.start > MAX_LENGTH {
             return Err(Damage::Length(count));
         }
@@ -343,9 +349,9 @@ impl Snapshot {
         let (start, len) = (part.start as usize, count as usize);
         let of_owner = |values: Vec<_>| match values.get(start..start + len) {
             Some(values) => {
-                let held =
-                    |value: &Result<_>| value.clone().and_then(shown).map(Held::Entity).into();
-                Ok(Held::list(values.iter().map(held).collect::<Vec<Held>>()))
+                let referent =
+                    |value: &Result<_>| value.clone().and_then(shown).map(Referent::Entity).into();
+                Ok(Referent::list(values.iter().map(referent).collect::<Vec<Referent>>()))
             }
             None => Err(Damage::Length(count)),
         };
@@ -366,6 +372,6 @@ impl Snapshot {
                 false => shown(self.value(addr)?),
             }
         };
-        Ok(Held::list(part.map(move |index| element(index).map(Held::Entity).into())))
+        Ok(Referent::list(part.map(move |index| element(index).map(Referent::Entity).into())))
     }
 }

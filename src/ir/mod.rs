@@ -5,6 +5,7 @@
 //! and what it cannot vouch for is a [`Damage`], which printers turn into a `<<...>>` mark.
 
 mod affine;
+mod attr_type_walker;
 mod attribute;
 mod block;
 mod context;
@@ -31,12 +32,13 @@ mod value;
 use std::borrow::Cow;
 
 pub use affine::{AffineExpr, AffineExprKind, AffineMap, AffineOp, IntegerSet};
+pub use attr_type_walker::AttrTypeWalker;
 pub use attribute::{Attribute, AttributeKind, NamedAttribute};
 pub use block::{Block, Region};
 pub use context::Context;
 pub use elements::{DenseArray, DenseElements, ElementData, Resource, Scalar};
-pub use fields::{Datum, Fields};
-pub use handle::{Handle, Held};
+pub use fields::{FieldValue, Fields};
+pub use handle::{Handle, Referent};
 pub use location::{FileRange, Location, LocationKind};
 pub use number::{Float, Integer};
 pub use operation::{Operation, OperationName};
@@ -79,7 +81,7 @@ pub enum Damage {
     Cycle(Addr),
     /// Why its whole context cannot be decoded.
     #[error("{0}")]
-    Unfit(std::sync::Arc<String>),
+    Undecodable(std::sync::Arc<String>),
 }
 
 impl Damage {

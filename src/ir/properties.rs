@@ -8,7 +8,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Attribute, Bytes, Datum, Fields, NamedAttribute, Operation};
+use super::{Attribute, Bytes, FieldValue, Fields, NamedAttribute, Operation};
 use crate::layout::Shape;
 use crate::target::Addr;
 
@@ -138,7 +138,9 @@ impl<'c> Properties<'c> {
         };
         let at = self.op.properties_at();
         let fields = class.fields.iter().filter(is_set);
-        Some(fields.map(|field| (field.name.clone(), Datum::of_field(cx, at, field))).collect())
+        Some(
+            fields.map(|field| (field.name.clone(), FieldValue::of_field(cx, at, field))).collect(),
+        )
     }
 }
 

@@ -8,7 +8,8 @@ use rustc_hash::FxHashMap;
 use super::{Attribute, Block, Context, Location, Operation, Region, Type, Value};
 use crate::debuginfo::Program;
 use crate::layout::{
-    Catalog, Family, Layouts, OperationLayout, Seed, SeedFinder, TypeIds, Unfit, operation_layouts,
+    Catalog, ContextLead, Family, Layouts, LeadFinder, OperationLayout, TypeIds, Undecodable,
+    operation_layouts,
 };
 use crate::target::{Addr, Target};
 
@@ -63,13 +64,13 @@ impl<'c> Entity<'c> {
 }
 
 /// The layouts chosen so far, by the address of their context.
-type Chosen = FxHashMap<Addr, Result<Arc<Layouts>, Unfit>>;
+type Chosen = FxHashMap<Addr, Result<Arc<Layouts>, Undecodable>>;
 
 /// Contexts are found as addresses lead to them; nothing here searches memory.
 pub struct Snapshot {
     program: Arc<Program>,
     pub(super) catalog: Catalog,
-    seeds: SeedFinder,
+    leads: LeadFinder,
     /// Where ops may keep their location, which is how an op leads to its context.
     location_offsets: Vec<u64>,
     type_ids: Arc<TypeIds>,
@@ -86,7 +87,7 @@ impl Snapshot {
         location_offsets.dedup();
         Self {
             program,
-            seeds: SeedFinder::new(&catalog),
+            leads: LeadFinder::new(&catalog),
             catalog,
             location_offsets,
             type_ids: Arc::default(),
@@ -126,14 +127,14 @@ impl Snapshot {
     }
 
     /// The contexts that were found but cannot be decoded, and why.
-    pub fn unfit_contexts(&self) -> Vec<(Addr, Unfit)> {
+    pub fn undecodable_contexts(&self) -> Vec<(Addr, Undecodable)> {
         let chosen = self.chosen.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut unfit: Vec<_> = chosen
+        let mut why: Vec<_> = chosen
             .iter()
             .filter_map(|(&addr, result)| Some((addr, result.clone().err()?)))
             .collect();
-        unfit.sort_by_key(|&(addr, _)| addr);
-        unfit
+        why.sort_by_key(|&(addr, _)| addr);
+        why
     }
 
     /// The layouts that an op may have here, likeliest first; some may repeat.
@@ -143,21 +144,21 @@ impl Snapshot {
 
     /// The context of the type or attribute whose storage is at `storage`.
     pub fn context_of_storage(&self, storage: Addr) -> Option<&Context> {
-        self.context_of_seed(&self.seeds.find(self.target(), storage)?)
+        self.context_of_lead(&self.leads.find(self.target(), storage)?)
     }
 
     /// The `MLIRContext` at `addr`.
     pub fn context_at(&self, addr: Addr) -> Option<&Context> {
         (self.contexts().find(|cx| cx.addr() == addr))
-            .or_else(|| self.context_of_seed(&self.seeds.find_in_context(self.target(), addr)?))
+            .or_else(|| self.context_of_lead(&self.leads.find_in_context(self.target(), addr)?))
     }
 
-    fn context_of_seed(&self, seed: &Seed) -> Option<&Context> {
-        let addr = seed.dialect.context;
+    fn context_of_lead(&self, lead: &ContextLead) -> Option<&Context> {
+        let addr = lead.dialect.context;
         let known = || self.contexts().find(|cx| cx.addr() == addr);
         known().or_else(|| {
             let mut chosen = self.chosen.lock().unwrap_or_else(PoisonError::into_inner);
-            let select = || Layouts::select(&self.program, &self.catalog, seed).map(Arc::new);
+            let select = || Layouts::select(&self.program, &self.catalog, lead).map(Arc::new);
             let layouts = chosen.entry(addr).or_insert_with(select).clone().ok()?;
             Some(known().unwrap_or_else(|| self.add_context(addr, layouts)))
         })

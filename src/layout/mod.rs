@@ -44,7 +44,7 @@ pub use handles::{
 pub use quirks::Quirks;
 pub use release::{Catalog, LayoutFileError};
 pub use schema::{Class, Element, Field, Shape, Slot};
-pub use select::{Seed, SeedFinder};
+pub use select::{ContextLead, LeadFinder};
 pub use structure::{Links, OperandLayout, OperationLayout, Structure};
 pub use type_id::{TypeIds, duplicate_type_ids, may_hold_mlir, own_integer_type_id};
 
@@ -72,7 +72,7 @@ impl NoLayout {
 
 /// Why a context cannot be decoded.
 #[derive(Clone, Debug, thiserror::Error)]
-pub enum Unfit {
+pub enum Undecodable {
     #[error("its MLIRContext is damaged, or was being destroyed")]
     DamagedContext,
     #[error(
@@ -93,7 +93,7 @@ pub struct Layouts {
     /// The release that fits best.
     pub llvm: u32,
     /// An address in the module that holds this copy of MLIR's core.
-    pub home: Addr,
+    pub mlir_core: Addr,
     /// As they were when the layouts were chosen.
     pub dialects: BTreeSet<Dialect>,
     pub dialect_class: Arc<Class>,
@@ -106,7 +106,11 @@ pub struct Layouts {
 impl Layouts {
     /// Chooses the layouts for the context that `seed` belongs to. This reads a few hundred
     /// kilobytes of the target, and indexes its DWARF.
-    pub fn select(program: &Program, catalog: &Catalog, seed: &Seed) -> Result<Self, Unfit> {
+    pub fn select(
+        program: &Program,
+        catalog: &Catalog,
+        seed: &ContextLead,
+    ) -> Result<Self, Undecodable> {
         select::select(program, catalog, seed)
     }
 

@@ -12,24 +12,24 @@ use super::classes::{Classes, Origin, Sourced};
 use super::release::{Catalog, Release};
 use super::schema::{Class, Field, Shape};
 use super::structure::Structure;
-use super::{Layouts, Quirks, Unfit, names, registered_name, type_id};
+use super::{Layouts, Quirks, Undecodable, names, registered_name, type_id};
 use crate::debuginfo::Program;
 use crate::target::{Addr, Module, Target};
 
 /// A type or attribute storage that led to a context.
-pub struct Seed {
+pub struct ContextLead {
     pub dialect: Dialect,
     abstract_addr: Addr,
     dialect_class: Arc<Class>,
 }
 
 /// Follows storages to their dialects, before anything is known about the release.
-pub struct SeedFinder {
+pub struct LeadFinder {
     abstract_offsets: BTreeSet<u64>,
     dialect_classes: Vec<Arc<Class>>,
 }
 
-impl SeedFinder {
+impl LeadFinder {
     pub fn new(catalog: &Catalog) -> Self {
         let offsets = |class, field| {
             catalog.variants(class).into_iter().filter_map(move |class| class.offset(field))
@@ -42,15 +42,15 @@ impl SeedFinder {
         }
     }
 
-    pub fn find(&self, target: &dyn Target, storage: Addr) -> Option<Seed> {
+    pub fn find(&self, target: &dyn Target, storage: Addr) -> Option<ContextLead> {
         self.abstract_offsets.iter().find_map(|&offset| {
             let abstract_addr = target.pointer(storage + offset).ok()?;
             self.of_dialect(target, target.pointer(abstract_addr).ok()?, abstract_addr)
         })
     }
 
-    /// A seed for objects that point to their `MLIRContext` itself, as affine ones do.
-    pub fn find_in_context(&self, target: &dyn Target, context: Addr) -> Option<Seed> {
+    /// A lead for objects that point to their `MLIRContext` itself, as affine ones do.
+    pub fn find_in_context(&self, target: &dyn Target, context: Addr) -> Option<ContextLead> {
         self.dialect_classes.iter().find_map(|class| {
             let census = Census::take(target, class, context);
             let &(abstract_addr, dialect) = census.tables.first()?.first()?;
@@ -58,29 +58,38 @@ impl SeedFinder {
         })
     }
 
-    fn of_dialect(&self, target: &dyn Target, addr: Addr, abstract_addr: Addr) -> Option<Seed> {
+    fn of_dialect(
+        &self,
+        target: &dyn Target,
+        addr: Addr,
+        abstract_addr: Addr,
+    ) -> Option<ContextLead> {
         self.dialect_classes.iter().find_map(|class| {
             let dialect = Dialect::at(target, class, addr)?;
-            Some(Seed { dialect, abstract_addr, dialect_class: class.clone() })
+            Some(ContextLead { dialect, abstract_addr, dialect_class: class.clone() })
         })
     }
 }
 
-pub(super) fn select(program: &Program, catalog: &Catalog, seed: &Seed) -> Result<Layouts, Unfit> {
+pub(super) fn select(
+    program: &Program,
+    catalog: &Catalog,
+    lead: &ContextLead,
+) -> Result<Layouts, Undecodable> {
     let target = program.target();
-    let mut census = match target.pointer(seed.dialect.context) {
-        Ok(_) => Census::take(target, &seed.dialect_class, seed.dialect.context),
+    let mut census = match target.pointer(lead.dialect.context) {
+        Ok(_) => Census::take(target, &lead.dialect_class, lead.dialect.context),
         // Without its tables, the release could only be guessed.
-        Err(_) => Some(Census::search(target, &seed.dialect_class, &seed.dialect))
+        Err(_) => Some(Census::search(target, &lead.dialect_class, &lead.dialect))
             .filter(|census| !census.tables.is_empty())
-            .ok_or(Unfit::DamagedContext)?,
+            .ok_or(Undecodable::DamagedContext)?,
     };
-    census.dialects.insert(seed.dialect.clone());
-    let builtin_dialect = census.builtin_dialect().ok_or(Unfit::DamagedContext)?.addr;
-    let home = target.pointer(builtin_dialect).map_err(|_| Unfit::DamagedContext)?;
+    census.dialects.insert(lead.dialect.clone());
+    let builtin_dialect = census.builtin_dialect().ok_or(Undecodable::DamagedContext)?.addr;
+    let mlir_core = target.pointer(builtin_dialect).map_err(|_| Undecodable::DamagedContext)?;
     let in_builtin = |&(addr, dialect): &(Addr, Addr)| (dialect == builtin_dialect).then_some(addr);
     let witnesses: Vec<Addr> = (census.tables.iter().flatten())
-        .chain([&(seed.abstract_addr, seed.dialect.addr)])
+        .chain([&(lead.abstract_addr, lead.dialect.addr)])
         .filter_map(in_builtin)
         .collect();
 
@@ -102,13 +111,13 @@ pub(super) fn select(program: &Program, catalog: &Catalog, seed: &Seed) -> Resul
         builtins.extend(known);
     }
 
-    let home_module = target.module_at(home);
+    let core_module = target.module_at(mlir_core);
     let integer_id = (builtins.iter().find(|(_, row)| row.builtin == Builtin::IntegerType))
         .and_then(|(&addr, _)| target.pointer(addr + abstract_class.offset("typeID")?).ok());
     let vocabulary = builtins.values().map(|row| row.class).collect();
     let classes = Classes::new(
-        describing_modules(program, home_module, integer_id),
-        rank(catalog, &vocabulary, home_module.map(|module| module.path.as_path())),
+        describing_modules(program, core_module, integer_id),
+        rank(catalog, &vocabulary, core_module.map(|module| module.path.as_path())),
     );
     for name in [names::ABSTRACT_TYPE, names::ABSTRACT_ATTRIBUTE] {
         let same = |(class, _): &Sourced| {
@@ -128,8 +137,8 @@ pub(super) fn select(program: &Program, catalog: &Catalog, seed: &Seed) -> Resul
         )?,
         quirks: Quirks::of(llvm),
         llvm,
-        home,
-        dialect_class: seed.dialect_class.clone(),
+        mlir_core,
+        dialect_class: lead.dialect_class.clone(),
         abstract_class,
         dialects: census.dialects,
         families,
@@ -152,7 +161,7 @@ fn fit_abstract(
     program: &Program,
     catalog: &Catalog,
     witnesses: &[Addr],
-) -> Result<Arc<Class>, Unfit> {
+) -> Result<Arc<Class>, Undecodable> {
     let variants = catalog.variants(names::ABSTRACT_TYPE).into_iter().cloned();
     let (named, unnamed): (Vec<_>, Vec<_>) = variants.partition(|c| c.field("name").is_some());
     // What moves these fields is the size of LLVM's callbacks, which lie before them.
@@ -169,7 +178,7 @@ fn fit_abstract(
         };
         witnesses.iter().filter(known).count() * 2 > witnesses.len()
     };
-    (named.iter().cloned().chain(shifted).chain(unnamed).find(fits)).ok_or(Unfit::NoTypeNames)
+    (named.iter().cloned().chain(shifted).chain(unnamed).find(fits)).ok_or(Undecodable::NoTypeNames)
 }
 
 fn with_name_at(class: &Class, offset: u32) -> Class {
@@ -182,8 +191,12 @@ fn with_name_at(class: &Class, offset: u32) -> Class {
 
 /// The releases, by how well their builtin classes match those that the context registered.
 /// The user's own come first, and the library's file name only breaks ties.
-fn rank(catalog: &Catalog, vocabulary: &BTreeSet<&str>, home: Option<&Path>) -> Vec<Arc<Release>> {
-    let file_name = home.and_then(Path::file_name).unwrap_or_default().to_string_lossy();
+fn rank(
+    catalog: &Catalog,
+    vocabulary: &BTreeSet<&str>,
+    mlir_core: Option<&Path>,
+) -> Vec<Arc<Release>> {
+    let file_name = mlir_core.and_then(Path::file_name).unwrap_or_default().to_string_lossy();
     let mut releases: Vec<_> = catalog.releases().cloned().collect();
     releases.sort_by_cached_key(|release| {
         let theirs = release.builtins.iter().map(String::as_str).collect();
@@ -200,11 +213,11 @@ fn rank(catalog: &Catalog, vocabulary: &BTreeSet<&str>, home: Option<&Path>) -> 
 /// The modules whose DWARF may be believed: not those that hold another copy of MLIR.
 fn describing_modules(
     program: &Program,
-    home: Option<&Module>,
+    mlir_core: Option<&Module>,
     integer_id: Option<Addr>,
 ) -> Vec<PathBuf> {
     let is_ours = |module: &&Module| {
-        home.is_some_and(|home| std::ptr::eq(home, *module))
+        mlir_core.is_some_and(|mlir_core| std::ptr::eq(mlir_core, *module))
             || type_id::own_integer_type_id(program, module)
                 .zip(integer_id)
                 .is_none_or(|(theirs, ours)| theirs == ours)
@@ -225,7 +238,7 @@ struct Cached<'a> {
 }
 
 impl Cached<'_> {
-    fn test(&self) -> Result<(), Unfit> {
+    fn test(&self) -> Result<(), Undecodable> {
         let target = self.program.target();
         let integers = self.storages(Builtin::IntegerType, 0);
         if integers.is_empty() {
@@ -270,10 +283,10 @@ impl Cached<'_> {
         &self,
         name: &'static str,
         fits: impl Fn(&Class) -> Option<bool>,
-    ) -> Result<Arc<Class>, Unfit> {
+    ) -> Result<Arc<Class>, Undecodable> {
         let mut candidates = self.classes.candidates(self.program, name);
         let layout = candidates.find(|(class, _)| fits(class) == Some(true));
-        let layout = layout.ok_or(Unfit::Class(name))?;
+        let layout = layout.ok_or(Undecodable::Class(name))?;
         self.classes.settle(name, layout.clone());
         Ok(layout.0)
     }

@@ -8,7 +8,7 @@ use super::draft::{CLOSE_MARK, Draft, OPEN_MARK, Strings, is_harmless};
 use super::lock;
 use super::term::Printer;
 use crate::escape::printable;
-use crate::ir::{Datum, Storage};
+use crate::ir::{FieldValue, Storage};
 use crate::layout::Family;
 use crate::sandbox::{Failure, Sandbox};
 use crate::target::Addr;
@@ -68,7 +68,7 @@ impl<'c> Printer<'c> {
         }
         if let Some((_, fields)) = storage.fields().filter(|(_, fields)| !fields.is_empty()) {
             self.out.push(b' ');
-            self.datum(Datum::Struct(fields));
+            self.field_value(FieldValue::Struct(fields));
         }
         self.explain(failure);
         self.out.push(CLOSE_MARK);
@@ -91,44 +91,46 @@ impl<'c> Printer<'c> {
     }
 
     /// A field's value on one line, with types and attributes in MLIR's syntax.
-    pub fn datum(&mut self, datum: Datum<'c>) {
-        match datum {
-            Datum::Bool(value) => self.out.display(value),
-            Datum::Signed(value) => self.out.number(value),
-            Datum::Unsigned(value) => self.out.number(value),
-            Datum::Float(value) => _ = self.out.float(value),
-            Datum::Integer(value) => self.out.integer(&value.bytes, value.width, value.width > 1),
-            Datum::Enum { value, .. } => self.out.text(&printable(value)),
-            Datum::Pointer(addr) | Datum::TypeId(addr, None) => self.out.display(addr),
-            Datum::TypeId(_, Some(class)) => {
+    pub fn field_value(&mut self, field_value: FieldValue<'c>) {
+        match field_value {
+            FieldValue::Bool(value) => self.out.display(value),
+            FieldValue::Signed(value) => self.out.number(value),
+            FieldValue::Unsigned(value) => self.out.number(value),
+            FieldValue::Float(value) => _ = self.out.float(value),
+            FieldValue::Integer(value) => {
+                self.out.integer(&value.bytes, value.width, value.width > 1)
+            }
+            FieldValue::Enum { value, .. } => self.out.text(&printable(value)),
+            FieldValue::Pointer(addr) | FieldValue::TypeId(addr, None) => self.out.display(addr),
+            FieldValue::TypeId(_, Some(class)) => {
                 self.out.display(format_args!("mlir::TypeID::get<{}>()", printable(class)));
             }
-            Datum::String(text) => self.string(&text),
-            Datum::Type(ty) if ty.addr().is_null() => self.out.text("null"),
-            Datum::Attribute(attribute) if attribute.addr().is_null() => self.out.text("null"),
-            Datum::Type(ty) => self.ty(ty),
-            Datum::Attribute(attribute) => self.attribute(attribute),
-            Datum::AffineExpr(expr) => self.affine_expr(expr),
-            Datum::AffineMap(map) => self.affine_map(&map),
-            Datum::IntegerSet(set) => self.integer_set(&set),
-            Datum::List(items) => {
+            FieldValue::String(text) => self.string(&text),
+            FieldValue::Type(ty) if ty.addr().is_null() => self.out.text("null"),
+            FieldValue::Attribute(attribute) if attribute.addr().is_null() => self.out.text("null"),
+            FieldValue::Type(ty) => self.ty(ty),
+            FieldValue::Attribute(attribute) => self.attribute(attribute),
+            FieldValue::AffineExpr(expr) => self.affine_expr(expr),
+            FieldValue::AffineMap(map) => self.affine_map(&map),
+            FieldValue::IntegerSet(set) => self.integer_set(&set),
+            FieldValue::List(items) => {
                 /// These are approximate already, and a wrong length must stay cheap.
                 const MAX_SHOWN: usize = 1024;
                 self.out.push(b'[');
-                self.list(items.iter().take(MAX_SHOWN), Self::datum);
+                self.list(items.iter().take(MAX_SHOWN), Self::field_value);
                 self.out.text(if items.count > MAX_SHOWN as u64 { ", ...]" } else { "]" });
             }
-            Datum::Struct(fields) => {
+            FieldValue::Struct(fields) => {
                 self.out.push(b'{');
                 self.list(fields, |p, (name, value)| {
                     p.out.display(format_args!("{} = ", printable(name)));
-                    p.datum(value);
+                    p.field_value(value);
                 });
                 self.out.push(b'}');
             }
-            Datum::Absent => self.out.text("none"),
-            Datum::Opaque => self.out.mark("?"),
-            Datum::Damaged(damage) => self.damage(&damage),
+            FieldValue::Absent => self.out.text("none"),
+            FieldValue::Opaque => self.out.mark("?"),
+            FieldValue::Damaged(damage) => self.damage(&damage),
         }
     }
 }

@@ -19,12 +19,12 @@ mod elements;
 mod emit;
 #[cfg(fuzzing)]
 pub mod fuzzing;
-mod held;
 mod location;
 mod names;
 mod number;
 mod operation;
 mod properties;
+mod referent;
 mod resources;
 mod storage;
 mod summary;
@@ -38,7 +38,7 @@ use elsa::sync::FrozenMap;
 use rustc_hash::FxHashMap;
 
 pub use dump::Remarks;
-pub use held::View;
+pub use referent::View;
 pub use summary::{Line, count};
 
 use crate::ir::Context;
@@ -113,7 +113,7 @@ impl Renderer {
     fn leaves(&self, cx: &Context) -> &dialect::Leaves {
         self.leaves.get(&cx.addr()).unwrap_or_else(|| {
             let flags = PrintFlags { locations: self.options.locations, elide: self.options.elide };
-            let sandbox = Sandbox::new(cx.program().clone(), cx.layouts().home, flags);
+            let sandbox = Sandbox::new(cx.program().clone(), cx.layouts().mlir_core, flags);
             self.leaves.insert(cx.addr(), Box::new(dialect::Leaves::new(sandbox)))
         })
     }

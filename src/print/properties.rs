@@ -13,7 +13,7 @@ use super::Renderer;
 use super::draft::{CLOSE_MARK, Draft, OPEN_MARK};
 use super::term::Printer;
 use crate::escape::printable;
-use crate::ir::{Datum, NamedAttribute, Operation, Properties};
+use crate::ir::{FieldValue, NamedAttribute, Operation, Properties};
 use crate::sandbox::{Failure, Sandbox};
 
 const MAX_TEMPLATES: usize = 1 << 14;
@@ -172,7 +172,7 @@ impl<'c> Printer<'c> {
             (name, _) => {
                 if let Some(fields) = properties.described() {
                     self.out.push(OPEN_MARK);
-                    self.datum(Datum::Struct(fields));
+                    self.field_value(FieldValue::Struct(fields));
                 } else {
                     self.list(attributes.clone().take(certain), Self::named_attribute);
                     self.out.text(if certain > 0 { ", " } else { "" });

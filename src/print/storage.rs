@@ -3,7 +3,9 @@
 use super::term::{Printer, Spelling};
 use super::{Line, Renderer};
 use crate::escape::printable;
-use crate::ir::{Attribute, Damage, Datum, Entity, Fields, NamedAttribute, Result, Storage, Value};
+use crate::ir::{
+    Attribute, Damage, Entity, FieldValue, Fields, NamedAttribute, Result, Storage, Value,
+};
 use crate::target::Addr;
 
 /// Longer lists are cut, as debuggers cut them.
@@ -13,23 +15,23 @@ impl Renderer {
     /// A type, attribute, location or value field by field, each on a line of its own if
     /// `pretty`. Ops, blocks and regions have no storage, and give their summary.
     pub fn storage(&self, entity: Entity, pretty: bool, limit: usize) -> Line {
-        let datum = match entity {
-            Entity::Type(ty) => Ok(Datum::Type(ty)),
-            Entity::Attribute(attribute) => Ok(Datum::Attribute(attribute)),
-            Entity::Location(location) => Ok(Datum::Attribute(location.as_attribute())),
+        let field_value = match entity {
+            Entity::Type(ty) => Ok(FieldValue::Type(ty)),
+            Entity::Attribute(attribute) => Ok(FieldValue::Attribute(attribute)),
+            Entity::Location(location) => Ok(FieldValue::Attribute(location.as_attribute())),
             Entity::Value(value) => Err(value),
             _ => return self.summary(entity, limit),
         };
         let depth = pretty.then_some(0);
-        self.with_printer(entity.context(), limit, |printer| match datum {
-            Ok(datum) => printer.stored(datum, depth),
+        self.with_printer(entity.context(), limit, |printer| match field_value {
+            Ok(field_value) => printer.stored(field_value, depth),
             Err(value) => printer.or_mark(|p| p.stored_value(value, depth)),
         })
     }
 
     pub(super) fn named_storage(&self, named: NamedAttribute, pretty: bool, limit: usize) -> Line {
         let fields = [("name", named.name), ("value", named.value)]
-            .map(|(name, attribute)| Entry::Field(name.into(), Datum::Attribute(attribute)));
+            .map(|(name, attribute)| Entry::Field(name.into(), FieldValue::Attribute(attribute)));
         self.with_printer(named.value.context(), limit, |p| p.braced(fields, pretty.then_some(0)))
     }
 }
@@ -39,7 +41,7 @@ type Depth = Option<usize>;
 
 /// One entry between braces.
 enum Entry<'c> {
-    Field(String, Datum<'c>),
+    Field(String, FieldValue<'c>),
     /// Says which class the fields after it belong to.
     Heading(&'c str),
     /// Stands for whatever fields a class without a layout has.
@@ -47,29 +49,29 @@ enum Entry<'c> {
 }
 
 impl<'c> Printer<'c> {
-    fn stored(&mut self, datum: Datum<'c>, depth: Depth) {
-        match datum {
-            Datum::Type(ty) => self.handle(ty.addr(), ty.storage(), depth),
-            Datum::Attribute(attribute) => {
+    fn stored(&mut self, field_value: FieldValue<'c>, depth: Depth) {
+        match field_value {
+            FieldValue::Type(ty) => self.handle(ty.addr(), ty.storage(), depth),
+            FieldValue::Attribute(attribute) => {
                 self.handle(attribute.addr(), Attribute::storage(attribute), depth);
             }
-            Datum::Enum { class, value } => {
+            FieldValue::Enum { class, value } => {
                 self.out.text(&printable(format!("{class}::{value}")));
             }
-            Datum::List(items) => {
+            FieldValue::List(items) => {
                 let (container, count) = (items.container, items.count);
                 self.out.display(format_args!("{container} of length {count} = {{"));
                 self.list(items.iter().take(MAX_ELEMENTS), |p, item| p.stored(item, depth));
                 self.out.text(if count > MAX_ELEMENTS as u64 { "...}" } else { "}" });
             }
-            Datum::Struct(fields) => self.braced(entries(fields), depth),
-            scalar => self.datum(scalar),
+            FieldValue::Struct(fields) => self.braced(entries(fields), depth),
+            scalar => self.field_value(scalar),
         }
     }
 
     fn handle(&mut self, addr: Addr, storage: Result<Storage<'c>>, depth: Depth) {
         if addr.is_null() {
-            return self.braced([Entry::Field("impl".into(), Datum::Pointer(addr))], depth);
+            return self.braced([Entry::Field("impl".into(), FieldValue::Pointer(addr))], depth);
         }
         // Indents past this stay put, so that deep nesting takes no more than linear space.
         const MAX_INDENT: usize = 40;
@@ -79,7 +81,7 @@ impl<'c> Printer<'c> {
         }
         self.term(addr, Spelling::Storage(depth.map_or(u8::MAX, |depth| depth as u8)), |p| {
             let storage = storage?;
-            let id = Datum::TypeId(storage.type_id(), storage.class_name().map(String::from));
+            let id = FieldValue::TypeId(storage.type_id(), storage.class_name().map(String::from));
             let members: Vec<_> = match storage.fields() {
                 Some((_, fields)) if fields.is_empty() => Vec::new(),
                 Some((class, fields)) => {
@@ -123,9 +125,9 @@ impl<'c> Printer<'c> {
                     self.out.mark("no DWARF describes its fields");
                     ","
                 }
-                Entry::Field(name, datum) => {
+                Entry::Field(name, field_value) => {
                     self.out.display(format_args!("{} = ", printable(name)));
-                    self.stored(datum, inner);
+                    self.stored(field_value, inner);
                     ","
                 }
             };
@@ -146,5 +148,5 @@ impl<'c> Printer<'c> {
 }
 
 fn entries<'c>(fields: Fields<'c>) -> impl Iterator<Item = Entry<'c>> {
-    fields.into_iter().map(|(name, datum)| Entry::Field(name, datum))
+    fields.into_iter().map(|(name, field_value)| Entry::Field(name, field_value))
 }

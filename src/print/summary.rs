@@ -10,7 +10,7 @@ use super::operation::{OpPrinter, Scope};
 use super::term::Printer;
 use super::{Fidelity, Renderer, lock};
 use crate::ir::{
-    Block, Context, Datum, Entity, NamedAttribute, Operation, Result, Value, ValueKind,
+    Block, Context, Entity, FieldValue, NamedAttribute, Operation, Result, Value, ValueKind,
 };
 
 /// Finished text.
@@ -39,8 +39,13 @@ impl Renderer {
     }
 
     /// A field's value in at most about `limit` bytes.
-    pub fn datum_summary<'c>(&'c self, cx: &'c Context, datum: Datum<'c>, limit: usize) -> Line {
-        one_line(self.with_printer(cx, limit, |printer| printer.datum(datum)))
+    pub fn datum_summary<'c>(
+        &'c self,
+        cx: &'c Context,
+        field_value: FieldValue<'c>,
+        limit: usize,
+    ) -> Line {
+        one_line(self.with_printer(cx, limit, |printer| printer.field_value(field_value)))
     }
 
     /// `name = value` in at most about `limit` bytes.

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use super::image::{Image, Load, PAGE, page_ceil, page_floor};
-use super::{Addr, Arch, BlockCache, Fault, FileOffset, Mapping, Module, ModuleFile, Process};
+use super::{Addr, Arch, BlockCache, Fault, FileOffset, Mapping, Module, ModuleFile, ProcessInfo};
 use super::{STREAM_BLOCK, Target, Thread};
 
 /// No heap comes in one piece of this size, but a sanitizer's shadow does.
@@ -116,7 +116,7 @@ pub struct Hosted {
     cache: BlockCache,
     mappings: OnceLock<Vec<Mapping>>,
     threads: OnceLock<Vec<Thread>>,
-    process: Process,
+    process: ProcessInfo,
 }
 
 impl Hosted {
@@ -128,7 +128,7 @@ impl Hosted {
             cache: BlockCache::new(1),
             mappings,
             threads,
-            process: Process::default(),
+            process: ProcessInfo::default(),
         }
     }
 }
@@ -210,7 +210,7 @@ impl Target for Hosted {
         self.host.thread_pointer(self.arch())
     }
 
-    fn process(&self) -> &Process {
+    fn process(&self) -> &ProcessInfo {
         &self.process
     }
 }

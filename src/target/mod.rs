@@ -92,9 +92,9 @@ pub trait Target: Send + Sync {
     }
 
     /// What is known about the process as a whole.
-    fn process(&self) -> &Process;
+    fn process(&self) -> &ProcessInfo;
 
-    /// [`Process::warnings`], and what reading has found amiss since.
+    /// [`ProcessInfo::warnings`], and what reading has found amiss since.
     fn warnings(&self) -> Vec<String> {
         self.process().warnings.clone()
     }
@@ -191,7 +191,7 @@ pub struct Signal {
 
 /// Facts about the whole process.
 #[derive(Clone, Debug, Default)]
-pub struct Process {
+pub struct ProcessInfo {
     pub pid: Option<u32>,
     pub command_line: Vec<Vec<u8>>,
     /// What the user should know about how complete this target is, one line each.

@@ -7,7 +7,7 @@ use nix::sys::signal::Signal;
 use super::limits::{Limits, Usage};
 use super::pager::Pager;
 use super::patches::Patches;
-use super::process::{Process, TICK};
+use super::process::{Child, TICK};
 use super::reply::{self, MAX_REPLY, Reply};
 use super::syscalls;
 use crate::sandbox::Failure;
@@ -16,7 +16,7 @@ use crate::target::{Addr, Target};
 
 /// One child, from its start to its first failure.
 pub struct Peer {
-    pub process: Process,
+    pub process: Child,
     pager: Pager,
     inbox: Box<[u8]>,
     /// The part of `inbox` that is received but not parsed.
@@ -35,7 +35,7 @@ pub struct Exchange<'a> {
 }
 
 impl Peer {
-    pub fn new(process: Process) -> Self {
+    pub fn new(process: Child) -> Self {
         let inbox = vec![0; 2 * MAX_REPLY].into();
         Self { process, pager: Pager::default(), inbox, unread: 0..0 }
     }

@@ -27,7 +27,7 @@ use exchange::{Exchange, Peer};
 use image::Image;
 use limits::Limits;
 use patches::Patches;
-use process::Process;
+use process::Child;
 
 /// Functions for which glibc chose code to suit the target's processor, and the child's own.
 const TUNED_FUNCTIONS: &[(&str, &str)] = &[
@@ -73,13 +73,13 @@ pub struct Machine {
     peer: Option<Peer>,
     /// Why no child can be started.
     broken: Option<Failure>,
-    is_untuned: bool,
+    has_portable_strings: bool,
 }
 
 impl Machine {
-    /// Looks up the target's allocators and locks, for calls into the module at `home`. Starts
+    /// Looks up the target's allocators and locks, for calls into the module at `mlir_core`. Starts
     /// nothing.
-    pub fn new(program: &Program, home: Addr) -> Result<Self, Failure> {
+    pub fn new(program: &Program, mlir_core: Addr) -> Result<Self, Failure> {
         let target = program.shared_target();
         let image = Image::place(target.mappings())?;
         if target.arch() != Arch::X86_64 {
@@ -89,7 +89,7 @@ impl Machine {
             .thread_pointer()
             .ok_or_else(|| Failure::Unavailable("no thread has a known fs_base".into()))?;
         Ok(Self {
-            patches: Patches::for_runtime(program, home, &image)?,
+            patches: Patches::for_runtime(program, mlir_core, &image)?,
             target,
             thread_pointer,
             image,
@@ -99,7 +99,7 @@ impl Machine {
             limits: Limits::default(),
             peer: None,
             broken: None,
-            is_untuned: false,
+            has_portable_strings: false,
         })
     }
 
@@ -184,8 +184,8 @@ impl Machine {
 
     /// Makes glibc's string functions run on any processor, for a core from one with
     /// instructions that this one lacks. Ends the child. Returns whether anything changed.
-    pub fn untune(&mut self, program: &Program) -> bool {
-        if std::mem::replace(&mut self.is_untuned, true) {
+    pub fn use_portable_strings(&mut self, program: &Program) -> bool {
+        if std::mem::replace(&mut self.has_portable_strings, true) {
             return false;
         }
         let is_glibc = |module: &&_| program.symbol_in(module, "gnu_get_libc_version").is_some();
@@ -213,7 +213,7 @@ impl Machine {
         let filter =
             syscalls::filter().map_err(|error| Failure::cannot("build a filter", error))?;
         let program = self.image.to_file().map_err(cannot_start)?;
-        let mut peer = Peer::new(Process::spawn(&program).map_err(cannot_start)?);
+        let mut peer = Peer::new(Child::spawn(&program).map_err(cannot_start)?);
         peer.process.forbid_core().map_err(cannot_start)?;
         peer.limit_memory(&self.limits).map_err(cannot_start)?;
 

@@ -68,12 +68,12 @@ pub struct Patches {
 
 impl Patches {
     /// Replaces the allocators and locks of every module that has its own. Only the executable
-    /// and the module at `home` are searched for private ones: the rest's tables take long to read.
-    pub fn for_runtime(program: &Program, home: Addr, image: &Image) -> Result<Self, Failure> {
+    /// and the module at `mlir_core` are searched for private ones: the rest's tables take long to read.
+    pub fn for_runtime(program: &Program, mlir_core: Addr, image: &Image) -> Result<Self, Failure> {
         let target = program.target();
         let mut patches = Self::default();
         for (index, module) in target.modules().iter().enumerate() {
-            let find = |name: &&str| match index == 0 || module.range.contains(&home) {
+            let find = |name: &&str| match index == 0 || module.range.contains(&mlir_core) {
                 true => program.symbol_in(module, name),
                 false => program.exported_by(module, name),
             };

@@ -23,14 +23,14 @@ use crate::sandbox::Failure;
 pub const TICK: Duration = Duration::from_millis(20);
 
 /// A running child. Dropping it kills the child.
-pub struct Process {
+pub struct Child {
     pid: libc::pid_t,
     socket: UnixStream,
     /// Closing this tells the keeper to end the child.
     _lifeline: mpsc::Sender<()>,
 }
 
-impl Process {
+impl Child {
     /// Runs `program` with no environment, in a process group that Ctrl-C does not reach.
     ///
     /// The kernel kills the child when the *thread* that started it ends, so a thread is kept

@@ -141,10 +141,10 @@ fn runs_code_built_with_address_sanitizer() {
 fn runs_a_core_from_another_processor() {
     let mut subject = Subject::new();
     subject.contains("use_strings", &[], Failure::Crashed { signal: "SIGILL" });
-    assert!(subject.machine.untune(subject.program));
+    assert!(subject.machine.use_portable_strings(subject.program));
     assert_eq!(subject.call("use_strings", &[]), Ok(0));
     assert_eq!(subject.text("greet", 7).unwrap(), "hello 7");
-    assert!(!subject.machine.untune(subject.program));
+    assert!(!subject.machine.use_portable_strings(subject.program));
 }
 
 #[test]

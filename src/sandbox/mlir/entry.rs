@@ -100,35 +100,35 @@ pub const PRINT_PIPELINE: Entry = Entry(
 /// One copy of MLIR. A process may hold several, whose objects must not be mixed.
 pub struct Library<'a> {
     program: &'a Program,
-    home: &'a Module,
+    core: &'a Module,
 }
 
 impl<'a> Library<'a> {
-    /// The copy whose core code lies in the module at `home`.
-    pub fn at(program: &'a Program, home: Addr) -> Result<Self, Failure> {
+    /// The copy whose core code lies in the module at `mlir_core`.
+    pub fn at(program: &'a Program, mlir_core: Addr) -> Result<Self, Failure> {
         let unavailable = |why| Err(Failure::Unavailable(why));
-        let Some(home) = program.target().module_at(home) else {
+        let Some(core) = program.target().module_at(mlir_core) else {
             return unavailable("the module that holds MLIR is unknown".into());
         };
-        let path = printable_path(&home.path);
-        if let Err(why) = &home.file {
+        let path = printable_path(&core.path);
+        if let Err(why) = &core.file {
             let why = crate::escape::printable(why.to_string());
             return unavailable(format!("{path}: {why}; use --exe or --sysroot"));
         }
-        let library = Self { program, home };
+        let library = Self { program, core };
         if library.find(NEW_FLAGS).is_none() {
             return unavailable(format!("{path} has no symbols for MLIR's printer"));
         }
         Ok(library)
     }
 
-    /// Looks at home, then in the modules that are no copy of their own: a build with
+    /// Looks in the core module, then in the modules that are no copy of their own: a build with
     /// `BUILD_SHARED_LIBS` spreads one copy over many.
     pub fn find(&self, entry: Entry) -> Option<Symbol> {
         let exported = |module, Entry(_, names)| {
             names.iter().find_map(|name| self.program.exported_by(module, name))
         };
-        entry.1.iter().find_map(|name| self.program.symbol_in(self.home, name)).or_else(|| {
+        entry.1.iter().find_map(|name| self.program.symbol_in(self.core, name)).or_else(|| {
             self.program.target().modules().iter().find_map(|module| {
                 exported(module, entry).filter(|_| exported(module, NEW_FLAGS).is_none())
             })

@@ -43,16 +43,16 @@ pub struct PassInfo {
 /// return was written by the target's code, and is as untrusted as its memory.
 pub struct Sandbox {
     program: Arc<Program>,
-    home: Addr,
+    mlir_core: Addr,
     flags: PrintFlags,
     printer: Mutex<Option<Result<Printer, Failure>>>,
 }
 
 impl Sandbox {
-    /// `home` is any address in the module that holds this copy's core code. Does no work:
+    /// `mlir_core` is any address in the module that holds this copy's core code. Does no work:
     /// the child starts at the first call.
-    pub fn new(program: Arc<Program>, home: Addr, flags: PrintFlags) -> Self {
-        Self { program, home, flags, printer: Mutex::new(None) }
+    pub fn new(program: Arc<Program>, mlir_core: Addr, flags: PrintFlags) -> Self {
+        Self { program, mlir_core, flags, printer: Mutex::new(None) }
     }
 
     /// A type's text, without aliases.
@@ -114,11 +114,13 @@ impl Sandbox {
         mut work: impl FnMut(&mut Printer) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
         let mut printer = self.printer.lock().unwrap_or_else(PoisonError::into_inner);
-        let new = || Printer::new(self.program.clone(), self.home, self.flags);
+        let new = || Printer::new(self.program.clone(), self.mlir_core, self.flags);
         let printer =
             printer.get_or_insert_with(new).as_mut().map_err(|failure| failure.clone())?;
         match work(printer) {
-            Err(Failure::Crashed { signal: "SIGILL" }) if printer.untune() => work(printer),
+            Err(Failure::Crashed { signal: "SIGILL" }) if printer.use_portable_strings() => {
+                work(printer)
+            }
             result => result,
         }
     }

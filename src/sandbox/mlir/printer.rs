@@ -50,7 +50,7 @@ pub enum Leaf {
 /// A machine, and the objects that MLIR's printer needs in it.
 pub struct Printer {
     program: Arc<Program>,
-    home: Addr,
+    mlir_core: Addr,
     wanted: PrintFlags,
     machine: Machine,
     entries: FxHashMap<Entry, Option<Addr>>,
@@ -67,9 +67,13 @@ pub struct Printer {
 }
 
 impl Printer {
-    pub fn new(program: Arc<Program>, home: Addr, wanted: PrintFlags) -> Result<Self, Failure> {
-        let mut machine = Machine::new(&program, home)?;
-        let library = Library::at(&program, home)?;
+    pub fn new(
+        program: Arc<Program>,
+        mlir_core: Addr,
+        wanted: PrintFlags,
+    ) -> Result<Self, Failure> {
+        let mut machine = Machine::new(&program, mlir_core)?;
+        let library = Library::at(&program, mlir_core)?;
         // MLIR then behaves as in a program that never registered those options.
         if let Some(options) = library.command_line_options() {
             machine.clear_pointer(options);
@@ -88,7 +92,7 @@ impl Printer {
             state: machine.object(&[], OBJECT_SIZE)?,
             handle: machine.object(&[], size_of::<u64>())?,
             program,
-            home,
+            mlir_core,
             wanted,
             machine,
             entries: FxHashMap::default(),
@@ -182,10 +186,10 @@ impl Printer {
         })
     }
 
-    /// See [`Machine::untune`].
-    pub fn untune(&mut self) -> bool {
+    /// See [`Machine::use_portable_strings`].
+    pub fn use_portable_strings(&mut self) -> bool {
         self.has_state = false;
-        self.machine.untune(&self.program)
+        self.machine.use_portable_strings(&self.program)
     }
 
     /// Calls a virtual function that returns a `StringRef`.
@@ -226,7 +230,7 @@ impl Printer {
     }
 
     fn address(&mut self, entry: Entry) -> Result<Addr, Failure> {
-        let find = || Some(Library::at(&self.program, self.home).ok()?.find(entry)?.addr);
+        let find = || Some(Library::at(&self.program, self.mlir_core).ok()?.find(entry)?.addr);
         self.entries.entry(entry).or_insert_with(find).ok_or(Failure::Missing(entry.0))
     }
 

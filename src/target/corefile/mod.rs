@@ -30,7 +30,7 @@ pub use self::headers::Headers;
 use self::input::Input;
 use self::space::{Run, Source, Space};
 use super::locate::{self, Located, Wanted};
-use super::{Addr, Arch, Fault, Mapping, Module, OpenError, Process, Search, Target, Thread};
+use super::{Addr, Arch, Fault, Mapping, Module, OpenError, ProcessInfo, Search, Target, Thread};
 use super::{discover, file};
 
 /// Opens a core file, compressed or not, or a bundle.
@@ -46,7 +46,7 @@ pub struct Core {
     space: Space,
     backing: Vec<BackingFile>,
     modules: Vec<Module>,
-    process: Process,
+    process: ProcessInfo,
     root: Option<PathBuf>,
     _bundle: Option<Unpacked>,
 }
@@ -66,7 +66,7 @@ impl Core {
             space: Space::new(&headers.segments, bytes.len() as u64, &headers.notes.files, &[]),
             backing: Vec::new(),
             modules: Vec::new(),
-            process: Process { pid: headers.notes.pid, ..Process::default() },
+            process: ProcessInfo { pid: headers.notes.pid, ..ProcessInfo::default() },
             root: roots.first().cloned(),
             file,
             bytes,
@@ -240,7 +240,7 @@ impl Target for Core {
         (self.bytes.len() as u64) < self.headers.full_size
     }
 
-    fn process(&self) -> &Process {
+    fn process(&self) -> &ProcessInfo {
         &self.process
     }
 

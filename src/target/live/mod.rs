@@ -19,7 +19,7 @@ use super::discover::{self, MappedFile};
 use super::image::{PAGE, page_floor};
 use super::linux::{Auxv, words};
 use super::locate::{self, Anchor, Wanted, under};
-use super::{Addr, Arch, AttachError, BlockCache, Fault, Mapping, Module, OpenError, Process};
+use super::{Addr, Arch, AttachError, BlockCache, Fault, Mapping, Module, OpenError, ProcessInfo};
 use super::{STREAM_BLOCK, Search, Target, Thread};
 
 const ARCH: Arch = if cfg!(target_arch = "aarch64") { Arch::AArch64 } else { Arch::X86_64 };
@@ -31,9 +31,9 @@ pub fn attach(pid: u32, search: &Search) -> Result<Arc<dyn Target>, OpenError> {
     if pid == std::process::id() {
         return Err(AttachError::Itself(pid).into());
     }
-    let (tracer, held) = Tracer::hold(pid)?;
+    let (tracer, stopped) = Tracer::hold(pid)?;
     // Not the pid: a main thread that has exited has no memory.
-    let tid = held.threads.first().map_or(pid, |thread| thread.tid);
+    let tid = stopped.threads.first().map_or(pid, |thread| thread.tid);
     let (mappings, files) = procfs::parse_maps(&procfs::read(tid, "maps"));
     let auxv = Auxv::parse(&procfs::read(tid, "auxv"));
     let arguments = procfs::read(tid, "cmdline");
@@ -48,11 +48,11 @@ pub fn attach(pid: u32, search: &Search) -> Result<Arc<dyn Target>, OpenError> {
         undumpable: OnceLock::new(),
         mappings,
         modules: Vec::new(),
-        threads: held.threads,
-        process: Process {
+        threads: stopped.threads,
+        process: ProcessInfo {
             pid: Some(pid),
             command_line: arguments.map(<[u8]>::to_vec).collect(),
-            warnings: held.stuck.into_iter().map(stuck).collect(),
+            warnings: stopped.stuck.into_iter().map(stuck).collect(),
         },
         root: search.sysroot.clone().or_else(|| procfs::foreign_root(tid)),
         _tracer: tracer,
@@ -74,7 +74,7 @@ struct Live {
     mappings: Vec<Mapping>,
     modules: Vec<Module>,
     threads: Vec<Thread>,
-    process: Process,
+    process: ProcessInfo,
     root: Option<PathBuf>,
     _tracer: Tracer,
 }
@@ -213,7 +213,7 @@ impl Target for Live {
         &self.threads
     }
 
-    fn process(&self) -> &Process {
+    fn process(&self) -> &ProcessInfo {
         &self.process
     }
 

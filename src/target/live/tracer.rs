@@ -30,7 +30,7 @@ pub struct Tracer {
 }
 
 /// The threads of a held process.
-pub struct Held {
+pub struct StoppedThreads {
     /// Never empty.
     pub threads: Vec<Thread>,
     /// Those of them that are stuck in the kernel. Only their pc and sp are known.
@@ -38,7 +38,7 @@ pub struct Held {
 }
 
 impl Tracer {
-    pub fn hold(pid: u32) -> Result<(Self, Held), AttachError> {
+    pub fn hold(pid: u32) -> Result<(Self, StoppedThreads), AttachError> {
         let (release, released) = mpsc::channel();
         let (report, reported) = mpsc::channel();
         // ptrace binds a tracee to one thread of ours, whereas any thread may drop the target.
@@ -69,22 +69,22 @@ impl Drop for Tracer {
 struct Tracees(BTreeMap<u32, Option<Thread>>);
 
 impl Tracees {
-    fn stop_all(&mut self, pid: u32) -> Result<Held, AttachError> {
+    fn stop_all(&mut self, pid: u32) -> Result<StoppedThreads, AttachError> {
         let deadline = Instant::now() + PATIENCE;
         // A thread that is still running may start another, so list them until none is new.
         while self.seize_new(pid)? {
             self.await_stops(pid, deadline.max(Instant::now() + PATIENCE / 10))?;
         }
-        let mut held = Held { threads: Vec::new(), stuck: Vec::new() };
+        let mut all = StoppedThreads { threads: Vec::new(), stuck: Vec::new() };
         for (&tid, stopped) in &self.0 {
-            held.threads.push(stopped.clone().unwrap_or_else(|| {
-                held.stuck.push(tid);
+            all.threads.push(stopped.clone().unwrap_or_else(|| {
+                all.stuck.push(tid);
                 let registers = procfs::blocked_registers(tid).unwrap_or_default();
                 Thread { tid, registers, thread_pointer: None, signal: None }
             }));
         }
-        held.threads.sort_by_key(|thread| (thread.signal.is_none(), thread.tid != pid));
-        if held.threads.is_empty() { Err(AttachError::Exited(pid)) } else { Ok(held) }
+        all.threads.sort_by_key(|thread| (thread.signal.is_none(), thread.tid != pid));
+        if all.threads.is_empty() { Err(AttachError::Exited(pid)) } else { Ok(all) }
     }
 
     fn seize_new(&mut self, pid: u32) -> Result<bool, AttachError> {

@@ -28,8 +28,8 @@ use self::cause::Cause;
 use self::clues::Recogniser;
 pub use self::report::CrashReport;
 use self::suspects::Suspects;
-use super::looks_freed;
 use crate::debuginfo::{Frame, Stack, StackEnd};
+use crate::discover::looks_freed;
 use crate::ir::{Operation, Pass, Snapshot};
 use crate::target::{Arch, Target, Thread};
 

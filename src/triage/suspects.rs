@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::activity::{Activity, Task};
 use super::clues::{Clue, Clues, Link, Place};
 use super::variables;
-use crate::analysis::looks_freed;
+use crate::discover::looks_freed;
 use crate::ir::{Operation, OperationState, Pass, Snapshot, ValueKind};
 use crate::target::Addr;
 

@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::dominance::Dominance;
 use super::{Checker, Kind, Placed};
-use crate::analysis::looks_freed;
+use crate::discover::looks_freed;
 use crate::ir::{Block, Damage, Entity, Operand, Operation, Value, ValueKind};
 use crate::target::Addr;
 
@@ -117,10 +117,12 @@ impl<'c> Checker<'_, 'c> {
         };
         // Ops that are being built or moved may use what is elsewhere, but a module may not.
         let top = known.top(user);
-        let home = owner.map(|owner| known.top(owner));
-        if top.name().bytes == b"builtin.module" && home != Some(top) {
-            let what = match home {
-                Some(home) => format!("defined in or by the detached {}", describe(home)),
+        let owner_root = owner.map(|owner| known.top(owner));
+        if top.name().bytes == b"builtin.module" && owner_root != Some(top) {
+            let what = match owner_root {
+                Some(owner_root) => {
+                    format!("defined in or by the detached {}", describe(owner_root))
+                }
                 None => "an argument of a detached block".into(),
             };
             return Some((Kind::UseOfDetached, what));

@@ -4,8 +4,8 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::variables;
-use crate::analysis::looks_freed;
 use crate::debuginfo::{FoundBy, Frame, Program, SourceFrame};
+use crate::discover::looks_freed;
 use crate::escape::{printable, printable_path};
 use crate::ir::{Entity, Snapshot};
 use crate::layout::may_hold_mlir;

@@ -10,8 +10,8 @@ use serde::Serialize;
 
 use super::constant::Constant;
 use super::table::table;
-use super::terms::Terms;
 use crate::escape::printable;
+use crate::ir::AttrTypeWalker;
 use crate::ir::{Entity, Operation};
 use crate::print::Renderer;
 use crate::target::Addr;
@@ -52,7 +52,7 @@ struct Row {
 
 impl Stats {
     pub fn new(roots: &[Operation], renderer: &Renderer) -> Self {
-        let (mut names, mut terms) = (FxHashMap::default(), Terms::default());
+        let (mut names, mut terms) = (FxHashMap::default(), AttrTypeWalker::default());
         let mut constants = Vec::new();
         let line = |entity| renderer.summary(entity, COLUMN_WIDTH).text;
         for op in roots.iter().flat_map(|root| root.walk()) {

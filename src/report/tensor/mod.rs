@@ -12,8 +12,8 @@ use serde::Serialize;
 
 use self::npy::Encoding;
 use super::constant::Constant;
-use super::terms::Terms;
 use crate::escape::printable;
+use crate::ir::AttrTypeWalker;
 use crate::ir::{
     AttributeKind, Context, Damage, DenseElements, ElementData, Entity, Scalar, ValueKind,
 };
@@ -154,7 +154,7 @@ impl<'c> Tensor<'c> {
 fn sole_constant(entity: Entity) -> Result<Constant, TensorError> {
     let found = match entity {
         Entity::Attribute(attribute) => Vec::from_iter(Constant::of(attribute)?),
-        Entity::Operation(op) => Constant::held_by(op, &mut Terms::default()),
+        Entity::Operation(op) => Constant::held_by(op, &mut AttrTypeWalker::default()),
         Entity::Value(value) => match value.kind()? {
             ValueKind::Result { owner, .. } => return sole_constant(Entity::Operation(owner)),
             ValueKind::Argument { .. } => Vec::new(),

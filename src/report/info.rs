@@ -90,8 +90,8 @@ impl Info {
             command_line: target.process().command_line.iter().map(printable).collect(),
             modules: target.modules().iter().map(module).collect(),
             contexts: snapshot.contexts().map(ContextInfo::new).collect(),
-            undecodable_contexts: (snapshot.unfit_contexts().into_iter())
-                .map(|(address, unfit)| Undecodable { address, reason: unfit.to_string() })
+            undecodable_contexts: (snapshot.undecodable_contexts().into_iter())
+                .map(|(address, why)| Undecodable { address, reason: why.to_string() })
                 .collect(),
             duplicate_type_ids: duplicate_type_ids(program).into_iter().map(duplicate).collect(),
         }
@@ -103,7 +103,10 @@ impl ContextInfo {
         let layouts = cx.layouts();
         Self {
             address: cx.addr(),
-            module: cx.target().module_at(layouts.home).map(|module| printable_path(&module.path)),
+            module: cx
+                .target()
+                .module_at(layouts.mlir_core)
+                .map(|module| printable_path(&module.path)),
             closest_release: layouts.llvm,
             dialects: layouts.dialects.iter().map(|dialect| dialect.name.clone()).collect(),
             layouts: (layouts.origins(cx.program()).into_iter())

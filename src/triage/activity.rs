@@ -175,7 +175,7 @@ fn rewrite<'c>(snapshot: &'c Snapshot, clues: &Clues<'_, 'c>) -> Option<Rewrite<
     }
     let module = snapshot.target().module_at(clues.frame.pc)?;
     let would_be_named = |name: &&str| snapshot.program().symbol_in(module, name).is_some();
-    let is_in_core = module.range.contains(&found.op.context().layouts().home);
+    let is_in_core = module.range.contains(&found.op.context().layouts().mlir_core);
     (is_in_core && !APPLICATOR_SYMBOLS.iter().any(would_be_named))
         .then(|| pair(&[Place::Captured]))?
 }

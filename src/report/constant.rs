@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::terms::Terms;
+use crate::ir::AttrTypeWalker;
 use crate::ir::{Attribute, AttributeKind, Entity, Operation, Result, Type};
 use crate::layout::Builtin;
 use crate::target::Addr;
@@ -33,7 +33,7 @@ impl<'c> Constant<'c> {
     }
 
     /// Those in `op`'s own attributes, at any depth, that `terms` has not met.
-    pub fn held_by(op: Operation<'c>, terms: &mut Terms) -> Vec<Self> {
+    pub fn held_by(op: Operation<'c>, terms: &mut AttrTypeWalker) -> Vec<Self> {
         let mut found = Vec::new();
         for attribute in op.held_attributes() {
             terms.walk(Entity::Attribute(attribute), |part| match part {

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use super::summary::Detail;
 use super::{Fidelity, Line, Remarks, Renderer};
 use crate::escape::printable;
-use crate::ir::{Damage, Entity, Held};
+use crate::ir::{Damage, Entity, Referent};
 
 /// A list with this many wild elements in a row is uninitialised, and is given up.
 const MAX_BAD_ELEMENTS: u32 = 3;
@@ -38,48 +38,56 @@ impl Line {
 
 impl Renderer {
     /// `held` in at most about `limit` bytes.
-    pub fn show(&self, held: Held, view: View, limit: usize) -> Line {
-        self.show_as(held, view, Detail::Full, limit)
+    pub fn show(&self, referent: Referent, view: View, limit: usize) -> Line {
+        self.show_as(referent, view, Detail::Full, limit)
     }
 
     /// Writes all of `held`, and a newline.
-    pub fn dump_held(&self, held: Held, out: &mut (dyn Write + Send)) -> io::Result<Fidelity> {
-        if let Held::Entity(entity) = held {
+    pub fn dump_referent(
+        &self,
+        referent: Referent,
+        out: &mut (dyn Write + Send),
+    ) -> io::Result<Fidelity> {
+        if let Referent::Entity(entity) = referent {
             return self.dump(entity, &Remarks::default(), out);
         }
-        let line = self.show(held, View::Text, usize::MAX);
+        let line = self.show(referent, View::Text, usize::MAX);
         writeln!(out, "{}", line.text).map(|()| line.fidelity)
     }
 
-    fn show_as(&self, held: Held, view: View, detail: Detail, limit: usize) -> Line {
-        match (held, view) {
-            (Held::Entity(entity), View::Text) => self.summary_with(entity, detail, limit),
-            (Held::Entity(entity), View::Storage { pretty }) => self.storage(entity, pretty, limit),
-            (Held::Operand(operand), _) => {
-                self.show_as(Held::Entity(Entity::Value(operand.value())), view, detail, limit)
+    fn show_as(&self, referent: Referent, view: View, detail: Detail, limit: usize) -> Line {
+        match (referent, view) {
+            (Referent::Entity(entity), View::Text) => self.summary_with(entity, detail, limit),
+            (Referent::Entity(entity), View::Storage { pretty }) => {
+                self.storage(entity, pretty, limit)
             }
-            (Held::Named(named), View::Text) => self.named_summary(named, limit),
-            (Held::Named(named), View::Storage { pretty }) => {
+            (Referent::Operand(operand), _) => {
+                self.show_as(Referent::Entity(Entity::Value(operand.value())), view, detail, limit)
+            }
+            (Referent::Named(named), View::Text) => self.named_summary(named, limit),
+            (Referent::Named(named), View::Storage { pretty }) => {
                 self.named_storage(named, pretty, limit)
             }
-            (Held::OperationName(name), _) => Line::exact(name.to_string()),
-            (Held::TypeId(_, Some(class)), _) => {
+            (Referent::OperationName(name), _) => Line::exact(name.to_string()),
+            (Referent::TypeId(_, Some(class)), _) => {
                 Line::exact(format!("mlir::TypeID::get<{}>()", printable(class)))
             }
-            (Held::TypeId(addr, None), _) => Line::mark(format_args!("unnamed TypeID {addr}")),
-            (Held::Datum(cx, datum), _) => self.datum_summary(cx, datum, limit),
-            (Held::List(items), _) => self.show_list(items, view, limit),
+            (Referent::TypeId(addr, None), _) => Line::mark(format_args!("unnamed TypeID {addr}")),
+            (Referent::FieldValue(cx, field_value), _) => {
+                self.datum_summary(cx, field_value, limit)
+            }
+            (Referent::List(items), _) => self.show_list(items, view, limit),
             (
-                Held::Broken(Damage::Null("type" | "attribute" | "location" | "value")),
+                Referent::Broken(Damage::Null("type" | "attribute" | "location" | "value")),
                 View::Storage { pretty },
             ) => Line::exact(if pretty { "{\n  impl = 0x0\n}" } else { "{impl = 0x0}" }),
-            (Held::Broken(damage), _) => Line::mark(damage),
+            (Referent::Broken(damage), _) => Line::mark(damage),
         }
     }
 
     fn show_list<'c>(
         &self,
-        items: impl Iterator<Item = Held<'c>>,
+        items: impl Iterator<Item = Referent<'c>>,
         view: View,
         limit: usize,
     ) -> Line {
@@ -91,7 +99,7 @@ impl Renderer {
                 line.push(&Line::mark("..."));
                 break;
             }
-            let is_bad = matches!(&item, Held::Broken(why) if !matches!(why, Damage::Null(_)));
+            let is_bad = matches!(&item, Referent::Broken(why) if !matches!(why, Damage::Null(_)));
             bad_in_a_row = if is_bad { bad_in_a_row + 1 } else { 0 };
             let shown = self.show_as(item, view, Detail::Brief, room);
             line.push(&shown);

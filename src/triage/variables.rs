@@ -1,7 +1,7 @@
 //! The MLIR handles among a frame's arguments and locals, where DWARF locates them.
 
 use crate::debuginfo::{Frame, FrameVariable};
-use crate::ir::{Damage, Entity, Handle, Held, Operation, Snapshot};
+use crate::ir::{Damage, Entity, Handle, Operation, Referent, Snapshot};
 use crate::layout::{Described, HandleClass, may_hold_mlir};
 
 pub struct Variable<'c> {
@@ -26,10 +26,10 @@ pub fn of<'c>(snapshot: &'c Snapshot, frame: &Frame) -> Vec<Variable<'c>> {
         if class.container.is_some() || !(1..=words.len()).contains(&class.words()) {
             return None;
         }
-        let entity = match snapshot.held(Handle::from_words(class, &words)) {
-            Held::Entity(Entity::Value(value)) if value.kind().is_err() => return None,
-            Held::Broken(Damage::Null(_)) if is_argument && class.is_certain() => None,
-            held => Some(held.entity()?),
+        let entity = match snapshot.referent(Handle::from_words(class, &words)) {
+            Referent::Entity(Entity::Value(value)) if value.kind().is_err() => return None,
+            Referent::Broken(Damage::Null(_)) if is_argument && class.is_certain() => None,
+            referent => Some(referent.entity()?),
         };
         Some(Variable { name, inline_depth, is_argument, entity })
     };

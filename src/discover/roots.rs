@@ -1,18 +1,14 @@
 //! The ops that have no parent: which there are, which matter, and in what order.
 
 use std::cmp::Reverse;
-use std::fmt;
 
 use serde::Serialize;
 
 use super::heap::looks_freed;
 use super::scan::Pattern;
-use super::table::table;
-use crate::escape::{printable, printable_path};
-use crate::ir::{Entity, Operation, Region, Snapshot};
-use crate::layout::{Unfit, own_integer_type_id};
-use crate::print::Renderer;
-use crate::target::Addr;
+use crate::escape::printable_path;
+use crate::ir::{Operation, Region, Snapshot};
+use crate::layout::{Undecodable, own_integer_type_id};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -45,7 +41,7 @@ impl Root<'_> {
 #[derive(Debug, thiserror::Error)]
 pub enum NoRoots {
     #[error("cannot decode the MLIR in this process: {0}")]
-    Unfit(Unfit),
+    Undecodable(Undecodable),
     #[error("found no MLIR operation, but {0} is needed and missing; supply it with --sysroot")]
     MissingFile(String),
     #[error("found no MLIR operation in what is left of this truncated core; dump it again")]
@@ -140,76 +136,16 @@ fn why_none(snapshot: &Snapshot) -> NoRoots {
     let has_mlir = |module| own_integer_type_id(snapshot.program(), module).is_some();
     let missing = (modules.iter().filter(|module| module.file.is_err()))
         .max_by_key(|module| module.range.end - module.range.start);
-    match (snapshot.unfit_contexts().pop(), missing) {
+    match (snapshot.undecodable_contexts().pop(), missing) {
         _ if snapshot.target().is_truncated() => NoRoots::Truncated,
         // The symbols that would name the types are in the missing file, not stripped.
-        (Some((_, Unfit::NoTypeNames)), Some(missing)) => {
+        (Some((_, Undecodable::NoTypeNames)), Some(missing)) => {
             NoRoots::MissingFile(printable_path(&missing.path))
         }
-        (Some((_, unfit)), _) => NoRoots::Unfit(unfit),
+        (Some((_, why)), _) => NoRoots::Undecodable(why),
         _ if snapshot.contexts().next().is_some() => NoRoots::NoOperations,
         (_, Some(missing)) => NoRoots::MissingFile(printable_path(&missing.path)),
         _ if modules.iter().any(has_mlir) => NoRoots::NoOperations,
         _ => NoRoots::NoMlir,
-    }
-}
-
-/// `irdump roots`
-#[derive(Serialize)]
-pub struct RootsReport {
-    roots: Vec<Row>,
-}
-
-#[derive(Serialize)]
-struct Row {
-    number: usize,
-    kind: RootKind,
-    current: bool,
-    name: String,
-    symbol: Option<String>,
-    ops: usize,
-    location: String,
-    address: Addr,
-    context: Addr,
-}
-
-impl RootsReport {
-    pub fn new(roots: &[Root], renderer: &Renderer) -> Self {
-        const LOCATION_WIDTH: usize = 120;
-        let row = |(number, &Root { op, kind, is_current }): (usize, &Root)| Row {
-            number,
-            kind,
-            current: is_current,
-            name: op.name().to_string(),
-            symbol: op.symbol_name().map(printable),
-            ops: op.walk().count(),
-            location: renderer.summary(Entity::Location(op.location()), LOCATION_WIDTH).text,
-            address: op.addr(),
-            context: op.context().addr(),
-        };
-        Self { roots: roots.iter().enumerate().map(row).collect() }
-    }
-}
-
-impl fmt::Display for RootsReport {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let row = |row: &Row| {
-            let kind = match row.kind {
-                RootKind::TopLevel => "top-level",
-                RootKind::Detached => "detached",
-                RootKind::Internal => "internal",
-            };
-            [
-                row.number.to_string(),
-                format!("{kind}{}", if row.current { ", current" } else { "" }),
-                row.symbol
-                    .as_ref()
-                    .map_or(row.name.clone(), |name| format!("{} @{name}", row.name)),
-                row.ops.to_string(),
-                row.address.to_string(),
-                row.location.clone(),
-            ]
-        };
-        table(f, ["ROOT", "KIND", "OP", "OPS", "ADDRESS", "LOCATION"], self.roots.iter().map(row))
     }
 }

@@ -3,7 +3,7 @@
 use super::activity::{PassName, text};
 use super::names::{clip, shorten};
 use super::{Triage, message};
-use crate::analysis::looks_freed;
+use crate::discover::looks_freed;
 use crate::escape::printable;
 use crate::ir::{Location, Operation, OperationName};
 use crate::print::{Remarks, Renderer};

@@ -16,8 +16,8 @@ use std::fmt::{self, Display};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
-use super::terms::Terms;
 use crate::escape::printable;
+use crate::ir::AttrTypeWalker;
 use crate::ir::{Block, Context, Damage, Entity, Operation};
 use crate::print::{Renderer, count};
 use crate::target::{self, Addr};
@@ -107,7 +107,7 @@ impl Check {
             definitions: FxHashMap::default(),
             listed: FxHashSet::default(),
             unlistable: FxHashSet::default(),
-            terms: Terms::default(),
+            terms: AttrTypeWalker::default(),
         };
         for &root in roots {
             checker.structure(root);
@@ -134,7 +134,7 @@ struct Checker<'r, 'c> {
     listed: FxHashSet<Addr>,
     /// The values and blocks whose use lists could not be followed to the end.
     unlistable: FxHashSet<Addr>,
-    terms: Terms,
+    terms: AttrTypeWalker,
 }
 
 #[derive(Clone, Copy)]

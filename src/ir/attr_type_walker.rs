@@ -2,16 +2,16 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::ir::{Damage, Entity};
+use super::{Damage, Entity};
 use crate::target::Addr;
 
 /// Remembers what it has walked, so that a whole module costs one visit to each.
 #[derive(Default)]
-pub struct Terms {
+pub struct AttrTypeWalker {
     seen: FxHashSet<Addr>,
 }
 
-impl Terms {
+impl AttrTypeWalker {
     /// Visits those that are new among `start` and all inside it. One that cannot be read comes
     /// with its damage, each time, and ends the list that it is in: the length may be what is wrong.
     pub fn walk<'c>(

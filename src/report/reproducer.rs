@@ -4,11 +4,11 @@ use std::io::{self, Write};
 
 use rustc_hash::FxHashSet;
 
-use super::crash::{PassName, Triage};
-use super::terms::Terms;
+use crate::ir::AttrTypeWalker;
 use crate::ir::{AttributeKind, Entity, Operation, Region, Resource};
 use crate::layout::Builtin;
 use crate::print::{Fidelity, Remarks, Renderer};
+use crate::triage::{PassName, Triage};
 
 const MODULE: &[u8] = b"builtin.module";
 
@@ -115,7 +115,7 @@ struct Needs<'c> {
 impl<'c> Needs<'c> {
     fn of(root: Operation<'c>) -> Self {
         let (mut needs, mut terms, mut keys) =
-            (Self::default(), Terms::default(), FxHashSet::default());
+            (Self::default(), AttrTypeWalker::default(), FxHashSet::default());
         for op in root.walk() {
             needs.unregistered_dialects |= !op.name().has_dialect();
             for start in terms_of(op) {
