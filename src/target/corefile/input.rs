@@ -151,7 +151,7 @@ impl Codec {
                 Box::new(UntilCut(decoder))
             }
             Self::Lz4 => Box::new(UntilCut(Lz4Frames(lz4_flex::frame::FrameDecoder::new(packed)))),
-            Self::Xz => Box::new(UntilCut(liblzma::bufread::XzDecoder::new_multi_decoder(packed))),
+            Self::Xz => Box::new(UntilCut(lzma_rust2::XzReader::new(packed, true))),
             Self::Gzip => Box::new(UntilCut(flate2::bufread::MultiGzDecoder::new(packed))),
         })
     }
