@@ -17,6 +17,8 @@ SYSTEM_PREFIX = Path(f"/usr/lib/llvm-{SYSTEM_RELEASE}")
 DEBIAN_RELEASES = (15, 16, 19)
 CONDA_RELEASES = (17, 20, 21)
 WHEELS = {"triton": "3.9.0", "iree-base-compiler": "3.14.0", "jax": "0.10.2"}
+#: Their libraries lie in wheels that they depend on.
+SPLIT_WHEELS = ("nvidia-cutlass-dsl",)
 
 
 @dataclass(frozen=True)
@@ -54,12 +56,19 @@ def toolchain(release: int | None = None) -> Toolchain:
 
 
 def wheel(name: str) -> Path:
-    """A directory for PYTHONPATH that holds the pinned wheel and its dependencies."""
-    if name not in WHEELS:
+    """A directory for PYTHONPATH that holds a wheel.
+
+    A pinned wheel's name gives it with its dependencies, and NAME==VERSION gives that one alone.
+    """
+    name, _, version = name.partition("==")
+    if not version and name not in WHEELS:
         raise Error(f"no pinned wheel named {name}; there are {list(WHEELS)}")
-    home = BUILD / "wheels" / f"{name}-{WHEELS[name]}"
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
-    _fetch_once(home, lambda: _run(*pip, "--target", home, f"{name}=={WHEELS[name]}"))
+    if version and name not in SPLIT_WHEELS:
+        pip += ["--no-deps", "--no-compile"]
+    version = version or WHEELS[name]
+    home = BUILD / "wheels" / f"{name}-{version}"
+    _fetch_once(home, lambda: _run(*pip, "--target", home, f"{name}=={version}"))
     return home.resolve()
 
 
