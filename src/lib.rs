@@ -2,7 +2,7 @@
 //!
 //! The supported interfaces are the `irdump` command, the debugger scripts and the Python
 //! module. The layers below are private, and each uses only those before it: `target`,
-//! `debuginfo`, `layout`, `ir`, `sandbox`, `print`, `discover`, `triage`, `report`, and the front ends.
+//! `debuginfo`, `runtime`, `layout`, `ir`, `sandbox`, `print`, `discover`, `triage`, `report`, and the front ends.
 
 mod cli;
 #[cfg_attr(not(feature = "python"), expect(dead_code, unused_imports))]
@@ -20,6 +20,7 @@ mod progress;
 #[cfg(feature = "python")]
 mod python;
 mod report;
+mod runtime;
 mod sandbox;
 mod save;
 mod session;

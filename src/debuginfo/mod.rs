@@ -12,7 +12,6 @@
 
 mod binary;
 mod cache;
-mod code;
 mod copies;
 mod die;
 mod dwarf;
@@ -41,7 +40,7 @@ pub use copies::copy_relocations;
 pub use lines::SourceFrame;
 pub use locate::DebugOptions;
 pub use program::{Global, Program};
-pub use symbols::Symbol;
+pub use symbols::{Symbol, demangle};
 pub use types::{Kind, Type};
 pub use unwind::{FoundBy, Frame, Stack, StackEnd};
 pub use variables::FrameVariable;

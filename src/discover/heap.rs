@@ -1,17 +1,12 @@
 //! Tells live ops from the remains of freed ones.
 //!
 //! Destroying an op empties its regions and unlinks its operands, whatever the allocator.
-//! glibc's `malloc` says more: each chunk has its size before it, the next chunk says whether
-//! it is in use, and a free one has links written over its first words.
+//! glibc's `malloc` also says whether the op's chunk is in use.
 
 use std::ops::Range;
 
 use crate::ir::{Operation, Type};
-use crate::target::{Addr, PAGE, Target};
-
-const PREVIOUS_IN_USE: u64 = 1;
-const IS_MMAPPED: u64 = 2;
-const FLAGS: u64 = 7;
+use crate::runtime::glibc::chunk_in_use;
 
 /// Whether `op` shows signs of having been destroyed. An op in a block never does.
 pub fn looks_freed(op: Operation) -> bool {
@@ -53,43 +48,4 @@ fn is_allocated(op: Operation) -> bool {
 
 fn uses_glibc(op: Operation) -> bool {
     chunk_in_use(op.context().target(), op.name().addr).is_some_and(|size| size <= 1024)
-}
-
-/// The usable size of the chunk whose data starts at `data`, unless it is free or no chunk.
-fn chunk_in_use(target: &dyn Target, data: Addr) -> Option<u64> {
-    let header = target.u64(data - 8).ok()?;
-    let size = Some(header & !FLAGS).filter(|size| *size >= 32 && size.is_multiple_of(16))?;
-    let in_use =
-        header & IS_MMAPPED != 0 || target.u64(data + size - 8).ok()? & PREVIOUS_IN_USE != 0;
-    // A chunk that merged with a free one before it keeps its header, but that one has grown.
-    let is_merged = header & (PREVIOUS_IN_USE | IS_MMAPPED) == 0 && {
-        let previous = target.u64(data - 16).ok()?;
-        target.u64(data - previous - 8).ok()? & !FLAGS != previous
-    };
-    (in_use && !is_merged).then_some(size - 8)
-}
-
-/// The parts of a mapping that are not the insides of allocations that glibc mapped one by
-/// one. Those hold weights and buffers; an op is always an allocation of its own.
-pub fn without_large_allocations(target: &dyn Target, mapping: Range<Addr>) -> Vec<Range<Addr>> {
-    /// An op with tens of thousands of results is mapped like this too, and lies after them.
-    const SEARCHED_ANYWAY: u64 = 2 << 20;
-    let (mut parts, mut start, mut next) = (Vec::new(), mapping.start, mapping.start);
-    while let (Ok(0), Ok(header)) = (target.u64(next), target.u64(next + 8)) {
-        let size = header & !FLAGS;
-        let fits = size > 0 && size.is_multiple_of(PAGE) && size <= mapping.end - next;
-        if header & FLAGS != IS_MMAPPED || !fits {
-            break;
-        }
-        if size > 4 * SEARCHED_ANYWAY {
-            parts.push(start..next + SEARCHED_ANYWAY);
-            start = next + size;
-        }
-        next = next + size;
-        if next == mapping.end {
-            break;
-        }
-    }
-    parts.push(start..mapping.end);
-    parts
 }

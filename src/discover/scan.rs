@@ -8,10 +8,10 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::heap;
 use crate::layout::{OperationLayout, Slot};
 use crate::parallel;
 use crate::progress::Progress;
+use crate::runtime::glibc;
 use crate::target::{Addr, Mapping, Target};
 
 /// How much one thread takes at a time.
@@ -45,7 +45,7 @@ impl Pattern {
     pub fn find(self, target: &dyn Target) -> Vec<Addr> {
         let overlap = self.words as u64 * 8 - 8;
         let shares: Vec<Range<Addr>> = (target.mappings().iter().filter(|m| may_be_heap(m)))
-            .flat_map(|mapping| heap::without_large_allocations(target, mapping.range.clone()))
+            .flat_map(|mapping| glibc::without_large_allocations(target, mapping.range.clone()))
             .flat_map(|Range { start, end }| {
                 let share = SHARE * (end - start).div_ceil(SHARE * MAX_SHARES).max(1);
                 let starts = (start.0..end.0).step_by(share as usize);

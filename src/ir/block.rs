@@ -3,6 +3,7 @@
 use super::list::List;
 use super::value::uses;
 use super::{Context, Damage, Operand, Operation, Result, Value};
+use crate::runtime::cxx;
 use crate::target::Addr;
 
 #[derive(Clone, Copy)]
@@ -53,8 +54,7 @@ impl<'c> Block<'c> {
 
     pub fn arguments(self) -> Result<Vec<Value<'c>>> {
         let (target, layout) = (self.cx.target(), self.cx.structure());
-        let vector = self.arguments_at();
-        let (begin, end) = (target.pointer(vector)?, target.pointer(vector + 8)?);
+        let (begin, end) = cxx::vector(target, self.arguments_at())?;
         if begin == end {
             return Ok(Vec::new());
         }

@@ -8,7 +8,7 @@ use super::record::Record;
 use super::storage::Abstract;
 use super::{Bytes, Damage, Result};
 use crate::debuginfo::Program;
-use crate::layout::{Class, Dialect, Family, Layouts, Quirks, Structure, TypeIds};
+use crate::layout::{Class, Dialect, Family, Layouts, Quirks, Structure, TypeIds, llvm};
 use crate::target::{Addr, Target};
 
 /// The most elements in any list. The longest real ones are dense arrays of a few million.
@@ -156,15 +156,15 @@ impl Context {
 
     /// The `InterfaceMap` at `at`: a `SmallVector` of TypeIDs, each with its concept.
     pub(super) fn interface_map(&self, at: Addr) -> Option<Vec<(Addr, Addr)>> {
-        const MAX_INTERFACES: u32 = 256;
-        let count = self.target.u32(at + 8).ok()?.min(MAX_INTERFACES);
-        let words = self.words(self.target.pointer(at).ok()?, u64::from(count) * 2).ok()?;
+        const MAX_INTERFACES: u64 = 256;
+        let (first, count) = llvm::small_vector(self.target(), at, 4).ok()?;
+        let words = self.words(first, count.min(MAX_INTERFACES) * 2).ok()?;
         Some(words.as_chunks().0.iter().map(|&[id, concept]| (Addr(id), Addr(concept))).collect())
     }
 
     /// The pointer and length at `at`: an `ArrayRef` or a `StringRef`.
     pub(super) fn span(&self, at: Addr) -> Result<(Addr, u64)> {
-        Ok((self.target.pointer(at)?, self.target.u64(at + 8)?))
+        Ok(llvm::span(self.target(), at)?)
     }
 
     /// The text of the `StringRef` at `at`.

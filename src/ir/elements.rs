@@ -5,7 +5,9 @@ use std::ops::Range;
 
 use super::record::Record;
 use super::{Attribute, Bytes, Context, Damage, Result, Signedness, Type, TypeKind};
+use crate::layout::llvm::SPAN_SIZE;
 use crate::layout::{Builtin, FLOAT_FORMATS, FloatFormat, names};
+use crate::runtime::cxx;
 use crate::target::Addr;
 
 /// The type of one number.
@@ -94,7 +96,7 @@ impl<'c> DenseElements<'c> {
         let Some((shape, element)) = ty.shaped()? else { return Ok(None) };
         let count = element_count(&shape).ok_or_else(invalid)?;
         let (first, len) = record.span("data")?;
-        let raw = first..first + cx.extent(first, len, if is_strings { 16 } else { 1 })?;
+        let raw = first..first + cx.extent(first, len, if is_strings { SPAN_SIZE } else { 1 })?;
         // Trunk no longer stores the flag, and no longer packs `i1`.
         let flag = record.has("isSplat").then(|| record.number("isSplat")).transpose()?;
 
@@ -154,7 +156,7 @@ impl<'c> DenseElements<'c> {
                 Ok(self.cx.target().bytes(self.raw.start + index * stride, stride as usize)?)
             }
             ElementData::Bits => self.bit(index),
-            ElementData::Strings => self.cx.string(self.raw.start + index * 16),
+            ElementData::Strings => self.cx.string(self.raw.start + index * SPAN_SIZE),
         }
     }
 
@@ -230,8 +232,7 @@ impl<'c> Resource<'c> {
         let cx = self.cx;
         let blob = cx.with_record(names::BLOB_ENTRY, self.addr, |entry| entry.at("blob"))?;
         cx.with_record(names::BLOB, blob, |blob| {
-            // It is a `std::optional`, whose flag follows the value.
-            if cx.target().array(blob.end())? == [0] {
+            if !cxx::has_value(cx.target(), blob.addr, blob.end() - blob.addr)? {
                 return Ok(None);
             }
             let (first, len) = blob.span("data")?;

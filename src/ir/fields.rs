@@ -5,7 +5,8 @@ use super::{
     AffineExpr, AffineMap, Attribute, Bytes, Context, Damage, Float, Integer, IntegerSet, Location,
     LocationKind, Result, Storage, Type, Value,
 };
-use crate::layout::{Builtin, Class, Element, Field, Shape, names};
+use crate::layout::{Builtin, Class, Element, Field, Shape, llvm, names};
+use crate::runtime::cxx;
 use crate::target::Addr;
 
 /// Each field's name and value, in order.
@@ -101,11 +102,11 @@ impl<'c> FieldValue<'c> {
             Shape::IntegerSet => Self::IntegerSet(IntegerSet::at(cx, target.pointer(at)?)?),
             Shape::ArrayRef(element) => list("llvm::ArrayRef", cx.span(at)?, element)?,
             Shape::SmallVector { element, length_size } => {
-                let span = (target.pointer(at)?, unsigned(at + 8, *length_size)?);
+                let span = llvm::small_vector(target, at, *length_size)?;
                 list("llvm::SmallVector", span, element)?
             }
             Shape::Vector(element) => {
-                let (begin, end) = (target.pointer(at)?, target.pointer(at + 8)?);
+                let (begin, end) = cxx::vector(target, at)?;
                 list(
                     "std::vector",
                     (begin, (end - begin) / u64::from(element.size.max(1))),
@@ -113,9 +114,9 @@ impl<'c> FieldValue<'c> {
                 )?
             }
             Shape::Array { element, count } => list("array", (at, (*count).into()), element)?,
-            Shape::Optional(value) => match unsigned(at + value.size.into(), 1)? {
-                0 => Self::Absent,
-                _ => Self::at(cx, at, &value.shape),
+            Shape::Optional(value) => match cxx::has_value(target, at, value.size.into())? {
+                false => Self::Absent,
+                true => Self::at(cx, at, &value.shape),
             },
             Shape::Struct(class) => Self::Struct(fields_of(cx, at, class)),
             Shape::Opaque => Self::Opaque,

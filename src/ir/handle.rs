@@ -314,7 +314,7 @@ impl Snapshot {
         length: u64,
     ) -> Result<Referent<'_>> {
         let (count, capacity) = match container.has_capacity {
-            true => (length & u64::from(u32::MAX), length >> 32),
+            true => crate::layout::llvm::length_and_capacity(length),
             false => (length, length),
         };
         if count > capacity.min(MAX_LENGTH) {

@@ -5,7 +5,7 @@
 use std::ops::Range;
 
 use super::{Context, Operation, Snapshot};
-use crate::layout::{pass, pattern};
+use crate::layout::{llvm, pass, pattern};
 use crate::target::Addr;
 
 /// A pass that has been started on an op.
@@ -25,8 +25,8 @@ impl<'c> Pass<'c> {
         program.virtual_function(addr, pass::GET_NAME)?;
         let pointer = |at: Addr| target.pointer(at).ok();
         let closure = pass::EXECUTOR_WORDS.map(|word| addr + word * 8).find_map(|executor| {
-            let closure = pointer(executor + 8).filter(|closure| frame.contains(closure))?;
-            program.is_code(pointer(executor)?).then_some(closure)
+            let (function, closure) = llvm::function_ref(target, executor).ok()?;
+            (frame.contains(&closure) && program.is_code(function)).then_some(closure)
         })?;
         (0..pass::CAPTURES).filter_map(|index| pointer(closure + index * 8)).find(|&info| {
             frame.contains(&info) && pointer(info + pass::PARENT_PASS) == Some(addr)
@@ -104,10 +104,7 @@ impl<'c> Pattern<'c> {
     pub fn name(self) -> Option<Vec<u8>> {
         const MAX_NAME: u64 = 4096;
         let field = self.addr + pattern::IN_REWRITE_PATTERN + pattern::DEBUG_NAME;
-        let debug_name = (self.cx.span(field).ok())
-            .filter(|(_, len)| (1..=MAX_NAME).contains(len))
-            .and_then(|_| self.cx.string(field).ok());
-        debug_name
+        llvm::string(self.cx.target(), field, MAX_NAME)
             .map(Vec::from)
             .or_else(|| Some(self.cx.program().dynamic_class(self.addr)?.into()))
     }

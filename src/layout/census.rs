@@ -7,14 +7,12 @@
 
 use std::collections::BTreeSet;
 
+use super::llvm::{self, DenseMap};
 use super::schema::Class;
 use crate::target::{Addr, Fault, Target};
 
 /// How much of `MLIRContextImpl` is searched. It is about 1.3 kB.
 const CONTEXT_WORDS: u64 = 320;
-/// Where a `DenseMap` keeps its numbers of entries and of buckets, from release to release.
-const COUNT_OFFSETS: [(u64, u64); 3] = [(16, 20), (8, 16), (8, 12)];
-const MAX_BUCKETS: u32 = 1 << 16;
 const MAX_DIALECT_NAME: u64 = 256;
 
 /// A `mlir::Dialect`.
@@ -30,8 +28,7 @@ impl Dialect {
     pub fn at(target: &dyn Target, class: &Class, addr: Addr) -> Option<Self> {
         let name_at = addr + class.offset("name")?;
         let context = target.pointer(addr + class.offset("context")?).ok()?;
-        let len = target.u64(name_at + 8).ok().filter(|n| (1..=MAX_DIALECT_NAME).contains(n))?;
-        let name = target.bytes(target.pointer(name_at).ok()?, len as usize).ok()?;
+        let name = llvm::string(target, name_at, MAX_DIALECT_NAME)?;
         let in_name = |byte: &u8| byte.is_ascii_alphanumeric() || b"_$.-".contains(byte);
         let is_polymorphic = target.module_at(target.pointer(addr).ok()?).is_some();
         // A context is one pointer. Once destroyed, it is null or a link of the allocator's.
@@ -105,7 +102,7 @@ impl Census {
                 continue;
             }
             taker.census.pointers.push(pointer);
-            for table in COUNT_OFFSETS.into_iter().filter_map(|at| Table::at(target, field, at)) {
+            for table in DenseMap::readings(target, field) {
                 taker.dialect_table(table);
                 taker.abstract_table(table);
             }
@@ -120,49 +117,6 @@ impl Census {
 
     pub fn builtin_dialect(&self) -> Option<&Dialect> {
         self.dialects.iter().find(|dialect| dialect.name == "builtin")
-    }
-}
-
-/// What may be a `DenseMap`.
-#[derive(Clone, Copy)]
-struct Table {
-    at: Addr,
-    entries: usize,
-    count: u64,
-    /// The word after the pointer to its buckets.
-    next: Addr,
-}
-
-impl Table {
-    fn at(target: &dyn Target, field: Addr, (entries, buckets): (u64, u64)) -> Option<Self> {
-        let is_plausible =
-            |count: &u32| count.is_power_of_two() && (4..=MAX_BUCKETS).contains(count);
-        Some(Self {
-            count: target.u32(field + buckets).ok().filter(is_plausible)?.into(),
-            entries: target.u32(field + entries).ok()? as usize,
-            at: target.pointer(field).ok()?,
-            next: target.pointer(field + 8).ok()?,
-        })
-    }
-
-    /// The address and last word of each bucket in use, given their size in words.
-    ///
-    /// Up to LLVM 22 a key says that its bucket is empty. Later a bitmap after the buckets does,
-    /// and an empty one keeps whatever was there, such as an entry of a table that was outgrown.
-    fn occupied(self, target: &dyn Target, size: u64) -> impl Iterator<Item = (Addr, Addr)> {
-        let bucket = move |index: u64| self.at + index * size * 8;
-        let bitmap = Some(self.next).filter(|&next| next == bucket(self.count));
-        let is_used = move |index: &u64| {
-            bitmap.is_none_or(|bits| {
-                target.array(bits + index / 8).is_ok_and(|[byte]| byte >> (index % 8) & 1 != 0)
-            })
-        };
-        ((0..self.count).filter(is_used).map(bucket))
-            .map_while(move |at| {
-                Some((at, target.pointer(at).ok()?, target.pointer(at + (size - 1) * 8).ok()?))
-            })
-            .filter(|(_, key, value)| !key.is_null() && key.0 >> 56 == 0 && !value.is_null())
-            .map(|(at, _, value)| (at, value))
     }
 }
 
@@ -184,9 +138,9 @@ impl Taker<'_> {
     }
 
     /// `DenseMap<StringRef, std::unique_ptr<Dialect>>`.
-    fn dialect_table(&mut self, table: Table) {
+    fn dialect_table(&mut self, table: DenseMap) {
         for (bucket, value) in table.occupied(self.target, 3).take(1024) {
-            if self.target.u64(bucket + 8).is_ok_and(|len| len <= MAX_DIALECT_NAME) {
+            if llvm::span(self.target, bucket).is_ok_and(|(_, len)| len <= MAX_DIALECT_NAME) {
                 self.is_dialect(value);
             }
         }
@@ -194,7 +148,7 @@ impl Taker<'_> {
 
     /// `DenseMap<TypeID, AbstractType *>`, or the same for attributes. An abstract starts with
     /// its dialect. The heap may be damaged, so a few misses do not disqualify.
-    fn abstract_table(&mut self, table: Table) {
+    fn abstract_table(&mut self, table: DenseMap) {
         const PATIENCE: usize = 64;
         const FEWEST_BUILTINS: usize = 12;
         let mut entries = Vec::new();

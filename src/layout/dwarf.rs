@@ -108,7 +108,8 @@ impl Reader<'_> {
             "llvm::ArrayRef" | "llvm::MutableArrayRef" => Shape::ArrayRef(element()?),
             "llvm::SmallVector" => {
                 let element = element()?;
-                Shape::SmallVector { length_size: if element.size < 4 { 8 } else { 4 }, element }
+                let length_size = super::llvm::small_vector_length_size(element.size);
+                Shape::SmallVector { length_size, element }
             }
             "std::vector" => Shape::Vector(element().filter(|of| *of.shape != Shape::Bool)?),
             "std::optional" | "llvm::Optional" => Shape::Optional(element()?),

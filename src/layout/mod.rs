@@ -14,8 +14,10 @@ mod classes;
 mod drivers;
 mod dwarf;
 mod float;
+pub mod functions;
 mod generate;
 mod handles;
+pub mod llvm;
 pub mod names;
 mod nesting;
 mod quirks;
@@ -175,9 +177,7 @@ impl Layouts {
 /// The name that an abstract type or attribute was registered under, in releases that keep it.
 pub fn registered_name(target: &dyn Target, class: &Class, addr: Addr) -> Option<String> {
     const MAX_NAME: u64 = 512;
-    let field = addr + class.offset("name")?;
-    let len = target.u64(field + 8).ok().filter(|len| (1..=MAX_NAME).contains(len))?;
-    Some(printable(target.bytes(target.pointer(field).ok()?, len as usize).ok()?))
+    llvm::string(target, addr + class.offset("name")?, MAX_NAME).map(printable)
 }
 
 /// The distinct layouts that `mlir::Operation` may have in `program`: those of the releases,

@@ -12,7 +12,7 @@ use super::classes::{Classes, Origin, Sourced};
 use super::release::{Catalog, Release};
 use super::schema::{Class, Field, Shape};
 use super::structure::Structure;
-use super::{Layouts, Quirks, Undecodable, names, registered_name, type_id};
+use super::{Layouts, Quirks, Undecodable, llvm, names, registered_name, type_id};
 use crate::debuginfo::Program;
 use crate::target::{Addr, Module, Target};
 
@@ -264,7 +264,7 @@ impl Cached<'_> {
             let (ty, value) = (class.offset("type")?, class.offset("value")?);
             Some(strings(&base)?.into_iter().any(|at| {
                 target.pointer(at + ty).is_ok_and(|ty| none.contains(&ty))
-                    && target.u64(at + value + 8) == Ok(0)
+                    && llvm::span(target, at + value).is_ok_and(|(_, len)| len == 0)
             }))
         })?;
         Ok(())

@@ -22,29 +22,13 @@ use std::time::Duration;
 use super::Failure;
 use super::wire::{SCRATCH_SIZE, request};
 use crate::debuginfo::{Program, Symbol};
+use crate::runtime::glibc::{TUNED_FUNCTIONS, is_glibc};
 use crate::target::{Addr, Arch, Target};
 use exchange::{Exchange, Peer};
 use image::Image;
 use limits::Limits;
 use patches::Patches;
 use process::Child;
-
-/// Functions for which glibc chose code to suit the target's processor, and the child's own.
-const TUNED_FUNCTIONS: &[(&str, &str)] = &[
-    // `memcpy` is the same code.
-    ("memmove", "memmove"),
-    ("mempcpy", "mempcpy"),
-    ("memset", "memset"),
-    ("memcmp", "memcmp"),
-    ("__memcmpeq", "memcmp"),
-    ("memchr", "memchr"),
-    ("strlen", "strlen"),
-    ("strnlen", "strnlen"),
-    ("strcmp", "strcmp"),
-    ("strncmp", "strncmp"),
-    ("strchr", "strchr"),
-    ("strchrnul", "strchrnul"),
-];
 
 /// The functions of the child that callers may use.
 #[derive(Clone, Copy)]
@@ -188,9 +172,8 @@ impl Machine {
         if std::mem::replace(&mut self.has_portable_strings, true) {
             return false;
         }
-        let is_glibc = |module: &&_| program.symbol_in(module, "gnu_get_libc_version").is_some();
         let mut changed = false;
-        for glibc in program.target().modules().iter().filter(is_glibc) {
+        for glibc in program.target().modules().iter().filter(|module| is_glibc(program, module)) {
             for &(name, stand_in) in TUNED_FUNCTIONS {
                 // The symbol is an indirect function: it returns the code that it chose.
                 if let Some(resolver) = program.symbol_in(glibc, name)

@@ -10,6 +10,8 @@ use std::ops::Range;
 
 use super::image::Image;
 use crate::debuginfo::{Program, Symbol};
+use crate::runtime::x86_64::{BREAKPOINT, JUMP_SIZE, is_padding, jump};
+use crate::runtime::{cxx, glibc};
 use crate::sandbox::Failure;
 use crate::target::{Addr, Target};
 
@@ -19,7 +21,7 @@ type StandIns = &'static [(&'static str, &'static [&'static str])];
 /// A module is searched for a family only if it has the first name: a miss in a large symbol
 /// table is slow.
 const FAMILIES: [(&str, StandIns); 3] =
-    [("malloc", C_RUNTIME), ("_Znwm", CPP_RUNTIME), ("pthread_mutex_lock", LOCKS)];
+    [("malloc", C_RUNTIME), (cxx::NEW[0], CPP_RUNTIME), (glibc::LOCKS[0], LOCKS)];
 
 const C_RUNTIME: StandIns = &[
     ("allocate", &["malloc"]),
@@ -33,29 +35,13 @@ const C_RUNTIME: StandIns = &[
     ("aborted", &["abort", "exit", "__assert_fail"]),
 ];
 
-const CPP_RUNTIME: StandIns = &[
-    ("allocate", &["_Znwm", "_Znam", "_ZnwmRKSt9nothrow_t", "_ZnamRKSt9nothrow_t"]),
-    ("new_aligned", &["_ZnwmSt11align_val_t", "_ZnwmSt11align_val_tRKSt9nothrow_t"]),
-    ("new_aligned", &["_ZnamSt11align_val_t", "_ZnamSt11align_val_tRKSt9nothrow_t"]),
-    ("release", &["_ZdlPv", "_ZdlPvm", "_ZdlPvSt11align_val_t", "_ZdlPvmSt11align_val_t"]),
-    ("release", &["_ZdaPv", "_ZdaPvm", "_ZdaPvSt11align_val_t", "_ZdaPvmSt11align_val_t"]),
-    ("release", &["_ZdlPvRKSt9nothrow_t", "_ZdlPvSt11align_val_tRKSt9nothrow_t"]),
-    ("release", &["_ZdaPvRKSt9nothrow_t", "_ZdaPvSt11align_val_tRKSt9nothrow_t"]),
-];
+const CPP_RUNTIME: StandIns =
+    &[("allocate", cxx::NEW), ("new_aligned", cxx::NEW_ALIGNED), ("release", cxx::DELETE)];
 
-const LOCKS: StandIns = &[
-    ("return_zero", &["pthread_mutex_lock", "pthread_mutex_trylock", "pthread_mutex_unlock"]),
-    ("return_zero", &["pthread_rwlock_rdlock", "pthread_rwlock_tryrdlock"]),
-    ("return_zero", &["pthread_rwlock_wrlock", "pthread_rwlock_trywrlock"]),
-    ("return_zero", &["pthread_rwlock_unlock", "pthread_spin_lock"]),
-];
+const LOCKS: StandIns = &[("return_zero", glibc::LOCKS)];
 
 /// AddressSanitizer keeps its shadow out of cores. Zeros there mean that all memory is valid.
 static ASAN_SHADOW: Range<Addr> = Addr(0x7fff_8000)..Addr(0x1000_7fff_8000);
-
-/// The size of `movabs rax, to; jmp rax`, which is the longest patch.
-const JUMP_SIZE: u64 = 12;
-const INT3: u8 = 0xcc;
 
 /// Changes to make to pages on their way to the child.
 #[derive(Default)]
@@ -99,28 +85,21 @@ impl Patches {
         if !target.mapping_at(at).is_some_and(|mapping| mapping.executable) {
             return;
         }
-        // Compilers pad functions to 16 bytes with `int3` or with one of the `nop`s.
         let is_padded = || {
-            let next = target.array(at + function.size);
-            at.0.is_multiple_of(16)
-                && function.size > 0
-                && matches!(
-                    next,
-                    Ok([INT3 | 0x90, _] | [0x66, 0x66 | 0x2e | 0x0f | 0x90] | [0x0f, 0x1f])
-                )
+            at.0.is_multiple_of(16) && function.size > 0 && is_padding(target, at + function.size)
         };
         if function.size >= JUMP_SIZE || is_padded() {
             self.jump(at, to);
         } else {
             // Much slower, but it fits anywhere.
-            self.bytes.insert(at, vec![INT3]);
+            self.bytes.insert(at, vec![BREAKPOINT]);
             self.traps.insert(at + 1, to);
         }
     }
 
     /// Writes a jump at `at`, which must have room for one.
     pub fn jump(&mut self, at: Addr, to: Addr) {
-        self.bytes.insert(at, [&[0x48, 0xb8][..], &to.0.to_le_bytes(), &[0xff, 0xe0]].concat());
+        self.bytes.insert(at, jump(to));
     }
 
     /// Zeroes a variable of at most eight bytes.

@@ -1,6 +1,5 @@
 //! The questions that MLIR's own code can answer.
 
-mod entry;
 mod printer;
 
 use std::sync::{Arc, Mutex, PoisonError};

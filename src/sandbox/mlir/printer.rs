@@ -8,30 +8,15 @@ use std::time::Instant;
 
 use rustc_hash::FxHashMap;
 
-use super::entry::{self, Entry, Library};
 use super::{OpForm, PassInfo, PrintFlags};
 use crate::debuginfo::Program;
+use crate::escape::{printable, printable_path};
+use crate::layout::functions::{self, Function, Library};
+use crate::layout::llvm::{RAW_OSTREAM_VTABLE, StreamMethod};
 use crate::layout::pass as pass_layout;
 use crate::sandbox::Failure;
 use crate::sandbox::machine::{Builtin, Machine};
 use crate::target::Addr;
-
-/// The virtual functions of `llvm::raw_ostream`.
-const STREAM_VTABLE: [Builtin; 13] = [
-    Builtin::Abort,      // ~raw_ostream
-    Builtin::Abort,      // ~raw_ostream, deleting
-    Builtin::ReturnZero, // reserveExtraSpace
-    Builtin::ReturnThis, // changeColor
-    Builtin::ReturnThis, // resetColor
-    Builtin::ReturnThis, // reverseColor
-    Builtin::ReturnZero, // is_displayed
-    Builtin::ReturnZero, // has_colors
-    Builtin::ReturnZero, // enable_colors
-    Builtin::Emit,       // write_impl
-    Builtin::Emitted,    // current_pos
-    Builtin::ReturnZero, // preferred_buffer_size
-    Builtin::Abort,      // anchor
-];
 
 /// Several times the size of any object that is built here.
 const OBJECT_SIZE: usize = 512;
@@ -53,7 +38,7 @@ pub struct Printer {
     mlir_core: Addr,
     wanted: PrintFlags,
     machine: Machine,
-    entries: FxHashMap<Entry, Option<Addr>>,
+    entries: FxHashMap<Function, Option<Addr>>,
     /// A `raw_ostream` that emits. Its fields are all zero, which has always meant unbuffered.
     stream: Addr,
     flags: Addr,
@@ -73,18 +58,20 @@ impl Printer {
         wanted: PrintFlags,
     ) -> Result<Self, Failure> {
         let mut machine = Machine::new(&program, mlir_core)?;
-        let library = Library::at(&program, mlir_core)?;
+        let library = library(&program, mlir_core)?;
         // MLIR then behaves as in a program that never registered those options.
         if let Some(options) = library.command_line_options() {
             machine.clear_pointer(options);
         }
         // The thread pool is gone, and diagnostic handlers may open files or call Python.
-        for entry in [entry::IS_MULTITHREADED, entry::REPORT_DIAGNOSTIC, entry::EMIT_DIAGNOSTIC] {
+        for entry in
+            [functions::IS_MULTITHREADED, functions::REPORT_DIAGNOSTIC, functions::EMIT_DIAGNOSTIC]
+        {
             if let Some(function) = library.find(entry) {
                 machine.replace(&function, Builtin::ReturnZero)?;
             }
         }
-        let vtable = STREAM_VTABLE.iter().map(|&function| machine.builtin(function));
+        let vtable = RAW_OSTREAM_VTABLE.iter().map(|&method| machine.builtin(stand_in(method)));
         let vtable = machine.object(&vtable.collect::<Result<Vec<_>, _>>()?, OBJECT_SIZE)?;
         Ok(Self {
             stream: machine.object(&[vtable], OBJECT_SIZE)?,
@@ -119,17 +106,20 @@ impl Printer {
 
     fn spell(&mut self, leaf: Leaf) -> Result<Option<Vec<u8>>, Failure> {
         let (storage, get_context, print, print_stateless) = match leaf {
-            Leaf::Type(storage) => {
-                (storage, entry::TYPE_CONTEXT, entry::TYPE_PRINT, entry::TYPE_PRINT_STATELESS)
-            }
+            Leaf::Type(storage) => (
+                storage,
+                functions::TYPE_CONTEXT,
+                functions::TYPE_PRINT,
+                functions::TYPE_PRINT_STATELESS,
+            ),
             Leaf::Attribute(storage) => (
                 storage,
-                entry::ATTRIBUTE_CONTEXT,
-                entry::ATTRIBUTE_PRINT,
-                entry::ATTRIBUTE_PRINT_STATELESS,
+                functions::ATTRIBUTE_CONTEXT,
+                functions::ATTRIBUTE_PRINT,
+                functions::ATTRIBUTE_PRINT_STATELESS,
             ),
             Leaf::Properties(op) => {
-                return match Addr(self.call(entry::OPERATION_PROPERTIES, &[op.0])?).non_null() {
+                return match Addr(self.call(functions::OPERATION_PROPERTIES, &[op.0])?).non_null() {
                     Some(attribute) => self.spell(Leaf::Attribute(attribute)),
                     None => Ok(None),
                 };
@@ -146,7 +136,7 @@ impl Printer {
             // The context only lends the state its dialects' aliases, so any one serves for all.
             let context = self.call(get_context, &[handle])?;
             self.build_flags(OpForm { generic: true, local_scope: true, skip_regions: false })?;
-            self.call(entry::NEW_ASM_STATE, &[state, context, self.flags.0, 0, 0])?;
+            self.call(functions::NEW_ASM_STATE, &[state, context, self.flags.0, 0, 0])?;
             self.has_state = true;
         }
         self.text(print, &[handle, stream, state, false.into()]).map(Some)
@@ -158,7 +148,7 @@ impl Printer {
         form: OpForm,
         out: &mut dyn FnMut(&[u8]),
     ) -> Result<(), Failure> {
-        let print = self.address(entry::OPERATION_PRINT)?;
+        let print = self.address(functions::OPERATION_PRINT)?;
         self.build_flags(form)?;
         let mut is_empty = true;
         self.run(print, &[op.0, self.stream.0, self.flags.0], &mut |bytes| {
@@ -170,15 +160,15 @@ impl Printer {
 
     pub fn verify(&mut self, op: Addr) -> Result<bool, Failure> {
         // A `LogicalResult` is one `bool`.
-        Ok(self.call(entry::VERIFY, &[op.0, true.into()])? as u8 != 0)
+        Ok(self.call(functions::VERIFY, &[op.0, true.into()])? as u8 != 0)
     }
 
     pub fn may_be_graph_region(&mut self, region: Addr) -> Result<bool, Failure> {
-        Ok(self.call(entry::MAY_BE_GRAPH_REGION, &[region.0])? as u8 != 0)
+        Ok(self.call(functions::MAY_BE_GRAPH_REGION, &[region.0])? as u8 != 0)
     }
 
     pub fn pass_info(&mut self, pass: Addr) -> Result<PassInfo, Failure> {
-        let print = self.address(entry::PRINT_PIPELINE)?;
+        let print = self.address(functions::PRINT_PIPELINE)?;
         Ok(PassInfo {
             argument: self.virtual_string(pass, pass_layout::GET_ARGUMENT)?,
             name: self.virtual_string(pass, pass_layout::GET_NAME)?,
@@ -206,36 +196,38 @@ impl Printer {
 
     fn build_flags(&mut self, form: OpForm) -> Result<(), Failure> {
         let flags = self.flags.0;
-        self.call(entry::NEW_FLAGS, &[flags])?;
+        self.call(functions::NEW_FLAGS, &[flags])?;
         for (wanted, setter) in [
-            (true, entry::ASSUME_VERIFIED),
-            (form.generic, entry::PRINT_GENERIC),
-            (form.local_scope, entry::USE_LOCAL_SCOPE),
-            (form.skip_regions, entry::SKIP_REGIONS),
+            (true, functions::ASSUME_VERIFIED),
+            (form.generic, functions::PRINT_GENERIC),
+            (form.local_scope, functions::USE_LOCAL_SCOPE),
+            (form.skip_regions, functions::SKIP_REGIONS),
         ] {
             if wanted {
                 self.call(setter, &[flags, true.into()])?;
             }
         }
         if let Some(limit) = self.wanted.elide {
-            self.call(entry::ELIDE, &[flags, limit.min(i64::MAX as u64)])?;
+            self.call(functions::ELIDE, &[flags, limit.min(i64::MAX as u64)])?;
         }
         if self.wanted.locations {
-            match self.address(entry::ENABLE_LOCATIONS) {
-                Ok(_) => self.call(entry::ENABLE_LOCATIONS, &[flags, true.into(), false.into()])?,
-                Err(_) => self.call(entry::ENABLE_LOCATIONS_15, &[flags, false.into()])?,
+            match self.address(functions::ENABLE_LOCATIONS) {
+                Ok(_) => {
+                    self.call(functions::ENABLE_LOCATIONS, &[flags, true.into(), false.into()])?
+                }
+                Err(_) => self.call(functions::ENABLE_LOCATIONS_15, &[flags, false.into()])?,
             };
         }
         Ok(())
     }
 
-    fn address(&mut self, entry: Entry) -> Result<Addr, Failure> {
-        let find = || Some(Library::at(&self.program, self.mlir_core).ok()?.find(entry)?.addr);
-        self.entries.entry(entry).or_insert_with(find).ok_or(Failure::Missing(entry.0))
+    fn address(&mut self, entry: Function) -> Result<Addr, Failure> {
+        let find = || Some(library(&self.program, self.mlir_core).ok()?.find(entry)?.addr);
+        self.entries.entry(entry).or_insert_with(find).ok_or(Failure::Missing(entry.name))
     }
 
     /// Calls a function for its result.
-    fn call(&mut self, entry: Entry, arguments: &[u64]) -> Result<u64, Failure> {
+    fn call(&mut self, entry: Function, arguments: &[u64]) -> Result<u64, Failure> {
         let function = self.address(entry)?;
         Ok(self.run(function, arguments, &mut |_| {})?[0])
     }
@@ -264,5 +256,34 @@ impl Printer {
     ) -> Result<[u64; 2], Failure> {
         // A failure ends the child, and the state with it.
         self.machine.call(function, arguments, out).inspect_err(|_| self.has_state = false)
+    }
+}
+
+/// The copy of MLIR whose core code lies in the module at `mlir_core`.
+fn library(program: &Program, mlir_core: Addr) -> Result<Library<'_>, Failure> {
+    let unavailable = |why| Err(Failure::Unavailable(why));
+    let Some(core) = program.target().module_at(mlir_core) else {
+        return unavailable("the module that holds MLIR is unknown".into());
+    };
+    let path = printable_path(&core.path);
+    if let Err(why) = &core.file {
+        let why = printable(why.to_string());
+        return unavailable(format!("{path}: {why}; use --exe or --sysroot"));
+    }
+    let library = Library { program, core };
+    if library.find(functions::NEW_FLAGS).is_none() {
+        return unavailable(format!("{path} has no symbols for MLIR's printer"));
+    }
+    Ok(library)
+}
+
+/// What our stream, which has no colours and no buffer, does for each virtual function.
+fn stand_in(method: StreamMethod) -> Builtin {
+    match method {
+        StreamMethod::Write => Builtin::Emit,
+        StreamMethod::Position => Builtin::Emitted,
+        StreamMethod::Colour => Builtin::ReturnThis,
+        StreamMethod::Hint => Builtin::ReturnZero,
+        StreamMethod::Unused => Builtin::Abort,
     }
 }

@@ -1,0 +1,126 @@
+//! The functions of MLIR that are called, replaced or stopped at.
+//!
+//! Where a release added a parameter, callers pass it to the older function too, which ignores it.
+
+use super::Function;
+
+pub const TYPE_CONTEXT: Function =
+    Function::new("Type::getContext", &["_ZNK4mlir4Type10getContextEv"]);
+pub const TYPE_PRINT: Function =
+    Function::new("Type::print", &["_ZNK4mlir4Type5printERN4llvm11raw_ostreamERNS_8AsmStateE"]);
+pub const TYPE_PRINT_STATELESS: Function =
+    Function::new("Type::print", &["_ZNK4mlir4Type5printERN4llvm11raw_ostreamE"]);
+
+pub const ATTRIBUTE_CONTEXT: Function =
+    Function::new("Attribute::getContext", &["_ZNK4mlir9Attribute10getContextEv"]);
+pub const ATTRIBUTE_PRINT: Function = Function::new(
+    "Attribute::print",
+    &["_ZNK4mlir9Attribute5printERN4llvm11raw_ostreamERNS_8AsmStateEb"],
+);
+pub const ATTRIBUTE_PRINT_STATELESS: Function = Function::new(
+    "Attribute::print",
+    &[
+        "_ZNK4mlir9Attribute5printERN4llvm11raw_ostreamEb",
+        "_ZNK4mlir9Attribute5printERN4llvm11raw_ostreamE",
+    ],
+);
+
+pub const NEW_ASM_STATE: Function = Function::new(
+    "AsmState::AsmState",
+    &[
+        "_ZN4mlir8AsmStateC1EPNS_11MLIRContextERKNS_15OpPrintingFlagsEPN4llvm8DenseMapIPNS_9OperationESt4pairIjjENS6_12DenseMapInfoIS9_vEENS6_6detail12DenseMapPairIS9_SB_EEEEPNS_22FallbackAsmResourceMapE",
+    ],
+);
+
+pub const OPERATION_PRINT: Function = Function::new(
+    "Operation::print",
+    &["_ZN4mlir9Operation5printERN4llvm11raw_ostreamERKNS_15OpPrintingFlagsE"],
+);
+pub const OPERATION_PROPERTIES: Function = Function::new(
+    "Operation::getPropertiesAsAttribute",
+    &["_ZN4mlir9Operation24getPropertiesAsAttributeEv"],
+);
+
+pub const NEW_FLAGS: Function = Function::new(
+    "OpPrintingFlags::OpPrintingFlags",
+    &["_ZN4mlir15OpPrintingFlagsC1Ev", "_ZN4mlir15OpPrintingFlagsC2Ev"],
+);
+pub const ASSUME_VERIFIED: Function = Function::new(
+    "OpPrintingFlags::assumeVerified",
+    &["_ZN4mlir15OpPrintingFlags14assumeVerifiedEb", "_ZN4mlir15OpPrintingFlags14assumeVerifiedEv"],
+);
+pub const USE_LOCAL_SCOPE: Function = Function::new(
+    "OpPrintingFlags::useLocalScope",
+    &["_ZN4mlir15OpPrintingFlags13useLocalScopeEb", "_ZN4mlir15OpPrintingFlags13useLocalScopeEv"],
+);
+pub const PRINT_GENERIC: Function = Function::new(
+    "OpPrintingFlags::printGenericOpForm",
+    &[
+        "_ZN4mlir15OpPrintingFlags18printGenericOpFormEb",
+        "_ZN4mlir15OpPrintingFlags18printGenericOpFormEv",
+    ],
+);
+pub const SKIP_REGIONS: Function =
+    Function::new("OpPrintingFlags::skipRegions", &["_ZN4mlir15OpPrintingFlags11skipRegionsEb"]);
+pub const ELIDE: Function = Function::new(
+    "OpPrintingFlags::elideLargeElementsAttrs",
+    &["_ZN4mlir15OpPrintingFlags23elideLargeElementsAttrsEl"],
+);
+/// Takes `enable` and `prettyForm`.
+pub const ENABLE_LOCATIONS: Function = Function::new(
+    "OpPrintingFlags::enableDebugInfo",
+    &["_ZN4mlir15OpPrintingFlags15enableDebugInfoEbb"],
+);
+/// Takes only `prettyForm`.
+pub const ENABLE_LOCATIONS_15: Function = Function::new(
+    "OpPrintingFlags::enableDebugInfo",
+    &["_ZN4mlir15OpPrintingFlags15enableDebugInfoEb"],
+);
+
+pub const VERIFY: Function = Function::new("mlir::verify", &["_ZN4mlir6verifyEPNS_9OperationEb"]);
+pub const MAY_BE_GRAPH_REGION: Function =
+    Function::new("mlir::mayBeGraphRegion", &["_ZN4mlir16mayBeGraphRegionERNS_6RegionE"]);
+pub const IS_MULTITHREADED: Function = Function::new(
+    "MLIRContext::isMultithreadingEnabled",
+    &["_ZN4mlir11MLIRContext23isMultithreadingEnabledEv"],
+);
+pub const REPORT_DIAGNOSTIC: Function =
+    Function::new("InFlightDiagnostic::report", &["_ZN4mlir18InFlightDiagnostic6reportEv"]);
+pub const EMIT_DIAGNOSTIC: Function =
+    Function::new("DiagnosticEngine::emit", &["_ZN4mlir16DiagnosticEngine4emitEONS_10DiagnosticE"]);
+
+pub const PRINT_PIPELINE: Function = Function::new(
+    "Pass::printAsTextualPipeline",
+    &[
+        "_ZN4mlir4Pass22printAsTextualPipelineERN4llvm11raw_ostreamEb",
+        "_ZN4mlir4Pass22printAsTextualPipelineERN4llvm11raw_ostreamE",
+    ],
+);
+
+/// `OpToOpPassAdaptor::run(pass, op, ...)`, which is static: one pass on one op.
+pub const RUN_PASS: Function = Function::new(
+    "OpToOpPassAdaptor::run",
+    &["_ZN4mlir6detail17OpToOpPassAdaptor3runEPNS_4PassEPNS_9OperationENS_15AnalysisManagerEbj"],
+);
+pub const RUN_PASS_MANAGER: Function =
+    Function::new("PassManager::run", &["_ZN4mlir11PassManager3runEPNS_9OperationE"]);
+pub const APPLY_PATTERNS: Function = Function::new(
+    "PatternApplicator::matchAndRewrite",
+    &["_ZN4mlir17PatternApplicator15matchAndRewriteE*"],
+);
+/// The overload that allocates, which the others end in. It returns the op.
+pub const CREATE_OPERATION: Function = Function::new(
+    "Operation::create",
+    &[
+        "_ZN4mlir9Operation6createENS_8LocationENS_13OperationNameENS_9TypeRangeENS_10ValueRangeENS_14DictionaryAttrE*",
+        "_ZN4mlir9Operation6createENS_8LocationENS_13OperationNameENS_9TypeRangeENS_10ValueRangeEONS_13NamedAttrListENS_10BlockRangeEj",
+    ],
+);
+pub const ERASE_OPERATION: Function =
+    Function::new("Operation::erase", &["_ZN4mlir9Operation5eraseEv"]);
+pub const FOLD_OPERATION: Function = Function::new(
+    "Operation::fold",
+    &[
+        "_ZN4mlir9Operation4foldEN4llvm8ArrayRefINS_9AttributeEEERNS1_15SmallVectorImplINS_12OpFoldResultEEE",
+    ],
+);

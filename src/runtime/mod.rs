@@ -1,0 +1,32 @@
+//! What is known of the C++ library, the allocators and the processors, a file for each.
+//!
+//! These are facts about every C++ program on Linux; nothing here knows about MLIR. From machine
+//! code, only the few sequences that compilers emit are recognised, and anything else gives no
+//! answer.
+
+pub mod aarch64;
+pub mod cxx;
+pub mod glibc;
+pub mod x86_64;
+
+use crate::debuginfo::Program;
+use crate::target::{Addr, Arch};
+
+const MAX_LITERAL: usize = 4096;
+
+impl Program {
+    pub fn is_code(&self, at: Addr) -> bool {
+        self.target().mapping_at(at).is_some_and(|mapping| mapping.executable)
+    }
+
+    /// The text of a function that does nothing but return a literal's address and length.
+    pub fn returned_literal(&self, function: Addr) -> Option<Vec<u8>> {
+        let target = self.target();
+        let (data, len) = match target.arch() {
+            Arch::X86_64 => x86_64::returned_pair(target, function)?,
+            Arch::AArch64 => aarch64::returned_pair(target, function)?,
+        };
+        let len = usize::try_from(len).ok().filter(|&len| len <= MAX_LITERAL)?;
+        Some(target.bytes(data, len).ok()?.into())
+    }
+}
