@@ -23,7 +23,7 @@ class Crasher:
         self.header = dict(re.findall(r"^// ([A-Z]+): *(.*)$", path.read_text(), re.MULTILINE))
         self.hangs = "-hang-" in path.name
         self.statuses = HANG_STATUSES if self.hangs else (0,)
-        self.tool = toolchain(22).prefix / "bin/mlir-opt"
+        self.tool = toolchain(22).prefix / "bin" / self.header.get("TOOL", "mlir-opt")
         self.command: list[str | Path] = [self.tool, *shlex.split(self.header["ARGS"]), path]
 
     def dump(self, core: Path) -> None:
