@@ -24,6 +24,22 @@ pub fn printable(bytes: impl AsRef<[u8]>) -> String {
     text
 }
 
+/// [`printable`] for each line of a message, without the blank ones at its end.
+pub fn printable_lines(bytes: impl AsRef<[u8]>) -> String {
+    let lines = bytes.as_ref().trim_ascii_end().split(|&byte| byte == b'\n');
+    lines.map(printable).collect::<Vec<_>>().join("\n")
+}
+
+/// Arguments on one line, as a shell would need them.
+pub fn shell_words(words: &[impl AsRef<str>]) -> String {
+    let is_plain = |c: char| c.is_alphanumeric() || "-_=+./:,@%".contains(c);
+    let quoted = |word: &str| match !word.is_empty() && word.chars().all(is_plain) {
+        true => word.to_owned(),
+        false => format!("'{}'", word.replace('\'', r"'\''")),
+    };
+    printable(words.iter().map(|word| quoted(word.as_ref())).collect::<Vec<_>>().join(" "))
+}
+
 /// [`printable`] for a path.
 pub fn printable_path(path: &std::path::Path) -> String {
     printable(path.as_os_str().as_encoded_bytes())

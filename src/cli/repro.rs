@@ -15,7 +15,7 @@ pub fn run(session: &Session, part: &Part, out: &mut Output) -> Result<Fidelity,
     #[derive(Serialize)]
     struct Report<'a> {
         pipeline: &'a str,
-        flags: &'a [&'a str],
+        flags: &'a [String],
         text: String,
         exact: bool,
     }

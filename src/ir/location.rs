@@ -92,11 +92,16 @@ impl<'c> Location<'c> {
 
     /// The source position that a person would look at: the first one in it, callee first.
     pub fn position(self) -> Option<FileRange<'c>> {
+        self.positions().next()
+    }
+
+    /// All the source positions in it, callees first.
+    pub fn positions(self) -> impl Iterator<Item = FileRange<'c>> + use<'c> {
         const MAX_VISITS: usize = 100_000;
         let mut pending = vec![self];
-        for _ in 0..MAX_VISITS {
+        let visit = move |_| {
             match pending.pop()?.kind() {
-                Ok(LocationKind::File(range)) => return Some(range),
+                Ok(LocationKind::File(range)) => return Some(Some(range)),
                 Ok(LocationKind::Name { child, .. }) => pending.push(child),
                 Ok(LocationKind::Opaque { fallback }) => pending.push(fallback),
                 Ok(LocationKind::CallSite { callee, caller }) => pending.extend([caller, callee]),
@@ -105,8 +110,9 @@ impl<'c> Location<'c> {
                 }
                 _ => {}
             }
-        }
-        None
+            Some(None)
+        };
+        (0..MAX_VISITS).map_while(visit).flatten()
     }
 }
 

@@ -16,6 +16,11 @@ pub struct Pass<'c> {
 }
 
 impl<'c> Pass<'c> {
+    /// One that is known to be running on `op`.
+    pub fn new(addr: Addr, op: Operation<'c>) -> Self {
+        Self { addr, op }
+    }
+
     /// The pass at `addr`, if it was started by the function whose stack memory is `frame`.
     ///
     /// A pass keeps its state after it has finished. But that state holds a closure which lies in

@@ -1,4 +1,5 @@
-//! Where passes, patterns and LLVM's error buffer keep the few fields that triage reads.
+//! Where passes, patterns and LLVM's error buffer keep the few fields that triage reads, and what
+//! the functions that drive them are called.
 //!
 //! These have stood still from MLIR 15 to trunk, and the views that use them check every object
 //! against itself, so a fork that moves one loses the answer but gets no wrong one.
@@ -47,4 +48,55 @@ pub mod operation_state {
 pub mod small_string {
     pub const DATA_BEFORE: u64 = 24;
     pub const SIZE_BEFORE: u64 = 16;
+}
+
+/// The functions of MLIR and LLVM whose frames tell what a thread is doing.
+pub mod symbols {
+    /// Parts of the names of what runs a pass.
+    pub const ADAPTOR: &str = "OpToOpPassAdaptor";
+    pub const PASS_MANAGER: &str = "PassManager";
+    /// Part of the name of each `mlir::detail::walk`.
+    pub const WALK: &str = "6detail4walk";
+    /// Parts of the names of those that carry a diagnostic to its handler.
+    pub const DIAGNOSTICS: [&str; 6] = [
+        "4mlir18InFlightDiagnostic",
+        "4mlir16DiagnosticEngine",
+        "4mlir9emitErrorE",
+        "9emitErrorERKN4llvm5TwineE",
+        "11emitOpErrorERKN4llvm5TwineE",
+        "8emitDiagN4mlir8Location",
+    ];
+    /// Parts of the names of those that report a failure and abort.
+    pub const REPORTERS: [&str; 3] =
+        ["report_fatal_error", "llvm_unreachable_internal", "report_bad_alloc"];
+
+    // The rest are the starts of names.
+    pub const FATAL_ERROR: &str = "_ZN4llvm18report_fatal_error";
+    pub const UNREACHABLE: &str = "_ZN4llvm25llvm_unreachable_internal";
+    pub const BAD_ALLOC: &str = "_ZN4llvm22report_bad_alloc_error";
+    pub const FOLD: &str = "_ZN4mlir9Operation4foldE";
+    pub const PARSERS: &[&str] = &[
+        "_ZN4mlir18parseAsmSourceFileE",
+        "_ZN4mlir16readBytecodeFileE",
+        "_ZN4mlir15parseSourceFileE",
+    ];
+    pub const VERIFIERS: &[&str] = &["_ZN4mlir6verifyE", "_ZN12_GLOBAL__N_117OperationVerifier"];
+    pub const PRINTERS: &[&str] =
+        &["_ZN4mlir9Operation5printE", "_ZN4mlir8AsmStateC", "_ZN4mlir19writeBytecodeToFileE"];
+    pub const TRANSLATORS: &[&str] = &[
+        "_ZN4mlir23translateModuleToLLVMIRE",
+        "_ZN4mlir4LLVM17ModuleTranslation",
+        "_ZN4mlir23translateLLVMIRToModuleE",
+        "_ZN4mlir5emitc14translateToCppE",
+        "_ZN4mlir5spirv9serializeE",
+        "_ZN4mlir5spirv11deserializeE",
+        "_ZN4mlir17mlirTranslateMainE",
+    ];
+
+    /// The whole name of `PatternApplicator::matchAndRewrite` in every release since 15, around the
+    /// namespace of `LogicalResult`. A miss is quicker than one by prefix.
+    pub const APPLICATORS: [&str; 2] = [
+        "_ZN4mlir17PatternApplicator15matchAndRewriteEPNS_9OperationERNS_15PatternRewriterEN4llvm12function_refIFbRKNS_7PatternEEEENS6_IFvS9_EEENS6_IFNS5_13LogicalResultES9_EEE",
+        "_ZN4mlir17PatternApplicator15matchAndRewriteEPNS_9OperationERNS_15PatternRewriterEN4llvm12function_refIFbRKNS_7PatternEEEENS6_IFvS9_EEENS6_IFNS_13LogicalResultES9_EEE",
+    ];
 }

@@ -14,7 +14,8 @@ mod tensor;
 
 pub use check::Check;
 pub use info::Info;
-pub use reproducer::Reproducer;
+#[allow(unused_imports)]
+pub use reproducer::{Element, PassRun, Pipeline, Reproducer, ReproducerFile};
 pub use roots::RootsReport;
 pub use stats::Stats;
 pub use tensor::{Tensor, TensorError};

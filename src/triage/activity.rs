@@ -6,15 +6,9 @@ use super::clues::{Clues, Link, Place};
 use super::names::without_anonymous;
 use crate::escape::printable;
 use crate::ir::{Operation, Pass, Pattern, Snapshot};
+use crate::layout::functions::APPLY_PATTERNS;
+use crate::layout::symbols::{self, ADAPTOR};
 use crate::print::Renderer;
-
-const ADAPTOR: &str = "OpToOpPassAdaptor";
-const APPLICATOR: &str = "_ZN4mlir17PatternApplicator15matchAndRewriteE";
-/// Its parameters in every release since 15, around the namespace of `LogicalResult`.
-const APPLICATOR_SYMBOLS: [&str; 2] = [
-    "_ZN4mlir17PatternApplicator15matchAndRewriteEPNS_9OperationERNS_15PatternRewriterEN4llvm12function_refIFbRKNS_7PatternEEEENS6_IFvS9_EEENS6_IFNS5_13LogicalResultES9_EEE",
-    "_ZN4mlir17PatternApplicator15matchAndRewriteEPNS_9OperationERNS_15PatternRewriterEN4llvm12function_refIFbRKNS_7PatternEEEENS6_IFvS9_EEENS6_IFNS_13LogicalResultES9_EEE",
-];
 
 /// A stage of MLIR's work that a frame's name gives away.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -25,22 +19,20 @@ pub enum Task {
     VerifyingAfterPass,
     Folding,
     Printing,
+    Translating,
 }
 
 impl Task {
     fn of(symbol: &str) -> Option<Self> {
-        const PREFIXES: [(&str, Task); 9] = [
-            ("_ZN4mlir18parseAsmSourceFileE", Task::Parsing),
-            ("_ZN4mlir16readBytecodeFileE", Task::Parsing),
-            ("_ZN4mlir15parseSourceFileE", Task::Parsing),
-            ("_ZN4mlir6verifyE", Task::Verifying),
-            ("_ZN12_GLOBAL__N_117OperationVerifier", Task::Verifying),
-            ("_ZN4mlir9Operation4foldE", Task::Folding),
-            ("_ZN4mlir9Operation5printE", Task::Printing),
-            ("_ZN4mlir8AsmStateC", Task::Printing),
-            ("_ZN4mlir19writeBytecodeToFileE", Task::Printing),
+        let tasks = [
+            (symbols::PARSERS, Self::Parsing),
+            (symbols::VERIFIERS, Self::Verifying),
+            (&[symbols::FOLD], Self::Folding),
+            (symbols::PRINTERS, Self::Printing),
+            (symbols::TRANSLATORS, Self::Translating),
         ];
-        PREFIXES.iter().find(|(prefix, _)| symbol.starts_with(prefix)).map(|&(_, task)| task)
+        let is_among = |starts: &[&str]| starts.iter().any(|start| symbol.starts_with(start));
+        tasks.into_iter().find(|(starts, _)| is_among(starts)).map(|(_, task)| task)
     }
 
     pub fn words(self) -> &'static str {
@@ -50,6 +42,7 @@ impl Task {
             Self::VerifyingAfterPass => "verifying the pass's result",
             Self::Folding => "folding",
             Self::Printing => "printing",
+            Self::Translating => "translating",
         }
     }
 }
@@ -95,6 +88,14 @@ impl<'c> Activity<'c> {
         this
     }
 
+    /// Replaces what the frames seemed to say, if `passes` has any.
+    pub fn overrule(&mut self, passes: Vec<Pass<'c>>) {
+        if let Some(pass) = passes.first() {
+            (self.anchor, self.is_inferred) = (Some(pass.operation()), false);
+            self.passes = passes;
+        }
+    }
+
     /// Names the innermost stage. It reads every frame's symbol, so idle threads go without.
     pub fn find_task(&mut self, frames: &[Clues]) {
         let task = |clues: &Clues| Task::of(clues.symbol()?);
@@ -107,6 +108,11 @@ impl<'c> Activity<'c> {
 
     pub fn pass(&self) -> Option<Pass<'c>> {
         self.passes.first().copied()
+    }
+
+    /// The name of the innermost pattern, escaped.
+    pub fn pattern(&self) -> Option<String> {
+        text(self.rewrites.first()?.pattern.name()?)
     }
 
     /// How many frames lie within the innermost pass.
@@ -132,7 +138,8 @@ fn running_passes<'c>(snapshot: &'c Snapshot, clues: &Clues) -> Vec<Pass<'c>> {
         }
     }
     // A large frame may hold all that a finished pass left behind.
-    let is_runner = |symbol: &str| symbol.contains(ADAPTOR) || symbol.contains("PassManager");
+    let is_runner =
+        |symbol: &str| symbol.contains(ADAPTOR) || symbol.contains(symbols::PASS_MANAGER);
     passes.retain(|_| clues.is_rest || clues.symbol().is_none_or(is_runner));
     passes
 }
@@ -171,12 +178,12 @@ fn rewrite<'c>(snapshot: &'c Snapshot, clues: &Clues<'_, 'c>) -> Option<Rewrite<
     };
     let found = pair(&[Place::Captured, Place::Register, Place::Slot])?;
     if let Some(symbol) = clues.symbol() {
-        return symbol.starts_with(APPLICATOR).then_some(found);
+        return APPLY_PATTERNS.is_named(symbol).then_some(found);
     }
     let module = snapshot.target().module_at(clues.frame.pc)?;
     let would_be_named = |name: &&str| snapshot.program().symbol_in(module, name).is_some();
     let is_in_core = module.range.contains(&found.op.context().layouts().mlir_core);
-    (is_in_core && !APPLICATOR_SYMBOLS.iter().any(would_be_named))
+    (is_in_core && !symbols::APPLICATORS.iter().any(would_be_named))
         .then(|| pair(&[Place::Captured]))?
 }
 

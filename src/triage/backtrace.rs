@@ -120,3 +120,15 @@ fn functions(program: &Program, at: Addr) -> Vec<SourceFrame> {
     let function = program.symbol_at(at).map(|symbol| symbol.demangled());
     vec![SourceFrame { function, ..SourceFrame::default() }]
 }
+
+/// A frame's function in short, or else where that starts in its file.
+pub fn function_name(program: &Program, frame: &Frame) -> String {
+    let at = frame.code_address();
+    let named = program.symbol_at(at).map(|it| super::names::shorten(&printable(it.demangled())));
+    let placed = || {
+        let module = program.target().module_at(at)?;
+        let start = module.to_link(program.function_start(at).unwrap_or(at));
+        Some(format!("{}+{}", printable_path(module.path.file_name()?.as_ref()), Addr(start.0)))
+    };
+    named.or_else(placed).unwrap_or_else(|| at.to_string())
+}

@@ -3,8 +3,8 @@
 use memchr::memmem;
 
 use crate::debuginfo::{Frame, Program};
-use crate::escape::printable;
-use crate::layout::small_string;
+use crate::escape::printable_lines;
+use crate::layout::{small_string, symbols};
 use crate::target::{Addr, Target};
 
 const MAX_MESSAGE: usize = 4096;
@@ -12,20 +12,21 @@ const MAX_MESSAGE: usize = 4096;
 const NEAR: usize = 12;
 const LLVM_ERROR: &[u8] = b"LLVM ERROR: ";
 
-/// Escaped, on one line. `frames` start at the signal.
+/// Escaped, line by line. `frames` start at the signal.
 pub fn find(program: &Program, frames: &[Frame]) -> Option<String> {
     let frames = &frames[..frames.len().min(NEAR)];
     let from_frame = |index: usize| {
         let symbol = program.symbol_at(frames[index].code_address()).map(|symbol| symbol.name);
-        let argument =
-            |number| Some(printable(program.literal_argument(frames.get(index + 1)?.pc, number)?));
+        let argument = |number| {
+            Some(printable_lines(program.literal_argument(frames.get(index + 1)?.pc, number)?))
+        };
         match symbol.as_deref() {
-            Some(name) if name.starts_with("_ZN4llvm25llvm_unreachable_internal") => {
+            Some(name) if name.starts_with(symbols::UNREACHABLE) => {
                 let text = argument(0).map(|text| format!(": {text}")).unwrap_or_default();
                 let file = argument(1).map(|file| format!(" in {file}")).unwrap_or_default();
                 Some(format!("UNREACHABLE executed{file}{text}"))
             }
-            Some(name) if name.starts_with("_ZN4llvm22report_bad_alloc_error") => {
+            Some(name) if name.starts_with(symbols::BAD_ALLOC) => {
                 let reason = argument(0).map(|text| format!(": {text}")).unwrap_or_default();
                 Some(format!("LLVM ERROR: out of memory{reason}"))
             }
@@ -33,7 +34,7 @@ pub fn find(program: &Program, frames: &[Frame]) -> Option<String> {
                 Some(format!("Assertion '{}' failed.", argument(3)?))
             }
             Some("__cxa_throw") => uncaught(program, &frames[index..]),
-            Some(name) if !name.starts_with("_ZN4llvm18report_fatal_error") => None,
+            Some(name) if !name.starts_with(symbols::FATAL_ERROR) => None,
             _ => fatal_error(program.target(), &frames[index..]),
         }
     };
@@ -49,7 +50,7 @@ fn of_c_library(program: &Program) -> Option<String> {
     let module = libraries.next().or(target.modules().first())?;
     let record = target.pointer(program.symbol_in(module, "__abort_msg")?.addr).ok()?;
     let text = target.c_string(record.non_null()? + 4, MAX_MESSAGE).ok()?;
-    Some(printable(text.trim_ascii_end()))
+    Some(printable_lines(text))
 }
 
 /// `report_fatal_error` builds its line in a `SmallVector`, which it destroys before it aborts.
@@ -68,7 +69,7 @@ fn fatal_error(target: &dyn Target, frames: &[Frame]) -> Option<String> {
         bytes.iter().all(|&byte| byte >= b' ' || byte.is_ascii_whitespace() || byte == 0x1b)
     };
     if line.starts_with(LLVM_ERROR) {
-        return Some(printable(line.trim_ascii_end()));
+        return Some(printable_lines(line));
     }
 
     let callers: Vec<_> = frames.iter().take(3).filter_map(memory).collect();
@@ -89,11 +90,11 @@ fn fatal_error(target: &dyn Target, frames: &[Frame]) -> Option<String> {
                     .is_some_and(|it| rest.starts_with(it) && is_text(&text[..lost]))
             };
             match passed.find(agrees) {
-                Some(text) => printable([&text[..lost], rest].concat().trim_ascii_end()),
-                None => format!("<<{lost} bytes lost>>{}", printable(rest.trim_ascii_end())),
+                Some(text) => printable_lines([&text[..lost], rest].concat()),
+                None => format!("<<{lost} bytes lost>>{}", printable_lines(rest)),
             }
         }
-        None => printable(passed.find(|text| text.len() == reason.len() && is_text(text))?),
+        None => printable_lines(passed.find(|text| text.len() == reason.len() && is_text(text))?),
     };
     Some(format!("LLVM ERROR: {text}"))
 }
@@ -109,7 +110,7 @@ fn uncaught(program: &Program, frames: &[Frame]) -> Option<String> {
     });
     let class = object.and_then(|object| program.dynamic_class(object));
     Some(match class {
-        Some(class) => format!("uncaught exception of type {}", printable(class)),
+        Some(class) => format!("uncaught exception of type {}", printable_lines(class)),
         None => "uncaught exception".into(),
     })
 }

@@ -6,31 +6,41 @@
 //! which pass, pattern and op they are running (`activity`); such an op is *known*. Elsewhere
 //! the op is *inferred*, by weighing the clues against each other (`suspects`).
 //!
+//! Whoever follows a running process knows some of this from events, and passes it in ([`Facts`]).
+//!
 //! [`Triage`] is that much, and is cheap enough for every run. [`CrashReport`] adds what costs
 //! more: the names of all frames, their variables, and the pass's options.
+
+#![allow(dead_code, unused_imports)]
 
 mod activity;
 mod backtrace;
 mod cause;
 mod clues;
+mod custom;
+mod facts;
 mod message;
 mod names;
 mod report;
 mod signature;
+mod source;
 mod summary;
 mod suspects;
 mod text;
 mod variables;
 
-pub use self::activity::PassName;
-use self::activity::{Activity, Task};
+use self::activity::Activity;
+pub use self::activity::{PassName, Task};
 use self::cause::Cause;
 use self::clues::Recogniser;
+use self::facts::Diagnostic;
+pub use self::facts::Facts;
 pub use self::report::CrashReport;
 use self::suspects::Suspects;
 use crate::debuginfo::{Frame, Stack, StackEnd};
 use crate::discover::looks_freed;
 use crate::ir::{Operation, Pass, Snapshot};
+use crate::layout::symbols;
 use crate::target::{Arch, Target, Thread};
 
 /// What every thread was doing.
@@ -38,14 +48,16 @@ pub struct Triage<'c> {
     snapshot: &'c Snapshot,
     /// `None` if the process was only stopped.
     cause: Option<Cause>,
-    /// In the target's order, so the one that took the signal is first.
+    diagnostic: Option<Diagnostic<'c>>,
+    /// The one that took the signal, or that facts blame, is first.
     threads: Vec<ThreadState<'c>>,
+    is_culprit_given: bool,
 }
 
 struct ThreadState<'c> {
     thread: &'c Thread,
     stack: Stack,
-    /// How many frames belong to crash handlers.
+    /// How many frames belong to crash handlers, or only carry a diagnostic.
     handlers: usize,
     faulted: bool,
     /// Whether it is blocked in a system call.
@@ -57,27 +69,53 @@ struct ThreadState<'c> {
 impl<'c> Triage<'c> {
     /// Reads the stacks and no other bulk memory, and runs no target code.
     pub fn new(snapshot: &'c Snapshot) -> Self {
+        Self::examine(snapshot, None)
+    }
+
+    /// For a process that is stopped at a fault, in a hang, or where an error is reported.
+    pub fn with_facts(snapshot: &'c Snapshot, facts: Facts) -> Self {
+        Self::examine(snapshot, Some(&facts))
+    }
+
+    fn examine(snapshot: &'c Snapshot, facts: Option<&Facts>) -> Self {
         let (program, target) = (snapshot.program(), snapshot.target());
         let mut recogniser = Recogniser::new(snapshot);
         let (mut cause, mut threads) = (None, Vec::new());
-        for thread in target.threads().iter().take_while(|_| !target.interrupted()) {
+        let diagnostic = facts.and_then(|it| Some(Diagnostic::new(snapshot, it.error.as_ref()?)));
+        let is_blamed = |thread: &Thread| facts.is_some_and(|it| it.culprit == thread.tid);
+        let mut all: Vec<_> = target.threads().iter().collect();
+        all.sort_by_key(|thread| !is_blamed(thread));
+        for thread in all.into_iter().take_while(|_| !target.interrupted()) {
             let stack = program.unwind(thread);
             // A core repeats the signal for every thread.
-            let own_cause = threads.is_empty().then(|| Cause::of(program, &stack)).flatten();
-            let handlers = own_cause.as_ref().map_or(0, |cause| cause.frame);
+            let own_diagnostic = diagnostic.as_ref().filter(|_| is_blamed(thread));
+            let may_have_cause = threads.is_empty() && diagnostic.is_none();
+            let own_cause = may_have_cause.then(|| Cause::of(program, &stack)).flatten();
+            let handlers = match own_diagnostic {
+                Some(_) => facts::reporting_frames(program, &stack.frames),
+                None => own_cause.as_ref().map_or(0, |cause| cause.frame),
+            };
             let frames = &stack.frames[handlers..];
             let is_waiting = own_cause.as_ref().is_none_or(|cause| !cause.is_own)
+                && own_diagnostic.is_none()
                 && is_in_system_call(target, &frames[0]);
             let mut clues = recogniser.examine(frames, stack.end == StackEnd::Outermost);
             let mut activity = Activity::of(snapshot, &clues);
+            if let Some(facts) = facts.filter(|_| is_blamed(thread)) {
+                activity.overrule(facts.running(snapshot));
+            }
             clues.truncate(activity.depth());
-            let suspects = match is_waiting && !clues.iter().any(|frame| frame.surely_holds_op()) {
-                true => Suspects::default(),
-                false => {
-                    activity.find_task(&clues);
-                    Suspects::weigh(snapshot, &clues, &activity)
-                }
-            };
+            let mut suspects =
+                match is_waiting && !clues.iter().any(|frame| frame.surely_holds_op()) {
+                    true => Suspects::default(),
+                    false => {
+                        activity.find_task(&clues);
+                        Suspects::weigh(snapshot, &clues, &activity)
+                    }
+                };
+            if let Some(diagnostic) = own_diagnostic {
+                diagnostic.accuse(&mut suspects, activity.anchor);
+            }
             let faulted = own_cause.is_some();
             threads.push(ThreadState {
                 thread,
@@ -91,12 +129,13 @@ impl<'c> Triage<'c> {
             cause = cause.or(own_cause);
         }
         inherit_passes(&mut threads);
-        Self { snapshot, cause, threads }
+        let is_culprit_given = threads.first().is_some_and(|state| is_blamed(state.thread));
+        Self { snapshot, cause, diagnostic, threads, is_culprit_given }
     }
 
     /// The thread to blame: the one that faulted, or in a hang the one that is at work.
     fn culprit(&self) -> Option<&ThreadState<'c>> {
-        if self.is_crash() {
+        if self.is_crash() || self.is_culprit_given {
             return self.threads.first();
         }
         self.threads.iter().min_by_key(|state| {
@@ -118,6 +157,28 @@ impl<'c> Triage<'c> {
     /// The pass that the culprit was running.
     pub fn pass(&self) -> Option<Pass<'c>> {
         self.culprit()?.activity.pass()
+    }
+
+    pub fn task(&self) -> Option<Task> {
+        self.culprit()?.activity.task
+    }
+
+    /// The name of the pattern that the culprit was trying, escaped.
+    pub fn pattern(&self) -> Option<String> {
+        self.culprit()?.activity.pattern()
+    }
+
+    /// The op to blame. It may be erased.
+    pub fn op(&self) -> Option<Operation<'c>> {
+        self.culprit()?.suspects.first()
+    }
+
+    /// The culprit's functions within its pass, innermost first, as the report names them.
+    pub fn functions(&self) -> Vec<String> {
+        let program = self.snapshot.program();
+        let frames = backtrace::fold(self.culprit().map(ThreadState::frames).unwrap_or_default());
+        let name = |&(_, frame, _): &(_, &Frame, _)| backtrace::function_name(program, frame);
+        frames.iter().map(name).take_while(|name| !name.contains(symbols::ADAPTOR)).collect()
     }
 
     /// An op in the root that the culprit was working on.

@@ -1,14 +1,17 @@
 //! `irdump crash`, as a value. `text` displays it.
 
+use std::path::Path;
+
 use serde::Serialize;
 
-use super::activity::{PassName, Task, text};
+use super::activity::{PassName, Task};
 use super::backtrace::{Namer, Row};
+use super::source::{Build, SourceLine};
 use super::summary::{position, title};
-use super::{ThreadState, Triage};
+use super::{ThreadState, Triage, custom};
 use crate::debuginfo::StackEnd;
 use crate::discover::looks_freed;
-use crate::escape::printable;
+use crate::escape::{printable, printable_lines};
 use crate::ir::{Entity, Location, Operation, OperationName, OperationState, Snapshot};
 use crate::print::Renderer;
 use crate::target::Addr;
@@ -28,6 +31,11 @@ pub struct CrashReport {
     pub(super) command_line: Vec<String>,
     pub(super) signature: String,
     pub(super) threads: Vec<ThreadReport>,
+    /// Whether it is about a diagnostic, and so about no signal.
+    #[serde(skip)]
+    pub(super) is_error: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) builds: Vec<Build>,
 }
 
 #[derive(Serialize)]
@@ -47,6 +55,8 @@ pub struct ThreadReport {
     pub task: Option<Task>,
     pub pattern: Option<String>,
     pub op: Option<Suspect>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<SourceLine>,
     pub candidates: Vec<OpReport>,
     pub frames: Vec<Row>,
     /// How many there are before recursion is folded.
@@ -93,8 +103,11 @@ pub struct Suspect {
 
 impl CrashReport {
     pub fn new(snapshot: &Snapshot, renderer: &Renderer) -> Self {
-        let triage = Triage::new(snapshot);
-        let cause = triage.cause.as_ref();
+        Self::of(&Triage::new(snapshot), renderer)
+    }
+
+    pub fn of(triage: &Triage, renderer: &Renderer) -> Self {
+        let (snapshot, cause) = (triage.snapshot, triage.cause.as_ref());
         let mut namer = Namer::new(snapshot, renderer);
         let thread = |state: &ThreadState| {
             let is_culprit = triage.culprit().is_some_and(|it| std::ptr::addr_eq(it, state));
@@ -111,7 +124,22 @@ impl CrashReport {
             command_line: snapshot.target().process().command_line.iter().map(printable).collect(),
             signature: triage.signature(),
             threads: triage.threads.iter().map(thread).collect(),
+            is_error: triage.diagnostic.is_some(),
+            builds: Vec::new(),
         }
+    }
+
+    /// Adds the compiler's build, and the source line. Relative paths start at `directory`.
+    pub fn with_sources(mut self, triage: &Triage, directory: &Path) -> Self {
+        self.builds = triage.builds();
+        if let Some(thread) = self.threads.iter_mut().find(|thread| thread.culprit) {
+            thread.source = triage.source_line(directory);
+        }
+        self
+    }
+
+    pub fn set_message(&mut self, message: String) {
+        self.message = Some(printable_lines(message));
     }
 }
 
@@ -132,9 +160,10 @@ impl ThreadReport {
             is_pass_lost: false,
             outer_passes: passes.collect(),
             task: activity.task,
-            pattern: activity.rewrites.first().and_then(|rewrite| text(rewrite.pattern.name()?)),
+            pattern: activity.pattern(),
             op: (suspects.first().map(|op| Suspect::new(op, suspects.is_known, renderer)))
                 .or_else(|| Some(Suspect::unfinished(suspects.unfinished?, renderer))),
+            source: None,
             candidates: suspects.others().map(|op| OpReport::new(op, renderer)).collect(),
             frames: namer.rows(state.frames(), culprit),
             frame_count: state.frames().len(),
@@ -174,14 +203,19 @@ impl Suspect {
     }
 
     fn new<'c>(op: Operation<'c>, known: bool, renderer: &Renderer) -> Self {
-        let line = |op: Operation| renderer.summary(Entity::Operation(op), OP_WIDTH).text;
-        let beside = |step: fn(Operation<'c>) -> Option<Operation<'c>>| -> Vec<String> {
-            std::iter::successors(step(op), |&op| step(op)).take(NEIGHBOURS).map(line).collect()
+        let beside = |step: fn(Operation<'c>) -> Option<Operation<'c>>| {
+            std::iter::successors(step(op), move |&op| step(op)).take(NEIGHBOURS)
         };
-        let mut before = beside(Operation::previous);
-        before.reverse();
         let report = OpReport::new(op, renderer);
-        let text = (!report.erased).then(|| line(op));
-        Self { op: report, known, before, text, after: beside(Operation::next) }
+        let mut ops: Vec<_> = beside(Operation::previous).collect();
+        ops.reverse();
+        let index = ops.len();
+        ops.extend((!report.erased).then_some(op).into_iter().chain(beside(Operation::next)));
+        let line = |&op: &Operation| renderer.summary(Entity::Operation(op), OP_WIDTH).text;
+        let custom = renderer.options().custom.then(|| custom::lines(&ops, renderer, OP_WIDTH));
+        let mut lines = custom.flatten().unwrap_or_else(|| ops.iter().map(line).collect());
+        let before = lines.drain(..index).collect();
+        let text = (!report.erased).then(|| lines.remove(0));
+        Self { op: report, known, before, text, after: lines }
     }
 }

@@ -1,7 +1,8 @@
 //! A name for the bug, which is the same for every core of it.
 //!
 //! It is made of the signal, the pass, the pattern, the failed check and the code at the fault.
-//! Addresses, paths, threads, the input and the depth of recursion have no part in it.
+//! Addresses, paths, threads, the input and the depth of recursion have no part in it. An error's
+//! is made of the pass and the wording of the message.
 
 use std::collections::BTreeSet;
 
@@ -9,17 +10,14 @@ use super::activity::text;
 use super::backtrace::fold;
 use super::{ThreadState, Triage};
 use crate::debuginfo::{Frame, Program};
-use crate::layout::may_hold_mlir;
+use crate::layout::{may_hold_mlir, symbols};
 
 /// How many different functions, from the fault outwards, tell bugs apart.
 const FUNCTIONS: usize = 3;
-/// The functions that report a failure tell only its kind.
-const REPORTERS: [&str; 3] =
-    ["report_fatal_error", "llvm_unreachable_internal", "report_bad_alloc"];
 
 impl Triage<'_> {
     /// Such as `SIGSEGV/canonicalize/1f0c83d2`.
-    pub(super) fn signature(&self) -> String {
+    pub fn signature(&self) -> String {
         let Some(state) = self.culprit() else { return "unknown".into() };
         // Not by the sandbox, so that `--no-exec` changes nothing.
         let pass = (self.pass())
@@ -29,6 +27,12 @@ impl Triage<'_> {
             None if self.is_pass_lost() => "unknown",
             None => "none",
         });
+        let mut checksum = flate2::Crc::new();
+        if let Some(diagnostic) = &self.diagnostic {
+            // Not the code, so that it holds from a compiler to its `opt` tool.
+            checksum.update(diagnostic.wording().as_bytes());
+            return format!("error/{pass}/{:08x}", checksum.sum());
+        }
         let Some(cause) = self.cause.as_ref().filter(|it| it.is_own) else {
             // A hang is caught at a different instruction every time.
             return format!("stopped/{pass}");
@@ -37,7 +41,6 @@ impl Triage<'_> {
         let parts =
             if cause.is_overflow { cycle(program, state) } else { innermost(program, state) };
         let pattern = state.activity.rewrites.first().filter(|_| !cause.is_overflow);
-        let mut checksum = flate2::Crc::new();
         checksum.update(&pattern.and_then(|it| it.pattern.name()).unwrap_or_default());
         checksum.update(self.message().as_deref().and_then(literal).unwrap_or_default().as_bytes());
         checksum.update(parts.join("\n").as_bytes());
@@ -59,10 +62,10 @@ fn innermost(program: &Program, state: &ThreadState) -> Vec<String> {
     for function in fold(state.frames()).into_iter().map(|it| it.1).filter(in_program) {
         let function = identity(program, function);
         // Beyond the pass, a worker's stack is not the main thread's.
-        if functions.len() == FUNCTIONS || function.contains("OpToOpPassAdaptor") {
+        if functions.len() == FUNCTIONS || function.contains(symbols::ADAPTOR) {
             break;
         }
-        match REPORTERS.into_iter().find(|it| function.contains(it)) {
+        match symbols::REPORTERS.into_iter().find(|it| function.contains(it)) {
             Some(name) => reporter = Some(name.to_owned()),
             None if functions.contains(&function) => {}
             None => functions.push(function),

@@ -1,10 +1,10 @@
 //! The few lines that go with printed IR. They hold no address and no thread id.
 
-use super::activity::{PassName, text};
+use super::activity::PassName;
 use super::names::{clip, shorten};
 use super::{Triage, message};
 use crate::discover::looks_freed;
-use crate::escape::printable;
+use crate::escape::{printable, printable_lines};
 use crate::ir::{Location, Operation, OperationName};
 use crate::print::{Remarks, Renderer};
 
@@ -19,6 +19,7 @@ impl Triage<'_> {
                 let meaning = cause.meaning().map(|it| format!(" ({it})")).unwrap_or_default();
                 format!("{}{meaning}", cause.name())
             }
+            None if self.diagnostic.is_some() => "error".into(),
             None if state.activity.pass().is_none() && state.suspects.first().is_none() => {
                 return Vec::new();
             }
@@ -31,10 +32,9 @@ impl Triage<'_> {
         if let Some(task) = state.activity.task {
             first += &format!(" while {}", task.words());
         }
-        let message = self.message().map(|text| format!("message: {}", clip(&text, MESSAGE_WIDTH)));
-        let pattern = (state.activity.rewrites.first())
-            .and_then(|rewrite| text(rewrite.pattern.name()?))
-            .map(|name| format!("pattern: {}", shorten(&name)));
+        let message = clip(&self.message().unwrap_or_default(), MESSAGE_WIDTH);
+        let message = message.lines().map(|line| format!("message: {line}"));
+        let pattern = self.pattern().map(|name| format!("pattern: {}", shorten(&name)));
         let describe = |name: &OperationName, location, fate| {
             let place = position(location).map(|it| format!(" at {it}")).unwrap_or_default();
             format!("op: {name}{place} ({}{fate})", certainty(state.suspects.is_known))
@@ -46,13 +46,17 @@ impl Triage<'_> {
                 state.suspects.unfinished.map(|op| describe(op.name, op.location, ", unfinished"))
             }
         };
-        let lines = [Some(first), message, pattern, op].into_iter().flatten();
+        let lines = std::iter::once(first).chain(message).chain(pattern).chain(op);
         lines.map(|line| format!("irdump: {line}")).collect()
     }
 
     /// The line above the op.
     pub fn remarks(&self) -> Remarks {
-        let verb = if self.is_crash() { "crashed" } else { "stopped" };
+        let verb = match &self.diagnostic {
+            Some(_) => "failed",
+            None if self.is_crash() => "crashed",
+            None => "stopped",
+        };
         let remark = self.culprit().and_then(|state| {
             let line =
                 format!("irdump: {verb} at this op ({})", certainty(state.suspects.is_known));
@@ -61,7 +65,11 @@ impl Triage<'_> {
         remark.into_iter().collect()
     }
 
-    pub(super) fn message(&self) -> Option<String> {
+    /// The error's text or the process's last words, escaped line by line.
+    pub fn message(&self) -> Option<String> {
+        if let Some(diagnostic) = &self.diagnostic {
+            return Some(printable_lines(&diagnostic.message));
+        }
         self.cause.as_ref().filter(|it| it.is_own && it.signal.number == libc::SIGABRT)?;
         message::find(self.snapshot.program(), self.threads.first()?.frames())
     }

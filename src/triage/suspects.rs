@@ -11,6 +11,7 @@ use super::clues::{Clue, Clues, Link, Place};
 use super::variables;
 use crate::discover::looks_freed;
 use crate::ir::{Operation, OperationState, Pass, Snapshot, ValueKind};
+use crate::layout::symbols;
 use crate::target::Addr;
 
 const MAX_SUSPECTS: usize = 12;
@@ -79,6 +80,15 @@ impl<'c> Suspects<'c> {
         Self { unfinished: unfinished.filter(|_| !is_known), ops, is_known, is_vague }
     }
 
+    /// Names `op`, if there is one, on other evidence than the stack's.
+    pub fn promote(&mut self, op: Option<Operation<'c>>, is_known: bool) {
+        if let Some(op) = op {
+            self.ops.retain(|&other| other != op);
+            self.ops.insert(0, op);
+            (self.unfinished, self.is_known, self.is_vague) = (None, is_known, false);
+        }
+    }
+
     /// The op to name, unless that is an unfinished one.
     pub fn first(&self) -> Option<Operation<'c>> {
         self.ops.first().copied().filter(|_| self.unfinished.is_none() && !self.is_vague)
@@ -97,7 +107,7 @@ fn folded<'c>(clues: &Clues<'_, 'c>) -> Option<Operation<'c>> {
     let op = held.next()?.op;
     // Constants are folded in passing, by whatever asks for their value.
     let is_constant = op.operands().is_ok_and(|all| all.len() == 0) && op.num_regions() == 0;
-    let is_fold = clues.symbol()?.starts_with("_ZN4mlir9Operation4foldE");
+    let is_fold = clues.symbol()?.starts_with(symbols::FOLD);
     // It also looks at what defines the operands.
     let is_used = || clues.ops.iter().any(|other| other.op != op && uses(other.op, op));
     (is_fold && !is_constant && held.all(|other| other.op == op) && !is_used()).then_some(op)
@@ -176,7 +186,7 @@ fn votes<'c>(clues: &Clues<'_, 'c>) -> Scores<'c> {
     let mut votes = Scores::default();
     // A walk steps its iterator before it visits an op, so that the op may be erased. It holds
     // the op that it was called for too, but then nothing of that op's block.
-    let is_walk = || clues.symbol().is_some_and(|it| it.contains("6detail4walk"));
+    let is_walk = || clues.symbol().is_some_and(|it| it.contains(symbols::WALK));
     let is_iterator = |op: Operation| {
         let is_its_block = |other: &Clue| match other.link {
             Link::End => other.op.block() == op.block(),

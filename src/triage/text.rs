@@ -6,8 +6,11 @@ use std::path::Path;
 use super::backtrace::Row;
 use super::names::{clip, shorten};
 use super::report::{CrashReport, OpReport, PassReport, ThreadReport};
+use super::source::{Build, SourceLine};
 use super::summary::certainty;
+use crate::escape::shell_words;
 
+const LABEL: usize = 11;
 const WIDTH: usize = 400;
 const FUNCTION_WIDTH: usize = 110;
 const CANDIDATES: usize = 3;
@@ -34,14 +37,20 @@ impl Display for CrashReport {
         });
         signal.extend(self.fault_address.map(|address| format!(" at {address}")));
         signal.extend(self.cause.map(|cause| format!(" ({cause})")));
-        field(f, "Signal", signal)?;
+        if !self.is_error {
+            field(f, "Signal", signal)?;
+        }
         if let Some(message) = &self.message {
-            field(f, "Message", clip(message, 2 * WIDTH))?;
+            field(
+                f,
+                "Message",
+                clip(message, 2 * WIDTH).replace('\n', &format!("\n{:LABEL$}", "")),
+            )?;
         }
         if !self.command_line.is_empty() {
-            let words: Vec<_> = self.command_line.iter().map(|word| quoted(word)).collect();
-            field(f, "Command", clip(&words.join(" "), WIDTH))?;
+            field(f, "Command", clip(&shell_words(&self.command_line), WIDTH))?;
         }
+        self.builds.iter().try_for_each(|build| field(f, "Build", build))?;
         field(f, "Signature", &self.signature)?;
 
         let (mut busy, idle): (Vec<_>, Vec<_>) = self.threads.iter().partition(|it| it.busy);
@@ -96,6 +105,7 @@ impl Display for ThreadReport {
                 self.candidates.iter().take(CANDIDATES).try_for_each(|op| field(f, label, op))?;
             }
         }
+        self.source.iter().try_for_each(|source| source.fmt(f))?;
         self.stack(f)
     }
 }
@@ -184,15 +194,23 @@ impl Display for OpReport {
     }
 }
 
-fn field(f: &mut Formatter<'_>, label: &str, value: impl Display) -> fmt::Result {
-    writeln!(f, "{:<11}{value}", format!("{label}:"))
+impl Display for SourceLine {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let Self { file, line, column, text, caret } = self;
+        field(f, "  Source", format!("{}:{line}:{column}", clip(file, WIDTH / 2)))?;
+        writeln!(f, "      {text}")?;
+        caret.iter().try_for_each(|&at| writeln!(f, "      {:at$}^", ""))
+    }
 }
 
-/// One argument, as a shell would need it.
-fn quoted(word: &str) -> String {
-    let is_plain = |c: char| c.is_alphanumeric() || "-_=+./:,@%".contains(c);
-    match !word.is_empty() && word.chars().all(is_plain) {
-        true => word.to_owned(),
-        false => format!("'{}'", word.replace('\'', r"'\''")),
+impl Display for Build {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.module)?;
+        self.release.iter().try_for_each(|release| write!(f, ", closest to MLIR {release}"))?;
+        self.build_id.iter().try_for_each(|id| write!(f, ", build id {id}"))
     }
+}
+
+fn field(f: &mut Formatter<'_>, label: &str, value: impl Display) -> fmt::Result {
+    writeln!(f, "{:<LABEL$}{value}", format!("{label}:"))
 }
