@@ -22,7 +22,7 @@ class Crasher:
     def __init__(self, path: Path) -> None:
         self.header = dict(re.findall(r"^// ([A-Z]+): *(.*)$", path.read_text(), re.MULTILINE))
         self.hangs = "-hang-" in path.name
-        self.statuses = HANG_STATUSES if self.hangs else (0,)
+        self.statuses = HANG_STATUSES if self.hangs or "MARKED" in self.header else (0,)
         self.tool = toolchain(22).prefix / "bin" / self.header.get("TOOL", "mlir-opt")
         self.command: list[str | Path] = [self.tool, *shlex.split(self.header["ARGS"]), path]
 
