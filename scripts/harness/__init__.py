@@ -14,6 +14,7 @@ from subprocess import CalledProcessError
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("IRDUMP_BUILD_DIR") or ROOT / "build").resolve()
+PROCESSORS = len(os.sched_getaffinity(0))
 
 
 class Error(Exception):
