@@ -44,7 +44,7 @@ pub use number::{Float, Integer};
 pub use operation::{Operation, OperationName};
 pub use operation_state::OperationState;
 pub use pass::{Pass, Pattern};
-pub use properties::Properties;
+pub use properties::{Properties, Segments};
 pub use region_kind::RegionKind;
 pub use snapshot::{Entity, Snapshot};
 pub use storage::Storage;

@@ -29,6 +29,12 @@ pub struct Properties<'c> {
     fits: bool,
 }
 
+pub struct Segments {
+    pub sizes: Vec<i32>,
+    /// Their number is not stored, so a last zero may be a size or padding.
+    pub may_be_padded: bool,
+}
+
 impl<'c> Properties<'c> {
     #[inline]
     pub(super) fn read(op: Operation<'c>, bytes: Bytes<'c>) -> Self {
@@ -109,21 +115,18 @@ impl<'c> Properties<'c> {
         names.next().is_none().then_some(only)
     }
 
-    /// The segment sizes, if they are all of `rest` and their number is beyond doubt. It is not
-    /// stored: a last zero may be a size or padding, and a first zero may be another property.
-    pub fn segments(&self) -> Option<Vec<i32>> {
+    /// The segment sizes, if they are all of `rest`. A first zero may be another property.
+    pub fn segments(&self) -> Option<Segments> {
         let total = match self.segments_name().filter(|_| self.fits)? {
             OPERAND_SEGMENTS => self.op.operands().ok()?.len() as i64,
             _ => self.op.num_results().into(),
         };
         let mut sizes = self.rest();
-        if sizes.last().is_some_and(|&last| !(0..=total).contains(&last.into())) {
-            sizes.pop();
-        } else if sizes.last() == Some(&0) {
-            return None;
-        }
+        let may_be_padded = sizes.last() == Some(&0);
+        sizes.pop_if(|last| !(0..=total).contains(&i64::from(*last)));
         let adds_up = sizes.iter().map(|&size| i64::from(size)).sum::<i64>() == total;
-        (adds_up && sizes.first()? > &0 && sizes.iter().all(|&size| size >= 0)).then_some(sizes)
+        (adds_up && sizes.first()? > &0 && sizes.iter().all(|&size| size >= 0))
+            .then_some(Segments { sizes, may_be_padded })
     }
 
     /// The struct's fields, where the target's DWARF describes it. Null attributes are left out.

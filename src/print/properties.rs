@@ -13,7 +13,7 @@ use super::Renderer;
 use super::draft::{CLOSE_MARK, Draft, OPEN_MARK};
 use super::term::Printer;
 use crate::escape::printable;
-use crate::ir::{FieldValue, NamedAttribute, Operation, Properties};
+use crate::ir::{FieldValue, NamedAttribute, Operation, Properties, Segments};
 use crate::sandbox::{Failure, Sandbox};
 
 const MAX_TEMPLATES: usize = 1 << 14;
@@ -152,38 +152,55 @@ impl<'c> Printer<'c> {
         });
     }
 
-    /// What memory alone shows: what is certain, and the rest in a mark.
+    /// What memory alone shows. Entries are sorted by name, so if one has no certain name, no
+    /// other has a certain place, and the mark holds them all.
     fn undecided_properties(&mut self, properties: &Properties<'c>, failure: Option<Failure>) {
         let attributes = properties.attributes.iter().map(|&(attribute, _)| attribute);
-        let certain = properties.certain();
-        self.out.text(" <{");
-        match (properties.segments_name(), properties.segments()) {
-            (Some(name), Some(sizes)) if certain == attributes.len() => {
-                let sorts_before =
-                    |key: &NamedAttribute| key.name.as_string().is_ok_and(|key| *key < *name);
-                let (before, after): (Vec<_>, Vec<_>) = attributes.partition(sorts_before);
-                let entries =
-                    before.into_iter().map(Some).chain([None]).chain(after.into_iter().map(Some));
-                self.list(entries, |p, entry| match entry {
-                    Some(attribute) => p.named_attribute(attribute),
-                    None => p.segments(name, &sizes),
-                });
-            }
-            (name, _) => {
-                if let Some(fields) = properties.described() {
-                    self.out.push(OPEN_MARK);
-                    self.field_value(FieldValue::Struct(fields));
-                } else {
-                    self.list(attributes.clone().take(certain), Self::named_attribute);
-                    self.out.text(if certain > 0 { ", " } else { "" });
-                    self.out.push(OPEN_MARK);
-                    self.guesses(attributes.skip(certain), name, &properties.rest());
-                }
-                self.explain(failure);
-                self.out.push(CLOSE_MARK);
-            }
+        let (certain, name) = (properties.certain(), properties.segments_name());
+        let segments = properties.segments().filter(|_| certain == attributes.len());
+        if let (Some(name), Some(Segments { sizes, may_be_padded })) = (name, segments) {
+            let sorts_before =
+                |key: &NamedAttribute| key.name.as_string().is_ok_and(|key| *key < *name);
+            let (before, after): (Vec<_>, Vec<_>) = attributes.partition(sorts_before);
+            let entries =
+                before.into_iter().map(Some).chain([None]).chain(after.into_iter().map(Some));
+            self.out.text(" <{");
+            self.list(entries, |p, entry| match entry {
+                Some(attribute) => p.named_attribute(attribute),
+                None if may_be_padded => p.doubted(failure.clone(), |p| {
+                    p.out.text("perhaps ");
+                    p.segments(name, &sizes);
+                }),
+                None => p.segments(name, &sizes),
+            });
+            return self.out.text("}>");
         }
-        self.out.text("}>");
+        let entries = |p: &mut Self| match properties.described() {
+            Some(fields) => p.field_value(FieldValue::Struct(fields)),
+            None => {
+                p.list(attributes.clone().take(certain), Self::named_attribute);
+                p.out.text(if certain > 0 { ", " } else { "" });
+                p.guesses(attributes.clone().skip(certain), name, &properties.rest());
+            }
+        };
+        if certain > 0 || name.is_some() {
+            self.out.text(" <{");
+            self.doubted(failure, entries);
+            self.out.text("}>");
+        } else {
+            // MLIR may print nothing here, not even the space.
+            self.doubted(failure, |p| {
+                p.out.text("properties: ");
+                entries(p);
+            });
+        }
+    }
+
+    fn doubted(&mut self, failure: Option<Failure>, write: impl FnOnce(&mut Self)) {
+        self.out.push(OPEN_MARK);
+        write(self);
+        self.explain(failure);
+        self.out.push(CLOSE_MARK);
     }
 
     fn guesses(
