@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 import site
 import sys
 from pathlib import Path
@@ -29,6 +30,11 @@ link = Path(config.test_exec_root, "bin/irdump")
 link.parent.mkdir(parents=True, exist_ok=True)
 link.unlink(missing_ok=True)
 link.symlink_to(binary)
+# The Python package, laid out as the wheel has it.
+package = Path(config.test_exec_root, "python/irdump")
+shutil.rmtree(package, ignore_errors=True)
+shutil.copytree(ROOT / "python/irdump", package)
+(package / "_irdump.abi3.so").symlink_to(binary.with_name("libirdump.so"))
 
 path = [link.parent, ROOT / "scripts", ROOT / "tests/tools"]
 path += [toolchain().prefix / "bin", SYSTEM_PREFIX / "bin", Path(sys.executable).parent]
@@ -51,5 +57,6 @@ config.substitutions += [
     ("%lldb", f"lldb --no-lldbinit --batch -O {import_lldb}"),
     ("%generic", "--mlir-print-op-generic --mlir-print-local-scope"),
     ("%{extension}", config.environment["IRDUMP_EXTENSION"]),
+    ("%{package}", str(package.parent)),
     ("%{root}", str(ROOT)),
 ]

@@ -3,6 +3,7 @@
 import hashlib
 import shutil
 import subprocess
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +16,19 @@ _FORMS = {
     "custom": [],
     "custom-locs": ["--mlir-print-debuginfo"],
 }
+
+
+def mlir_files(paths: Iterable[Path]) -> list[Path]:
+    """The files that are named, and the `.mlir` files in the folders that are."""
+    found = (f for p in paths for f in (sorted(p.rglob("*.mlir")) if p.is_dir() else [p]))
+    return [file.resolve(strict=True) for file in found]
+
+
+def sample(files: list[Path], count: int | None) -> list[Path]:
+    """That many of the files, evenly spread and the same on each run; all for None."""
+    if count is None or count >= len(files):
+        return files
+    return [files[index * len(files) // count] for index in range(count)]
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,15 @@
 import difflib
 import enum
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-_MARK = re.compile(r"<<.*>>")
+from .marks import has_mark, stands_for
+
 #: A printer with undefined behaviour may crash in the sandbox, and not in the program.
 _FELL_BACK = re.compile(rb"// irdump: this \S+ is in generic form: its printer crashed")
+_ALIAS = re.compile(r"([#!][\w$.-]+) = (.*)")
+_STRING_OR_ALIAS = re.compile(r'"(?:\\.|[^"\\])*"|[#!][\w$.-]+')
 _COMPLETE, _HAS_MARKS = 0, 3
 
 
@@ -26,41 +30,98 @@ class Verdict:
     diff: tuple[str, ...] = ()
 
 
-def judge(oracle: bytes | None, output: bytes, status: int) -> Verdict:
-    """Exact with status 0, or different only on marked lines with status 3, or wrong."""
+def judge(oracle: bytes | None, output: bytes, status: int, generic: bytes | None) -> Verdict:
+    """Exact with status 0, or MLIR's text in all but its marks with status 3, or wrong.
+
+    `generic` is MLIR's generic form, which is what counts where irdump says that it fell back.
+    """
     if status not in (_COMPLETE, _HAS_MARKS):
         return Verdict(Grade.WRONG, f"exit status {status}")
-    if oracle is None:
-        return Verdict(Grade.UNJUDGED)
-    expected, actual = _ir_lines(oracle), _ir_lines(output)
+    if status == _HAS_MARKS and not has_mark(_decode(output)):
+        return Verdict(Grade.WRONG, "exit status 3 without a mark")
+    actual = ir_lines(output)
+    expected = None if oracle is None else ir_lines(oracle)
     if expected == actual:
-        if status == _HAS_MARKS and not any(map(_MARK.search, _lines(output))):
-            return Verdict(Grade.WRONG, "exit status 3 without a mark")
         return Verdict(Grade.EXACT)
+    if generic is not None and _FELL_BACK.search(output):
+        expected = list(_mixed(ir_lines(generic), expected, actual))
+    if expected is None:
+        return Verdict(Grade.UNJUDGED)
 
-    diff = tuple(difflib.unified_diff(expected, actual, "mlir", "irdump", n=0, lineterm=""))
-    if _FELL_BACK.search(output):
-        return Verdict(Grade.MARKED, diff=diff)
-    if not _differs_only_at_marks(expected, actual):
-        return Verdict(Grade.WRONG, "a line differs and holds no mark", diff)
-    if status != _HAS_MARKS:
-        return Verdict(Grade.WRONG, "marks with exit status 0", diff)
-    return Verdict(Grade.MARKED, diff=diff)
+    text = "\n".join(actual)
+    if not stands_for(text, "\n".join(expected)):
+        return Verdict(Grade.WRONG, "text outside the marks differs", _faults(expected, actual))
+    if status != _HAS_MARKS and has_mark(text):
+        return Verdict(Grade.WRONG, "marks with exit status 0", _diff(expected, actual))
+    return Verdict(Grade.UNJUDGED if oracle is None else Grade.MARKED, diff=_diff(expected, actual))
 
 
-def _differs_only_at_marks(expected: list[str], actual: list[str]) -> bool:
+def ir_lines(text: bytes) -> list[str]:
+    lines = _decode(text).split("\n")
+    return [line for line in lines if line.strip() and not line.lstrip().startswith("//")]
+
+
+def end_of_op(lines: list[str], start: int) -> int:
+    """The index after the last line of the op that starts at `start`."""
+    indent, end = _indent(lines[start]), start + 1
+    while end < len(lines) and (
+        _indent(lines[end]) > indent or lines[end].startswith(("}", "^"), indent)
+    ):
+        end += 1
+    return end
+
+
+def _mixed(generic: list[str], custom: list[str] | None, actual: list[str]) -> Iterator[str]:
+    """MLIR's text, in custom form for just those ops that `actual` has in that form."""
+    local = None if custom is None else [line.strip() for line in _without_aliases(custom)]
+    at = printed = searched = 0
+    while at < len(generic):
+        line = actual[printed] if printed < len(actual) else ""
+        if not (generic[at].lstrip().startswith('"') and line.lstrip()[:1].isalpha()):
+            yield generic[at]
+            at, printed = at + 1, printed + 1
+            continue
+        op = actual[printed : end_of_op(actual, printed)]
+        if local is not None:
+            wanted = [line.strip() for line in op]
+            places = range(searched, len(local))
+            found = next((n for n in places if local[n : n + len(op)] == wanted), None)
+            if found is None:
+                yield from generic[at:]
+                return
+            searched = found + len(op)
+        yield from op
+        at, printed = end_of_op(generic, at), printed + len(op)
+
+
+def _without_aliases(lines: list[str]) -> Iterator[str]:
+    """The lines as they would be in local scope."""
+    aliases = {found[1]: found[2] for line in lines if (found := _ALIAS.fullmatch(line))}
+
+    def expand(found: re.Match[str]) -> str:
+        if found[0] not in aliases:
+            return found[0]
+        text = _STRING_OR_ALIAS.sub(expand, aliases[found[0]])
+        is_attribute = found.string.endswith("= ", 0, found.start())
+        return text[len("loc(") : -1] if text.startswith("loc(") and not is_attribute else text
+
+    return (_STRING_OR_ALIAS.sub(expand, line) for line in lines if not _ALIAS.fullmatch(line))
+
+
+def _faults(expected: list[str], actual: list[str]) -> tuple[str, ...]:
+    """The diff, less the lines that are rightly marked."""
     if len(expected) == len(actual):
-        return all(a == b or _MARK.search(b) for a, b in zip(expected, actual, strict=True))
-    edits = difflib.SequenceMatcher(None, expected, actual, autojunk=False).get_opcodes()
-    return all(
-        kind == "equal" or (kind != "delete" and all(map(_MARK.search, actual[start:end])))
-        for kind, _, _, start, end in edits
-    )
+        actual = [a if stands_for(b, a) else b for a, b in zip(expected, actual, strict=True)]
+    return _diff(expected, actual)
 
 
-def _lines(text: bytes) -> list[str]:
-    return text.decode(errors="backslashreplace").split("\n")
+def _diff(expected: list[str], actual: list[str]) -> tuple[str, ...]:
+    return tuple(difflib.unified_diff(expected, actual, "mlir", "irdump", n=0, lineterm=""))
 
 
-def _ir_lines(text: bytes) -> list[str]:
-    return [line for line in _lines(text) if line.strip() and not line.lstrip().startswith("//")]
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+def _decode(text: bytes) -> str:
+    return text.decode(errors="backslashreplace")
