@@ -14,6 +14,7 @@ mod escape;
 pub mod fuzzing;
 mod ir;
 mod layout;
+mod message;
 mod parallel;
 mod print;
 mod progress;
@@ -25,7 +26,9 @@ mod sandbox;
 mod save;
 mod session;
 mod shims;
+mod size;
 mod target;
 mod triage;
 
 pub use cli::run;
+pub use print::{Fidelity, Span, SpanKind, Text};

@@ -6,12 +6,14 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use elsa::sync::FrozenVec;
 
-use crate::debuginfo::{DebugFiles, DebugOptions, Program};
+use crate::debuginfo::{DebugFiles, DebugOptions, Debuginfod, Program};
 use crate::discover::{NoRoots, Root, find_roots};
 use crate::escape::printable_path;
 use crate::ir::Snapshot;
 use crate::layout::{Catalog, LayoutFileError};
+use crate::message::{Message, Term, message};
 use crate::print::{self, Renderer};
+use crate::progress::Observer;
 use crate::target::{OpenError, Search, Target, attach, open_core};
 use crate::triage::Triage;
 
@@ -34,8 +36,18 @@ pub enum Error {
     Open(#[from] OpenError),
     #[error(transparent)]
     LayoutFile(#[from] LayoutFileError),
-    #[error("--debug-dir {} is not a directory", printable_path(.0))]
+    #[error("{} is not a directory", printable_path(.0))]
     DebugDir(PathBuf),
+}
+
+impl Error {
+    pub fn message(&self) -> Message {
+        match self {
+            Self::Open(error) => error.message(),
+            Self::LayoutFile(_) => self.to_string().into(),
+            Self::DebugDir(_) => message![Term::DebugDir, " ", self.to_string()],
+        }
+    }
 }
 
 pub struct Session {
@@ -43,14 +55,17 @@ pub struct Session {
     pub renderer: Renderer,
     /// For other options than the session's own.
     renderers: FrozenVec<Box<Renderer>>,
-    told: Mutex<BTreeSet<String>>,
+    told: Mutex<BTreeSet<Message>>,
 }
 
 impl Session {
     pub fn open(source: Source, files: &Files, options: print::Options) -> Result<Self, Error> {
         let catalog = Catalog::with_files(&files.layouts)?;
         let target = match source {
-            Source::Core(core) => open_core(&core, &files.search)?,
+            Source::Core(core) => open_core(
+                &core,
+                &Search { observer: debug_options().observer, ..files.search.clone() },
+            )?,
             Source::Pid(pid) => attach(pid, &files.search)?,
         };
         Ok(Self {
@@ -82,12 +97,14 @@ impl Session {
     }
 
     /// What has been found amiss since the last call.
-    pub fn new_warnings(&self) -> Vec<String> {
+    pub fn new_warnings(&self) -> Vec<Message> {
         let snapshot = &self.snapshot;
         let mut warnings = snapshot.target().warnings();
         // Where no context fits, that is the error.
         if snapshot.contexts().next().is_some() {
-            let left_out = |(addr, why)| format!("the context at {addr} is left out: {why}");
+            let left_out = |(addr, why): (_, crate::layout::Undecodable)| {
+                message![format!("the context at {addr} is left out: "), why.message()]
+            };
             warnings.extend(snapshot.undecodable_contexts().into_iter().map(left_out));
         }
         warnings.extend(snapshot.program().warnings());
@@ -104,7 +121,25 @@ impl Files {
             return Err(Error::DebugDir(missing.clone()));
         }
         let sysroot = target.root().map(PathBuf::from);
-        let files = DebugFiles::new(DebugOptions { debug_dirs: self.debug_dirs.clone(), sysroot });
+        let files = DebugFiles::new(DebugOptions {
+            debug_dirs: self.debug_dirs.clone(),
+            sysroot,
+            ..debug_options()
+        });
         Ok(Program::new(target, files))
+    }
+}
+
+/// What the environment asks for, with progress bars.
+pub fn debug_options() -> DebugOptions {
+    let path = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let caches = || path("XDG_CACHE_HOME").or_else(|| Some(path("HOME")?.join(".cache")));
+    let urls = std::env::var("DEBUGINFOD_URLS").ok().filter(|urls| !urls.trim().is_empty());
+    let for_system = std::env::var_os("IRDUMP_DEBUGINFOD").is_some_and(|value| value == "all");
+    DebugOptions {
+        cache_dir: path("IRDUMP_CACHE_DIR").or_else(|| Some(caches()?.join("irdump"))),
+        debuginfod: urls.map(|urls| Debuginfod { urls, for_system }),
+        observer: Observer::new(crate::cli::progress::bars()),
+        ..DebugOptions::default()
     }
 }

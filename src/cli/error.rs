@@ -1,6 +1,5 @@
 //! How the command fails.
 
-use std::fmt::Display;
 use std::io::{self, Write};
 
 use clap::CommandFactory;
@@ -9,6 +8,7 @@ use super::args::Cli;
 use crate::discover::NoRoots;
 use crate::escape::printable;
 use crate::layout::GenerateError;
+use crate::message::{Message, Voice};
 use crate::target::OpenError;
 
 #[derive(Debug, thiserror::Error)]
@@ -39,6 +39,16 @@ impl Error {
         Self::Usage(Cli::command().error(clap::error::ErrorKind::InvalidValue, printable(message)))
     }
 
+    fn message(&self) -> Message {
+        match self {
+            Self::Open(error) => error.message(),
+            Self::Session(error) => error.message(),
+            Self::NoRoots(error) => error.message(),
+            Self::Tensor(error) => error.message(),
+            _ => self.to_string().into(),
+        }
+    }
+
     /// Tells the user, and returns the exit status.
     pub fn report(self) -> u8 {
         match self {
@@ -48,17 +58,18 @@ impl Error {
             }
             Self::Output(error) if error.kind() == io::ErrorKind::BrokenPipe => 0,
             error => {
-                tell("error", error);
+                tell("error", error.message());
                 1
             }
         }
     }
 }
 
-pub fn warn(message: impl Display) {
+pub fn warn(message: impl Into<Message>) {
     tell("warning", message);
 }
 
-fn tell(severity: &str, message: impl Display) {
-    let _ = writeln!(io::stderr(), "irdump: {severity}: {}", printable(message.to_string()));
+fn tell(severity: &str, message: impl Into<Message>) {
+    let _ =
+        writeln!(io::stderr(), "irdump: {severity}: {}", message.into().spelled(Voice::Command));
 }

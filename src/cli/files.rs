@@ -32,7 +32,7 @@ pub fn bundle(
     let debug_files: Vec<_> =
         target.modules().iter().flat_map(|m| program.debug_paths(m)).collect();
     let packed = core.write_bundle(&debug_files, &files.debug_dirs, output)?;
-    target.warnings().iter().chain(&program.warnings()).for_each(warn);
+    target.warnings().into_iter().chain(program.warnings()).for_each(warn);
     let bundle = printable_path(output);
     match out.wants_json {
         true => {

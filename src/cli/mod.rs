@@ -7,6 +7,7 @@ mod files;
 mod ir;
 mod output;
 mod print;
+pub mod progress;
 mod repro;
 mod session;
 mod tensor;
@@ -35,7 +36,7 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
     };
     match run() {
         Ok(Fidelity::Exact) => 0,
-        Ok(Fidelity::Marked) => 3,
+        Ok(_) => 3,
         Err(error) => error.report(),
     }
 }
@@ -80,7 +81,7 @@ fn dispatch(Cli { command, core, mut options }: Cli, out: &mut Output) -> Result
             let report = CrashReport::new(&session.snapshot, &session.renderer);
             // If no thread leads to any IR, say whether there is some that could have been read.
             if session.snapshot.contexts().next().is_none() {
-                session.roots().err().iter().for_each(error::warn);
+                session.roots().err().iter().map(|it| it.message()).for_each(error::warn);
             }
             out.report(&report)
         }),

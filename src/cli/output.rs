@@ -1,12 +1,11 @@
 //! Standard output, as text or as JSON.
 
-use std::fmt::Display;
 use std::io::{self, BufWriter, Stdout, Write};
 
 use serde::Serialize;
 
 use super::Error;
-use crate::print::Fidelity;
+use crate::print::{Fidelity, Report};
 
 /// Fields may be added within a schema, but never removed or changed.
 const SCHEMA: u32 = 1;
@@ -22,13 +21,13 @@ impl Output {
     }
 
     /// Writes a report in the form that was asked for.
-    pub fn report(&mut self, report: &(impl Display + Serialize)) -> Result<Fidelity, Error> {
-        let text = report.to_string();
+    pub fn report(&mut self, report: &(impl Report + Serialize)) -> Result<Fidelity, Error> {
+        let text = report.text();
         match self.wants_json {
             true => self.json(report)?,
-            false => self.write_all(text.as_bytes())?,
+            false => self.write_all(text.text.as_bytes())?,
         }
-        Ok(Fidelity::of_report(&text))
+        Ok(text.fidelity)
     }
 
     pub fn json(&mut self, report: &impl Serialize) -> io::Result<()> {

@@ -25,9 +25,9 @@ impl Session {
         let Style { locs: locations, elide, custom, no_exec } = options.style;
         let style = print::Options { locations, elide, custom, exec: !no_exec };
         let session = Self::open(source, &(&options.files).into(), style)?;
-        session.new_warnings().iter().for_each(warn);
+        session.new_warnings().into_iter().for_each(warn);
         let result = command(&session);
-        session.new_warnings().iter().for_each(warn);
+        session.new_warnings().into_iter().for_each(warn);
         result
     }
 }
@@ -35,6 +35,15 @@ impl Session {
 impl From<&args::Files> for Files {
     fn from(files: &args::Files) -> Self {
         let args::Files { exe, sysroot, debug_dir, layouts, ignore_build_ids } = files.clone();
-        Self { search: Search { exe, sysroot, ignore_build_ids }, debug_dirs: debug_dir, layouts }
+        Self {
+            search: Search {
+                exe,
+                sysroot,
+                ignore_build_ids,
+                observer: crate::session::debug_options().observer,
+            },
+            debug_dirs: debug_dir,
+            layouts,
+        }
     }
 }

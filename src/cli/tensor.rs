@@ -1,20 +1,20 @@
 //! `irdump tensor`
 
 use std::ffi::OsString;
-use std::fmt;
+use std::fmt::{self, Write as _};
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use indicatif::BinaryBytes;
 use serde::Serialize;
 
 use super::args::Options;
 use super::{Error, Output, Session};
 use crate::escape::printable_path;
-use crate::print::Fidelity;
+use crate::print::{Fidelity, Page};
 use crate::report::{Tensor, TensorError};
 use crate::save::{SHARED, is_same_file, save};
+use crate::size::Size;
 
 #[derive(Serialize)]
 struct Report<'c> {
@@ -63,7 +63,7 @@ fn write(tensor: &Tensor, file: &File) -> Result<(), TensorError> {
     let disk = nix::sys::statvfs::fstatvfs(file).map_err(io::Error::from)?;
     let free = disk.blocks_available().saturating_mul(disk.fragment_size());
     if file.metadata()?.is_file() && disk.blocks() > 0 && tensor.bytes > free {
-        let (needed, free) = (BinaryBytes(tensor.bytes), BinaryBytes(free));
+        let (needed, free) = (Size(tensor.bytes), Size(free));
         return Err(io::Error::other(format!("it needs {needed}, and only {free} is free")).into());
     }
     let mut out = BufWriter::new(file);
@@ -71,10 +71,10 @@ fn write(tensor: &Tensor, file: &File) -> Result<(), TensorError> {
     Ok(out.flush()?)
 }
 
-impl fmt::Display for Report<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl crate::print::Report for Report<'_> {
+    fn write(&self, f: &mut Page) -> fmt::Result {
         let Tensor { dtype, shape, bytes, notes, .. } = &self.tensor;
-        let size = BinaryBytes(*bytes);
+        let size = Size(*bytes);
         writeln!(f, "Wrote {}: shape {shape:?}, dtype {dtype}, {size}", self.file)?;
         notes.iter().try_for_each(|note| writeln!(f, "Note: {note}"))
     }

@@ -11,7 +11,7 @@ use super::{Debugger, Error, Session, relations};
 use crate::discover::{Root, find_roots, looks_freed};
 use crate::ir::{Entity, Handle, Operation, Referent};
 use crate::layout::{Access, Catalog};
-use crate::print::{self, Remarks, Renderer};
+use crate::print::{self, Remarks, Renderer, Report};
 use crate::report::{Check, RootsReport};
 use crate::triage::{CrashReport, Triage};
 
@@ -184,7 +184,8 @@ fn dump_op(op: Operation, renderer: &Renderer, out: &mut Output) -> io::Result<p
 }
 
 fn all_roots(stop: Stop) -> Result<Vec<Root>, Error> {
-    find_roots(stop.snapshot, Triage::new(stop.snapshot).current()).map_err(Error::of)
+    find_roots(stop.snapshot, Triage::new(stop.snapshot).current())
+        .map_err(|why| Error(why.message().spelled(crate::message::Voice::Command)))
 }
 
 fn shown_roots(stop: Stop) -> Result<Vec<Operation>, Error> {
@@ -216,14 +217,14 @@ fn uses(session: &mut Session, expression: &str) -> Result<(), Error> {
 
 fn roots(session: &mut Session, _: &str) -> Result<(), Error> {
     session.print(|stop, out| {
-        Ok(write!(out, "{}", RootsReport::new(&all_roots(stop)?, stop.renderer))?)
+        Ok(write!(out, "{}", RootsReport::new(&all_roots(stop)?, stop.renderer).text().text)?)
     })
 }
 
 fn crash(session: &mut Session, _: &str) -> Result<(), Error> {
     session.print(|stop, out| match stop.snapshot.target().threads() {
         [] => Err(Error::of("no thread is stopped; interrupt the program first")),
-        _ => Ok(write!(out, "{}", CrashReport::new(stop.snapshot, stop.renderer))?),
+        _ => Ok(write!(out, "{}", CrashReport::new(stop.snapshot, stop.renderer).text().text)?),
     })
 }
 
@@ -237,7 +238,7 @@ fn check(session: &mut Session, expression: &str) -> Result<(), Error> {
             }
             None => shown_roots(stop)?,
         };
-        Ok(write!(out, "{}", Check::new(&roots, stop.renderer))?)
+        Ok(write!(out, "{}", Check::new(&roots, stop.renderer).text().text)?)
     })
 }
 

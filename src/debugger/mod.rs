@@ -20,11 +20,12 @@ use rustc_hash::FxHashMap;
 pub use self::children::Node;
 pub use self::commands::{COMMANDS, Command, Completion};
 use self::stop::{Process, Stop};
-use crate::debuginfo::{DebugFiles, DebugOptions};
+use crate::debuginfo::DebugFiles;
 use crate::discover::looks_freed;
 use crate::escape::printable;
 use crate::ir::{Damage, Entity, Handle, Referent};
 use crate::layout::{Catalog, Evidence};
+use crate::message::{Message, Voice};
 use crate::print::{self, Line, View};
 use crate::target::Host;
 
@@ -90,7 +91,7 @@ pub struct Session {
     /// The children that were handed out. A debugger keeps only the number of each.
     nodes: Vec<Node>,
     numbers: FxHashMap<Node, usize>,
-    warned: BTreeSet<String>,
+    warned: BTreeSet<Message>,
 }
 
 impl Session {
@@ -100,7 +101,7 @@ impl Session {
         Self {
             debugger,
             settings: Settings { shows_storage: false, exec: true, catalog: Catalog::default() },
-            files: DebugFiles::new(DebugOptions::default()),
+            files: DebugFiles::new(crate::session::debug_options()),
             process: None,
             nodes: Vec::new(),
             numbers: FxHashMap::default(),
@@ -218,9 +219,9 @@ impl Session {
         Err(failure)
     }
 
-    fn warn_once(&mut self, warning: String) {
+    fn warn_once(&mut self, warning: Message) {
         if !self.warned.contains(&warning) {
-            self.debugger.warn(&printable(&warning));
+            self.debugger.warn(&warning.spelled(Voice::Command));
             self.warned.insert(warning);
         }
     }

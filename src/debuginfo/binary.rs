@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use rustc_hash::FxHashMap;
 
+use super::cache::Cache;
 use super::dwarf::DebugInfo;
 use super::elf::{self, Elf};
 use super::locate::{DebugOptions, DebugSource, Locator, Settings, has_dwarf};
@@ -13,6 +14,8 @@ use super::symbols::SymbolTable;
 use super::types::Type;
 use super::unwind::Tables;
 use crate::escape::printable_path;
+use crate::message::Message;
+use crate::progress::Observer;
 use crate::target::{Module, ModuleFile};
 
 /// The binaries parsed so far. It outlives targets, so a debugger keeps it from stop to stop.
@@ -23,11 +26,16 @@ pub struct DebugFiles {
 
 impl DebugFiles {
     pub fn new(options: DebugOptions) -> Arc<Self> {
-        Self::with_settings(Settings::from_environment(options))
+        let cache = Cache { dir: options.cache_dir.clone() };
+        Self::with_settings(Settings { options, cache })
     }
 
     pub(super) fn with_settings(settings: Settings) -> Arc<Self> {
         Arc::new(Self { settings: Arc::new(settings), binaries: Mutex::default() })
+    }
+
+    pub(super) fn observer(&self) -> &Observer {
+        &self.settings.options.observer
     }
 
     /// `None` if the module's file is missing or unreadable.
@@ -119,7 +127,7 @@ impl Binary {
     }
 
     /// What has been found amiss so far.
-    pub(super) fn warnings(&self) -> Vec<String> {
+    pub(super) fn warnings(&self) -> Vec<Message> {
         let mut warnings = self.locator.warnings();
         warnings.extend(self.debug_info.get().and_then(|info| info.as_ref()?.missing_splits()));
         warnings

@@ -26,13 +26,6 @@ pub struct Cache {
 }
 
 impl Cache {
-    pub fn from_environment() -> Self {
-        let var =
-            |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-        let base = || var("XDG_CACHE_HOME").or_else(|| Some(var("HOME")?.join(".cache")));
-        Self { dir: var("IRDUMP_CACHE_DIR").or_else(|| Some(base()?.join("irdump"))) }
-    }
-
     fn path(&self, key: &str) -> Option<PathBuf> {
         Some(self.dir.as_ref()?.join(format!("{:016x}{SUFFIX}", FxBuildHasher.hash_one(key))))
     }

@@ -23,6 +23,7 @@ use super::part::{Dwarf, Memo, Part, PartId, UnitId, UnitStart, holds_type};
 use super::variables::CodeMap;
 use crate::escape::hex;
 use crate::escape::printable_path;
+use crate::message::{Message, Term, message};
 
 /// All the DWARF of one module.
 pub struct DebugInfo {
@@ -83,7 +84,11 @@ impl DebugInfo {
         let find = || {
             self.locator.supplement(&self.elf).inspect_err(|name| {
                 let name = printable_path(name);
-                self.locator.warn(format!("part of its DWARF is in {name}, which is missing; name its directory with --debug-dir"));
+                let cure = message!["name its directory with ", Term::DebugDir];
+                self.locator.warn(message![
+                    format!("part of its DWARF is in {name}, which is missing; "),
+                    cure
+                ]);
             })
         };
         self.supplement.get_or_init(find).as_ref().ok()?.as_ref()
@@ -143,15 +148,15 @@ impl DebugInfo {
     }
 
     /// One line for all the `.dwo` files that were looked for in vain.
-    pub fn missing_splits(&self) -> Option<String> {
+    pub fn missing_splits(&self) -> Option<Message> {
         let missing = lock(&self.missing_splits);
         let first = printable_path(missing.first()?);
         let files = match missing.len() - 1 {
             0 => format!("{first} is"),
             more => format!("{first} and {more} more .dwo files are"),
         };
-        let cure = "name the build directory with --debug-dir";
-        Some(self.locator.describe(format!("{files} missing or of another build; {cure}")))
+        let cure = message!["name the build directory with ", Term::DebugDir];
+        Some(self.locator.describe(message![files, " missing or of another build; ", cure]))
     }
 
     /// Whether every file that was looked for has been found.

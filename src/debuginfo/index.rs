@@ -20,7 +20,6 @@ use super::types::Type;
 use super::variables::static_address;
 use crate::escape::printable_path;
 use crate::parallel;
-use crate::progress::Progress;
 use crate::target::LinkAddr;
 
 /// Changes with the records' format and with what is indexed.
@@ -173,7 +172,8 @@ fn build(info: &Arc<DebugInfo>) -> (Vec<Record>, bool) {
 
     let (next, unreleased) = (AtomicUsize::new(0), AtomicUsize::new(0));
     let name = printable_path(info.elf().path().file_name().unwrap_or_default().as_ref());
-    let progress = Progress::of_steps(&format!("indexing {name}"), jobs.len());
+    let progress =
+        info.locator.settings.options.observer.steps(&format!("indexing {name}"), jobs.len());
     let workers = parallel::on_each_core(jobs.len(), || {
         let mut worker = Worker::new(info, &damaged);
         while let Some(job) = jobs.get(next.fetch_add(1, Relaxed)) {

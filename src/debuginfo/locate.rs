@@ -13,6 +13,8 @@ use super::cache::{self, Cache};
 use super::elf::{Elf, split_c_string};
 use super::lock;
 use crate::escape::{hex, printable_path};
+use crate::message::{Message, Term, message};
+use crate::progress::Observer;
 use crate::target::{DEBUG_ROOT, build_id_path, package_path, under};
 
 /// How long debuginfod is not asked again for a file that it lacked.
@@ -23,6 +25,10 @@ const RETRY_AFTER: Duration = Duration::from_secs(600);
 pub struct DebugOptions {
     pub debug_dirs: Vec<PathBuf>,
     pub sysroot: Option<PathBuf>,
+    /// Where results are kept between runs, if anywhere.
+    pub cache_dir: Option<PathBuf>,
+    pub debuginfod: Option<Debuginfod>,
+    pub observer: Observer,
 }
 
 /// The file that holds a module's `.debug_info`.
@@ -46,24 +52,15 @@ impl fmt::Display for DebugSource {
     }
 }
 
-/// The options, and what the environment adds to them.
+/// The options, with the cache that they name.
 #[derive(Default)]
 pub struct Settings {
     pub options: DebugOptions,
     pub cache: Cache,
-    pub debuginfod: Option<Debuginfod>,
-}
-
-impl Settings {
-    pub fn from_environment(options: DebugOptions) -> Self {
-        let urls = std::env::var("DEBUGINFOD_URLS").ok().filter(|urls| !urls.trim().is_empty());
-        let for_system = std::env::var_os("IRDUMP_DEBUGINFOD").is_some_and(|value| value == "all");
-        let debuginfod = urls.map(|urls| Debuginfod { urls, for_system });
-        Self { options, cache: Cache::from_environment(), debuginfod }
-    }
 }
 
 /// The servers that the user has set up.
+#[derive(Clone, Debug)]
 pub struct Debuginfod {
     pub urls: String,
     /// Whether to ask about the distribution's own files. Some distributions set
@@ -77,7 +74,7 @@ pub struct Locator {
     module: Arc<Elf>,
     /// The module's name in the process, which its debug files are filed under.
     known_as: PathBuf,
-    warnings: Mutex<BTreeSet<String>>,
+    warnings: Mutex<BTreeSet<Message>>,
 }
 
 impl Locator {
@@ -90,15 +87,15 @@ impl Locator {
     }
 
     /// `problem`, as a line that names the module.
-    pub fn describe(&self, problem: impl fmt::Display) -> String {
-        format!("{}: {problem}", printable_path(&self.known_as))
+    pub fn describe(&self, problem: impl Into<Message>) -> Message {
+        message![printable_path(&self.known_as), ": ", problem]
     }
 
-    pub fn warn(&self, problem: impl fmt::Display) {
+    pub fn warn(&self, problem: impl Into<Message>) {
         lock(&self.warnings).insert(self.describe(problem));
     }
 
-    pub fn warnings(&self) -> Vec<String> {
+    pub fn warnings(&self) -> Vec<Message> {
         lock(&self.warnings).iter().cloned().collect()
     }
 
@@ -234,13 +231,14 @@ impl Locator {
             other.get_or_insert(elf);
         }
         let other = printable_path(other?.path());
-        self.warn(format!("ignoring {other}, which is of another build; name the right one's directory with --debug-dir"));
+        let cure = message!["name the right one's directory with ", Term::DebugDir];
+        self.warn(message!["ignoring ", other, ", which is of another build; ", cure]);
         None
     }
 
     fn download(&self, id: &[u8]) -> Option<Arc<Elf>> {
-        let Settings { debuginfod, cache, .. } = &*self.settings;
-        let server = debuginfod.as_ref()?;
+        let Settings { options, cache } = &*self.settings;
+        let server = options.debuginfod.as_ref()?;
         let system = ["/lib", "/lib64", "/bin", "/usr/lib", "/usr/lib64", "/usr/bin"];
         if !server.for_system && system.iter().any(|dir| self.known_as.starts_with(dir)) {
             return None;
@@ -252,7 +250,7 @@ impl Locator {
         let clients = [("debuginfod-find", "debuginfo"), ("llvm-debuginfod-find", "--debuginfo")];
         let answer = clients.into_iter().find_map(|(client, what)| {
             let mut command = Command::new(installed(client)?);
-            command.args([what, &hex(id)]);
+            command.args([what, &hex(id)]).env("DEBUGINFOD_URLS", &server.urls);
 
             // Only the output counts: inside gdb, the exit status may go to gdb's own `wait`.
             let mut child = command

@@ -8,6 +8,8 @@ use super::dwarf::DebugInfo;
 use super::locate::DebugSource;
 use super::symbols::{Symbol, SymbolTable, manglings_of_variable};
 use super::types::Type;
+use crate::message::Message;
+use crate::progress::Observer;
 use crate::target::{Addr, Module, Target};
 
 /// A target and its debug information. Making one reads nothing.
@@ -38,6 +40,11 @@ impl Program {
 
     pub fn shared_target(&self) -> Arc<dyn Target> {
         self.target.clone()
+    }
+
+    /// Who is told how far long work on this program has come.
+    pub fn observer(&self) -> &Observer {
+        self.files.observer()
     }
 
     /// The parsed file of one of the target's modules.
@@ -143,7 +150,7 @@ impl Program {
     }
 
     /// What the questions asked so far have found amiss, one line each.
-    pub fn warnings(&self) -> Vec<String> {
+    pub fn warnings(&self) -> Vec<Message> {
         let opened = self.binaries.iter().filter_map(|binary| binary.get()?.as_ref());
         opened.flat_map(|binary| binary.warnings()).collect()
     }

@@ -9,6 +9,7 @@ use super::scan::Pattern;
 use crate::escape::printable_path;
 use crate::ir::{Operation, Region, Snapshot};
 use crate::layout::{Undecodable, own_integer_type_id};
+use crate::message::{Message, Term, message};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -40,21 +41,36 @@ impl Root<'_> {
 /// Why there is no IR to show.
 #[derive(Debug, thiserror::Error)]
 pub enum NoRoots {
-    #[error("cannot decode the MLIR in this process: {0}")]
+    #[error("cannot decode the MLIR in this process")]
     Undecodable(Undecodable),
-    #[error("found no MLIR operation, but {0} is needed and missing; supply it with --sysroot")]
+    #[error("found no MLIR operation, but {0} is needed and missing")]
     MissingFile(String),
     #[error("found no MLIR operation in what is left of this truncated core; dump it again")]
     Truncated,
     #[error(
         "this process has MLIR but no live operation: it stopped before any IR was built, or after \
-         the IR was destroyed; `irdump print` still reads its types and attributes"
+         the IR was destroyed"
     )]
     NoOperations,
     #[error(
         "found no MLIR in this process; check that it is the compiler's, not its driver's or shell's"
     )]
     NoMlir,
+}
+
+impl NoRoots {
+    /// The cause, and its cure.
+    pub fn message(&self) -> Message {
+        let cause = self.to_string();
+        match self {
+            Self::Undecodable(why) => message![cause, ": ", why.message()],
+            Self::MissingFile(_) => message![cause, "; supply it with ", Term::Sysroot],
+            Self::NoOperations => {
+                message![cause, "; ", Term::Print, " still reads its types and attributes"]
+            }
+            _ => cause.into(),
+        }
+    }
 }
 
 /// The roots: the one around `current` first, then by kind and size. This reads the whole heap.
@@ -99,7 +115,7 @@ fn parentless(snapshot: &Snapshot) -> Vec<Operation<'_>> {
     for pattern in snapshot.operation_layouts().map(|layout| Pattern::of(&layout)) {
         if !tried.contains(&pattern) {
             tried.push(pattern);
-            let mut found = pattern.find(snapshot.target());
+            let mut found = pattern.find(snapshot.target(), snapshot.program().observer());
             found.dedup();
             let ops: Vec<_> = (found.into_iter().filter_map(|addr| snapshot.operation(addr)))
                 .filter(|&op| op.block().is_none() && !looks_freed(op))

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use crate::layout::{OperationLayout, Slot};
 use crate::parallel;
-use crate::progress::Progress;
+use crate::progress::Observer;
 use crate::runtime::glibc;
 use crate::target::{Addr, Mapping, Target};
 
@@ -42,7 +42,7 @@ impl Pattern {
     }
 
     /// The addresses in the heap that match, in order.
-    pub fn find(self, target: &dyn Target) -> Vec<Addr> {
+    pub fn find(self, target: &dyn Target, observer: &Observer) -> Vec<Addr> {
         let overlap = self.words as u64 * 8 - 8;
         let shares: Vec<Range<Addr>> = (target.mappings().iter().filter(|m| may_be_heap(m)))
             .flat_map(|mapping| glibc::without_large_allocations(target, mapping.range.clone()))
@@ -53,7 +53,7 @@ impl Pattern {
             })
             .collect();
         let total = shares.iter().map(|share| share.end - share.start).fold(0, u64::saturating_add);
-        let progress = Progress::of_bytes("searching the heap", Some(total));
+        let progress = observer.bytes("searching the heap", Some(total));
         let search = |share: &Range<Addr>| {
             let found = self.search(target, share.clone());
             progress.advance(share.end - share.start);

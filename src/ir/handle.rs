@@ -11,6 +11,7 @@ use super::{
 };
 use crate::debuginfo::Global;
 use crate::layout::{Access, Container, Described, HANDLE_WORDS, HandleClass, HandleKind, names};
+use crate::message::Voice;
 use crate::target::Addr;
 
 /// The bits of a pointer that may hold a tag.
@@ -191,8 +192,8 @@ impl Snapshot {
 
     fn not_a(&self, what: &'static str, addr: Addr) -> Damage {
         match self.undecodable_contexts().pop() {
-            Some((_, unfit)) if !addr.is_null() && self.contexts().next().is_none() => {
-                Damage::Undecodable(unfit.to_string().into())
+            Some((_, why)) if !addr.is_null() && self.contexts().next().is_none() => {
+                Damage::Undecodable(why.message().spelled(Voice::Command).into())
             }
             _ => Damage::not_a(what, addr),
         }

@@ -52,10 +52,8 @@ pub use type_id::{TypeIds, duplicate_type_ids, may_hold_mlir, own_integer_type_i
 
 use crate::debuginfo::Program;
 use crate::escape::printable;
+use crate::message::{Message, Term, message};
 use crate::target::{Addr, Target};
-
-const CURE: &str =
-    "run `irdump layouts` on this build's headers and pass the result with --layouts";
 
 /// A class or field that nothing describes.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -79,13 +77,30 @@ pub enum Undecodable {
     DamagedContext,
     #[error(
         "this MLIR keeps no names for its types (it is older than 18) and its TypeID symbols \
-         were stripped; supply the unstripped binary with --exe or --debug-dir"
+         were stripped"
     )]
     NoTypeNames,
-    #[error("no known layout of {0} fits this MLIR; {CURE}")]
+    #[error("no known layout of {0} fits this MLIR")]
     Class(&'static str),
-    #[error("{0}; {CURE}")]
+    #[error("{0}")]
     NoLayout(#[from] NoLayout),
+}
+
+impl Undecodable {
+    /// The cause, and its cure.
+    pub fn message(&self) -> Message {
+        let cure = match self {
+            Self::DamagedContext => Message::default(),
+            Self::NoTypeNames => {
+                message!["; supply the unstripped binary with ", Term::Exe, " or ", Term::DebugDir]
+            }
+            Self::Class(_) | Self::NoLayout(_) => message![
+                "; run `irdump layouts` on this build's headers and pass the result with ",
+                Term::Layouts
+            ],
+        };
+        message![self.to_string(), cure]
+    }
 }
 
 /// The layouts of one context. They hold no target memory, so they outlive a debugger's stop.

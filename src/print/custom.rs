@@ -5,25 +5,26 @@
 //! each function inside it is tried on its own. A function is the smallest part that can be,
 //! since the two forms name values differently.
 
-use std::io::{self, Write};
+use std::io;
 
-use super::Renderer;
 use super::draft::Draft;
 use super::dump::Remarks;
 use super::emit::Emitter;
 use super::names::Names;
 use super::operation::{OpPrinter, Scope};
+use super::summary::{finish, one_line};
 use super::term::Printer;
+use super::{Line, Renderer};
 use crate::escape::printable;
 use crate::ir::{Block, Operation};
 use crate::sandbox::{Failure, OpForm};
 
 impl Renderer {
-    pub(super) fn custom<W: Write>(
+    pub(super) fn custom(
         &self,
         op: Operation,
         remarks: &Remarks,
-        emitter: &mut Emitter<W>,
+        emitter: &mut Emitter,
     ) -> io::Result<()> {
         let refusal = match self.custom_text(op, op.block().is_some()) {
             Ok(text) => {
@@ -37,12 +38,42 @@ impl Renderer {
             Err(refusal) => refusal,
         };
         let names = Names::of(op.enclosing_function(), |_| None);
-        let scope = Scope { outermost: Some(op), names: &names, remarks };
+        let scope =
+            Scope { outermost: Some(op), names: &names, remarks, spans: emitter.wants_spans() };
         let mut printer = OpPrinter::new(Printer::new(self, op.context()), &scope);
         let mut mixed = Mixed { renderer: self, keep_trying: !refusal.is_lasting };
         printer.remark(&refusal.remark, 0);
         printer.remarked(op, 0, &mut |printer, block, indent| mixed.body(printer, block, indent));
         emitter.write(&printer.terms.out)
+    }
+
+    /// `op` without its regions, in its dialect's own form and at most about `limit` bytes.
+    /// `None` if it does not verify, since its own printer is then wrong about it.
+    pub fn custom_summary(&self, op: Operation, limit: usize) -> Option<Line> {
+        let sandbox = self.sandbox(op.context())?;
+        sandbox.verify(op.addr()).ok().filter(|&is_valid| is_valid)?;
+        let print = |skip_regions| {
+            let (form, mut text) =
+                (OpForm { generic: false, local_scope: true, skip_regions }, vec![]);
+            let mut take = |part: &[u8]| {
+                text.extend(part.iter().take(limit.saturating_mul(16).saturating_sub(text.len())));
+            };
+            sandbox.print_operation(op.addr(), form, &mut take).map(|()| text)
+        };
+        let text = match print(true) {
+            Err(Failure::Missing(_)) => {
+                let mut text = print(false).ok()?;
+                if let Some(end) = text.iter().position(|&byte| byte == b'\n') {
+                    text.splice(end.., *b"...}");
+                }
+                text
+            }
+            text => text.ok()?,
+        };
+        let mut draft = Draft::default();
+        text.split(|&byte| byte == b'\n').for_each(|line| draft.custom_line(line.trim_ascii(), 0));
+        draft.pop();
+        Some(one_line(finish(op.context(), &draft, limit)))
     }
 
     fn custom_text(&self, op: Operation, local_scope: bool) -> Result<Vec<u8>, Refusal> {
@@ -51,7 +82,7 @@ impl Renderer {
             is_lasting,
         };
         let failed = |who: &str, failure: Failure| {
-            refusal(&format!("{who} {failure}"), self.note_lasting(&failure))
+            refusal(&format!("{who} {failure}"), self.note_lasting(op.context(), &failure))
         };
         let sandbox =
             self.sandbox(op.context()).ok_or_else(|| refusal("no target code may run", true))?;

@@ -76,7 +76,9 @@ impl<'c> Printer<'c> {
 
     /// Says, inside a mark, why the sandbox had no answer, unless a warning says it for all.
     pub fn explain(&mut self, failure: Option<Failure>) {
-        if let Some(failure) = failure.filter(|failure| !self.renderer.note_lasting(failure)) {
+        if let Some(failure) =
+            failure.filter(|failure| !self.renderer.note_lasting(self.cx, failure))
+        {
             self.out.display(format_args!("; its printer {failure}"));
         }
     }

@@ -6,6 +6,7 @@ use std::fmt::Display;
 use std::io::Write;
 use std::ops::{Deref, DerefMut, Range};
 
+use super::SpanKind;
 use crate::escape::printable;
 use crate::target::Addr;
 
@@ -16,6 +17,12 @@ pub const END_ORDER: u8 = b';';
 pub const HEX: u8 = b'H';
 /// Write the number of a `distinct` attribute. They count up in the order of the final text.
 pub const DISTINCT: u8 = b'D';
+/// Write the mark that stands for the rest of a list that is too long.
+pub const CUT: u8 = b'C';
+/// Start a span: the digit of its kind, then its address in hexadecimal.
+pub const OPEN_SPAN: u8 = b'S';
+/// End the span that was started last.
+pub const CLOSE_SPAN: u8 = b'E';
 /// Around the text of a mark. Marks may nest; only the outermost is written.
 pub const OPEN_MARK: u8 = 1;
 pub const CLOSE_MARK: u8 = 2;
@@ -110,6 +117,20 @@ impl Draft {
     /// `identity` is the same wherever one attribute appears.
     pub fn distinct_number(&mut self, identity: impl Display) {
         self.order(DISTINCT, identity);
+    }
+
+    pub fn cut(&mut self) {
+        self.order(CUT, "");
+    }
+
+    #[cold]
+    pub fn open_span(&mut self, kind: SpanKind, addr: Addr) {
+        self.order(OPEN_SPAN, format_args!("{}{:x}", kind as u8, addr.0));
+    }
+
+    #[cold]
+    pub fn close_span(&mut self) {
+        self.extend_from_slice(&[ORDER, CLOSE_SPAN, END_ORDER]);
     }
 
     fn order(&mut self, letter: u8, argument: impl Display) {

@@ -14,7 +14,7 @@ use super::emit::Emitter;
 use super::names::{Extent, LARGE, Names, measure, stray_block};
 use super::operation::{INDENT, OpPrinter, Scope};
 use super::term::Printer;
-use super::{Fidelity, Renderer, lock};
+use super::{Fidelity, Renderer, Sink, SpanKind, Text, lock};
 use crate::ir::{Block, Entity, Operation, Result};
 use crate::parallel;
 use crate::target::Addr;
@@ -38,7 +38,22 @@ impl Renderer {
         &self,
         entity: Entity,
         remarks: &Remarks,
-        out: &mut (dyn Write + Send),
+        mut out: &mut (dyn Write + Send),
+    ) -> io::Result<Fidelity> {
+        self.dump_to(entity, remarks, &mut out)
+    }
+
+    /// What [`Self::dump`] writes, with its spans. It fails only if the user interrupts.
+    pub fn text(&self, entity: Entity, remarks: &Remarks) -> io::Result<Text> {
+        Text::collect(|sink| self.dump_to(entity, remarks, sink))
+    }
+
+    /// [`Self::dump`] for a sink, which is also told of marks and spans.
+    pub fn dump_to(
+        &self,
+        entity: Entity,
+        remarks: &Remarks,
+        out: &mut (dyn Sink + Send),
     ) -> io::Result<Fidelity> {
         let target = entity.context().target();
         let mut dump = || {
@@ -58,12 +73,7 @@ impl Renderer {
         if target.allows_threads() { parallel::install(dump) } else { dump() }
     }
 
-    fn generic<W: Write>(
-        &self,
-        entity: Entity,
-        remarks: &Remarks,
-        emitter: &mut Emitter<W>,
-    ) -> io::Result<()> {
+    fn generic(&self, entity: Entity, remarks: &Remarks, emitter: &mut Emitter) -> io::Result<()> {
         let cx = entity.context();
         let (outermost, owner) = match entity {
             Entity::Operation(op) => (Some(op), Some(op)),
@@ -85,7 +95,8 @@ impl Renderer {
         let names = (function.map(|op| Names::of(op, is_small)))
             .or_else(|| stray.map(Names::of_stray))
             .unwrap_or_default();
-        let scope = Scope { outermost: owner, names: &names, remarks };
+        let scope =
+            Scope { outermost: owner, names: &names, remarks, spans: emitter.wants_spans() };
         let mut printer = OpPrinter::new(Printer::new(self, cx), &scope);
         let mut stream = Stream {
             scope: &scope,
@@ -101,10 +112,10 @@ impl Renderer {
                 printer.region(region, 0, &mut body);
                 printer.terms.out.push(b'\n');
             }
-            Entity::Block(block) => {
+            Entity::Block(block) => printer.spanned(SpanKind::Block, block.addr(), |printer| {
                 printer.block_label(block, names.block(block) == Some(0), 0);
-                body(&mut printer, block, INDENT);
-            }
+                body(printer, block, INDENT);
+            }),
             _ => {}
         }
         stream.flush(&mut printer.terms.out);
@@ -114,17 +125,17 @@ impl Renderer {
 
 type Batch<'c> = Vec<Result<Operation<'c>>>;
 
-struct Stream<'a, 'c, 'e, 't, W> {
+struct Stream<'a, 'c, 'e, 't> {
     scope: &'a Scope<'a, 'c>,
     extents: &'a FxHashMap<Addr, Extent>,
-    emitter: &'e mut Emitter<'t, W>,
+    emitter: &'e mut Emitter<'t>,
     /// The first failure to write, after which nothing more is printed.
     error: Option<io::Error>,
     /// Printers between batches, kept for their caches.
     idle: Mutex<Vec<OpPrinter<'a, 'c>>>,
 }
 
-impl<'a, 'c, W: Write> Stream<'a, 'c, '_, '_, W> {
+impl<'a, 'c> Stream<'a, 'c, '_, '_> {
     fn body(&mut self, printer: &mut OpPrinter<'a, 'c>, block: Block<'c>, indent: usize) {
         let (mut batches, mut batch, mut weight) = (Vec::new(), Batch::new(), 0);
         for op in block.operations() {

@@ -1,17 +1,24 @@
-//! Finishes drafts, in order: writes their marks, constants and `distinct` numbers.
+//! Finishes drafts, in order: writes their marks, constants and `distinct` numbers, and
+//! measures their spans.
 
-use std::io::{self, Write};
+use std::io;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::Fidelity;
-use super::draft::{CLOSE_MARK, DISTINCT, END_ORDER, HEX, HEX_DIGITS, OPEN_MARK, ORDER};
+use super::draft::{
+    CLOSE_MARK, CLOSE_SPAN, CUT, DISTINCT, END_ORDER, HEX, HEX_DIGITS, OPEN_MARK, OPEN_SPAN, ORDER,
+};
+use super::{Fidelity, Sink, Span, SpanKind};
 use crate::target::{Addr, Fault, Target};
 
-pub struct Emitter<'a, W> {
+pub struct Emitter<'a> {
     target: &'a dyn Target,
-    out: W,
+    out: &'a mut dyn Sink,
+    /// How many bytes `out` has had.
+    written: usize,
+    /// The spans that have started and not ended, outermost first.
+    open: Vec<Span>,
     fidelity: Fidelity,
     distinct_numbers: FxHashMap<Vec<u8>, usize>,
     /// How many marks are open.
@@ -23,11 +30,13 @@ pub struct Emitter<'a, W> {
     is_cut: bool,
 }
 
-impl<'a, W: Write> Emitter<'a, W> {
-    pub fn new(target: &'a dyn Target, out: W) -> Self {
+impl<'a> Emitter<'a> {
+    pub fn new(target: &'a dyn Target, out: &'a mut dyn Sink) -> Self {
         Self {
             target,
             out,
+            written: 0,
+            open: Vec::new(),
             fidelity: Fidelity::Exact,
             distinct_numbers: FxHashMap::default(),
             depth: 0,
@@ -42,6 +51,10 @@ impl<'a, W: Write> Emitter<'a, W> {
         Self { room: Some(limit), ..self }
     }
 
+    pub fn wants_spans(&self) -> bool {
+        self.out.wants_spans()
+    }
+
     pub fn write(&mut self, mut draft: &[u8]) -> io::Result<()> {
         if self.target.interrupted() {
             return Err(interrupted());
@@ -51,7 +64,7 @@ impl<'a, W: Write> Emitter<'a, W> {
             let code = draft[at];
             draft = &draft[at + 1..];
             match code {
-                OPEN_MARK => self.open_mark()?,
+                OPEN_MARK => self.open_mark(Fidelity::Marked)?,
                 CLOSE_MARK => self.close_mark()?,
                 _ => {
                     let end = memchr::memchr(END_ORDER, draft).unwrap_or(draft.len());
@@ -68,7 +81,7 @@ impl<'a, W: Write> Emitter<'a, W> {
             (self.is_cut, self.room) = (false, None);
             self.depth = self.depth.min(1);
             if self.depth == 0 {
-                self.open_mark()?;
+                self.open_mark(Fidelity::Shortened)?;
             }
             self.text(b"...")?;
             self.close_mark()?;
@@ -76,13 +89,14 @@ impl<'a, W: Write> Emitter<'a, W> {
         Ok(self.fidelity)
     }
 
-    fn open_mark(&mut self) -> io::Result<()> {
+    fn open_mark(&mut self, fidelity: Fidelity) -> io::Result<()> {
         if !self.is_cut {
-            self.fidelity = Fidelity::Marked;
+            self.fidelity = self.fidelity.max(fidelity);
             self.depth += 1;
             if self.depth == 1 {
                 self.last = b'<';
-                self.out.write_all(b"<<")?;
+                self.open_span(SpanKind::Mark, Addr::NULL);
+                self.put(b"<<")?;
             }
         }
         Ok(())
@@ -92,14 +106,35 @@ impl<'a, W: Write> Emitter<'a, W> {
         if !self.is_cut && self.depth > 0 {
             self.depth -= 1;
             if self.depth == 0 {
-                self.out.write_all(if self.last == b'>' { b" >>" } else { b">>" })?;
+                self.put(if self.last == b'>' { b" >>" } else { b">>" })?;
+                self.close_span();
             }
         }
         Ok(())
     }
 
+    fn open_span(&mut self, kind: SpanKind, addr: Addr) {
+        self.open.push(Span { kind, range: self.written..self.written, addr });
+    }
+
+    fn close_span(&mut self) {
+        if let Some(mut span) = self.open.pop() {
+            span.range.end = self.written;
+            self.out.span(span);
+        }
+    }
+
+    fn put(&mut self, text: &[u8]) -> io::Result<()> {
+        self.written += text.len();
+        self.out.text(text)
+    }
+
     fn mark(&mut self, text: &str) -> io::Result<()> {
-        self.open_mark()?;
+        self.mark_as(Fidelity::Marked, text)
+    }
+
+    fn mark_as(&mut self, fidelity: Fidelity, text: &str) -> io::Result<()> {
+        self.open_mark(fidelity)?;
         self.text(text.as_bytes())?;
         self.close_mark()
     }
@@ -111,7 +146,7 @@ impl<'a, W: Write> Emitter<'a, W> {
             *room -= text.len();
         }
         if self.depth == 0 {
-            return self.out.write_all(text);
+            return self.put(text);
         }
         // A mark stays on one line, and the first `>>` in it is its end.
         let mut inside = Vec::with_capacity(text.len());
@@ -122,7 +157,7 @@ impl<'a, W: Write> Emitter<'a, W> {
             self.last = if byte == b'\n' { b' ' } else { byte };
             inside.push(self.last);
         }
-        self.out.write_all(&inside)
+        self.put(&inside)
     }
 
     fn order(&mut self, order: &[u8]) -> io::Result<()> {
@@ -134,10 +169,21 @@ impl<'a, W: Write> Emitter<'a, W> {
                 // An earlier mark may hide others, which MLIR would have counted.
                 match self.fidelity {
                     Fidelity::Exact => self.text(number.as_bytes()),
-                    Fidelity::Marked => self.mark(&number),
+                    _ => self.mark(&number),
                 }
             }
             Some((&HEX, range)) => parse_range(range).map_or(Ok(()), |range| self.hex(range)),
+            Some((&CUT, _)) if self.room.is_some() => self.mark_as(Fidelity::Shortened, "..."),
+            Some((&CUT, _)) => self.mark("..."),
+            Some((&OPEN_SPAN, [kind, addr @ ..])) => {
+                let kind = SpanKind::ALL[usize::from(kind - b'0')];
+                self.open_span(kind, parse_addr(addr).unwrap_or(Addr::NULL));
+                Ok(())
+            }
+            Some((&CLOSE_SPAN, _)) => {
+                self.close_span();
+                Ok(())
+            }
             _ => Ok(()),
         }
     }
@@ -167,10 +213,13 @@ impl<'a, W: Write> Emitter<'a, W> {
     }
 }
 
+fn parse_addr(digits: &[u8]) -> Option<Addr> {
+    u64::from_str_radix(str::from_utf8(digits).ok()?, 16).ok().map(Addr)
+}
+
 fn parse_range(text: &[u8]) -> Option<Range<Addr>> {
-    let (start, end) = str::from_utf8(text).ok()?.split_once(',')?;
-    let addr = |digits| u64::from_str_radix(digits, 16).ok().map(Addr);
-    Some(addr(start)?..addr(end)?)
+    let mut ends = text.split(|&byte| byte == b',').map(parse_addr);
+    Some(ends.next()??..ends.next()??)
 }
 
 /// Not of the kind `Interrupted`, which tells `write_all` to try again.

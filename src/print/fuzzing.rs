@@ -7,8 +7,8 @@ use super::emit::Emitter;
 use crate::target::Target;
 
 /// Writes `text` as it would be if a dialect's printer had returned it.
-pub fn reply(target: &dyn Target, text: &[u8], out: &mut dyn Write) -> io::Result<()> {
-    let (mut draft, mut emitter) = (Draft::default(), Emitter::new(target, out));
+pub fn reply(target: &dyn Target, text: &[u8], mut out: &mut dyn Write) -> io::Result<()> {
+    let (mut draft, mut emitter) = (Draft::default(), Emitter::new(target, &mut out));
     draft.reply(text);
     emitter.write(&draft)?;
     emitter.finish().map(drop)

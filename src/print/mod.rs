@@ -8,6 +8,7 @@
 //! Printers write a [`draft`](draft::Draft), which leaves out what depends on all that came
 //! before it or is too large to hold. So drafts can be cached for each uniqued type and
 //! attribute, and made on several threads, and one [`emit`](emit::Emitter) pass finishes them.
+//! That pass tells a [`Sink`] where each mark lies and, if it asks, each op, block and value.
 
 mod affine;
 mod attribute;
@@ -19,6 +20,7 @@ mod elements;
 mod emit;
 #[cfg(fuzzing)]
 pub mod fuzzing;
+mod line;
 mod location;
 mod names;
 mod number;
@@ -26,6 +28,7 @@ mod operation;
 mod properties;
 mod referent;
 mod resources;
+mod sink;
 mod storage;
 mod summary;
 mod term;
@@ -38,10 +41,13 @@ use elsa::sync::FrozenMap;
 use rustc_hash::FxHashMap;
 
 pub use dump::Remarks;
+pub use line::{Line, Page, Report};
 pub use referent::View;
-pub use summary::{Line, count};
+pub use sink::{Fidelity, Sink, Span, SpanKind, Text};
+pub use summary::count;
 
 use crate::ir::Context;
+use crate::message::{Message, Term, message};
 use crate::sandbox::{Failure, PrintFlags, Sandbox};
 use crate::target::Addr;
 
@@ -57,25 +63,6 @@ pub struct Options {
     pub exec: bool,
 }
 
-/// Whether printed text holds a `<<...>>` mark.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Fidelity {
-    #[default]
-    Exact,
-    Marked,
-}
-
-impl Fidelity {
-    /// That of a report, whose lines are shortened on purpose: the mark of a cut does not count.
-    pub fn of_report(text: &str) -> Self {
-        let is_mark = |(at, _): (usize, &str)| {
-            let inside = text[at + 2..].lines().next().and_then(|rest| rest.split_once(">>"));
-            !text[..at].ends_with("operator") && inside.is_some_and(|(inside, _)| inside != "...")
-        };
-        if text.match_indices("<<").any(is_mark) { Self::Marked } else { Self::Exact }
-    }
-}
-
 /// Prints the IR of one stopped process. What it caches is only good for that stop.
 pub struct Renderer {
     options: Options,
@@ -83,7 +70,7 @@ pub struct Renderer {
     leaves: FrozenMap<Addr, Box<dialect::Leaves>>,
     /// By the op that they are numbered from, and whether its nested regions are included.
     scopes: Mutex<FxHashMap<(Addr, bool), Arc<names::Names>>>,
-    warnings: Mutex<BTreeSet<String>>,
+    warnings: Mutex<BTreeSet<Message>>,
 }
 
 impl Renderer {
@@ -106,7 +93,7 @@ impl Renderer {
     }
 
     /// What the user should be told, each thing once.
-    pub fn warnings(&self) -> Vec<String> {
+    pub fn warnings(&self) -> Vec<Message> {
         lock(&self.warnings).iter().cloned().collect()
     }
 
@@ -119,12 +106,17 @@ impl Renderer {
     }
 
     /// Notes a failure that every later call will share. Returns whether it was one.
-    fn note_lasting(&self, failure: &Failure) -> bool {
+    fn note_lasting(&self, cx: &Context, failure: &Failure) -> bool {
         let lasting =
             matches!(failure, Failure::Unavailable(_) | Failure::Missing(_) | Failure::GaveUp);
         if lasting {
-            let warning = format!("the program's own printer {failure}; using the decoder alone");
-            lock(&self.warnings).insert(warning);
+            let core = cx.target().module_at(cx.layouts().mlir_core);
+            let cure = match core.is_some_and(|module| module.file.is_err()) {
+                true => message!["; use ", Term::Exe, " or ", Term::Sysroot],
+                false => Message::default(),
+            };
+            let problem = format!("the program's own printer {failure}");
+            lock(&self.warnings).insert(message![problem, cure, "; using the decoder alone"]);
         }
         lasting
     }
@@ -133,16 +125,4 @@ impl Renderer {
 /// These locks guard caches, which a panic elsewhere leaves usable.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::Fidelity;
-
-    #[test]
-    fn a_report_is_marked_by_damage_and_not_by_cuts_or_operators() {
-        assert_eq!(Fidelity::of_report("a\n() -> <<NULL TYPE>>"), Fidelity::Marked);
-        let whole = "{a = <<...>>\n#1 mlir::operator<< <A<B>>\n1 << 2\n3 >> 1";
-        assert_eq!(Fidelity::of_report(whole), Fidelity::Exact);
-    }
 }

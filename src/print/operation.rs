@@ -2,12 +2,14 @@
 
 use smallvec::SmallVec;
 
+use super::SpanKind;
 use super::dump::Remarks;
 use super::names::{Name, Names};
 use super::term::{Printer, Spelling};
 use crate::escape::printable;
 use crate::ir::{Block, Damage, Operation, Region, Result, Type, Value};
 use crate::layout::Builtin;
+use crate::target::Addr;
 
 pub const INDENT: usize = 2;
 
@@ -17,6 +19,8 @@ pub struct Scope<'a, 'c> {
     pub outermost: Option<Operation<'c>>,
     pub names: &'a Names,
     pub remarks: &'a Remarks,
+    /// Whether drafts say where each op, block and value lies.
+    pub spans: bool,
 }
 
 /// Prints the ops of a block, at an indent. [`OpPrinter::block_body`] is the plain way.
@@ -32,6 +36,18 @@ pub struct OpPrinter<'a, 'c> {
 impl<'a, 'c> OpPrinter<'a, 'c> {
     pub fn new(terms: Printer<'c>, scope: &'a Scope<'a, 'c>) -> Self {
         Self { terms, scope, local: Names::default() }
+    }
+
+    /// Runs `print`, as a span if those are wanted.
+    #[inline(always)]
+    pub fn spanned(&mut self, kind: SpanKind, addr: Addr, print: impl FnOnce(&mut Self)) {
+        if self.scope.spans {
+            self.terms.out.open_span(kind, addr);
+        }
+        print(self);
+        if self.scope.spans {
+            self.terms.out.close_span();
+        }
     }
 
     pub fn block_body(&mut self, block: Block<'c>, indent: usize) {
@@ -64,7 +80,9 @@ impl<'a, 'c> OpPrinter<'a, 'c> {
             }
         }
         self.terms.out.indent(indent);
-        self.operation(op, |this, region| this.region(region, indent, body));
+        self.spanned(SpanKind::Operation, op.addr(), |this| {
+            this.operation(op, |this, region| this.region(region, indent, body));
+        });
         self.terms.out.push(b'\n');
     }
 
@@ -121,9 +139,14 @@ impl<'a, 'c> OpPrinter<'a, 'c> {
             Ok((_, None)) => return,
             Ok((count, Some(first))) => match self.name(first) {
                 Some(Name::Grouped(number, _)) => {
+                    let spans = if self.scope.spans { count } else { 0 };
+                    for result in op.results().into_iter().flatten().take(spans) {
+                        self.terms.out.open_span(SpanKind::ValueDefinition, result.addr());
+                    }
                     self.terms.out.display(format_args!("%{number}:{count}"));
+                    (0..spans).for_each(|_| self.terms.out.close_span());
                 }
-                _ => self.value(first),
+                _ => self.definition(first),
             },
             Err(damage) => self.terms.damage(&damage),
         }
@@ -133,7 +156,7 @@ impl<'a, 'c> OpPrinter<'a, 'c> {
     /// Prints them, and returns them for their types.
     #[inline]
     fn operands(&mut self, op: Operation<'c>) -> SmallVec<[Result<Value<'c>>; 4]> {
-        let mut values = SmallVec::new();
+        let mut values = SmallVec::<[Result<Value>; 4]>::new();
         match op.operands() {
             Ok(operands) => {
                 values.extend(operands.take(self.terms.limit).map(|operand| Ok(operand?.value())));
@@ -142,7 +165,7 @@ impl<'a, 'c> OpPrinter<'a, 'c> {
         }
         self.terms.out.push(b'(');
         self.list(&values, |this, value| match value {
-            Ok(value) => this.value(*value),
+            Ok(value) => this.spanned(SpanKind::ValueUse, value.addr(), |this| this.value(*value)),
             Err(damage) => this.terms.damage(damage),
         });
         self.terms.out.push(b')');
@@ -158,7 +181,7 @@ impl<'a, 'c> OpPrinter<'a, 'c> {
         self.terms.out.push(b'[');
         match successors {
             Ok(successors) => self.list(successors, |this, successor| match successor {
-                Ok(successor) => this.block_name(successor.block()),
+                Ok(successor) => this.block_name(successor.block(), SpanKind::BlockUse),
                 Err(damage) => this.terms.damage(&damage),
             }),
             Err(damage) => self.terms.damage(&damage),
@@ -196,16 +219,20 @@ impl<'a, 'c> OpPrinter<'a, 'c> {
     }
 
     pub fn region(&mut self, region: Region<'c>, indent: usize, body: Body<'_, 'a, 'c>) {
+        self.spanned(SpanKind::Region, region.addr(), |this| this.blocks(region, indent, body));
+    }
+
+    fn blocks(&mut self, region: Region<'c>, indent: usize, body: Body<'_, 'a, 'c>) {
         self.terms.out.text("{\n");
         for (index, block) in region.blocks().enumerate() {
             match block {
-                Ok(block) => {
+                Ok(block) => self.spanned(SpanKind::Block, block.addr(), |this| {
                     let has_arguments = !block.arguments().is_ok_and(|all| all.is_empty());
                     if index > 0 || has_arguments || block.operation_addrs().next().is_none() {
-                        self.block_label(block, index == 0, indent);
+                        this.block_label(block, index == 0, indent);
                     }
-                    body(self, block, indent + INDENT);
-                }
+                    body(this, block, indent + INDENT);
+                }),
                 Err(damage) => self.line(Err(damage), indent, body),
             }
         }
@@ -215,7 +242,7 @@ impl<'a, 'c> OpPrinter<'a, 'c> {
 
     /// `^bb1(%0: i32)`
     pub fn block_head(&mut self, block: Block<'c>) {
-        self.block_name(block);
+        self.block_name(block, SpanKind::BlockDefinition);
         let arguments = block.arguments();
         if arguments.as_ref().is_ok_and(Vec::is_empty) {
             return;
@@ -223,7 +250,7 @@ impl<'a, 'c> OpPrinter<'a, 'c> {
         self.terms.out.push(b'(');
         match arguments {
             Ok(arguments) => self.list(arguments, |this, argument| {
-                this.value(argument);
+                this.definition(argument);
                 this.terms.out.text(": ");
                 this.type_of(argument);
                 if this.terms.renderer.options.locations {
@@ -244,14 +271,19 @@ impl<'a, 'c> OpPrinter<'a, 'c> {
             Ok(none) if none.is_empty() && is_entry => {}
             Ok(none) if none.is_empty() => self.terms.out.text("  // no predecessors"),
             Ok(blocks) => {
-                let mut numbers: Vec<_> =
-                    blocks.into_iter().map(|block| self.block_number(block?)).collect();
+                let mut numbers: Vec<_> = (blocks.into_iter())
+                    .map(|block| {
+                        block.map_or((None, Addr::NULL), |it| (self.block_number(it), it.addr()))
+                    })
+                    .collect();
                 numbers.sort_unstable();
                 match numbers.len() {
                     1 => self.terms.out.text("  // pred: "),
                     count => self.terms.out.display(format_args!("  // {count} preds: ")),
                 }
-                self.list(numbers, Self::numbered_block);
+                self.list(numbers, |this, (number, addr)| {
+                    this.spanned(SpanKind::BlockUse, addr, |this| this.numbered_block(number));
+                });
             }
             Err(damage) => {
                 self.terms.out.text("  // preds: ");
@@ -275,14 +307,20 @@ impl<'a, 'c> OpPrinter<'a, 'c> {
         }
     }
 
+    #[inline]
+    fn definition(&mut self, value: Value) {
+        self.spanned(SpanKind::ValueDefinition, value.addr(), |this| this.value(value));
+    }
+
     fn block_number(&self, block: Block) -> Option<u32> {
         self.local.block(block).or_else(|| self.scope.names.block(block))
     }
 
-    pub fn block_name(&mut self, block: Block) {
+    pub fn block_name(&mut self, block: Block, role: SpanKind) {
         match block.addr().is_null() {
             true => self.terms.damage(&Damage::Null("block")),
-            false => self.numbered_block(self.block_number(block)),
+            false => self
+                .spanned(role, block.addr(), |this| this.numbered_block(this.block_number(block))),
         }
     }
 

@@ -19,30 +19,13 @@ pub enum View {
     Storage { pretty: bool },
 }
 
-impl Line {
-    pub fn mark(what: impl std::fmt::Display) -> Self {
-        let what = printable(what.to_string()).replace("<<", "< <").replace(">>", "> >");
-        let gap = if what.ends_with('>') { " " } else { "" };
-        Self { text: format!("<<{what}{gap}>>"), fidelity: Fidelity::Marked }
-    }
-
-    fn exact(text: impl Into<String>) -> Self {
-        Self { text: text.into(), fidelity: Fidelity::Exact }
-    }
-
-    fn push(&mut self, more: &Self) {
-        self.text.push_str(&more.text);
-        self.fidelity = self.fidelity.max(more.fidelity);
-    }
-}
-
 impl Renderer {
-    /// `held` in at most about `limit` bytes.
+    /// `referent` in at most about `limit` bytes.
     pub fn show(&self, referent: Referent, view: View, limit: usize) -> Line {
         self.show_as(referent, view, Detail::Full, limit)
     }
 
-    /// Writes all of `held`, and a newline.
+    /// Writes all of `referent`, and a newline.
     pub fn dump_referent(
         &self,
         referent: Referent,
@@ -74,7 +57,7 @@ impl Renderer {
             }
             (Referent::TypeId(addr, None), _) => Line::mark(format_args!("unnamed TypeID {addr}")),
             (Referent::FieldValue(cx, field_value), _) => {
-                self.datum_summary(cx, field_value, limit)
+                self.field_summary(cx, field_value, limit)
             }
             (Referent::List(items), _) => self.show_list(items, view, limit),
             (
@@ -96,14 +79,14 @@ impl Renderer {
             line.text.push_str(if index > 0 { ", " } else { "" });
             let room = limit.saturating_sub(line.text.len());
             if room == 0 || bad_in_a_row == MAX_BAD_ELEMENTS {
-                line.push(&Line::mark("..."));
+                line.push(&if room == 0 { Line::cut() } else { Line::mark("...") });
                 break;
             }
             let is_bad = matches!(&item, Referent::Broken(why) if !matches!(why, Damage::Null(_)));
             bad_in_a_row = if is_bad { bad_in_a_row + 1 } else { 0 };
             let shown = self.show_as(item, view, Detail::Brief, room);
             line.push(&shown);
-            if shown.text.len() > room && shown.fidelity == Fidelity::Marked {
+            if shown.text.len() > room && shown.fidelity != Fidelity::Exact {
                 // It was cut, and its own mark says so.
                 break;
             }

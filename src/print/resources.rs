@@ -14,7 +14,7 @@ impl Renderer {
         &'c self,
         cx: &'c Context,
         resources: &[Resource<'c>],
-        out: &mut dyn Write,
+        mut out: &mut dyn Write,
     ) -> io::Result<Fidelity> {
         let mut printer = Printer::new(self, cx);
         let mut separator = "";
@@ -35,7 +35,7 @@ impl Renderer {
             separator = ",";
         }
         printer.out.text("\n    }\n");
-        let mut emitter = Emitter::new(cx.target(), out);
+        let mut emitter = Emitter::new(cx.target(), &mut out);
         emitter.write(&printer.out)?;
         emitter.finish()
     }

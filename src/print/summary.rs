@@ -8,17 +8,10 @@ use super::emit::Emitter;
 use super::names::{Extent, Names, stray_block};
 use super::operation::{OpPrinter, Scope};
 use super::term::Printer;
-use super::{Fidelity, Renderer, lock};
+use super::{Line, Renderer, SpanKind, lock};
 use crate::ir::{
     Block, Context, Entity, FieldValue, NamedAttribute, Operation, Result, Value, ValueKind,
 };
-
-/// Finished text.
-#[derive(Clone, Debug)]
-pub struct Line {
-    pub text: String,
-    pub fidelity: Fidelity,
-}
 
 /// Whether a value or a block says where it comes from. In a list that would be clutter.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,7 +32,7 @@ impl Renderer {
     }
 
     /// A field's value in at most about `limit` bytes.
-    pub fn datum_summary<'c>(
+    pub fn field_summary<'c>(
         &'c self,
         cx: &'c Context,
         field_value: FieldValue<'c>,
@@ -72,7 +65,8 @@ impl Renderer {
 
     fn draft_with(&self, entity: Entity, detail: Detail, limit: usize) -> Draft {
         let names = self.names_around(entity).ok().flatten().unwrap_or_default();
-        let scope = Scope { outermost: None, names: &names, remarks: &Remarks::default() };
+        let scope =
+            Scope { outermost: None, names: &names, remarks: &Remarks::default(), spans: false };
         let mut printer = OpPrinter::new(Printer::new(self, entity.context()), &scope);
         printer.terms.limit = limit;
         match entity {
@@ -147,7 +141,7 @@ impl<'c> OpPrinter<'_, 'c> {
             Ok(ValueKind::Result { owner, .. }) => self.owner(" (result of ", Ok(Some(owner))),
             Ok(ValueKind::Argument { owner, index }) => {
                 self.terms.out.display(format_args!(" (argument {index} of "));
-                self.block_name(owner);
+                self.block_name(owner, SpanKind::BlockUse);
             }
             Err(_) => {
                 self.terms.out.text(" (");
@@ -182,15 +176,15 @@ pub fn count(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-fn finish(cx: &Context, draft: &[u8], limit: usize) -> Line {
+pub(super) fn finish(cx: &Context, draft: &[u8], limit: usize) -> Line {
     let mut text = Vec::new();
     let mut emitter = Emitter::new(cx.target(), &mut text).limited_to(limit);
     match emitter.write(draft).and_then(|()| emitter.finish()) {
         Ok(fidelity) => Line { text: String::from_utf8_lossy(&text).into_owned(), fidelity },
-        Err(error) => Line { text: format!("<<{error}>>"), fidelity: Fidelity::Marked },
+        Err(error) => Line::mark(error),
     }
 }
 
-fn one_line(line: Line) -> Line {
+pub(super) fn one_line(line: Line) -> Line {
     Line { text: line.text.lines().map(str::trim).collect::<Vec<_>>().join(" "), ..line }
 }

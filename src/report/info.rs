@@ -1,7 +1,7 @@
 //! `irdump info`: what irdump found to work with, for when its output is not what was expected.
 
 use std::collections::BTreeMap;
-use std::fmt;
+use std::fmt::{self, Write};
 
 use serde::Serialize;
 
@@ -9,6 +9,8 @@ use super::table::table;
 use crate::escape::{hex, printable, printable_path};
 use crate::ir::{Context, Snapshot};
 use crate::layout::duplicate_type_ids;
+use crate::message::Voice;
+use crate::print::{Line, Page, Report};
 use crate::target::{Addr, Module};
 
 /// Two whole copies of MLIR duplicate thousands; the text names this many for each set of modules.
@@ -18,7 +20,7 @@ const DUPLICATES_NAMED: usize = 8;
 pub struct Info {
     pid: Option<u32>,
     architecture: &'static str,
-    command_line: Vec<String>,
+    command_line: Vec<Line>,
     modules: Vec<ModuleInfo>,
     contexts: Vec<ContextInfo>,
     undecodable_contexts: Vec<Undecodable>,
@@ -87,11 +89,14 @@ impl Info {
                 crate::target::Arch::X86_64 => "x86-64",
                 crate::target::Arch::AArch64 => "aarch64",
             },
-            command_line: target.process().command_line.iter().map(printable).collect(),
+            command_line: Line::command_line(target.process()),
             modules: target.modules().iter().map(module).collect(),
             contexts: snapshot.contexts().map(ContextInfo::new).collect(),
             undecodable_contexts: (snapshot.undecodable_contexts().into_iter())
-                .map(|(address, why)| Undecodable { address, reason: why.to_string() })
+                .map(|(address, why)| Undecodable {
+                    address,
+                    reason: why.message().spelled(Voice::Command),
+                })
                 .collect(),
             duplicate_type_ids: duplicate_type_ids(program).into_iter().map(duplicate).collect(),
         }
@@ -119,12 +124,13 @@ impl ContextInfo {
     }
 }
 
-impl fmt::Display for Info {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl Report for Info {
+    fn write(&self, f: &mut Page) -> fmt::Result {
         let pid = self.pid.map(|pid| format!(" {pid}")).unwrap_or_default();
-        writeln!(f, "Process{pid} ({}): {}\n", self.architecture, self.command_line.join(" "))?;
+        let words: Vec<_> = self.command_line.iter().map(|word| f.cite(word)).collect();
+        writeln!(f, "Process{pid} ({}): {}\n", self.architecture, words.join(" "))?;
         let or_dash = |text: &Option<String>| text.clone().unwrap_or_else(|| "-".into());
-        let row = |module: &ModuleInfo| {
+        let row = |_: &Page, module: &ModuleInfo| {
             let file = match (&module.file, &module.missing) {
                 (Some(file), _) if *file == module.path => "found".into(),
                 (Some(file), _) => file.clone(),
@@ -132,7 +138,7 @@ impl fmt::Display for Info {
             };
             [module.path.clone(), or_dash(&module.build_id), file, or_dash(&module.debug_info)]
         };
-        table(f, ["MODULE", "BUILD ID", "FILE", "DWARF"], self.modules.iter().map(row))?;
+        table(f, ["MODULE", "BUILD ID", "FILE", "DWARF"], &self.modules, row)?;
 
         for (index, cx) in self.contexts.iter().enumerate() {
             let (address, module, release) = (cx.address, or_dash(&cx.module), cx.closest_release);
@@ -141,8 +147,10 @@ impl fmt::Display for Info {
             match self.contexts[..index].iter().find(|earlier| earlier.module == cx.module) {
                 Some(earlier) => writeln!(f, "Layouts: as for context {}", earlier.address)?,
                 None => {
-                    let row = |layout: &LayoutInfo| [layout.class.clone(), layout.source.clone()];
-                    table(f, ["CLASS", "LAYOUT FROM"], cx.layouts.iter().map(row))?;
+                    let row = |_: &Page, layout: &LayoutInfo| {
+                        [layout.class.clone(), layout.source.clone()]
+                    };
+                    table(f, ["CLASS", "LAYOUT FROM"], &cx.layouts, row)?;
                 }
             }
         }

@@ -1,6 +1,6 @@
 //! Answers about a whole process: what IR it has, and what state that is in.
 //!
-//! Each report is a plain value that serialises to its JSON and displays as its text, so the
+//! Each report is a plain value that serialises to its JSON and writes its text, so the
 //! command and the debuggers show the same thing.
 
 mod check;

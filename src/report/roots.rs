@@ -8,7 +8,7 @@ use super::table::table;
 use crate::discover::{Root, RootKind};
 use crate::escape::printable;
 use crate::ir::Entity;
-use crate::print::Renderer;
+use crate::print::{Line, Page, Renderer, Report};
 use crate::target::Addr;
 
 /// `irdump roots`
@@ -25,7 +25,7 @@ struct Row {
     name: String,
     symbol: Option<String>,
     ops: usize,
-    location: String,
+    location: Line,
     address: Addr,
     context: Addr,
 }
@@ -40,7 +40,7 @@ impl RootsReport {
             name: op.name().to_string(),
             symbol: op.symbol_name().map(printable),
             ops: op.walk().count(),
-            location: renderer.summary(Entity::Location(op.location()), LOCATION_WIDTH).text,
+            location: renderer.summary(Entity::Location(op.location()), LOCATION_WIDTH),
             address: op.addr(),
             context: op.context().addr(),
         };
@@ -48,9 +48,9 @@ impl RootsReport {
     }
 }
 
-impl fmt::Display for RootsReport {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let row = |row: &Row| {
+impl Report for RootsReport {
+    fn write(&self, f: &mut Page) -> fmt::Result {
+        let row = |f: &Page, row: &Row| {
             let kind = match row.kind {
                 RootKind::TopLevel => "top-level",
                 RootKind::Detached => "detached",
@@ -64,9 +64,9 @@ impl fmt::Display for RootsReport {
                     .map_or(row.name.clone(), |name| format!("{} @{name}", row.name)),
                 row.ops.to_string(),
                 row.address.to_string(),
-                row.location.clone(),
+                f.cite(&row.location).into(),
             ]
         };
-        table(f, ["ROOT", "KIND", "OP", "OPS", "ADDRESS", "LOCATION"], self.roots.iter().map(row))
+        table(f, ["ROOT", "KIND", "OP", "OPS", "ADDRESS", "LOCATION"], &self.roots, row)
     }
 }

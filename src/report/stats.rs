@@ -2,9 +2,8 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::fmt;
+use std::fmt::{self, Write};
 
-use indicatif::BinaryBytes;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
@@ -13,7 +12,8 @@ use super::table::table;
 use crate::escape::printable;
 use crate::ir::AttrTypeWalker;
 use crate::ir::{Entity, Operation};
-use crate::print::Renderer;
+use crate::print::{Line, Page, Renderer, Report};
+use crate::size::Size;
 use crate::target::Addr;
 
 /// The text lists this many constants, and JSON all.
@@ -41,20 +41,20 @@ struct Row {
     address: Addr,
     bytes: u64,
     form: &'static str,
-    r#type: String,
+    r#type: Line,
     /// The first op that holds it.
     op: String,
     op_address: Addr,
     /// The symbol that this op defines.
     symbol: Option<String>,
-    location: String,
+    location: Line,
 }
 
 impl Stats {
     pub fn new(roots: &[Operation], renderer: &Renderer) -> Self {
         let (mut names, mut terms) = (FxHashMap::default(), AttrTypeWalker::default());
         let mut constants = Vec::new();
-        let line = |entity| renderer.summary(entity, COLUMN_WIDTH).text;
+        let line = |entity| renderer.summary(entity, COLUMN_WIDTH);
         for op in roots.iter().flat_map(|root| root.walk()) {
             names.entry(op.name().addr).or_insert((op.name(), 0)).1 += 1;
             constants.extend(Constant::held_by(op, &mut terms).into_iter().map(|constant| Row {
@@ -90,35 +90,35 @@ fn most_first(counts: impl Iterator<Item = (String, usize)>) -> Vec<Count> {
     sums
 }
 
-impl fmt::Display for Stats {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let count = |Count { name, count }: &Count| {
+impl Report for Stats {
+    fn write(&self, f: &mut Page) -> fmt::Result {
+        let count = |_: &Page, Count { name, count }: &Count| {
             let share = 100.0 * *count as f64 / self.total_ops as f64;
             [name.clone(), count.to_string(), format!("{share:.1}%")]
         };
         let total = Count { name: "(all)".into(), count: self.total_ops };
-        table(f, ["DIALECT", "OPS", "SHARE"], self.dialects.iter().chain([&total]).map(count))?;
+        table(f, ["DIALECT", "OPS", "SHARE"], self.dialects.iter().chain([&total]), count)?;
         writeln!(f)?;
-        table(f, ["OP", "COUNT", "SHARE"], self.ops.iter().map(count))?;
+        table(f, ["OP", "COUNT", "SHARE"], self.ops.iter(), count)?;
         if self.constants.is_empty() {
             return Ok(());
         }
-        let constant = |row: &Row| {
+        let constant = |f: &Page, row: &Row| {
             [
                 row.address.to_string(),
-                BinaryBytes(row.bytes).to_string(),
+                Size(row.bytes).to_string(),
                 row.form.into(),
-                row.r#type.clone(),
+                f.cite(&row.r#type).into(),
                 row.symbol.as_ref().map_or(row.op.clone(), |name| format!("{} @{name}", row.op)),
-                row.location.clone(),
+                f.cite(&row.location).into(),
             ]
         };
         writeln!(f)?;
-        let largest = self.constants.iter().take(LARGEST).map(constant);
-        table(f, ["CONSTANT", "SIZE", "FORM", "TYPE", "OP", "LOCATION"], largest)?;
+        let largest = self.constants.iter().take(LARGEST);
+        table(f, ["CONSTANT", "SIZE", "FORM", "TYPE", "OP", "LOCATION"], largest, constant)?;
         if self.constants.len() > LARGEST {
             let bytes = self.constants.iter().fold(0, |sum, row| row.bytes.saturating_add(sum));
-            let (all, bytes) = (self.constants.len(), BinaryBytes(bytes));
+            let (all, bytes) = (self.constants.len(), Size(bytes));
             writeln!(
                 f,
                 "These are the largest of {all} constants, {bytes} in all; --json lists each."

@@ -4,8 +4,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::escape::printable_path as show;
+use crate::message::{Message, Term, message};
 
-/// Why a core, a bundle or a process cannot be opened.
+/// Why a core, a bundle or a process cannot be opened. [`Self::message`] has all of its text.
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
     #[error("{}: no such file; to get a core, run `ulimit -c unlimited` before the crash, or `coredumpctl dump -o core` after it", show(.0))]
@@ -16,10 +17,7 @@ pub enum OpenError {
     Directory(PathBuf),
     #[error("{} is empty; check `ulimit -c` and the free space where cores are written", show(.0))]
     Empty(PathBuf),
-    #[error(
-        "{} is {what}, not a core dump; name the core that the crash left, or use --pid",
-        show(path)
-    )]
+    #[error("{} is {what}, not a core dump", show(path))]
     NotACore { path: PathBuf, what: &'static str },
     #[error(
         "{} is {what}; only Linux cores of x86-64 and AArch64 processes can be read",
@@ -39,23 +37,20 @@ pub enum OpenError {
         show(dir)
     )]
     NoRoom { path: PathBuf, dir: PathBuf, cause: io::Error },
-    #[error("--sysroot {} is not a directory; name the one that holds the crashed machine's files", show(.0))]
+    #[error("{} is not a directory; name the one that holds the crashed machine's files", show(.0))]
     BadSysroot(PathBuf),
-    #[error("the core no longer says which executable it is of; name it with --exe")]
+    #[error("the core no longer says which executable it is of")]
     UnknownExecutable,
-    #[error(
-        "cannot find the executable {}; name it with --exe, or the directory that holds the crashed machine's files with --sysroot (its build id is {build_id})",
-        show(path)
-    )]
+    #[error("cannot find the executable {}", show(path))]
     MissingExecutable { path: PathBuf, build_id: String },
-    #[error("{0}; name the executable that ran with --exe or --sysroot{hint}", hint = .0.override_hint())]
+    #[error(transparent)]
     WrongExecutable(MissingFile),
     #[error(
         "{} is a bundle of format {version}, which this irdump predates; upgrade it",
         show(path)
     )]
     NewerBundle { path: PathBuf, version: String },
-    #[error("cannot write {}: {cause}; choose another place with -o", show(path))]
+    #[error("cannot write {}: {cause}", show(path))]
     Unwritable { path: PathBuf, cause: io::Error },
     #[error(transparent)]
     Attach(#[from] AttachError),
@@ -97,6 +92,29 @@ pub enum AttachError {
 }
 
 impl OpenError {
+    /// The cause, and the option that would cure it if there is one.
+    pub fn message(&self) -> Message {
+        let cause = self.to_string();
+        match self {
+            Self::NotACore { .. } => {
+                message![cause, "; name the core that the crash left, or use ", Term::Attach]
+            }
+            Self::BadSysroot(_) => message![Term::Sysroot, " ", cause],
+            Self::UnknownExecutable => message![cause, "; name it with ", Term::Exe],
+            Self::MissingExecutable { build_id, .. } => {
+                message![cause, "; name it with ", Term::Exe]
+                    .then(", or the directory that holds the crashed machine's files with ")
+                    .then(message![Term::Sysroot, " (its build id is ", build_id, ")"])
+            }
+            Self::WrongExecutable(why) => message![cause, "; name the executable that ran with "]
+                .then(message![Term::Exe, " or ", Term::Sysroot, why.override_hint()]),
+            Self::Unwritable { .. } => {
+                message![cause, "; choose another place with ", Term::Output]
+            }
+            _ => cause.into(),
+        }
+    }
+
     pub(super) fn reading(path: &Path, cause: io::Error) -> Self {
         match cause.kind() {
             io::ErrorKind::NotFound => Self::NoSuchFile(path.to_owned()),
@@ -121,10 +139,12 @@ pub enum MissingFile {
 }
 
 impl MissingFile {
-    fn override_hint(&self) -> &'static str {
+    fn override_hint(&self) -> Message {
         match self {
-            Self::OtherBuild { .. } | Self::OtherSegments { .. } => ", or pass --ignore-build-ids",
-            Self::NotFound | Self::Unusable { .. } => "",
+            Self::OtherBuild { .. } | Self::OtherSegments { .. } => {
+                message![", or pass ", Term::IgnoreBuildIds]
+            }
+            Self::NotFound | Self::Unusable { .. } => Message::default(),
         }
     }
 }

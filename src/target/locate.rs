@@ -9,6 +9,8 @@ use std::sync::Arc;
 use super::image::{Image, PAGE};
 use super::{Addr, Arch, MissingFile, Module, ModuleFile, OpenError, Target};
 use crate::escape::{hex, printable_path as show};
+use crate::message::{Message, Term, message};
+use crate::progress::Observer;
 
 /// Where to look for the target's files.
 #[derive(Clone, Debug, Default)]
@@ -19,6 +21,8 @@ pub struct Search {
     pub sysroot: Option<PathBuf>,
     /// Use a file of another build when the right one is nowhere.
     pub ignore_build_ids: bool,
+    /// Who is told how far unpacking has come.
+    pub observer: Observer,
 }
 
 impl Search {
@@ -182,7 +186,7 @@ fn open_image(path: &Path, arch: Arch) -> Result<(ModuleFile, Image), MissingFil
 }
 
 /// Fails if the executable, which comes first, has no file. Otherwise, what to warn of.
-pub(super) fn review(modules: &[Located]) -> Result<Vec<String>, OpenError> {
+pub(super) fn review(modules: &[Located]) -> Result<Vec<Message>, OpenError> {
     let exe = &modules.first().ok_or(OpenError::UnknownExecutable)?.module;
     match &exe.file {
         Ok(_) => {}
@@ -197,21 +201,29 @@ pub(super) fn review(modules: &[Located]) -> Result<Vec<String>, OpenError> {
     for Located { module, overridden, .. } in modules {
         match (&module.file, overridden) {
             (Ok(_), None) => {}
-            (Ok(_), Some(why)) => warnings.push(format!("{why}; using it anyway")),
+            (Ok(_), Some(why)) => warnings.push(format!("{why}; using it anyway").into()),
             (Err(MissingFile::NotFound), _) => missing.push(show(&module.path)),
-            (Err(why), _) => warnings.push(format!("{why}; supply the right one with --sysroot")),
+            (Err(why), _) => {
+                warnings.push(message![format!("{why}; supply the right one with "), Term::Sysroot])
+            }
         }
     }
     // A moved core may lack hundreds of libraries, which must not bury the output.
     const NAMED: usize = 5;
     if !missing.is_empty() {
         let more = match missing.len().saturating_sub(NAMED) {
-            0 => String::new(),
-            count => format!(" and {count} more (`irdump info` lists them)"),
+            0 => Message::default(),
+            count => message![format!(" and {count} more ("), Term::Info, " lists them)"],
         };
         missing.truncate(NAMED);
         let names = missing.join(", ");
-        warnings.push(format!("cannot find {names}{more}; say where to look with --sysroot"));
+        warnings.push(message![
+            "cannot find ",
+            names,
+            more,
+            "; say where to look with ",
+            Term::Sysroot
+        ]);
     }
     Ok(warnings)
 }

@@ -39,6 +39,8 @@ pub use live::attach;
 pub use locate::{DEBUG_ROOT, Search, build_id_path, package_path, under};
 pub use memory::Fault;
 
+use crate::message::Message;
+
 /// How much [`Target::stream`] reads at a time: little enough to stay in the processor's cache.
 const STREAM_BLOCK: usize = 128 << 10;
 
@@ -95,7 +97,7 @@ pub trait Target: Send + Sync {
     fn process(&self) -> &ProcessInfo;
 
     /// [`ProcessInfo::warnings`], and what reading has found amiss since.
-    fn warnings(&self) -> Vec<String> {
+    fn warnings(&self) -> Vec<Message> {
         self.process().warnings.clone()
     }
 
@@ -194,6 +196,8 @@ pub struct Signal {
 pub struct ProcessInfo {
     pub pid: Option<u32>,
     pub command_line: Vec<Vec<u8>>,
+    /// Whether only the start of the command line is known.
+    pub is_command_line_cut: bool,
     /// What the user should know about how complete this target is, one line each.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Message>,
 }

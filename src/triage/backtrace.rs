@@ -9,7 +9,7 @@ use crate::discover::looks_freed;
 use crate::escape::{printable, printable_path};
 use crate::ir::{Entity, Snapshot};
 use crate::layout::may_hold_mlir;
-use crate::print::Renderer;
+use crate::print::{Line, Renderer};
 use crate::target::Addr;
 
 /// A pc that is met more often than this is taken for recursion.
@@ -42,7 +42,7 @@ pub struct Row {
 #[derive(Serialize)]
 pub struct Variable {
     pub name: String,
-    pub value: String,
+    pub value: Line,
 }
 
 /// The frames with their numbers and counts; of each recursive call, only the first.
@@ -84,11 +84,11 @@ impl<'c> Namer<'c> {
             let show = |variable: &variables::Variable| Variable {
                 name: printable(&variable.name),
                 value: match variable.entity {
-                    None => "null".into(),
+                    None => Line::exact("null"),
                     Some(Entity::Operation(op)) if looks_freed(op) => {
-                        format!("erased {}", op.name())
+                        Line::exact(format!("erased {}", op.name()))
                     }
-                    Some(entity) => self.renderer.summary(entity, VALUE_WIDTH).text,
+                    Some(entity) => self.renderer.summary(entity, VALUE_WIDTH),
                 },
             };
             let functions = self.functions.entry(at).or_insert_with(|| functions(program, at));

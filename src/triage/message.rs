@@ -5,6 +5,7 @@ use memchr::memmem;
 use crate::debuginfo::{Frame, Program};
 use crate::escape::printable_lines;
 use crate::layout::{small_string, symbols};
+use crate::print::Line;
 use crate::target::{Addr, Target};
 
 const MAX_MESSAGE: usize = 4096;
@@ -13,14 +14,14 @@ const NEAR: usize = 12;
 const LLVM_ERROR: &[u8] = b"LLVM ERROR: ";
 
 /// Escaped, line by line. `frames` start at the signal.
-pub fn find(program: &Program, frames: &[Frame]) -> Option<String> {
+pub fn find(program: &Program, frames: &[Frame]) -> Option<Line> {
     let frames = &frames[..frames.len().min(NEAR)];
     let from_frame = |index: usize| {
         let symbol = program.symbol_at(frames[index].code_address()).map(|symbol| symbol.name);
         let argument = |number| {
             Some(printable_lines(program.literal_argument(frames.get(index + 1)?.pc, number)?))
         };
-        match symbol.as_deref() {
+        let text = match symbol.as_deref() {
             Some(name) if name.starts_with(symbols::UNREACHABLE) => {
                 let text = argument(0).map(|text| format!(": {text}")).unwrap_or_default();
                 let file = argument(1).map(|file| format!(" in {file}")).unwrap_or_default();
@@ -35,10 +36,11 @@ pub fn find(program: &Program, frames: &[Frame]) -> Option<String> {
             }
             Some("__cxa_throw") => uncaught(program, &frames[index..]),
             Some(name) if !name.starts_with(symbols::FATAL_ERROR) => None,
-            _ => fatal_error(program.target(), &frames[index..]),
-        }
+            _ => return fatal_error(program.target(), &frames[index..]),
+        };
+        text.map(Line::exact)
     };
-    of_c_library(program).or_else(|| (0..frames.len()).find_map(from_frame))
+    of_c_library(program).map(Line::exact).or_else(|| (0..frames.len()).find_map(from_frame))
 }
 
 /// glibc keeps the text of a failed `assert` or heap check for debuggers, after its size.
@@ -56,7 +58,7 @@ fn of_c_library(program: &Program) -> Option<String> {
 /// `report_fatal_error` builds its line in a `SmallVector`, which it destroys before it aborts.
 /// A short line is still in its frame. A long one is in a freed chunk whose first bytes the
 /// allocator has taken, and those are made good from the text that the caller passed.
-fn fatal_error(target: &dyn Target, frames: &[Frame]) -> Option<String> {
+fn fatal_error(target: &dyn Target, frames: &[Frame]) -> Option<Line> {
     const MAX_FRAME: u64 = 1024;
     let memory = |frame: &Frame| {
         target.bytes(frame.sp, (frame.cfa? - frame.sp).min(MAX_FRAME) as usize).ok()
@@ -69,7 +71,7 @@ fn fatal_error(target: &dyn Target, frames: &[Frame]) -> Option<String> {
         bytes.iter().all(|&byte| byte >= b' ' || byte.is_ascii_whitespace() || byte == 0x1b)
     };
     if line.starts_with(LLVM_ERROR) {
-        return Some(printable_lines(line));
+        return Some(Line::exact(printable_lines(line)));
     }
 
     let callers: Vec<_> = frames.iter().take(3).filter_map(memory).collect();
@@ -90,13 +92,16 @@ fn fatal_error(target: &dyn Target, frames: &[Frame]) -> Option<String> {
                     .is_some_and(|it| rest.starts_with(it) && is_text(&text[..lost]))
             };
             match passed.find(agrees) {
-                Some(text) => printable_lines([&text[..lost], rest].concat()),
-                None => format!("<<{lost} bytes lost>>{}", printable_lines(rest)),
+                Some(text) => Line::exact(printable_lines([&text[..lost], rest].concat())),
+                None => Line::mark(format_args!("{lost} bytes lost"))
+                    .then(&Line::exact(printable_lines(rest))),
             }
         }
-        None => printable_lines(passed.find(|text| text.len() == reason.len() && is_text(text))?),
+        None => Line::exact(printable_lines(
+            passed.find(|text| text.len() == reason.len() && is_text(text))?,
+        )),
     };
-    Some(format!("LLVM ERROR: {text}"))
+    Some(Line::exact("LLVM ERROR: ").then(&text))
 }
 
 /// `__cxa_throw` still holds the exception, which follows its unwinding header.

@@ -17,7 +17,6 @@ mod activity;
 mod backtrace;
 mod cause;
 mod clues;
-mod custom;
 mod facts;
 mod message;
 mod names;

@@ -8,12 +8,12 @@ use super::activity::{PassName, Task};
 use super::backtrace::{Namer, Row};
 use super::source::{Build, SourceLine};
 use super::summary::{position, title};
-use super::{ThreadState, Triage, custom};
+use super::{ThreadState, Triage};
 use crate::debuginfo::StackEnd;
 use crate::discover::looks_freed;
-use crate::escape::{printable, printable_lines};
+use crate::escape::printable_lines;
 use crate::ir::{Entity, Location, Operation, OperationName, OperationState, Snapshot};
-use crate::print::Renderer;
+use crate::print::{Fidelity, Line, Renderer};
 use crate::target::Addr;
 
 const OP_WIDTH: usize = 200;
@@ -27,8 +27,8 @@ pub struct CrashReport {
     pub(super) signal: Option<String>,
     pub(super) cause: Option<&'static str>,
     pub(super) fault_address: Option<Addr>,
-    pub(super) message: Option<String>,
-    pub(super) command_line: Vec<String>,
+    pub(super) message: Option<Line>,
+    pub(super) command_line: Vec<Line>,
     pub(super) signature: String,
     pub(super) threads: Vec<ThreadReport>,
     /// Whether it is about a diagnostic, and so about no signal.
@@ -78,10 +78,10 @@ pub struct PassReport {
 #[derive(Serialize)]
 pub struct OpReport {
     pub name: String,
-    pub location: String,
+    pub location: Line,
     /// The same, cut to fit a line.
     #[serde(skip)]
-    pub(super) short_location: String,
+    pub(super) short_location: Line,
     /// `None` for an op that is still being parsed or built.
     pub address: Option<Addr>,
     /// The first file, line and column in its location.
@@ -96,9 +96,9 @@ pub struct Suspect {
     #[serde(flatten)]
     pub op: OpReport,
     pub known: bool,
-    pub before: Vec<String>,
-    pub text: Option<String>,
-    pub after: Vec<String>,
+    pub before: Vec<Line>,
+    pub text: Option<Line>,
+    pub after: Vec<Line>,
 }
 
 impl CrashReport {
@@ -121,7 +121,7 @@ impl CrashReport {
             cause: cause.and_then(|cause| cause.meaning()),
             fault_address: cause.and_then(|cause| cause.address()),
             message: triage.message(),
-            command_line: snapshot.target().process().command_line.iter().map(printable).collect(),
+            command_line: Line::command_line(snapshot.target().process()),
             signature: triage.signature(),
             threads: triage.threads.iter().map(thread).collect(),
             is_error: triage.diagnostic.is_some(),
@@ -139,7 +139,7 @@ impl CrashReport {
     }
 
     pub fn set_message(&mut self, message: String) {
-        self.message = Some(printable_lines(message));
+        self.message = Some(Line::exact(printable_lines(message)));
     }
 }
 
@@ -186,8 +186,8 @@ impl OpReport {
     fn named(name: &OperationName, location: Location, renderer: &Renderer) -> Self {
         Self {
             name: name.to_string(),
-            location: renderer.summary(Entity::Location(location), LOCATION_WIDTH).text,
-            short_location: renderer.summary(Entity::Location(location), OP_WIDTH).text,
+            location: renderer.summary(Entity::Location(location), LOCATION_WIDTH),
+            short_location: renderer.summary(Entity::Location(location), OP_WIDTH),
             address: None,
             position: position(location),
             function: None,
@@ -211,9 +211,13 @@ impl Suspect {
         ops.reverse();
         let index = ops.len();
         ops.extend((!report.erased).then_some(op).into_iter().chain(beside(Operation::next)));
-        let line = |&op: &Operation| renderer.summary(Entity::Operation(op), OP_WIDTH).text;
-        let custom = renderer.options().custom.then(|| custom::lines(&ops, renderer, OP_WIDTH));
-        let mut lines = custom.flatten().unwrap_or_else(|| ops.iter().map(line).collect());
+        let line = |&op: &Operation| renderer.summary(Entity::Operation(op), OP_WIDTH);
+        // All or none, since the two forms name values differently. The generic one marks better.
+        let custom = |&op: &Operation| {
+            renderer.custom_summary(op, OP_WIDTH).filter(|line| line.fidelity < Fidelity::Marked)
+        };
+        let custom = renderer.options().custom.then(|| ops.iter().map(custom).collect());
+        let mut lines: Vec<_> = custom.flatten().unwrap_or_else(|| ops.iter().map(line).collect());
         let before = lines.drain(..index).collect();
         let text = (!report.erased).then(|| lines.remove(0));
         Self { op: report, known, before, text, after: lines }

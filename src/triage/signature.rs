@@ -42,7 +42,9 @@ impl Triage<'_> {
             if cause.is_overflow { cycle(program, state) } else { innermost(program, state) };
         let pattern = state.activity.rewrites.first().filter(|_| !cause.is_overflow);
         checksum.update(&pattern.and_then(|it| it.pattern.name()).unwrap_or_default());
-        checksum.update(self.message().as_deref().and_then(literal).unwrap_or_default().as_bytes());
+        checksum.update(
+            self.message().as_ref().and_then(|it| literal(&it.text)).unwrap_or_default().as_bytes(),
+        );
         checksum.update(parts.join("\n").as_bytes());
         format!("{}/{pass}/{:08x}", cause.name(), checksum.sum())
     }

@@ -6,7 +6,7 @@ use super::{Triage, message};
 use crate::discover::looks_freed;
 use crate::escape::{printable, printable_lines};
 use crate::ir::{Location, Operation, OperationName};
-use crate::print::{Remarks, Renderer};
+use crate::print::{Line, Remarks, Renderer};
 
 const MESSAGE_WIDTH: usize = 400;
 
@@ -32,7 +32,7 @@ impl Triage<'_> {
         if let Some(task) = state.activity.task {
             first += &format!(" while {}", task.words());
         }
-        let message = clip(&self.message().unwrap_or_default(), MESSAGE_WIDTH);
+        let message = clip(&self.message().unwrap_or_default().text, MESSAGE_WIDTH);
         let message = message.lines().map(|line| format!("message: {line}"));
         let pattern = self.pattern().map(|name| format!("pattern: {}", shorten(&name)));
         let describe = |name: &OperationName, location, fate| {
@@ -66,9 +66,9 @@ impl Triage<'_> {
     }
 
     /// The error's text or the process's last words, escaped line by line.
-    pub fn message(&self) -> Option<String> {
+    pub fn message(&self) -> Option<Line> {
         if let Some(diagnostic) = &self.diagnostic {
-            return Some(printable_lines(&diagnostic.message));
+            return Some(Line::exact(printable_lines(&diagnostic.message)));
         }
         self.cause.as_ref().filter(|it| it.is_own && it.signal.number == libc::SIGABRT)?;
         message::find(self.snapshot.program(), self.threads.first()?.frames())

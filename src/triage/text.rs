@@ -1,6 +1,6 @@
 //! The report as one screen.
 
-use std::fmt::{self, Display, Formatter};
+use std::fmt::{self, Display, Formatter, Write};
 use std::path::Path;
 
 use super::backtrace::Row;
@@ -9,6 +9,7 @@ use super::report::{CrashReport, OpReport, PassReport, ThreadReport};
 use super::source::{Build, SourceLine};
 use super::summary::certainty;
 use crate::escape::shell_words;
+use crate::print::{Page, Report};
 
 const LABEL: usize = 11;
 const WIDTH: usize = 400;
@@ -29,10 +30,10 @@ const PLUMBING: [&str; 6] = [
     "llvm::unique_function<",
 ];
 
-impl Display for CrashReport {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+impl Report for CrashReport {
+    fn write(&self, f: &mut Page) -> fmt::Result {
         let mut signal = self.signal.clone().unwrap_or_else(|| match self.threads.is_empty() {
-            true => "<<unknown: the core has lost its threads>>".into(),
+            true => f.mark("unknown: the core has lost its threads"),
             false => "none; the process was stopped".into(),
         });
         signal.extend(self.fault_address.map(|address| format!(" at {address}")));
@@ -44,11 +45,12 @@ impl Display for CrashReport {
             field(
                 f,
                 "Message",
-                clip(message, 2 * WIDTH).replace('\n', &format!("\n{:LABEL$}", "")),
+                clip(f.cite(message), 2 * WIDTH).replace('\n', &format!("\n{:LABEL$}", "")),
             )?;
         }
         if !self.command_line.is_empty() {
-            field(f, "Command", clip(&shell_words(&self.command_line), WIDTH))?;
+            let words: Vec<_> = self.command_line.iter().map(|word| f.cite(word)).collect();
+            field(f, "Command", clip(&shell_words(&words), WIDTH))?;
         }
         self.builds.iter().try_for_each(|build| field(f, "Build", build))?;
         field(f, "Signature", &self.signature)?;
@@ -57,7 +59,8 @@ impl Display for CrashReport {
         busy.sort_by_key(|thread| (!thread.culprit, thread.op.is_none()));
         let hidden = busy.split_off(busy.len().min(1 + OTHER_THREADS));
         for thread in busy {
-            write!(f, "\n{thread}")?;
+            writeln!(f)?;
+            thread.write(f)?;
         }
         let rest: Vec<_> = [(hidden.len(), "busy"), (idle.len(), "waiting")]
             .into_iter()
@@ -71,16 +74,18 @@ impl Display for CrashReport {
     }
 }
 
-impl Display for ThreadReport {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+impl Report for ThreadReport {
+    fn write(&self, f: &mut Page) -> fmt::Result {
         writeln!(f, "Thread {}{}", self.tid, if self.faulted { " (took the signal)" } else { "" })?;
         match &self.pass {
-            Some(pass) => field(f, "  Pass", pass)?,
-            None if self.is_pass_lost => field(f, "  Pass", "<<unknown: the core is truncated>>")?,
+            Some(pass) => field(f, "  Pass", pass.text(f))?,
+            None if self.is_pass_lost => {
+                field(f, "  Pass", f.mark("unknown: the core is truncated"))?
+            }
             None if self.culprit => field(f, "  Pass", "none")?,
             None => {}
         }
-        self.outer_passes.iter().try_for_each(|pass| field(f, "  Within", pass))?;
+        self.outer_passes.iter().try_for_each(|pass| field(f, "  Within", pass.text(f)))?;
         if let Some(task) = self.task {
             field(f, "  While", task.words())?;
         }
@@ -95,23 +100,26 @@ impl Display for ThreadReport {
             field(
                 f,
                 "  Op",
-                format!("{}{} ({certainty})", suspect.op, function.unwrap_or_default()),
+                format!("{}{} ({certainty})", suspect.op.text(f), function.unwrap_or_default()),
             )?;
             if self.culprit {
-                suspect.before.iter().try_for_each(|line| writeln!(f, "      {line}"))?;
-                suspect.text.iter().try_for_each(|line| writeln!(f, "    > {line}"))?;
-                suspect.after.iter().try_for_each(|line| writeln!(f, "      {line}"))?;
+                suspect.before.iter().try_for_each(|line| writeln!(f, "      {}", f.cite(line)))?;
+                suspect.text.iter().try_for_each(|line| writeln!(f, "    > {}", f.cite(line)))?;
+                suspect.after.iter().try_for_each(|line| writeln!(f, "      {}", f.cite(line)))?;
                 let label = if suspect.known { "  Related" } else { "  Or" };
-                self.candidates.iter().take(CANDIDATES).try_for_each(|op| field(f, label, op))?;
+                self.candidates
+                    .iter()
+                    .take(CANDIDATES)
+                    .try_for_each(|op| field(f, label, op.text(f)))?;
             }
         }
-        self.source.iter().try_for_each(|source| source.fmt(f))?;
+        self.source.iter().try_for_each(|source| source.write(f))?;
         self.stack(f)
     }
 }
 
 impl ThreadReport {
-    fn stack(&self, f: &mut Formatter<'_>) -> fmt::Result {
+    fn stack(&self, f: &mut Page) -> fmt::Result {
         let limit = if self.culprit { CULPRIT_FRAMES } else { OTHER_FRAMES };
         let name = |row: &Row| row.function.as_deref().map(shorten);
         let is_plumbing = |row: &Row| {
@@ -124,9 +132,9 @@ impl ThreadReport {
             last = row.number;
             // A handle that is passed down is shown once.
             for variable in &row.variables {
-                let line = format!("{} = {}", variable.name, variable.value);
+                let line = format!("{} = {}", variable.name, variable.value.text);
                 if variables.len() < VARIABLES && !variables.contains(&line) {
-                    writeln!(f, "           {line}")?;
+                    writeln!(f, "           {} = {}", variable.name, f.cite(&variable.value))?;
                     variables.push(line);
                 }
             }
@@ -167,35 +175,38 @@ impl Display for Row {
     }
 }
 
-impl Display for PassReport {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+impl PassReport {
+    fn text(&self, page: &Page) -> String {
         let pass = &self.name;
+        let called = pass.pipeline.as_ref().or(pass.argument.as_ref()).or(pass.name.as_ref());
+        let called = called.cloned().unwrap_or_else(|| page.mark("unnamed"));
         // MLIR prints a space for each list option that has its default.
-        let words: Vec<_> =
-            pass.pipeline.as_deref().unwrap_or(pass.label()).split_whitespace().collect();
-        f.write_str(&clip(&words.join(" ").replace("{ ", "{"), WIDTH))?;
-        if let Some(name) = pass.name.as_ref().filter(|_| pass.argument.is_some()) {
-            write!(f, " ({})", shorten(name))?;
-        }
-        write!(f, " on {}{}", self.anchor, if self.inferred { " (inferred)" } else { "" })
+        let words: Vec<_> = called.split_whitespace().collect();
+        let called = clip(&words.join(" ").replace("{ ", "{"), WIDTH);
+        let class = pass.name.as_ref().filter(|_| pass.argument.is_some());
+        let class = class.map(|name| format!(" ({})", shorten(name))).unwrap_or_default();
+        let inferred = if self.inferred { " (inferred)" } else { "" };
+        format!("{called}{class} on {}{inferred}", self.anchor)
     }
 }
 
-impl Display for OpReport {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let place =
-            self.position.as_ref().map_or(self.short_location.clone(), |at| clip(at, WIDTH / 2));
+impl OpReport {
+    fn text(&self, page: &Page) -> String {
+        let place = match &self.position {
+            Some(position) => clip(position, WIDTH / 2),
+            None => page.cite(&self.short_location).into(),
+        };
         let state = match self.address {
             None => "unfinished ",
             Some(_) if self.erased => "erased ",
             Some(_) => "",
         };
-        write!(f, "{state}{} at {place}", self.name)
+        format!("{state}{} at {place}", self.name)
     }
 }
 
-impl Display for SourceLine {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+impl Report for SourceLine {
+    fn write(&self, f: &mut Page) -> fmt::Result {
         let Self { file, line, column, text, caret } = self;
         field(f, "  Source", format!("{}:{line}:{column}", clip(file, WIDTH / 2)))?;
         writeln!(f, "      {text}")?;
@@ -211,6 +222,6 @@ impl Display for Build {
     }
 }
 
-fn field(f: &mut Formatter<'_>, label: &str, value: impl Display) -> fmt::Result {
+fn field(f: &mut Page, label: &str, value: impl Display) -> fmt::Result {
     writeln!(f, "{:<LABEL$}{value}", format!("{label}:"))
 }

@@ -22,7 +22,10 @@ fn builds(flags: &str) -> impl Iterator<Item = Build> {
 fn lacks_types(program: &Program, warning: &str) {
     assert_eq!(program.class_in(exe(program), "ns::Node"), None);
     let warnings = program.warnings();
-    assert!(matches!(&warnings[..], [line] if line.contains(warning)), "{warnings:?}");
+    assert!(
+        matches!(&warnings[..], [line] if line.spelled(crate::message::Voice::Command).contains(warning)),
+        "{warnings:?}"
+    );
 }
 
 #[test]
@@ -140,7 +143,7 @@ fn build_id() {
     let program = build.open();
     assert_eq!(program.debug_source(exe(&program)), None);
     check(&build.open_with_debug_dir("root/usr/lib/debug"));
-    let options = DebugOptions { debug_dirs: Vec::new(), sysroot: Some(build.path("root")) };
+    let options = DebugOptions { sysroot: Some(build.path("root")), ..DebugOptions::default() };
     check(&build.open_with(Settings { options, ..Settings::default() }));
 }
 

@@ -68,7 +68,7 @@ impl Build {
     }
 
     fn open_with_debug_dir(&self, dir: &str) -> Program {
-        let options = DebugOptions { debug_dirs: vec![self.path(dir)], sysroot: None };
+        let options = DebugOptions { debug_dirs: vec![self.path(dir)], ..DebugOptions::default() };
         self.open_with(Settings { options, ..Settings::default() })
     }
 }
@@ -98,7 +98,7 @@ fn check(program: &Program) {
     check_templates(program);
     check_globals(program);
     check_frame(program);
-    assert_eq!(program.warnings(), [""; 0]);
+    assert_eq!(program.warnings(), []);
 }
 
 fn class(program: &Program, name: &str) -> Type {

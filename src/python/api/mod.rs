@@ -18,6 +18,7 @@ use pyo3::types::PyTuple;
 use self::ir::{Attribute, Operation, Value};
 use crate::escape::printable;
 use crate::ir::{Context, Damage};
+use crate::message::{Message, Voice};
 use crate::print;
 use crate::session::{Files, Session, Source};
 use crate::target::Addr;
@@ -100,7 +101,10 @@ struct Process(Arc<Mutex<Option<Arc<Session>>>>);
 impl Process {
     fn new(py: Python, source: Source, files: &Files, no_exec: bool) -> PyResult<Self> {
         let options = print::Options { exec: !no_exec, ..print::Options::default() };
-        let session = guarded(py, || Session::open(source, files, options).map_err(error))?;
+        let session = guarded(py, || {
+            Session::open(source, files, options)
+                .map_err(|it| error(it.message().spelled(Voice::Python)))
+        })?;
         warn(py, session.new_warnings())?;
         Ok(Self(Arc::new(Mutex::new(Some(Arc::new(session))))))
     }
@@ -122,9 +126,14 @@ impl Process {
     }
 }
 
-fn warn(py: Python, warnings: Vec<String>) -> PyResult<()> {
+fn warn(py: Python, warnings: Vec<Message>) -> PyResult<()> {
     warnings.into_iter().try_for_each(|text| {
-        PyErr::warn(py, &py.get_type::<PyRuntimeWarning>(), &CString::new(printable(text))?, 1)
+        PyErr::warn(
+            py,
+            &py.get_type::<PyRuntimeWarning>(),
+            &CString::new(text.spelled(Voice::Python))?,
+            1,
+        )
     })
 }
 
@@ -134,7 +143,7 @@ impl Process {
     #[pyo3(signature = (*, all=false))]
     fn roots(&self, py: Python, all: bool) -> PyResult<Vec<Operation>> {
         let roots = self.with(py, |session| {
-            let roots = session.roots().map_err(error)?;
+            let roots = session.roots().map_err(|it| error(it.message().spelled(Voice::Python)))?;
             let handle = |op: crate::ir::Operation| Handle {
                 process: self.clone(),
                 context: op.context().addr(),

@@ -11,7 +11,7 @@ mod structure;
 mod uses;
 
 use std::collections::BTreeMap;
-use std::fmt::{self, Display};
+use std::fmt::{self, Display, Write};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
@@ -19,7 +19,7 @@ use serde::Serialize;
 use crate::escape::printable;
 use crate::ir::AttrTypeWalker;
 use crate::ir::{Block, Context, Damage, Entity, Operation};
-use crate::print::{Renderer, count};
+use crate::print::{Line, Page, Renderer, Report, count};
 use crate::target::{self, Addr};
 
 /// One erased op can leave a million dangling uses. All are counted, and this many of each kind
@@ -89,11 +89,11 @@ struct Fault {
 #[derive(Serialize)]
 struct Site {
     name: String,
-    location: String,
+    location: Line,
     address: Addr,
     /// The symbol that it is or lies in.
     symbol: Option<String>,
-    text: String,
+    text: Line,
 }
 
 impl Check {
@@ -177,8 +177,8 @@ impl<'c> Checker<'_, 'c> {
         *self.report.unchecked.entry(reason).or_default() += 1;
     }
 
-    fn line(&self, entity: Entity) -> String {
-        self.renderer.summary(entity, LINE_WIDTH).text
+    fn line(&self, entity: Entity) -> Line {
+        self.renderer.summary(entity, LINE_WIDTH)
     }
 
     fn is_interrupted(&mut self, op: Operation) -> bool {
@@ -201,13 +201,13 @@ fn is_not_in_core(cx: &Context, damage: &Damage) -> bool {
     }
 }
 
-impl Display for Check {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl Report for Check {
+    fn write(&self, f: &mut Page) -> fmt::Result {
         for Fault { kind, message, op } in &self.faults {
             writeln!(f, "{}: {message}", <&str>::from(*kind))?;
-            writeln!(f, "  {}", op.text)?;
+            writeln!(f, "  {}", f.cite(&op.text))?;
             let symbol = op.symbol.as_ref().map(|name| format!(" in @{name}")).unwrap_or_default();
-            writeln!(f, "  op {}{symbol} at {}\n", op.address, op.location)?;
+            writeln!(f, "  op {}{symbol} at {}\n", op.address, f.cite(&op.location))?;
         }
         for (reason, count) in &self.unchecked {
             writeln!(f, "Not checked: {reason} ({count}).")?;

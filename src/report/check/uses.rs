@@ -90,7 +90,7 @@ impl<'c> Checker<'_, 'c> {
         let mut is_freed =
             |op: &Operation| *known.freed.entry(op.addr()).or_insert_with(|| looks_freed(*op));
         let describe = |op: Operation| {
-            let location = self.line(Entity::Location(op.location()));
+            let location = self.line(Entity::Location(op.location())).text;
             format!("\"{}\" at {location}", op.name())
         };
         // A sound argument may lie where an erased op's results did.

@@ -17,6 +17,7 @@ use crate::ir::AttrTypeWalker;
 use crate::ir::{
     AttributeKind, Context, Damage, DenseElements, ElementData, Entity, Scalar, ValueKind,
 };
+use crate::message::{Message, Term, message};
 use crate::target::{Addr, Fault};
 
 /// How much of a splat is written at a time.
@@ -24,18 +25,30 @@ const SPLAT_BLOCK: usize = 1 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum TensorError {
-    #[error("this {0} is no dense constant and holds none; `irdump stats` lists the constants")]
+    #[error("this {0} is no dense constant and holds none")]
     NoConstant(&'static str),
     #[error("this op holds several constants; give the address of one: {0}")]
     Several(String),
     #[error("the resource {0} is only declared: the process did not hold its data")]
     NoData(String),
-    #[error("NumPy cannot hold this constant, because {0}; `irdump print` shows it")]
+    #[error("NumPy cannot hold this constant, because {0}")]
     Unsupported(&'static str),
     #[error("cannot read the constant: {0}")]
     Damaged(#[from] Damage),
     #[error(transparent)]
     Write(#[from] io::Error),
+}
+
+impl TensorError {
+    /// The cause, and its cure.
+    pub fn message(&self) -> Message {
+        let cause = self.to_string();
+        match self {
+            Self::NoConstant(_) => message![cause, "; ", Term::Stats, " lists the constants"],
+            Self::Unsupported(_) => message![cause, "; ", Term::Print, " shows it"],
+            _ => cause.into(),
+        }
+    }
 }
 
 #[derive(Serialize)]

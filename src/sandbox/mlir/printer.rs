@@ -268,7 +268,7 @@ fn library(program: &Program, mlir_core: Addr) -> Result<Library<'_>, Failure> {
     let path = printable_path(&core.path);
     if let Err(why) = &core.file {
         let why = printable(why.to_string());
-        return unavailable(format!("{path}: {why}; use --exe or --sysroot"));
+        return unavailable(format!("{path}: {why}"));
     }
     let library = Library { program, core };
     if library.find(functions::NEW_FLAGS).is_none() {

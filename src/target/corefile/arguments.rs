@@ -7,14 +7,12 @@ use crate::target::{Addr, Target};
 /// The most that Linux accepts for arguments and environment together.
 const MAX_BYTES: u64 = 6 << 20;
 
-pub fn command_line(memory: &dyn Target, notes: &Notes) -> Vec<Vec<u8>> {
-    from_stack(memory, &notes.auxv).unwrap_or_else(|| {
+/// The words, and whether their end is lost.
+pub fn command_line(memory: &dyn Target, notes: &Notes) -> (Vec<Vec<u8>>, bool) {
+    from_stack(memory, &notes.auxv).map(|words| (words, false)).unwrap_or_else(|| {
         let words = notes.short_command_line.split(|&byte| byte == b' ');
-        let mut words: Vec<_> = words.filter(|word| !word.is_empty()).map(<[u8]>::to_vec).collect();
-        if notes.short_command_line.len() >= 79 {
-            words.push(b"<<cut short>>".to_vec());
-        }
-        words
+        let words = words.filter(|word| !word.is_empty()).map(<[u8]>::to_vec).collect();
+        (words, notes.short_command_line.len() >= 79)
     })
 }
 

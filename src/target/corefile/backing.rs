@@ -10,6 +10,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
 use crate::escape::printable_path;
+use crate::message::{Message, Term, message};
 use crate::target::ModuleFile;
 
 /// Opened when first read.
@@ -70,18 +71,22 @@ impl BackingFile {
         self.was_streamed.store(true, Relaxed);
     }
 
-    pub fn warning(&self) -> Option<String> {
+    pub fn warning(&self) -> Option<Message> {
         // The C library maps its locales, which are no part of the IR.
         let opened = self.file.get().filter(|_| !self.name.starts_with("/usr/lib/locale"))?;
         let name = printable_path(&self.name);
         match (opened, &self.place) {
-            (Err(why), _) => Some(format!(
-                "the process had mapped {name}, which {why}; supply it with --sysroot"
-            )),
-            (Ok(_), Place::Original { .. }) if self.was_streamed.load(Relaxed) => Some(format!(
-                "the core left out data that is read from {name} instead; \
+            (Err(why), _) => Some(message![
+                format!("the process had mapped {name}, which {why}; supply it with "),
+                Term::Sysroot
+            ]),
+            (Ok(_), Place::Original { .. }) if self.was_streamed.load(Relaxed) => Some(
+                format!(
+                    "the core left out data that is read from {name} instead; \
                  it is only right if that file has not changed since"
-            )),
+                )
+                .into(),
+            ),
             _ => None,
         }
     }

@@ -12,7 +12,7 @@ use std::time::SystemTime;
 
 use super::bundle::{self, Unpacked};
 use super::headers;
-use crate::progress::Progress;
+use crate::progress::Observer;
 use crate::target::image::PAGE;
 use crate::target::{OpenError, STREAM_BLOCK, file};
 
@@ -30,7 +30,7 @@ pub struct Input {
 }
 
 impl Input {
-    pub fn open(path: &Path) -> Result<Self, OpenError> {
+    pub fn open(path: &Path, observer: &Observer) -> Result<Self, OpenError> {
         let unreadable = |cause| OpenError::reading(path, cause);
         let mut file = File::open(path).map_err(unreadable)?;
         let metadata = file.metadata().map_err(unreadable)?;
@@ -41,8 +41,7 @@ impl Input {
             return Ok(Self { core: file, dumped, bundle: None });
         }
 
-        let progress =
-            Progress::of_bytes("unpacking", metadata.is_file().then_some(metadata.len()));
+        let progress = observer.bytes("unpacking", metadata.is_file().then_some(metadata.len()));
         let mut rest: Box<dyn Read> = Box::new(progress.reader(file));
         // Artifact stores compress again what was compressed already.
         for _ in 0..3 {

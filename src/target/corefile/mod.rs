@@ -20,7 +20,6 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use indicatif::BinaryBytes;
 use memmap2::Mmap;
 
 use self::backing::BackingFile;
@@ -32,6 +31,9 @@ use self::space::{Run, Source, Space};
 use super::locate::{self, Located, Wanted};
 use super::{Addr, Arch, Fault, Mapping, Module, OpenError, ProcessInfo, Search, Target, Thread};
 use super::{discover, file};
+use crate::message::Message;
+use crate::progress::Observer;
+use crate::size::Size;
 
 /// Opens a core file, compressed or not, or a bundle.
 pub fn open_core(path: &Path, search: &Search) -> Result<Arc<dyn Target>, OpenError> {
@@ -48,12 +50,13 @@ pub struct Core {
     modules: Vec<Module>,
     process: ProcessInfo,
     root: Option<PathBuf>,
+    observer: Observer,
     _bundle: Option<Unpacked>,
 }
 
 impl Core {
     pub fn open(path: &Path, search: &Search) -> Result<Self, OpenError> {
-        let Input { core: file, dumped, bundle } = Input::open(path)?;
+        let Input { core: file, dumped, bundle } = Input::open(path, &search.observer)?;
         let bytes = file::map(&file).map_err(|cause| OpenError::reading(path, cause))?;
         let headers = Headers::parse(path, &bytes)?;
         search.validate()?;
@@ -71,10 +74,12 @@ impl Core {
             file,
             bytes,
             headers,
+            observer: search.observer.clone(),
             _bundle: bundle,
         };
-        core.process.warnings.extend(core.truncation());
-        core.process.command_line = arguments::command_line(&core, &core.headers.notes);
+        core.process.warnings.extend(core.truncation().map(Message::from));
+        (core.process.command_line, core.process.is_command_line_cut) =
+            arguments::command_line(&core, &core.headers.notes);
         core.load_modules(&Finder {
             arch: core.arch(),
             search,
@@ -92,8 +97,8 @@ impl Core {
             format!(
                 "the core is truncated: {} of {} are missing{threads}; \
                  check `ulimit -c`, systemd's ExternalSizeMax and the free space",
-                BinaryBytes(full_size - size),
-                BinaryBytes(full_size),
+                Size(full_size - size),
+                Size(full_size),
             )
         })
     }
@@ -120,12 +125,12 @@ impl Core {
         let unchecked = libraries.iter().filter(|it| it.image.is_none()).filter(is_used).count();
         // qemu-user lists no files and dumps no headers, but the dynamic linker's list is a check.
         if unchecked > 0 && (self.is_truncated() || !self.headers.notes.files.is_empty()) {
-            self.process.warnings.push(format!(
+            self.process.warnings.push(Message::from(format!(
                 "the build ids of {unchecked} libraries are lost; their files are used unchecked"
-            ));
+            )));
         }
         let rebuilt = modules.iter().filter_map(|it| finder.perhaps_rebuilt(&it.module));
-        self.process.warnings.extend(rebuilt);
+        self.process.warnings.extend(rebuilt.map(Message::from));
         modules.extend(self.headers.notes.auxv.vdso.and_then(|at| discover::vdso(self, at)));
         self.modules = modules.into_iter().map(|located| located.module).collect();
         Ok(())
@@ -244,7 +249,7 @@ impl Target for Core {
         &self.process
     }
 
-    fn warnings(&self) -> Vec<String> {
+    fn warnings(&self) -> Vec<Message> {
         let of_files = self.backing.iter().filter_map(BackingFile::warning);
         self.process.warnings.iter().cloned().chain(of_files).collect()
     }

@@ -52,7 +52,8 @@ pub fn attach(pid: u32, search: &Search) -> Result<Arc<dyn Target>, OpenError> {
         process: ProcessInfo {
             pid: Some(pid),
             command_line: arguments.map(<[u8]>::to_vec).collect(),
-            warnings: stopped.stuck.into_iter().map(stuck).collect(),
+            warnings: stopped.stuck.into_iter().map(stuck).map(Into::into).collect(),
+            is_command_line_cut: false,
         },
         root: search.sysroot.clone().or_else(|| procfs::foreign_root(tid)),
         _tracer: tracer,

@@ -21,7 +21,7 @@ fn kernel_and_gcore_cores_show_the_process() {
         known.check_streams(&*target);
         assert_eq!(text(&*target, known.mapped), "mapped data");
         assert_eq!(target.chunk(Addr(0x1234)), Err(Fault::Unmapped(Addr(0x1234))));
-        assert_eq!(target.process().warnings, [""; 0]);
+        assert_eq!(target.process().warnings, []);
         assert_eq!(target.process().command_line[2], "long ".repeat(40).as_bytes());
         assert!(target.mappings().is_sorted_by(|a, b| a.range.end <= b.range.start));
 
@@ -48,7 +48,7 @@ fn aarch64_core_without_a_file_list() {
     let target = open(&crash.core, &search);
     known.check(&*target);
     assert_eq!(target.arch(), Arch::AArch64);
-    assert_eq!(target.process().warnings, [""; 0]);
+    assert_eq!(target.process().warnings, []);
     assert!(target.modules()[0].range.contains(&target.threads()[0].registers.pc));
     assert!(target.modules().iter().any(|it| it.path.ends_with("libc.so.6") && it.file.is_ok()));
 
@@ -73,7 +73,7 @@ fn compressed_cores_whole_split_cut_and_corrupt() {
             fs::write(&packed, bytes).unwrap();
             let target = open(&packed, &Search::default());
             known.check(&*target);
-            assert_eq!(target.process().warnings, [""; 0], "{tool:?}");
+            assert_eq!(target.process().warnings, [], "{tool:?}");
             assert!(known.check_streams(&*target) < 1 << 20, "the copy is not sparse");
         }
 
@@ -166,7 +166,7 @@ fn a_file_without_a_build_id_is_suspect_once_it_is_written_again() {
     let fixture = Fixture::new();
     build(&fixture, "-DVARIANT='1'");
     let (crash, _) = fixture.crash(Dumper::Kernel);
-    assert_eq!(open(&crash.core, &Search::default()).warnings(), [""; 0]);
+    assert_eq!(open(&crash.core, &Search::default()).warnings(), []);
     build(&fixture, "-DVARIANT='2'");
     assert_has(&open(&crash.core, &Search::default()).warnings()[0], "is newer than the core");
 }

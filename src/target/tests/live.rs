@@ -82,7 +82,7 @@ fn holds_reads_and_releases_a_process() {
     assert_eq!(text(&*target, running.known.mapped), "mapped data");
     assert_eq!(target.modules()[0].path, running.fixture.exe);
     assert_eq!(target.process().command_line[1], b"wait");
-    assert_eq!(target.process().warnings, [""; 0]);
+    assert_eq!(target.process().warnings, []);
     assert_eq!(target.threads().len(), 2);
     assert!(target.threads().iter().all(|it| target.module_at(it.registers.pc).is_some()));
 

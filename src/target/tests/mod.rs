@@ -117,13 +117,18 @@ fn open(path: &Path, search: &Search) -> Arc<dyn Target> {
 
 #[track_caller]
 fn refusal(path: &Path, search: &Search) -> String {
-    let message = open_core(path, search).err().expect("it opened").to_string();
+    let message = open_core(path, search)
+        .err()
+        .expect("it opened")
+        .message()
+        .spelled(crate::message::Voice::Command);
     assert!(!message.contains('\n'), "{message}");
     message
 }
 
 #[track_caller]
-fn assert_has(message: &str, part: &str) {
+fn assert_has(message: &(impl ToString + ?Sized), part: &str) {
+    let message = message.to_string();
     assert!(message.contains(part), "{part:?} is not in {message:?}");
 }
 

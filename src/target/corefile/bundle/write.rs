@@ -10,7 +10,6 @@ use object::Object;
 use tar::{EntryType, Header};
 
 use super::{CORE, MANIFEST, ROOT, VERSION};
-use crate::progress::Progress;
 use crate::save::{PRIVATE, is_same_file, save};
 use crate::target::corefile::Core;
 use crate::target::file::open_regular;
@@ -102,7 +101,7 @@ fn pack(core: &Core, members: &[Member], out: &File) -> io::Result<()> {
     let sizes = members.iter().filter_map(|member| member.source.metadata().ok());
     let core_size = core.bytes.len() as u64;
     let progress =
-        Progress::of_bytes("packing", Some(sizes.map(|it| it.len()).sum::<u64>() + core_size));
+        core.observer.bytes("packing", Some(sizes.map(|it| it.len()).sum::<u64>() + core_size));
     let mut encoder = zstd::Encoder::new(out, zstd::DEFAULT_COMPRESSION_LEVEL)?;
     encoder.include_checksum(true)?;
     let mut archive = tar::Builder::new(encoder);

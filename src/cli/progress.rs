@@ -1,0 +1,38 @@
+//! Progress bars that appear only on a terminal, and only once the work has taken a second.
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
+
+use crate::progress::Progress;
+
+/// A callback that draws on standard error. Each bar is erased when its task ends.
+pub fn bars() -> impl Fn(Progress<'_>) + Send + Sync + 'static {
+    let bars = Mutex::new(BTreeMap::<String, ProgressBar>::new());
+    move |progress| {
+        let mut bars = bars.lock().unwrap_or_else(PoisonError::into_inner);
+        if progress.is_finished {
+            bars.remove(progress.task);
+            return;
+        }
+        let bar = bars.entry(progress.task.into()).or_insert_with(|| hidden_bar(progress));
+        if bar.is_hidden() && bar.elapsed() > Duration::from_secs(1) {
+            bar.set_draw_target(ProgressDrawTarget::stderr());
+        }
+        bar.set_position(progress.done.max(bar.position()));
+    }
+}
+
+fn hidden_bar(progress: Progress) -> ProgressBar {
+    let style = ProgressStyle::with_template(match (progress.counts_bytes, progress.total) {
+        (true, Some(_)) => "{msg} {wide_bar} {bytes} of {total_bytes}, {eta} left",
+        (true, None) => "{msg} {bytes}",
+        (false, _) => "{msg} {wide_bar} {percent}%",
+    });
+    ProgressBar::with_draw_target(progress.total, ProgressDrawTarget::hidden())
+        .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+        .with_message(progress.task.to_owned())
+        .with_finish(ProgressFinish::AndClear)
+}
