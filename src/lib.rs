@@ -12,6 +12,7 @@ mod discover;
 mod escape;
 #[cfg(fuzzing)]
 pub mod fuzzing;
+mod history;
 mod ir;
 mod layout;
 mod message;

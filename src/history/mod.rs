@@ -1,0 +1,5 @@
+//! What happened before this instant: the trace file, and the differences between states of the IR.
+#![allow(dead_code)]
+
+pub mod diff;
+pub mod trace;

@@ -1,0 +1,171 @@
+//! What opening a trace keeps.
+
+use std::time::Duration;
+
+use rustc_hash::FxHashMap;
+use serde::Deserialize;
+use smallvec::SmallVec;
+
+use super::error::Problem;
+use super::frames::{self, Limits, Lines, Place};
+use super::records::{Bulk, Header, MAGIC, Record, StepRecord, VERSION};
+use super::{Ending, Recording, Step, Version};
+use crate::escape::{printable, printable_lines};
+
+const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
+
+#[derive(Default)]
+pub struct Index {
+    pub recording: Recording,
+    pub steps: Vec<Step>,
+    /// Each step's number, by its id.
+    pub numbers: FxHashMap<u64, usize>,
+    pub places: FxHashMap<(Bulk, u64), SmallVec<[Place; 1]>>,
+    pub last: Option<Version>,
+    pub warnings: Vec<String>,
+    pub ending: Option<Ending>,
+}
+
+struct Builder {
+    index: Index,
+    has_header: bool,
+    parents: Vec<Option<u64>>,
+    /// Roughly how many bytes are held.
+    size: u64,
+    limit: u64,
+}
+
+impl Index {
+    pub fn of(file: &[u8]) -> Result<Self, Problem> {
+        if !frames::starts_with(file, MAGIC) {
+            let is_zstd = file.iter().zip(ZSTD_MAGIC).all(|(&byte, magic)| byte == magic);
+            let is_cut = zstd::zstd_safe::find_frame_compressed_size(file).is_err();
+            let is_empty = is_zstd && is_cut && file.len() < 1024;
+            return Err(if is_empty { Problem::Empty } else { Problem::NotATrace });
+        }
+        let limits = Limits::of(file);
+        let mut builder = Builder {
+            index: Self::default(),
+            has_header: false,
+            parents: Vec::new(),
+            size: 0,
+            limit: limits.index,
+        };
+        let is_whole = frames::scan(file, limits, &mut builder)?;
+        let Builder { mut index, has_header: true, parents, .. } = builder else {
+            return Err(Problem::Empty);
+        };
+        for (step, parent) in index.steps.iter_mut().zip(parents) {
+            let parent = parent.and_then(|id| index.numbers.get(&id).copied());
+            step.parent = parent.filter(|&parent| parent > step.number);
+        }
+        if !is_whole || index.ending.is_none() {
+            index.warnings.push(match index.steps.len() {
+                0 => "the trace was cut off before its first step".into(),
+                last => format!("the trace was cut off; it ends with step {last}"),
+            });
+        }
+        Ok(index)
+    }
+}
+
+/// A record's kind, and what follows its colon.
+fn kind(line: &[u8]) -> Option<(&[u8], &[u8])> {
+    let line = line.strip_prefix(b"{\"")?;
+    let (kind, rest) = line.split_at(memchr::memchr(b'"', line)?);
+    Some((kind, rest.strip_prefix(b"\":")?))
+}
+
+impl Lines for Builder {
+    fn wants(&self, start: &[u8]) -> bool {
+        !self.has_header
+            || matches!(kind(start), Some((b"step" | b"pipeline" | b"warning" | b"end", _)))
+    }
+
+    fn line(&mut self, line: &[u8], place: Place) -> Result<(), Problem> {
+        self.size += line.len() as u64 + size_of::<Place>() as u64;
+        if self.size > self.limit {
+            return Err(Problem::TooLarge(self.limit));
+        }
+        let damaged = |why: String| Problem::Damaged { at: place.frame, why };
+        let unparsed = |error: serde_json::Error| damaged(error.to_string());
+        let (kind, rest) = kind(line).ok_or_else(|| damaged("a line is no record".into()))?;
+        let number = || {
+            let number = u64::deserialize(&mut serde_json::Deserializer::from_slice(rest));
+            number.map_err(unparsed)
+        };
+        if !self.has_header {
+            // A newer header may have any other shape.
+            if number()? > VERSION.into() {
+                return Err(Problem::Newer(number()?));
+            }
+            self.header(serde_json::from_slice(line).map_err(unparsed)?);
+            return Ok(());
+        }
+        let bulk = match kind {
+            b"ir" => Bulk::Ir,
+            b"constant" => Bulk::Constant,
+            b"attempts" => Bulk::Attempts,
+            _ if self.wants(line) => {
+                self.record(serde_json::from_slice(line).map_err(unparsed)?);
+                return Ok(());
+            }
+            _ => return Ok(()),
+        };
+        self.index.places.entry((bulk, number()?)).or_default().push(place);
+        Ok(())
+    }
+}
+
+impl Builder {
+    fn header(&mut self, Header { mut recording, .. }: Header) {
+        let Recording { irdump, command, only, symbol, .. } = &mut recording;
+        clean(command.iter_mut().chain(only).chain(symbol).chain([irdump]));
+        (self.index.recording, self.has_header) = (recording, true);
+    }
+
+    fn record(&mut self, record: Record) {
+        let index = &mut self.index;
+        match record {
+            Record::Step(step) => self.step(step),
+            Record::Pipeline(pipeline) => index.last = Some(pipeline.after),
+            Record::Warning(warning) => index.warnings.push(printable(warning)),
+            Record::End(ending) => {
+                let report = ending.report.map(|report| printable_lines(report) + "\n");
+                index.ending = Some(Ending { report, ..ending });
+            }
+        }
+    }
+
+    fn step(&mut self, record: StepRecord) {
+        let StepRecord { mut pass, mut anchor, .. } = record;
+        let names = [&mut pass.argument, &mut pass.name, &mut pass.options, &mut anchor.name];
+        clean(names.into_iter().chain(&mut anchor.symbol));
+        let index = &mut self.index;
+        let number = index.steps.len() + 1;
+        index.numbers.insert(record.id, number);
+        index.last = record.after.or(index.last);
+        self.parents.push(record.parent);
+        index.steps.push(Step {
+            number,
+            pass,
+            anchor,
+            parent: None,
+            depth: record.depth,
+            pipeline: record.pipeline,
+            process: record.process,
+            thread: record.thread,
+            start: Duration::from_micros(record.start_us),
+            duration: Duration::from_micros(record.duration_us),
+            outcome: record.outcome,
+            changed: record.changed,
+            before: record.before,
+            after: record.after,
+            id: record.id,
+        });
+    }
+}
+
+fn clean<'a>(texts: impl Iterator<Item = &'a mut String>) {
+    texts.for_each(|text| *text = printable(&text));
+}

@@ -1,0 +1,151 @@
+//! The trace file: JSON lines in zstd frames, written once and in order.
+//!
+//! Opening one checks all of it, and keeps the steps and the place of each other record. The IR,
+//! the large constants and the patterns tried are read when they are asked for. Nothing in the
+//! file is trusted: sizes are bounded by its own, and text is made safe for a terminal.
+
+mod error;
+mod frames;
+mod index;
+mod ir;
+mod load;
+pub mod records;
+mod step;
+#[cfg(test)]
+mod tests;
+mod write;
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+pub use self::error::{Problem, TraceError};
+use self::index::Index;
+pub use self::ir::{Ir, Op, Origin};
+pub use self::step::{Anchor, Attempt, Ending, Outcome, Pass, Recording, Step, Version};
+pub use self::write::Writer;
+use super::diff::{Diff, Side};
+
+type Result<T> = std::result::Result<T, TraceError>;
+
+/// The history of a compilation, as `irdump trace` recorded it.
+pub struct Trace {
+    path: PathBuf,
+    file: Vec<u8>,
+    index: Index,
+    cache: frames::Cache,
+}
+
+/// Enough for the first block of a frame, which holds the header.
+const START: u64 = 256 << 10;
+
+impl Trace {
+    /// Reads and checks the whole file. One that was cut off opens up to its last whole step, and
+    /// says so in [`Self::warnings`].
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let read = || {
+            let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+            file.by_ref().take(START).read_to_end(&mut bytes)?;
+            if frames::starts_with(&bytes, records::MAGIC) {
+                file.read_to_end(&mut bytes)?;
+            }
+            Self::of(path, bytes)
+        };
+        read().map_err(|problem| TraceError { path: path.into(), problem })
+    }
+
+    pub(crate) fn of(path: &Path, file: Vec<u8>) -> std::result::Result<Self, Problem> {
+        let index = Index::of(&file)?;
+        Ok(Self { path: path.into(), file, index, cache: frames::Cache::default() })
+    }
+
+    /// Whether `path` is a regular file that starts as a trace does.
+    pub(crate) fn is_trace(path: impl AsRef<Path>) -> bool {
+        let mut start = Vec::new();
+        path.as_ref().is_file()
+            && File::open(path).and_then(|it| it.take(START).read_to_end(&mut start)).is_ok()
+            && frames::starts_with(&start, records::MAGIC)
+    }
+
+    /// The command, and the options that it was recorded with.
+    pub fn recording(&self) -> &Recording {
+        &self.index.recording
+    }
+
+    /// All steps, by number.
+    pub fn steps(&self) -> &[Step] {
+        &self.index.steps
+    }
+
+    /// The step with this number, from 1.
+    pub fn step(&self, number: usize) -> Result<&Step> {
+        let steps = self.steps().len();
+        (self.steps().get(number.wrapping_sub(1)))
+            .ok_or_else(|| self.error(Problem::NoStep { number, steps }))
+    }
+
+    /// `None` if the trace was cut off.
+    pub fn ending(&self) -> Option<&Ending> {
+        self.index.ending.as_ref()
+    }
+
+    /// The whole IR as the last pipeline left it. If the trace was cut off in a pipeline, it is
+    /// only the op of the last step.
+    pub fn last(&self) -> Option<Version> {
+        self.index.last
+    }
+
+    /// What the trace lacks, and why.
+    pub fn warnings(&self) -> &[String] {
+        &self.index.warnings
+    }
+
+    /// One state of the IR. Reading them in the order of their ids is fastest.
+    pub fn ir(&self, version: Version) -> Result<Ir> {
+        self.load_ir(version, true).map_err(|problem| self.error(problem))
+    }
+
+    /// The same, with each string literal of 1 KiB or more as `"<<constant 3, 1.50 MiB>>"`. Equal
+    /// ones have the same number.
+    pub fn ir_shortened(&self, version: Version) -> Result<Ir> {
+        self.load_ir(version, false).map_err(|problem| self.error(problem))
+    }
+
+    /// The state after `step`, or an error that says that it could not be recorded.
+    pub fn after(&self, step: &Step) -> Result<Version> {
+        step.after.ok_or_else(|| self.lacks(format!("the IR after step {}", step.number)))
+    }
+
+    /// The state before `step`, or an error that says that it could not be recorded.
+    pub fn before(&self, step: &Step) -> Result<Version> {
+        step.before.ok_or_else(|| self.lacks(format!("the IR before step {}", step.number)))
+    }
+
+    /// What `step` changed, with large constants shortened.
+    pub fn diff(&self, step: &Step) -> Result<Diff> {
+        let (old, new) = (self.before(step)?, self.after(step)?);
+        Ok(Diff::between(self.ir_shortened(old)?.side(), self.ir_shortened(new)?.side()))
+    }
+
+    /// The patterns and folds that `step` tried, in the order in which they began. It is empty if
+    /// they were not recorded.
+    pub fn attempts(&self, step: &Step) -> Result<Vec<Attempt>> {
+        self.load_attempts(step.id).map_err(|problem| self.error(problem))
+    }
+
+    pub(crate) fn lacks(&self, what: String) -> TraceError {
+        self.error(Problem::Lacks(what))
+    }
+
+    fn error(&self, problem: Problem) -> TraceError {
+        TraceError { path: self.path.clone(), problem }
+    }
+}
+
+impl Ir {
+    fn side(&self) -> Side<'_> {
+        let ops = self.owners().into_iter().map(|owner| Some(self.ops[owner?].id));
+        Side { text: &self.text, ops: ops.collect() }
+    }
+}

@@ -1,0 +1,140 @@
+//! The lines of a trace file. `docs/trace-file.md` is their specification.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Anchor, Ending, Outcome, Pass, Recording, Version};
+
+/// Raised only by a change that an older reader would misread. It skips unknown records and fields.
+pub const VERSION: u32 = 1;
+
+/// How every trace begins, once decompressed.
+pub const MAGIC: &[u8] = br#"{"irdump_trace":"#;
+
+/// The first line.
+#[derive(Serialize, Deserialize)]
+pub struct Header {
+    pub irdump_trace: u32,
+    #[serde(flatten)]
+    pub recording: Recording,
+}
+
+/// A record that is read when the trace is opened. Its line is `{"KIND":{...}}`.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Record {
+    Step(StepRecord),
+    Pipeline(PipelineRecord),
+    Warning(String),
+    End(Ending),
+}
+
+/// A record that is read when it is asked for. Its line is `{"KIND":ID,...}`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Bulk {
+    Ir,
+    Constant,
+    Attempts,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct StepRecord {
+    /// Given when it begins, since ops name the step that made them before it has a number.
+    pub id: u64,
+    pub parent: Option<u64>,
+    pub depth: u32,
+    pub pipeline: u64,
+    pub process: u32,
+    pub thread: u32,
+    pub pass: Pass,
+    pub anchor: Anchor,
+    pub start_us: u64,
+    pub duration_us: u64,
+    pub outcome: Outcome,
+    pub changed: bool,
+    pub before: Option<Version>,
+    pub after: Option<Version>,
+}
+
+/// The end of a pipeline that no pass ran.
+#[derive(Serialize, Deserialize)]
+pub struct PipelineRecord {
+    pub id: u64,
+    pub after: Version,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct IrRecord<'a> {
+    pub ir: u64,
+    pub marked: bool,
+    pub text: Vec<Piece<'a>>,
+    /// What the columns and the origins refer to by index.
+    pub strings: Vec<Arc<str>>,
+    pub origins: Vec<OriginRecord>,
+    pub ops: OpColumns,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Piece<'a> {
+    Text(Cow<'a, str>),
+    /// The inside of a long string literal: `parts` records, with ids from `constant` on.
+    Constant {
+        constant: u64,
+        parts: u64,
+        bytes: u64,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ConstantRecord<'a> {
+    pub constant: u64,
+    pub text: Cow<'a, str>,
+}
+
+/// Columns compress several times better than rows, and differences better than rising numbers.
+#[derive(Default, Serialize, Deserialize)]
+pub struct OpColumns {
+    /// Less that of the op before.
+    pub id: Vec<i64>,
+    pub name: Vec<u32>,
+    pub location: Vec<u32>,
+    pub depth: Vec<u32>,
+    /// The first line, less that of the op before.
+    pub line: Vec<i64>,
+    pub lines: Vec<u32>,
+    pub origin: Vec<u32>,
+}
+
+#[derive(Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
+pub struct OriginRecord {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub step: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pass: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pattern: Option<u32>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub uncertain: bool,
+    /// An op's id, and an earlier origin.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub clone_of: Option<(u64, u32)>,
+    /// An earlier origin.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub modified: Option<u32>,
+}
+
+/// Some of a step's attempts. A step may have many such records.
+#[derive(Serialize, Deserialize)]
+pub struct AttemptsRecord {
+    /// The step's id.
+    pub attempts: u64,
+    pub strings: Vec<Arc<str>>,
+    pub rows: Vec<AttemptRow>,
+}
+
+/// The pattern; the op's id, name and location; whether it applied; the reason.
+pub type AttemptRow = (u32, u64, u32, u32, Option<bool>, Option<u32>);
