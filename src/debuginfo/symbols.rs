@@ -48,7 +48,7 @@ pub fn demangle(name: &str) -> String {
         }
     }
 
-    let demangled = || {
+    let demangled = |name: &str| {
         // The default limits are too low for LLVM's nested lambdas.
         let parse = cpp_demangle::ParseOptions::default().recursion_limit(192);
         let print = cpp_demangle::DemangleOptions::new().recursion_limit(256);
@@ -58,7 +58,20 @@ pub fn demangle(name: &str) -> String {
         Some(text.0)
     };
     // Without the prefix, a C function `f` would be read as the type `float`.
-    name.starts_with("_Z").then(demangled).flatten().unwrap_or_else(|| name.to_owned())
+    let text =
+        name.starts_with("_Z").then(|| demangled(name).or_else(|| demangled(&unlevel(name))));
+    text.flatten().unwrap_or_else(|| name.to_owned())
+}
+
+/// A C++20 constraint names a template parameter with its level, as `TL0_1_`. The demangler knows
+/// only `T1_`, and prints no constraints.
+fn unlevel(name: &str) -> String {
+    let mut parts = name.split("TL");
+    let first = parts.next().unwrap_or_default().to_owned();
+    parts.fold(first, |done, part| match part.as_bytes() {
+        [b'0'..=b'9', b'_', ..] => done + "T" + &part[2..],
+        _ => done + "TL" + part,
+    })
 }
 
 /// `.symtab` or `.dynsym`.

@@ -14,6 +14,16 @@ impl<'c> Operation<'c> {
         self.neighbour(self.context().structure().operation.links.next)
     }
 
+    /// Whether it has a block, and a neighbour or that block links back to it.
+    pub fn is_listed(self) -> bool {
+        let (target, links) = (self.context().target(), self.context().structure().operation.links);
+        let node_offset = links.prev.min(links.next);
+        let follow = |op: Addr, link| Some(Addr(target.u64(op + link).ok()? & !7) - node_offset);
+        let returns = |(out, back)| follow(follow(self.addr(), out)?, back);
+        let ways = [(links.prev, links.next), (links.next, links.prev)];
+        self.block().is_some() && ways.into_iter().any(|way| returns(way) == Some(self.addr()))
+    }
+
     fn neighbour(self, link: u64) -> Option<Self> {
         let cx = self.context();
         let links = cx.structure().operation.links;

@@ -138,11 +138,19 @@ impl<'c> Recogniser<'c> {
 
     fn recognise(&mut self, word: Addr) -> Option<(Operation<'c>, Link)> {
         let snapshot = self.snapshot;
-        *self.seen.entry(word).or_insert_with(|| match snapshot.operation(word) {
-            Some(op) => Some((op, Link::Itself)),
-            None => snapshot.contexts().find_map(|cx| part_of_op(cx, word)),
+        *self.seen.entry(word).or_insert_with(|| {
+            let itself = snapshot.operation(word).map(|op| (op, Link::Itself));
+            let is_real = |(op, _): &(Operation, Link)| is_or_was_op(*op);
+            let part = || snapshot.contexts().find_map(|cx| part_of_op(cx, word)).filter(is_real);
+            itself.filter(is_real).or_else(part)
         })
     }
+}
+
+/// Other objects keep an op's name beside a location, and memory is used again.
+fn is_or_was_op(op: Operation) -> bool {
+    let is_whole = || op.location().kind().is_ok() && op.attributes().as_dictionary().is_ok();
+    op.is_listed() || op.block().is_none() && is_whole()
 }
 
 fn memory_of(target: &dyn Target, frame: &Frame, is_rest: bool) -> Range<Addr> {

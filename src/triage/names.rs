@@ -14,10 +14,10 @@ pub fn shorten(name: &str) -> String {
     while let Some(c) = rest.chars().next() {
         let len = match c {
             _ if short.ends_with("operator") => {
-                let symbol = rest.find(|c| !"<>=!+-*/%&|^~[], ".contains(c)).unwrap_or(rest.len());
-                let len = if rest.starts_with("()") { 2 } else { symbol.max(c.len_utf8()) };
+                let len = operator_len(rest).max(c.len_utf8());
                 short.push_str(&rest[..len]);
-                len
+                // A space keeps `operator<` from its template arguments.
+                len + usize::from(rest[len..].starts_with(" <"))
             }
             '<' | '(' | '{' | '[' => {
                 let group = &rest[..group_len(rest)];
@@ -55,8 +55,9 @@ pub fn shorten(name: &str) -> String {
 
 /// The start of a name that was too much for the demangler.
 fn scopes_of_mangled(name: &str) -> Option<String> {
-    let mut rest = name.strip_prefix("_Z")?.trim_start_matches(['Z', 'N', 'K']);
-    let mut scopes = Vec::new();
+    let start = name.strip_prefix("_Z")?.trim_start_matches(['Z', 'N', 'K', 'R', 'O', 'L']);
+    let mut rest = start.strip_prefix("St").unwrap_or(start);
+    let mut scopes = Vec::from_iter((rest != start).then_some("std"));
     while let Some(digits @ 1..) = rest.find(|c: char| !c.is_ascii_digit()) {
         let (scope, after) = rest[digits..].split_at_checked(rest[..digits].parse().ok()?)?;
         scopes.extend((!scope.starts_with("_GLOBAL__N")).then_some(scope));
@@ -65,19 +66,36 @@ fn scopes_of_mangled(name: &str) -> Option<String> {
     (!scopes.is_empty()).then(|| scopes.join("::") + "...")
 }
 
+/// The length of the operator's sign that `text` starts with, or 0.
+fn operator_len(text: &str) -> usize {
+    const SIGNS: &str = "<=> <<= >>= ->* () [] << >> <= >= == != -> ++ -- && || += -= *= /= %= &= \
+        |= ^= < > = ! + - * / % & | ^ ~ ,";
+    SIGNS.split(' ').find(|sign| text.starts_with(sign)).map_or(0, str::len)
+}
+
 /// The length of the bracketed text that `text` starts with.
 fn group_len(text: &str) -> usize {
-    let mut depth = 0_usize;
-    for (at, c) in text.char_indices() {
+    let (mut open, mut at) = (Vec::new(), 0);
+    while let Some(c) = text[at..].chars().next() {
+        let (before, sign) = (&text[..at], operator_len(&text[at..]));
+        // An expression has its operands in parentheses.
+        let is_infix = before.ends_with(')') && text[at + sign..].starts_with('(');
+        if sign > 0 && (is_infix || before.ends_with("operator") || text[at..].starts_with("->")) {
+            at += sign;
+            continue;
+        }
         match c {
-            '<' | '(' | '{' | '[' => depth += 1,
-            '>' if text[..at].ends_with('-') => {}
-            '>' | ')' | '}' | ']' if depth <= 1 => return at + 1,
-            '>' | ')' | '}' | ']' => depth -= 1,
+            '<' | '(' | '{' | '[' => open.push(c),
+            '>' => _ = open.pop_if(|last| *last == '<'),
+            ')' | '}' | ']' => while open.pop() == Some('<') {},
             _ => {}
         }
+        at += c.len_utf8();
+        if open.is_empty() {
+            break;
+        }
     }
-    text.len()
+    at
 }
 
 /// `text` in at most `limit` characters.
@@ -111,6 +129,13 @@ mod tests {
                 "T<...>::f",
             ),
             ("_ZN4mlir6detail4walkILNS_9WalkOrderE1E", "mlir::detail::walk..."),
+            ("D&& D::operator<< <char const (&) [3]>(int) &&", "D::operator<<<char const (&) [3]>"),
+            (
+                "std::pair<int, A>& V::operator=<std::pair<int, A> >(A)",
+                "V::operator=<std::pair<int, A> >",
+            ),
+            ("enable_if<(N)<(2), void>::type f<1>()", "f<1>"),
+            ("_ZNSt4pairIiiEC2IQ", "std::pair..."),
             ("main", "main"),
         ] {
             assert_eq!(shorten(long), short);

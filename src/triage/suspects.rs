@@ -2,7 +2,8 @@
 //!
 //! Every clue is a vote. It counts for more the surer its place is, the more directly it leads to
 //! the op, and the nearer its frame is to the fault. A function that has an op's class in its
-//! name, as `AddIOp::fold` does, vouches for the ops of that class.
+//! name, as `AddIOp::fold` does, vouches for the ops of that class. Work goes from an op to those
+//! inside it, so once a frame holds an op, the frames further out say little for those around it.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -31,6 +32,10 @@ const BESIDE_ARGUMENT: f64 = 0.25;
 const CONTAINER: f64 = 0.15;
 const NEXT_OP: f64 = 0.45;
 const ERASED: f64 = 0.3;
+/// The same if it lies outside the pass's IR, as what the pass is building does.
+const OUTSIDE: f64 = 0.5;
+/// With less than this, an erased op is only the trace of finished work.
+const STALE: f64 = 0.7 * ERASED;
 /// How many frames, from the fault outwards, are asked for their DWARF variables.
 const DESCRIBED_FRAMES: usize = 24;
 
@@ -131,6 +136,7 @@ fn locals_in_registers(clues: &Clues) -> impl Iterator<Item = Addr> {
 /// Adds up the frames' votes. Given `described`, DWARF's word counts for most.
 fn tally<'c>(frames: &[Clues<'_, 'c>], described: Option<&'c Snapshot>) -> Scores<'c> {
     let (mut scores, mut nearness) = (Scores::default(), 1.0);
+    let mut entered = FxHashSet::<Addr>::default();
     for (index, clues) in frames.iter().enumerate() {
         let mut votes = votes(clues);
         if let Some(snapshot) = described.filter(|_| index < DESCRIBED_FRAMES) {
@@ -141,7 +147,12 @@ fn tally<'c>(frames: &[Clues<'_, 'c>], described: Option<&'c Snapshot>) -> Score
             arguments.into_iter().for_each(|op| raise(&mut votes, op, ARGUMENT));
         }
         for &(op, vote) in votes.values() {
-            scores.entry(op.addr()).or_insert((op, 0.0)).1 += vote * nearness;
+            let is_left = entered.contains(&op.addr()) && !names_class(clues, op);
+            let share = if is_left { CONTAINER } else { 1.0 };
+            scores.entry(op.addr()).or_insert((op, 0.0)).1 += vote * nearness * share;
+        }
+        for &(op, _) in votes.values().filter(|&&(_, vote)| vote >= FIRM) {
+            op.ancestors().skip(1).all(|around| entered.insert(around.addr()));
         }
         if votes.values().any(|&(_, vote)| vote >= FIRM) {
             nearness *= DECAY;
@@ -159,10 +170,17 @@ fn rank<'c>(scores: &Scores<'c>, anchor: Option<Operation<'c>>) -> Vec<(Operatio
         let is_next = op.previous().is_some_and(|before| {
             scores.get(&before.addr()).is_some_and(|it| it.1 * 2.0 >= score) && !uses(op, before)
         });
-        let discounts = [(is_container, CONTAINER), (is_next, NEXT_OP), (looks_freed(op), ERASED)];
+        let is_outside = anchor.is_some() && !op.ancestors().any(|it| around.contains(&it.addr()));
+        let discounts = [
+            (is_container, CONTAINER),
+            (is_next, NEXT_OP),
+            (looks_freed(op), ERASED),
+            (is_outside && !looks_freed(op), OUTSIDE),
+        ];
         (op, discounts.iter().filter(|it| it.0).fold(score, |score, it| score * it.1))
     };
     let mut ranked: Vec<_> = scores.values().map(discounted).collect();
+    ranked.retain(|&(op, score)| score >= STALE || !looks_freed(op));
     let position = |op: Operation| op.location().position().map(|range| range.start);
     ranked.sort_by(|a, b| b.1.total_cmp(&a.1).then_with(|| position(a.0).cmp(&position(b.0))));
     ranked
@@ -200,6 +218,13 @@ fn votes<'c>(clues: &Clues<'_, 'c>) -> Scores<'c> {
             |other: &Clue| other.link == Link::Itself && other.op.block() == last.block();
         is_walk() && !clues.ops.iter().any(is_in_block)
     };
+    // The op that a walk was called for, while the walk is inside it.
+    let is_walked = |op: Operation| {
+        let is_child = |other: &Clue| {
+            other.place == Place::Register && other.op.parent().is_ok_and(|it| it == Some(op))
+        };
+        is_walk() && clues.ops.iter().any(is_child)
+    };
     for &Clue { op, link, place } in &clues.ops {
         let sureness = match place {
             Place::Register => 1.0,
@@ -210,6 +235,7 @@ fn votes<'c>(clues: &Clues<'_, 'c>) -> Scores<'c> {
         };
         let (op, directness) = match link {
             Link::Itself if is_iterator(op) => (op.previous().unwrap_or(op), 0.7),
+            _ if is_walked(op) => (op, 0.1),
             Link::End if is_at_end(op) => (op, 0.7),
             Link::Itself => (op, 1.0),
             Link::Operand => (op, 0.7),
@@ -224,12 +250,14 @@ fn votes<'c>(clues: &Clues<'_, 'c>) -> Scores<'c> {
 
 fn vouch_by_class(scores: &mut Scores, frames: &[Clues]) {
     for (op, score) in scores.values_mut() {
-        let Some(class) = op.name().class_name(op.context()) else { continue };
-        let leaf = class.rsplit("::").next().unwrap_or(class);
-        let mangled = format!("{}{leaf}", leaf.len());
-        let names_it = |clues: &Clues| clues.symbol().is_some_and(|it| it.contains(&mangled));
-        if let Some(depth) = frames.iter().position(names_it) {
+        if let Some(depth) = frames.iter().position(|clues| names_class(clues, *op)) {
             *score *= 1.0 + NAMED_CLASS * DECAY.powi(depth as i32 / 2);
         }
     }
+}
+
+fn names_class(clues: &Clues, op: Operation) -> bool {
+    let leaf = op.name().class_name(op.context()).and_then(|class| class.rsplit("::").next());
+    let mangled = leaf.map(|leaf| format!("{}{leaf}", leaf.len()));
+    mangled.is_some_and(|mangled| clues.symbol().is_some_and(|it| it.contains(&mangled)))
 }

@@ -242,6 +242,10 @@ fn symbols_serve_without_dwarf() {
         ["_ZN2ns4Node9instancesE"]
     );
     assert_eq!(super::symbols::demangle("f"), "f");
+    let constrained = "_ZNSt4pairIiiEC2IiiQaacl2okITL0__TL0_0_EEntcl2noIS2_S3_EEEEOT_OT0_";
+    assert!(
+        super::symbols::demangle(constrained).starts_with("std::pair<int, int>::pair<int, int")
+    );
 
     let defines = |module: &&Module| program.symbol_in(module, "__libc_start_main").is_some();
     let definers: Vec<_> = program.target().modules().iter().filter(defines).collect();

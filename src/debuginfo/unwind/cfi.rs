@@ -28,7 +28,7 @@ struct Table<S> {
     bases: BaseAddresses,
     /// The linker's search table.
     header: Option<ParsedEhFrameHdr<Reader>>,
-    /// Our own, where there is none: each entry's first address and offset, sorted.
+    /// Our own, where that fails: each entry's first address and offset, sorted.
     index: OnceLock<Vec<(u64, usize)>>,
 }
 
@@ -58,18 +58,24 @@ fn debug_frame(binary: &Binary) -> Option<Table<DebugFrame<Reader>>> {
 
 impl<S: UnwindSection<Reader>> Table<S> {
     fn entry(&self, at: LinkAddr) -> Option<FrameDescriptionEntry<Reader>> {
-        let offset = match self.header.as_ref().and_then(|it| Some((it, it.table()?))) {
+        let read = |offset: usize| {
+            self.section.fde_from_offset(&self.bases, offset.into(), S::cie_from_offset).ok()
+        };
+        let by_index = || {
+            let index = self.index.get_or_init(|| self.sorted_entries());
+            read(index[..index.partition_point(|&(start, _)| start <= at.0)].last()?.1)
+        };
+        let entry = match self.header.as_ref().and_then(|it| Some((it, it.table()?))) {
             Some((header, table)) => {
                 let pointer = table.lookup(at.0, &self.bases).ok()?.direct().ok()?;
-                pointer.checked_sub(header.eh_frame_ptr().direct().ok()?)? as usize
+                let offset = pointer.checked_sub(header.eh_frame_ptr().direct().ok()?)?;
+                // A function that was optimised to nothing has an empty entry at the next one's
+                // address, and lld lists only one of the two.
+                Some(read(offset as usize)?).filter(|entry| entry.len() > 0).or_else(by_index)
             }
-            None => {
-                let index = self.index.get_or_init(|| self.sorted_entries());
-                index[..index.partition_point(|&(start, _)| start <= at.0)].last()?.1
-            }
+            None => by_index(),
         };
-        let entry = self.section.fde_from_offset(&self.bases, offset.into(), S::cie_from_offset);
-        entry.ok().filter(|entry| entry.contains(at.0))
+        entry.filter(|entry| entry.contains(at.0))
     }
 
     fn sorted_entries(&self) -> Vec<(u64, usize)> {
@@ -80,6 +86,7 @@ impl<S: UnwindSection<Reader>> Table<S> {
             if let CieOrFde::Fde(partial) = entry
                 && let Ok(entry) = partial.parse(S::cie_from_offset)
                 && entry.initial_address() != 0
+                && entry.len() > 0
             {
                 index.push((entry.initial_address(), entry.offset()));
             }
@@ -120,6 +127,17 @@ impl<S: UnwindSection<Reader>> Table<S> {
 }
 
 impl Program {
+    /// Whether `at` lies in a stub through which a module calls other modules' functions.
+    pub(super) fn is_in_plt(&self, at: Addr) -> bool {
+        let holds = |name| {
+            let module = self.target().module_at(at)?;
+            let elf = self.binary(module)?.elf();
+            let offset = module.to_link(at).0.checked_sub(elf.section_address(name)?.0)?;
+            Some(offset < elf.section_size(name))
+        };
+        [".plt", ".plt.sec", ".plt.got", ".iplt"].into_iter().any(|name| holds(name) == Some(true))
+    }
+
     /// Where the function that holds `at` starts. It needs no symbol.
     pub fn function_start(&self, at: Addr) -> Option<Addr> {
         let module = self.target().module_at(at)?;

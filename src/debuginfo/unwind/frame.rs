@@ -87,6 +87,8 @@ pub enum FoundBy {
     Cfi,
     /// It called an address that holds no code.
     WildCall,
+    /// It called a PLT stub.
+    Stub,
     /// By the frame pointer: a guess, and frames before it may be missing.
     FramePointer,
     /// As `Signal`, but by searching the stack: the handler's frames are missing.

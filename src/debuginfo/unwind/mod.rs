@@ -86,6 +86,8 @@ impl Abi {
 enum Rule {
     SignalReturn,
     Cfi(Rc<Row>),
+    /// A PLT stub that nothing describes, as lld and mold leave them.
+    Stub,
     /// Code that nothing describes.
     Unknown,
     NotCode,
@@ -113,9 +115,12 @@ impl Walk<'_> {
                 Some(cfa) => self.follow_row(frame, &row, cfa)?,
                 None => self.follow_frame_pointer(frame).ok_or(StackEnd::Lost)?,
             },
-            Rule::NotCode => (self.undo_call(frame))
+            Rule::NotCode => (self.undo_call(frame, 0, FoundBy::WildCall))
                 .or_else(|| self.follow_frame_pointer(frame))
                 .ok_or(StackEnd::Damaged)?,
+            // On the way to the dynamic linker it pushes two words, neither of them code.
+            Rule::Stub => ((0..=2).find_map(|words| self.undo_call(frame, words, FoundBy::Stub)))
+                .ok_or(StackEnd::NoUnwindInfo)?,
             Rule::Unknown => (self.search_for_handler(frame))
                 .or_else(|| self.follow_frame_pointer(frame))
                 .ok_or(StackEnd::NoUnwindInfo)?,
@@ -138,7 +143,11 @@ impl Walk<'_> {
                 return Rule::NotCode;
             }
             let row = module.and_then(|module| Row::find(program, module, at, abi));
-            row.map_or(Rule::Unknown, |row| Rule::Cfi(Rc::new(row)))
+            match row {
+                Some(row) => Rule::Cfi(Rc::new(row)),
+                None if frame.was_interrupted() && program.is_in_plt(at) => Rule::Stub,
+                None => Rule::Unknown,
+            }
         };
         self.rules.entry((frame.pc, frame.was_interrupted())).or_insert_with(find).clone()
     }
@@ -155,16 +164,18 @@ impl Walk<'_> {
         self.caller(pc, cfa, registers, FoundBy::Cfi)
     }
 
-    /// A call through a null or wild pointer faults before the callee has touched anything.
-    fn undo_call(&mut self, frame: &mut Frame) -> Option<Frame> {
+    /// For a callee that has touched nothing but to push a few words. A call through a null or
+    /// wild pointer faults before even that.
+    fn undo_call(&mut self, frame: &mut Frame, pushed: u64, by: FoundBy) -> Option<Frame> {
+        let top = frame.sp + pushed * 8;
         let (pc, sp) = match self.target.arch() {
-            Arch::X86_64 => (self.target.u64(frame.sp).ok()?, frame.sp + 8),
+            Arch::X86_64 => (self.target.u64(top).ok()?, top + 8),
             Arch::AArch64 => (frame.registers.get(gimli::AArch64::X30.0)?, frame.sp),
         };
         let kept = self.abi.callee_saved.iter().map(|&it| (it, frame.registers.get(it)));
         let mut registers: RegisterSet = kept.collect();
         registers.set(self.abi.sp, sp.0);
-        let caller = self.caller(pc, sp, registers, FoundBy::WildCall).ok()?;
+        let caller = self.caller(pc, sp, registers, by).ok()?;
         frame.cfa = Some(sp);
         Some(caller)
     }

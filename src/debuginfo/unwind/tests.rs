@@ -211,3 +211,19 @@ fn any_registers_give_a_finite_stack() {
     });
     result.unwrap();
 }
+
+#[test]
+fn out_of_a_plt_stub_that_nothing_describes() {
+    let crasher = Crasher::new(&["-O2", "-Wl,--no-ld-generated-unwind-info"]);
+    let crashed = crasher.crash("abort");
+    let target = crashed.program.target();
+    let frames = &crashed.stack.frames;
+    let caller = frames.iter().find(|frame| crashed.name(frame).starts_with("inner")).unwrap();
+    // The state just after `inner` called `abort@plt`.
+    let pc = caller.pc + i64::from(target.u32(caller.pc - 4).unwrap() as i32) as u64;
+    let mut registers = Registers { pc, ..caller.registers() };
+    registers.general[7] = Some(caller.sp.0 - 8);
+    let stack = crashed.program.unwind(&Thread { registers, ..target.threads()[0].clone() });
+    assert_eq!((stack.frames[1].found_by, stack.frames[1].pc), (FoundBy::Stub, caller.pc));
+    assert_eq!(stack.end, StackEnd::Outermost);
+}
