@@ -2,4 +2,5 @@
 #![allow(dead_code)]
 
 pub mod diff;
+pub mod reduce;
 pub mod trace;

@@ -25,6 +25,7 @@ mod location;
 mod names;
 mod number;
 mod operation;
+mod pieces;
 mod properties;
 mod referent;
 mod resources;
@@ -42,6 +43,7 @@ use rustc_hash::FxHashMap;
 
 pub use dump::Remarks;
 pub use line::{Line, Page, Report};
+pub use pieces::{Piece, Pieces, SpelledEntry, Speller};
 pub use referent::View;
 pub use sink::{Fidelity, Sink, Span, SpanKind, Text};
 pub use summary::count;

@@ -15,7 +15,7 @@ mod tensor;
 pub use check::Check;
 pub use info::Info;
 #[allow(unused_imports)]
-pub use reproducer::{Element, PassRun, Pipeline, Reproducer, ReproducerFile};
+pub use reproducer::{Blob, Element, PassRun, Pipeline, Reproducer, ReproducerFile};
 pub use roots::RootsReport;
 pub use stats::Stats;
 pub use tensor::{Tensor, TensorError};

@@ -9,6 +9,7 @@ mod pipeline;
 use std::io::{self, Write};
 
 pub use self::file::{PassRun, ReproducerFile};
+pub use self::needs::Blob;
 use self::needs::Needs;
 pub use self::pipeline::{Element, Pipeline};
 use crate::ir::{Entity, Operation};

@@ -1,0 +1,130 @@
+//! Makes a reproducer smaller while it fails in the same way.
+//!
+//! It knows no dialect and no process. The IR is copied into a tree (`tree`, `read`), in which
+//! types and attributes are opaque texts. An `edit` takes something away, `repair` defines the
+//! values that it took along, and the caller's test judges the text (`write`). `search` chooses
+//! the edits.
+
+mod blocks;
+mod edit;
+mod read;
+mod repair;
+mod search;
+mod signatures;
+mod tree;
+mod write;
+
+use std::sync::atomic::AtomicBool;
+
+use self::search::Search;
+use self::tree::{Id, Op, Stock};
+use crate::ir::Operation;
+use crate::print::{Pieces, Renderer};
+use crate::report::{Blob, PassRun, ReproducerFile};
+
+/// A reproducer that can be edited. It needs no process.
+pub struct Case {
+    /// All but the IR.
+    pub file: ReproducerFile,
+    start: State,
+    pieces: Pieces,
+    stock: Stock,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Unreducible {
+    #[error("part of the IR cannot be read, so its text would not parse")]
+    Marked,
+    #[error("the IR is nested more than {} deep", read::MAX_DEPTH)]
+    TooDeep,
+}
+
+/// The size of the best case so far, and what it has cost.
+#[derive(Clone, Copy, Debug)]
+pub struct Progress {
+    pub ops: usize,
+    pub passes: usize,
+    pub trials: usize,
+}
+
+pub struct Reduced {
+    pub file: ReproducerFile,
+    pub ops: usize,
+    pub passes: usize,
+    pub trials: usize,
+}
+
+/// One candidate.
+#[derive(Clone)]
+struct State {
+    root: Op,
+    run: PassRun,
+    /// A number for each pass that is left, in order.
+    pass_ids: Vec<Id>,
+    has_resources: bool,
+    next_id: Id,
+}
+
+impl Case {
+    pub fn new<'c>(
+        root: Operation<'c>,
+        renderer: &'c Renderer,
+        run: PassRun,
+    ) -> Result<Self, Unreducible> {
+        let file = ReproducerFile::without_ir(root, renderer, run.clone());
+        let read::Copy { root, pieces, stock, next_id } = read::copy(root, renderer)?;
+        let pass_ids = (0..).take(run.pipeline.passes().len()).collect();
+        let start = State { root, run, pass_ids, has_resources: !file.blobs.is_empty(), next_id };
+        Ok(Self { file, start, pieces, stock })
+    }
+
+    /// `still_fails` gets the text of a whole file, and is called from several threads at once.
+    /// Once `stop` is set, the best case so far is the result. `None` if the case does not fail
+    /// even as it is.
+    pub fn reduce(
+        &self,
+        still_fails: &(dyn Fn(&str) -> bool + Sync),
+        stop: &AtomicBool,
+        progress: &dyn Fn(Progress),
+    ) -> Option<Reduced> {
+        let mut search = Search::new(self, still_fails, stop, progress);
+        search.run().then(|| {
+            let Progress { ops, passes, trials } = search.status();
+            let mut file = self.file.clone();
+            file.ir = write::text(&search.best.root, &self.pieces);
+            file.blobs = self.blobs(&search.best, &file.ir).cloned().collect();
+            file.run = search.best.run;
+            Reduced { file, ops, passes, trials }
+        })
+    }
+
+    fn text(&self, state: &State) -> String {
+        let ir = write::text(&state.root, &self.pieces);
+        self.file.text_with(&ir, self.blobs(state, &ir), &state.run)
+    }
+
+    /// Only a dialect knows how its attributes name a resource, but they do spell out its key.
+    fn blobs<'a>(&'a self, state: &State, ir: &str) -> impl Iterator<Item = &'a Blob> {
+        let is_plain =
+            |key: &str| key.bytes().all(|c| c.is_ascii_graphic() && !br#"\""#.contains(&c));
+        let is_named = move |blob: &&Blob| !is_plain(&blob.key) || ir.contains(&blob.key);
+        self.file.blobs.iter().filter(|_| state.has_resources).filter(is_named)
+    }
+}
+
+impl State {
+    /// Every step must lower this, so the search ends.
+    fn size(&self, stock: Stock) -> [usize; 5] {
+        let passes = self.run.pipeline.to_string().len();
+        let (mut ops, mut own_ops, mut blocks, mut parts) = (0, 0, 0, 0);
+        for op in self.root.walk() {
+            ops += 1;
+            own_ops += usize::from(!op.is_source(stock));
+            blocks += op.blocks().count();
+            parts += op.operands.len() + op.results.len() + op.attributes.len();
+            parts += op.signature().map_or(0, |it| it.inputs.len() + it.results.len());
+            parts += usize::from(op.location.is_some());
+        }
+        [passes, ops, own_ops, blocks, parts + usize::from(self.has_resources)]
+    }
+}
