@@ -28,6 +28,8 @@ const STACK_TOP: u64 = 1 << 30;
 const HEAP_START: u64 = 2 << 30;
 /// The end of the address space that a process gets unasked.
 const USER_END: u64 = (1 << 47) - 4096;
+/// The processor time of a whole life, in seconds. The parent watches only the time of calls.
+const LIFETIME: u64 = 900;
 
 #[repr(C, align(64))]
 struct Area<const N: usize>([u8; N]);
@@ -75,6 +77,10 @@ fn confine(region: u64, image_end: u64, thread_pointer: u64, filter_len: u64) {
     let mut filter = [0u64; 512];
     channel::receive_at(filter.as_mut_ptr() as u64, filter_len.min(size_of_val(&filter) as u64));
 
+    drop_capabilities();
+    limit_lifetime();
+    // Before `PR_SET_DUMPABLE`, which hands this process's files in /proc to root.
+    volunteer_for_oom_killer();
     require(sys::PRCTL, &[sys::PR_SET_PDEATHSIG, sys::SIGKILL]);
     require(sys::PRCTL, &[sys::PR_SET_NAME, c"irdump-sandbox".as_ptr() as u64]);
     // A core size of 0 is not enough: it is ignored where cores are piped to a program.
@@ -92,6 +98,28 @@ fn confine(region: u64, image_end: u64, thread_pointer: u64, filter_len: u64) {
 
     let program = [filter_len / 8, filter.as_ptr() as u64];
     require(sys::PRCTL, &[sys::PR_SET_SECCOMP, sys::SECCOMP_MODE_FILTER, program.as_ptr() as u64]);
+}
+
+/// Empties the effective, permitted and inheritable sets, and so the ambient one.
+fn drop_capabilities() {
+    let (header, sets) = ([sys::CAPABILITY_VERSION_3, 0], [0u32; 6]);
+    require(sys::CAPSET, &[header.as_ptr() as u64, sets.as_ptr() as u64]);
+}
+
+/// Only the hard limit sends a signal that target code cannot block.
+fn limit_lifetime() {
+    let mut limit = [0u64; 2];
+    require(sys::GETRLIMIT, &[sys::RLIMIT_CPU, limit.as_mut_ptr() as u64]);
+    let limit = [limit[1].min(LIFETIME); 2];
+    require(sys::SETRLIMIT, &[sys::RLIMIT_CPU, limit.as_ptr() as u64]);
+}
+
+/// It is no confinement, so a read-only /proc may refuse it. The file is closed with the others.
+fn volunteer_for_oom_killer() {
+    let (path, score) = (c"/proc/self/oom_score_adj", b"1000");
+    if let file @ 0.. = syscall(sys::OPENAT, &[0, path.as_ptr() as u64, sys::O_WRONLY]) {
+        syscall(sys::WRITE, &[file as u64, score.as_ptr() as u64, score.len() as u64]);
+    }
 }
 
 fn close_other_files() {

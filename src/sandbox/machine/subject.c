@@ -4,6 +4,7 @@
 #include <arpa/inet.h>
 #include <assert.h>
 #include <dlfcn.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -104,6 +105,7 @@ __asm__(".text\n.globl tiny, after_tiny\n.type tiny,@function\n.type after_tiny,
 long create_file(void) { return open(path, O_CREAT | O_WRONLY, 0600); }
 long start_process(void) { return syscall(SYS_fork); }
 long probe_process(long pid) { return kill(pid, 0); }
+long error_of_call(long number) { return syscall(number) == -1 ? errno : 0; }
 long x32_call(void) { return syscall(0x40000000 | SYS_getpid); }
 
 long connect_to(long port) {

@@ -178,6 +178,22 @@ fn keeps_the_child_from_the_system() {
     assert_eq!(subject.call("count", &[]), Ok(41));
 }
 
+/// Newer kernels let these two past every filter, and refuse them outside their own trampolines.
+#[test]
+fn the_calls_that_no_filter_sees_do_nothing() {
+    const URETPROBE: libc::c_long = 335;
+    const UPROBE: libc::c_long = 336;
+    let mut subject = Subject::new();
+    let refusals =
+        [(URETPROBE, Err(Failure::Crashed { signal: "SIGILL" })), (UPROBE, Ok(libc::ENXIO as u64))];
+    for (number, refusal) in refusals {
+        let result = subject.call("error_of_call", &[number as u64]);
+        let is_absent = result == Ok(libc::ENOSYS as u64);
+        assert!(result == refusal || result == Err(forbidden(number)) || is_absent, "{result:?}");
+    }
+    assert_eq!(subject.call("count", &[]), Ok(41));
+}
+
 #[test]
 fn confines_the_child_and_ends_it() {
     let mut subject = Subject::new();
@@ -188,6 +204,13 @@ fn confines_the_child_and_ends_it() {
     let child = subject.child();
     let status = fs::read_to_string(child.join("status")).unwrap();
     assert!(status.contains("NoNewPrivs:\t1\n") && status.contains("Seccomp:\t2\n"), "{status}");
+    for set in ["Inh", "Prm", "Eff", "Amb"] {
+        assert!(status.contains(&format!("Cap{set}:\t0000000000000000\n")), "{status}");
+    }
+    assert_eq!(fs::read_to_string(child.join("oom_score_adj")).unwrap(), "1000\n");
+    let limits = fs::read_to_string(child.join("limits")).unwrap();
+    let seconds = limits.lines().find_map(|line| line.strip_prefix("Max cpu time")).unwrap();
+    assert_eq!(seconds.split_whitespace().collect::<Vec<_>>(), ["900", "900", "seconds"]);
     // Only root may look at a process that cannot be dumped.
     match fs::read_dir(child.join("fd")) {
         Ok(files) => assert_eq!(files.count(), 1),
