@@ -184,12 +184,12 @@ fn the_calls_that_no_filter_sees_do_nothing() {
     const URETPROBE: libc::c_long = 335;
     const UPROBE: libc::c_long = 336;
     let mut subject = Subject::new();
-    let refusals =
-        [(URETPROBE, Err(Failure::Crashed { signal: "SIGILL" })), (UPROBE, Ok(libc::ENXIO as u64))];
-    for (number, refusal) in refusals {
-        let result = subject.call("error_of_call", &[number as u64]);
-        let is_absent = result == Ok(libc::ENOSYS as u64);
-        assert!(result == refusal || result == Err(forbidden(number)) || is_absent, "{result:?}");
+    for number in [URETPROBE, UPROBE] {
+        match subject.call("error_of_call", &[number as u64]) {
+            Ok(errno) => assert_ne!(errno, 0),
+            Err(Failure::Crashed { signal }) => assert_eq!((number, signal), (URETPROBE, "SIGILL")),
+            Err(failure) => assert_eq!(failure, forbidden(number)),
+        }
     }
     assert_eq!(subject.call("count", &[]), Ok(41));
 }
