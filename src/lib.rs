@@ -1,11 +1,30 @@
 //! Reads MLIR out of core dumps and live processes.
 //!
-//! The supported interfaces are the `irdump` command, the debugger scripts and the Python
-//! module. The layers below are private, and each uses only those before it: `target`,
-//! `debuginfo`, `runtime`, `layout`, `ir`, `sandbox`, `print`, `discover`, `triage`, `report`, and the front ends.
+//! Open a [`Process`] and take its [`Stop`]. That finds the IR, prints it exactly as MLIR would,
+//! and explains a crash. The program needs no debug information, and is never changed.
+//!
+//! ```no_run
+//! use irdump::{OpenOptions, Process, Roots};
+//!
+//! let process = Process::open("core", &OpenOptions::from_env())?;
+//! let stop = process.stop()?;
+//! println!("died in {}", stop.crash().pass().unwrap_or("no pass"));
+//! for op in stop.roots(Roots::Main)?[0].walk() {
+//!     println!("{} at {}", op.name(), op.location());
+//! }
+//! # Ok::<(), irdump::Error>(())
+//! ```
+//!
+//! The default features are for the `irdump` command (`cli`) and for the extension that Python
+//! and the debuggers load (`python`). A user of the library turns them off.
 
+// Some of what the layers offer is only for the command, or only for the debuggers.
+#![cfg_attr(not(feature = "python"), allow(dead_code, unused_imports))]
+
+mod api;
+#[cfg(feature = "cli")]
 mod cli;
-#[cfg_attr(not(feature = "python"), expect(dead_code, unused_imports))]
+#[cfg(feature = "cli")]
 mod debugger;
 mod debuginfo;
 mod discover;
@@ -25,11 +44,19 @@ mod report;
 mod runtime;
 mod sandbox;
 mod save;
-mod session;
+#[cfg(feature = "cli")]
 mod shims;
 mod size;
 mod target;
 mod triage;
 
+pub use api::{
+    Attribute, AttributeValue, Block, CheckReport, CrashReport, Error, ErrorKind, Fault,
+    FilePosition, Host, HostMapping, HostThread, Info, Location, Object, OpenOptions, Operation,
+    PrintOptions, Process, Region, Reproducer, Result, Roots, RootsReport, Stats, Stop, Tensor,
+    Type, Value, Warning,
+};
+#[cfg(feature = "cli")]
 pub use cli::run;
 pub use print::{Fidelity, Span, SpanKind, Text};
+pub use progress::Progress;

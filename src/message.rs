@@ -11,6 +11,7 @@ pub enum Voice {
     Library,
     Command,
     Python,
+    Debugger,
 }
 
 /// An option or a call that a message points to.
@@ -26,23 +27,43 @@ pub enum Term {
     Print,
     Stats,
     Info,
+    NoExec,
+    Roots,
+    /// How to get at MLIR's internal modules, as a whole clause.
+    All,
+    Symbols,
 }
 
 impl Term {
     fn spelled(self, voice: Voice) -> &'static str {
         let words = match self {
-            Self::Exe => ["`OpenOptions::exe`", "--exe", "`exe`"],
-            Self::Sysroot => ["`OpenOptions::sysroot`", "--sysroot", "`sysroot`"],
-            Self::DebugDir => ["`OpenOptions::debug_dir`", "--debug-dir", "`debug_dirs`"],
-            Self::Layouts => ["`OpenOptions::layouts`", "--layouts", "`layouts`"],
-            Self::IgnoreBuildIds => {
-                ["`OpenOptions::ignore_build_ids`", "--ignore-build-ids", "`ignore_build_ids`"]
+            Self::Exe => ["`OpenOptions::exe`", "--exe", "`exe`", "`file`"],
+            Self::Sysroot => ["`OpenOptions::sysroot`", "--sysroot", "`sysroot`", "a sysroot"],
+            Self::DebugDir => {
+                ["`OpenOptions::debug_dir`", "--debug-dir", "`debug_dirs`", "`irdump --debug-dir`"]
             }
-            Self::Attach => ["`Process::attach`", "--pid", "`irdump.attach`"],
-            Self::Output => ["another path", "-o", "another path"],
-            Self::Print => ["`Stop::print`", "`irdump print`", "`irdump print`"],
-            Self::Stats => ["`Stop::stats`", "`irdump stats`", "`stats()`"],
-            Self::Info => ["`Stop::info`", "`irdump info`", "`irdump info`"],
+            Self::Layouts => {
+                ["`OpenOptions::layouts`", "--layouts", "`layouts`", "`mlir set layouts`"]
+            }
+            Self::IgnoreBuildIds => {
+                ["`OpenOptions::ignore_build_ids`", "--ignore-build-ids", "`ignore_build_ids`", ""]
+            }
+            Self::NoExec => ["`OpenOptions::exec`", "--no-exec", "no_exec", "`mlir set exec off`"],
+            Self::Attach => ["`Process::attach`", "--pid", "`irdump.attach`", "`attach`"],
+            Self::Output => ["another path", "-o", "another path", "another path"],
+            Self::Print => ["`Stop::find`", "`irdump print`", "`irdump print`", "`print`"],
+            Self::Stats => ["`Stop::stats`", "`irdump stats`", "`stats()`", "`irdump stats`"],
+            Self::Info => ["`Stop::info`", "`irdump info`", "`irdump info`", "`irdump info`"],
+            Self::Roots => ["`Roots::All`", "`irdump roots`", "`roots(all=True)`", "`mlir roots`"],
+            Self::All => [
+                "`Roots::All` has them",
+                "--all prints them",
+                "`roots(all=True)` has them",
+                "`mlir roots` lists them",
+            ],
+            Self::Symbols => {
+                ["`Operation::walk`", "`irdump CORE | grep sym_name`", "`walk()`", "`mlir dump`"]
+            }
         };
         words[voice as usize]
     }

@@ -5,6 +5,28 @@
 ...         print(op.name, op.location)
 """
 
-from ._irdump import Attribute, Error, Operation, Process, Value, attach, open
+from ._irdump import (
+    Attribute,
+    Block,
+    Error,
+    Operation,
+    Process,
+    Region,
+    Report,
+    Value,
+    attach,
+    open,
+)
 
-__all__ = ["Attribute", "Error", "Operation", "Process", "Value", "attach", "open"]
+__all__ = [
+    "Attribute",
+    "Block",
+    "Error",
+    "Operation",
+    "Process",
+    "Region",
+    "Report",
+    "Value",
+    "attach",
+    "open",
+]

@@ -1,8 +1,19 @@
 from collections.abc import Iterator, Sequence
 from os import PathLike
-from typing import final
+from typing import Any, final
 
-__all__ = ["Attribute", "Error", "Operation", "Process", "Value", "attach", "open"]
+__all__ = [
+    "Attribute",
+    "Block",
+    "Error",
+    "Operation",
+    "Process",
+    "Region",
+    "Report",
+    "Value",
+    "attach",
+    "open",
+]
 
 _Path = str | PathLike[str]
 
@@ -16,6 +27,7 @@ def open(
     debug_dirs: Sequence[_Path] = ...,
     layouts: Sequence[_Path] = ...,
     no_exec: bool = False,
+    ignore_build_ids: bool = False,
 ) -> Process: ...
 def attach(
     pid: int,
@@ -25,14 +37,28 @@ def attach(
     debug_dirs: Sequence[_Path] = ...,
     layouts: Sequence[_Path] = ...,
     no_exec: bool = False,
+    ignore_build_ids: bool = False,
 ) -> Process: ...
 
 @final
 class Process:
     def roots(self, *, all: bool = False) -> list[Operation]: ...
+    def find(self, symbol: str) -> Operation: ...
+    def crash(self) -> Report: ...
+    def check(self, op: Operation | None = None) -> Report: ...
+    def stats(self, op: Operation | None = None) -> Report: ...
+    def reproducer(self, root: Operation | None = None, *, custom: bool = False) -> Report: ...
     def close(self) -> None: ...
     def __enter__(self) -> Process: ...
     def __exit__(self, *_exception: object) -> None: ...
+
+@final
+class Report:
+    @property
+    def data(self) -> dict[str, Any]: ...
+    @property
+    def exact(self) -> bool: ...
+    def __getitem__(self, key: str, /) -> Any: ...
 
 @final
 class Operation:
@@ -49,6 +75,12 @@ class Operation:
     @property
     def results(self) -> list[Value]: ...
     @property
+    def regions(self) -> list[Region]: ...
+    @property
+    def successors(self) -> list[Block]: ...
+    @property
+    def block(self) -> Block | None: ...
+    @property
     def parent(self) -> Operation | None: ...
     @property
     def children(self) -> list[Operation]: ...
@@ -58,11 +90,29 @@ class Operation:
     ) -> str: ...
 
 @final
+class Region:
+    @property
+    def blocks(self) -> list[Block]: ...
+    @property
+    def parent(self) -> Operation | None: ...
+
+@final
+class Block:
+    @property
+    def arguments(self) -> list[Value]: ...
+    @property
+    def operations(self) -> list[Operation]: ...
+    @property
+    def parent(self) -> Region | None: ...
+
+@final
 class Value:
     @property
     def type(self) -> str: ...
     @property
     def defining_op(self) -> Operation | None: ...
+    @property
+    def block(self) -> Block | None: ...
     @property
     def users(self) -> list[Operation]: ...
 
@@ -70,3 +120,4 @@ class Value:
 class Attribute:
     @property
     def value(self) -> bool | int | float | str | list[Attribute] | dict[str, Attribute] | None: ...
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any: ...

@@ -170,7 +170,7 @@ pub struct Part {
     #[arg(long, global = true, conflicts_with = "at")]
     pub all: bool,
     /// Only the op, block or region at this address
-    #[arg(long, global = true, value_name = "ADDR", value_parser = parse_address)]
+    #[arg(long, global = true, value_name = "ADDR")]
     pub at: Option<Addr>,
     /// Only the ops that define this symbol: main, @main or @outer::@inner
     #[arg(long, global = true, value_name = "NAME", conflicts_with = "at")]
@@ -200,10 +200,4 @@ pub struct Files {
 /// `path`, or the `device` that `-` stands for.
 pub fn or_standard(path: PathBuf, device: &str) -> PathBuf {
     if path == Path::new("-") { device.into() } else { path }
-}
-
-pub fn parse_address(text: &str) -> Result<Addr, &'static str> {
-    let digits = text.strip_prefix("0x").or_else(|| text.strip_prefix("0X"));
-    let addr = digits.and_then(|digits| u64::from_str_radix(digits, 16).ok());
-    addr.map(Addr).ok_or("an address is 0x and up to 16 hexadecimal digits")
 }

@@ -5,26 +5,19 @@ use std::io::{self, Write};
 use clap::CommandFactory;
 
 use super::args::Cli;
-use crate::discover::NoRoots;
+use crate::ErrorKind;
 use crate::escape::printable;
 use crate::layout::GenerateError;
 use crate::message::{Message, Voice};
-use crate::target::OpenError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
     Usage(#[from] clap::Error),
-    #[error(transparent)]
-    Open(#[from] OpenError),
-    #[error(transparent)]
-    Session(#[from] crate::session::Error),
+    #[error("{}", .0.message().spelled(Voice::Command))]
+    Library(crate::Error),
     #[error(transparent)]
     Generate(#[from] GenerateError),
-    #[error(transparent)]
-    NoRoots(#[from] NoRoots),
-    #[error(transparent)]
-    Tensor(#[from] crate::report::TensorError),
     #[error(transparent)]
     NotInstalled(#[from] crate::shims::NotInstalled),
     #[error("cannot write the output: {0}")]
@@ -34,19 +27,21 @@ pub enum Error {
     Other(String),
 }
 
+impl From<crate::Error> for Error {
+    fn from(error: crate::Error) -> Self {
+        match error.into_io() {
+            Ok(cause) => Self::Output(cause),
+            Err(error) if error.kind() == ErrorKind::InvalidInput => {
+                Self::usage(&error.message().spelled(Voice::Command))
+            }
+            Err(error) => Self::Library(error),
+        }
+    }
+}
+
 impl Error {
     pub fn usage(message: &str) -> Self {
         Self::Usage(Cli::command().error(clap::error::ErrorKind::InvalidValue, printable(message)))
-    }
-
-    fn message(&self) -> Message {
-        match self {
-            Self::Open(error) => error.message(),
-            Self::Session(error) => error.message(),
-            Self::NoRoots(error) => error.message(),
-            Self::Tensor(error) => error.message(),
-            _ => self.to_string().into(),
-        }
     }
 
     /// Tells the user, and returns the exit status.
@@ -58,7 +53,7 @@ impl Error {
             }
             Self::Output(error) if error.kind() == io::ErrorKind::BrokenPipe => 0,
             error => {
-                tell("error", error.message());
+                tell("error", error.to_string());
                 1
             }
         }

@@ -9,16 +9,18 @@ use serde::Serialize;
 
 use super::error::warn;
 use super::{Error, Output};
+use crate::OpenOptions;
+use crate::api::Cause;
+use crate::debuginfo::Program;
 use crate::escape::printable_path;
 use crate::print::Fidelity;
 use crate::save::{SHARED, save};
-use crate::session::Files;
 use crate::target::Core;
 
 pub fn bundle(
     core: &Path,
     output: &Path,
-    files: &Files,
+    options: &OpenOptions,
     out: &mut Output,
 ) -> Result<Fidelity, Error> {
     #[derive(Serialize)]
@@ -26,12 +28,14 @@ pub fn bundle(
         bundle: String,
         files: Vec<String>,
     }
-    let core = Arc::new(Core::open(core, &files.search)?);
-    let program = files.program(core.clone())?;
+    let core = Arc::new(Core::open(core, &options.search).map_err(Cause::public)?);
+    let program = Program::new(core.clone(), options.debug_files(Some(&*core))?);
     let target = program.target();
     let debug_files: Vec<_> =
         target.modules().iter().flat_map(|m| program.debug_paths(m)).collect();
-    let packed = core.write_bundle(&debug_files, &files.debug_dirs, output)?;
+    let packed = core
+        .write_bundle(&debug_files, &options.debug.debug_dirs, output)
+        .map_err(Cause::public)?;
     target.warnings().into_iter().chain(program.warnings()).for_each(warn);
     let bundle = printable_path(output);
     match out.wants_json {

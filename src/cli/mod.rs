@@ -1,15 +1,14 @@
 //! The `irdump` command. It parses, opens, calls and writes; it decides nothing about MLIR.
 
 mod args;
-mod check;
 mod error;
 mod files;
 mod ir;
+mod open;
 mod output;
 mod print;
 pub mod progress;
 mod repro;
-mod session;
 mod tensor;
 
 use std::ffi::OsString;
@@ -21,9 +20,6 @@ use self::args::{Cli, Command, or_standard};
 use self::error::Error;
 use self::output::Output;
 use crate::print::Fidelity;
-use crate::report::{Info, RootsReport};
-use crate::session::Session;
-use crate::triage::CrashReport;
 
 /// Runs the `irdump` command, and returns its exit status. The first argument is its name.
 pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
@@ -41,7 +37,7 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
     }
 }
 
-fn dispatch(Cli { command, core, mut options }: Cli, out: &mut Output) -> Result<Fidelity, Error> {
+fn dispatch(Cli { command, core, options }: Cli, out: &mut Output) -> Result<Fidelity, Error> {
     if command.is_some() && core.path.is_some() {
         return Err(Error::usage("the command goes before the core"));
     }
@@ -53,42 +49,34 @@ fn dispatch(Cli { command, core, mut options }: Cli, out: &mut Output) -> Result
     if !takes_part && options.part != args::Part::default() {
         error::warn("--root, --all, --at and --symbol have no effect on this command");
     }
+    let style = options.print_options();
     match command {
-        Command::Ir(core) => Session::run(core.path, &options, |s| ir::run(s, &options.part, out)),
+        Command::Ir(core) => options.with_stop(core.path, |stop| ir::run(stop, &options, out)),
         Command::Print { operands, storage } => {
             let (core, names) = split_source(operands, &options)?;
-            Session::run(core, &options, |session| print::run(session, &names, storage, out))
+            options.with_stop(core, |stop| print::run(stop, &names, style, storage, out))
         }
-        Command::Roots(core) => Session::run(core.path, &options, |session| {
-            out.report(&RootsReport::new(&session.roots()?, &session.renderer))
+        Command::Roots(core) => {
+            options.with_stop(core.path, |stop| out.report(&stop.describe_roots()?.0))
+        }
+        Command::Info(core) => options.with_stop(core.path, |stop| out.report(&stop.info().0)),
+        Command::Check(core) => options.with_stop(core.path, |stop| {
+            let report = stop.check(&options.part.operations(stop)?, style)?;
+            out.report(&report.0)?;
+            Ok(if report.faults().len() > 0 { Fidelity::Marked } else { Fidelity::Exact })
         }),
-        Command::Info(core) => Session::run(core.path, &options, |session| {
-            // Looking for roots is what finds the contexts. That there are none is itself news.
-            let _ = session.roots();
-            out.report(&Info::new(&session.snapshot))
+        Command::Stats(core) => options.with_stop(core.path, |stop| {
+            out.report(&stop.stats(&options.part.operations(stop)?).0)
         }),
-        Command::Check(core) => {
-            Session::run(core.path, &options, |s| check::check(s, &options.part, out))
-        }
-        Command::Stats(core) => {
-            Session::run(core.path, &options, |s| check::stats(s, &options.part, out))
-        }
         Command::Tensor { operands, output } => {
             let (core, names) = split_source(operands, &options)?;
             tensor::run(core, &names, &or_standard(output, "/dev/stdout"), &options, out)
         }
-        Command::Crash(core) => Session::run(core.path, &options, |session| {
-            let report = CrashReport::new(&session.snapshot, &session.renderer);
-            // If no thread leads to any IR, say whether there is some that could have been read.
-            if session.snapshot.contexts().next().is_none() {
-                session.roots().err().iter().map(|it| it.message()).for_each(error::warn);
-            }
-            out.report(&report)
-        }),
+        Command::Crash(core) => {
+            options.with_stop(core.path, |stop| out.report(&stop.crash_with(style)?.0))
+        }
         Command::Repro(core) => {
-            // Passes read locations too.
-            options.style.locs = true;
-            Session::run(core.path, &options, |session| repro::run(session, &options.part, out))
+            options.with_stop(core.path, |stop| repro::run(stop, &options, out))
         }
         Command::Bundle { core, output } => {
             let core = (core.path.filter(|_| options.pid.is_none()))
@@ -96,7 +84,7 @@ fn dispatch(Cli { command, core, mut options }: Cli, out: &mut Output) -> Result
             if output.as_os_str() == "-" {
                 return Err(Error::usage("a bundle is written to a file; name one with -o"));
             }
-            files::bundle(&or_standard(core, "/dev/stdin"), &output, &(&options.files).into(), out)
+            files::bundle(&or_standard(core, "/dev/stdin"), &output, &options.open_options(), out)
         }
         Command::Layouts { includes, output, cxx, flags } => {
             let output = output.filter(|path| path.as_os_str() != "-");

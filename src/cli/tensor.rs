@@ -9,10 +9,10 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::args::Options;
-use super::{Error, Output, Session};
+use super::{Error, Output};
+use crate::Tensor;
 use crate::escape::printable_path;
 use crate::print::{Fidelity, Page};
-use crate::report::{Tensor, TensorError};
 use crate::save::{SHARED, is_same_file, save};
 use crate::size::Size;
 
@@ -34,48 +34,46 @@ pub fn run(
     if core.as_deref().is_some_and(|core| is_same_file(core, output)) {
         return Err(Error::usage("-o names the core itself"));
     }
-    Session::run(core, options, |session| {
-        let (address, entity) = super::print::resolve(session, what)?;
-        let missing =
-            || format!("no MLIR object is at {address}; `irdump stats` lists the constants");
-        let tensor = Tensor::of(entity.ok_or_else(|| Error::Other(missing()))?)?;
+    options.with_stop(core, |stop| {
+        let tensor = stop.tensor(stop.find(what.as_encoded_bytes())?)?;
         let file = printable_path(output);
         let is_stdout = is_same_file(output, "/dev/stdout".as_ref());
         let written = match is_stdout {
-            true => tensor.write(out),
+            true => tensor.write_npy(&mut *out).map_err(Error::from),
             false => save(output, SHARED, |file| write(&tensor, file)),
         };
         written.map_err(|error| match error {
-            TensorError::Write(cause) if cause.kind() == io::ErrorKind::BrokenPipe => cause.into(),
-            TensorError::Write(cause) => Error::Other(format!("cannot write {file}: {cause}")),
-            other => other.into(),
+            Error::Output(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
+                Error::Other(format!("cannot write {file}: {cause}"))
+            }
+            other => other,
         })?;
         if is_stdout {
-            tensor.notes.iter().for_each(super::error::warn);
+            tensor.notes().iter().for_each(super::error::warn);
             return Ok(Fidelity::Exact);
         }
         out.report(&Report { file, tensor })
     })
 }
 
-fn write(tensor: &Tensor, file: &File) -> Result<(), TensorError> {
+fn write(tensor: &Tensor, file: &File) -> Result<(), Error> {
     // A splat of a few bytes can stand for terabytes.
     let disk = nix::sys::statvfs::fstatvfs(file).map_err(io::Error::from)?;
     let free = disk.blocks_available().saturating_mul(disk.fragment_size());
-    if file.metadata()?.is_file() && disk.blocks() > 0 && tensor.bytes > free {
-        let (needed, free) = (Size(tensor.bytes), Size(free));
+    if file.metadata()?.is_file() && disk.blocks() > 0 && tensor.npy_size() > free {
+        let (needed, free) = (Size(tensor.npy_size()), Size(free));
         return Err(io::Error::other(format!("it needs {needed}, and only {free} is free")).into());
     }
     let mut out = BufWriter::new(file);
-    tensor.write(&mut out)?;
+    tensor.write_npy(&mut out)?;
     Ok(out.flush()?)
 }
 
 impl crate::print::Report for Report<'_> {
     fn write(&self, f: &mut Page) -> fmt::Result {
-        let Tensor { dtype, shape, bytes, notes, .. } = &self.tensor;
-        let size = Size(*bytes);
+        let tensor = &self.tensor;
+        let (dtype, shape, size) = (tensor.dtype(), tensor.shape(), Size(tensor.npy_size()));
         writeln!(f, "Wrote {}: shape {shape:?}, dtype {dtype}, {size}", self.file)?;
-        notes.iter().try_for_each(|note| writeln!(f, "Note: {note}"))
+        tensor.notes().iter().try_for_each(|note| writeln!(f, "Note: {note}"))
     }
 }

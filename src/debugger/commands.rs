@@ -3,17 +3,14 @@
 //! Options come first, and the rest of the line is the debugger's to evaluate, untouched.
 
 use std::io::{self, LineWriter, Write};
-use std::path::PathBuf;
 
 use super::children::handle_of;
-use super::stop::Stop;
 use super::{Debugger, Error, Session, relations};
-use crate::discover::{Root, find_roots, looks_freed};
-use crate::ir::{Entity, Handle, Operation, Referent};
-use crate::layout::{Access, Catalog};
-use crate::print::{self, Remarks, Renderer, Report};
-use crate::report::{Check, RootsReport};
-use crate::triage::{CrashReport, Triage};
+use crate::discover::looks_freed;
+use crate::ir::{Handle, Referent};
+use crate::layout::Access;
+use crate::target::Addr;
+use crate::{Object, Operation, PrintOptions, Roots, Stop};
 
 pub struct Command {
     /// What follows `mlir`.
@@ -131,7 +128,7 @@ fn first_word(text: &str) -> (&str, &str) {
 }
 
 fn dump(session: &mut Session, mut arguments: &str) -> Result<(), Error> {
-    let mut options = session.settings.options();
+    let mut options = PrintOptions::new();
     while arguments.starts_with("--") {
         let option;
         let is_end = |c: char| c == '=' || c.is_whitespace();
@@ -139,7 +136,7 @@ fn dump(session: &mut Session, mut arguments: &str) -> Result<(), Error> {
         arguments = arguments.trim_start();
         match option {
             "--locs" | "--mlir-print-debuginfo" => options.locations = true,
-            "--custom" if options.exec => options.custom = true,
+            "--custom" if session.settings.exec => options.custom = true,
             "--custom" => {
                 return Err(Error::of("--custom runs the dialects' printers; `mlir set exec on`"));
             }
@@ -155,60 +152,34 @@ fn dump(session: &mut Session, mut arguments: &str) -> Result<(), Error> {
         return Err(usage("dump"));
     }
     let handle = session.evaluate_any(arguments)?;
-    let mut warnings = Vec::new();
     session.print(|stop, out| {
-        let own = (options != stop.renderer.options()).then(|| Renderer::new(options));
-        let renderer = own.as_ref().unwrap_or(stop.renderer);
-        match handle.map(|handle| stop.snapshot.referent(handle)) {
-            Some(Referent::Entity(Entity::Operation(op))) => _ = dump_op(op, renderer, out)?,
-            Some(referent) => _ = renderer.dump_referent(referent, out)?,
-            None => {
-                for (index, op) in shown_roots(stop)?.into_iter().enumerate() {
-                    out.write_all(if index > 0 { b"// -----\n" } else { b"" })?;
-                    dump_op(op, renderer, out)?;
-                }
-            }
+        let Some(handle) = handle else {
+            return Ok(stop.print_all(stop.roots(Roots::Main)?, options, out).map(drop)?);
+        };
+        let object = Object::held(stop, Addr::NULL, handle);
+        if object.as_operation().is_some_and(|op| looks_freed(op.inner)) {
+            writeln!(out, "// irdump: this op looks freed; what follows is what is left of it")?;
         }
-        warnings = renderer.warnings();
-        Ok(())
-    })?;
-    warnings.into_iter().for_each(|warning| session.warn_once(warning));
-    Ok(())
-}
-
-fn dump_op(op: Operation, renderer: &Renderer, out: &mut Output) -> io::Result<print::Fidelity> {
-    if looks_freed(op) {
-        writeln!(out, "// irdump: this op looks freed; what follows is what is left of it")?;
-    }
-    renderer.dump(Entity::Operation(op), &Remarks::default(), out)
-}
-
-fn all_roots(stop: Stop) -> Result<Vec<Root>, Error> {
-    find_roots(stop.snapshot, Triage::new(stop.snapshot).current())
-        .map_err(|why| Error(why.message().spelled(crate::message::Voice::Command)))
-}
-
-fn shown_roots(stop: Stop) -> Result<Vec<Operation>, Error> {
-    let roots = all_roots(stop)?;
-    Ok(roots.iter().filter(|root| root.is_shown(&roots)).map(|root| root.op).collect())
+        Ok(stop.print(object, options, out).map(drop)?)
+    })
 }
 
 fn parents(session: &mut Session, expression: &str) -> Result<(), Error> {
     let handle = session.evaluate(expression)?;
     session.print(|stop, out| {
         let op =
-            relations::operation_of(stop.snapshot.referent(handle)).map_err(about(expression))?;
-        Ok(relations::parents(op, stop.renderer, out)?)
+            relations::operation_of(stop.snapshot().referent(handle)).map_err(about(expression))?;
+        Ok(relations::parents(op, stop.renderer(), out)?)
     })
 }
 
 fn uses(session: &mut Session, expression: &str) -> Result<(), Error> {
     let handle = session.evaluate(expression)?;
     session.print(|stop, out| {
-        let listed = match stop.snapshot.referent(handle) {
+        let listed = match stop.snapshot().referent(handle) {
             Referent::Broken(damage) => return Err(about(expression)(Error::of(damage))),
             referent => {
-                referent.entity().and_then(|entity| relations::uses(entity, stop.renderer, out))
+                referent.entity().and_then(|entity| relations::uses(entity, stop.renderer(), out))
             }
         };
         Ok(listed.ok_or_else(|| about(expression)(Error::of("not a value, op or block")))??)
@@ -216,47 +187,45 @@ fn uses(session: &mut Session, expression: &str) -> Result<(), Error> {
 }
 
 fn roots(session: &mut Session, _: &str) -> Result<(), Error> {
-    session.print(|stop, out| {
-        Ok(write!(out, "{}", RootsReport::new(&all_roots(stop)?, stop.renderer).text().text)?)
-    })
+    session.print(|stop, out| Ok(write!(out, "{}", stop.describe_roots()?)?))
 }
 
 fn crash(session: &mut Session, _: &str) -> Result<(), Error> {
-    session.print(|stop, out| match stop.snapshot.target().threads() {
+    session.print(|stop, out| match stop.snapshot().target().threads() {
         [] => Err(Error::of("no thread is stopped; interrupt the program first")),
-        _ => Ok(write!(out, "{}", CrashReport::new(stop.snapshot, stop.renderer).text().text)?),
+        _ => Ok(write!(out, "{}", stop.crash())?),
     })
 }
 
 fn check(session: &mut Session, expression: &str) -> Result<(), Error> {
     let handle = session.evaluate_any(expression)?;
     session.print(|stop, out| {
-        let roots = match handle.map(|handle| stop.snapshot.referent(handle)) {
+        let roots = match handle.map(|handle| stop.snapshot().referent(handle)) {
             Some(referent) => {
                 let op = relations::operation_of(referent).map_err(about(expression))?;
-                op.ancestors().last().into_iter().collect()
+                op.ancestors().last().map(|root| Operation::new(stop, root)).into_iter().collect()
             }
-            None => shown_roots(stop)?,
+            None => stop.roots(Roots::Main)?,
         };
-        Ok(write!(out, "{}", Check::new(&roots, stop.renderer).text().text)?)
+        Ok(write!(out, "{}", stop.check(&roots, PrintOptions::new())?)?)
     })
 }
 
 fn set(session: &mut Session, arguments: &str) -> Result<(), Error> {
-    let settings = &mut session.settings;
+    let mut settings = session.settings.clone();
     match first_word(arguments) {
-        ("view", view @ ("text" | "storage")) => settings.shows_storage = view == "storage",
-        ("exec", exec @ ("on" | "off")) => {
-            settings.exec = exec == "on";
-            session.leave_stop();
+        ("view", view @ ("text" | "storage")) => {
+            session.settings.shows_storage = view == "storage";
+            return Ok(());
         }
+        ("exec", exec @ ("on" | "off")) => settings.exec = exec == "on",
         ("layouts", file) if !file.is_empty() => {
-            let file = PathBuf::from(file.trim_matches('"'));
-            settings.catalog = Catalog::with_files(&[file]).map_err(Error::of)?;
-            session.process = None;
+            settings.layouts = Some(std::path::absolute(file.trim_matches('"'))?);
         }
         _ => return Err(usage("set")),
     }
+    session.process = Some(session.host(&settings)?);
+    session.settings = settings;
     Ok(())
 }
 
@@ -283,7 +252,7 @@ impl Session {
             list.replace("->", ".").chars().all(|c| c.is_alphanumeric() || "_.:".contains(c));
         let index = index.parse().ok().filter(|_| is_path)?;
         let list = self.debugger.evaluate(list).ok()??;
-        let element = |stop: Stop| match stop.snapshot.referent(list) {
+        let element = |stop: &Stop| match stop.snapshot().referent(list) {
             Referent::List(mut items) if list.class.access == Access::Words => {
                 Ok(items.nth(index).as_ref().and_then(handle_of))
             }
@@ -298,7 +267,7 @@ impl Session {
 
     fn print(
         &mut self,
-        work: impl FnOnce(Stop, &mut Output) -> Result<(), Error>,
+        work: impl FnOnce(&Stop, &mut Output) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let debugger = self.debugger.clone();
         self.at_stop(|stop| {

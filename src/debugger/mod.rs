@@ -9,25 +9,22 @@
 mod children;
 mod commands;
 mod relations;
-mod stop;
 
-use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
 pub use self::children::Node;
 pub use self::commands::{COMMANDS, Command, Completion};
-use self::stop::{Process, Stop};
-use crate::debuginfo::DebugFiles;
 use crate::discover::looks_freed;
 use crate::escape::printable;
 use crate::ir::{Damage, Entity, Handle, Referent};
-use crate::layout::{Catalog, Evidence};
-use crate::message::{Message, Voice};
-use crate::print::{self, Line, View};
-use crate::target::Host;
+use crate::layout::Evidence;
+use crate::message::Voice;
+use crate::print::{Line, View};
+use crate::{Host, OpenOptions, Process, Stop};
 
 /// Where a line of the text view is cut. `mlir dump` gives the rest.
 const MAX_TEXT: usize = 1 << 10;
@@ -46,9 +43,6 @@ pub struct Moment {
 pub trait Debugger: Host {
     /// `None` if there is no process.
     fn moment(&self) -> Option<Moment>;
-
-    /// The instruction set, in any of its usual spellings.
-    fn architecture(&self) -> String;
 
     /// The value of the user's expression, if it is a handle or an address.
     fn evaluate(&self, expression: &str) -> Result<Option<Handle>, Error>;
@@ -70,28 +64,30 @@ impl Error {
     }
 }
 
+impl From<crate::Error> for Error {
+    fn from(error: crate::Error) -> Self {
+        error.into_io().map_or_else(|it| Self(it.message().spelled(Voice::Debugger)), Self::of)
+    }
+}
+
 /// What `mlir set` changes.
+#[derive(Clone)]
 struct Settings {
     shows_storage: bool,
     exec: bool,
-    catalog: Catalog,
-}
-
-impl Settings {
-    fn options(&self) -> print::Options {
-        print::Options { exec: self.exec, ..print::Options::default() }
-    }
+    layouts: Option<PathBuf>,
 }
 
 pub struct Session {
     debugger: Arc<dyn Debugger>,
     settings: Settings,
-    files: Arc<DebugFiles>,
+    /// Made when it is first needed, and again when the settings change.
     process: Option<Process>,
+    /// What `process` last saw.
+    moment: Option<Moment>,
     /// The children that were handed out. A debugger keeps only the number of each.
     nodes: Vec<Node>,
     numbers: FxHashMap<Node, usize>,
-    warned: BTreeSet<Message>,
 }
 
 impl Session {
@@ -100,18 +96,17 @@ impl Session {
         std::panic::set_hook(Box::new(|_| {}));
         Self {
             debugger,
-            settings: Settings { shows_storage: false, exec: true, catalog: Catalog::default() },
-            files: DebugFiles::new(crate::session::debug_options()),
+            settings: Settings { shows_storage: false, exec: true, layouts: None },
             process: None,
+            moment: None,
             nodes: Vec::new(),
             numbers: FxHashMap::default(),
-            warned: BTreeSet::new(),
         }
     }
 
     /// Ends the current stop, and with it the sandbox.
     pub fn leave_stop(&mut self) {
-        self.process.iter_mut().for_each(Process::leave_stop);
+        self.process.iter_mut().for_each(Process::forget_stop);
     }
 
     pub fn shows_storage(&self) -> bool {
@@ -121,7 +116,7 @@ impl Session {
     /// Whether to print the variable at all: a guess at its class needs memory to agree.
     pub fn accepts(&mut self, node: &Node) -> bool {
         let class = node.handle.class;
-        let agrees = |stop: Stop| match node.resolve(stop.snapshot) {
+        let agrees = |stop: &Stop| match node.resolve(stop.snapshot()) {
             Referent::Broken(Damage::Null(_)) => Ok(class.evidence == Evidence::MlirName),
             Referent::Broken(_) => Ok(false),
             _ => Ok(true),
@@ -136,17 +131,17 @@ impl Session {
             false => (View::Text, MAX_TEXT),
         };
         self.text(|stop| {
-            let referent = node.resolve(stop.snapshot);
+            let referent = node.resolve(stop.snapshot());
             let is_freed =
                 matches!(referent, Referent::Entity(Entity::Operation(op)) if looks_freed(op));
-            let text = stop.renderer.show(referent, view, limit).text;
+            let text = stop.renderer().show(referent, view, limit).text;
             Ok(if is_freed { format!("{} {text}", Line::mark("looks freed").text) } else { text })
         })
     }
 
     /// Each child's name, and its number for [`Self::child`].
     pub fn children(&mut self, node: &Node) -> Vec<(String, usize)> {
-        let children = self.at_stop(|stop| Ok(node.children(stop.snapshot))).unwrap_or_default();
+        let children = self.at_stop(|stop| Ok(node.children(stop.snapshot()))).unwrap_or_default();
         children.into_iter().map(|(name, child)| (name, self.number(child))).collect()
     }
 
@@ -162,7 +157,7 @@ impl Session {
     /// The name of the op that `node` is or belongs to.
     pub fn op_name(&mut self, node: &Node) -> String {
         self.text(|stop| {
-            Ok(match node.resolve(stop.snapshot) {
+            Ok(match node.resolve(stop.snapshot()) {
                 Referent::OperationName(name) => name.to_string(),
                 referent => relations::operation_of(referent)?.name().to_string(),
             })
@@ -172,12 +167,12 @@ impl Session {
     /// The location of an op or a value.
     pub fn location(&mut self, node: &Node) -> String {
         self.text(|stop| {
-            let location = match node.resolve(stop.snapshot) {
+            let location = match node.resolve(stop.snapshot()) {
                 Referent::Entity(Entity::Value(value)) => value.location().map_err(Error::of)?,
                 Referent::Entity(Entity::Location(location)) => location,
                 referent => relations::operation_of(referent)?.location(),
             };
-            Ok(stop.renderer.summary(Entity::Location(location), MAX_STORAGE).text)
+            Ok(stop.renderer().summary(Entity::Location(location), MAX_STORAGE).text)
         })
     }
 
@@ -188,25 +183,21 @@ impl Session {
         })
     }
 
-    fn text(&mut self, work: impl FnOnce(Stop) -> Result<String, Error>) -> String {
+    fn text(&mut self, work: impl FnOnce(&Stop) -> Result<String, Error>) -> String {
         self.at_stop(work).unwrap_or_else(|error| Line::mark(error).text)
     }
 
     /// Runs `work` on the inferior as it is now.
-    fn at_stop<T>(&mut self, work: impl FnOnce(Stop) -> Result<T, Error>) -> Result<T, Error> {
-        let (debugger, files, settings) = (&self.debugger, &self.files, &self.settings);
+    fn at_stop<T>(&mut self, work: impl FnOnce(&Stop) -> Result<T, Error>) -> Result<T, Error> {
         let outcome = catch_unwind(AssertUnwindSafe(|| {
-            let stop = Process::stop(&mut self.process, debugger, files, settings)?;
+            let stop = self.stop()?;
             let result = work(stop);
-            let warnings = [stop.snapshot.program().warnings(), stop.renderer.warnings()].concat();
-            Ok((result, warnings))
+            stop.tell_warnings();
+            Ok(result)
         }));
         let failure = match outcome {
             _ if self.debugger.interrupted() => Error::of("interrupted"),
-            Ok(Ok((result, warnings))) => {
-                warnings.into_iter().for_each(|warning| self.warn_once(warning));
-                return result;
-            }
+            Ok(Ok(result)) => return result,
             Ok(Err(error)) => error,
             Err(panic) => {
                 let message = (panic.downcast_ref::<&str>().copied())
@@ -215,14 +206,30 @@ impl Session {
             }
         };
         // Reads fail after an interrupt, and nothing that was concluded from them may be kept.
-        self.process = None;
+        self.process.iter_mut().for_each(Process::forget_files);
         Err(failure)
     }
 
-    fn warn_once(&mut self, warning: Message) {
-        if !self.warned.contains(&warning) {
-            self.debugger.warn(&warning.spelled(Voice::Command));
-            self.warned.insert(warning);
+    /// Brings the process up to date with the debugger.
+    fn stop(&mut self) -> Result<&Stop, Error> {
+        let no_process = || Error::of("no process to read; run the program, or open a core");
+        let now = self.debugger.moment().ok_or_else(no_process)?;
+        let process = self.process.take().map_or_else(|| self.host(&self.settings), Ok)?;
+        let process = self.process.insert(process);
+        match self.moment.replace(now) {
+            Some(before) if before.process != now.process => process.forget_files(),
+            Some(before) if now.stop.is_some() && before.stop == now.stop => {}
+            _ => process.forget_stop(),
         }
+        Ok(process.stop()?)
+    }
+
+    fn host(&self, settings: &Settings) -> Result<Process, Error> {
+        let debugger = self.debugger.clone();
+        let options = (OpenOptions::from_env().exec(settings.exec))
+            .on_progress(crate::cli::progress::bars())
+            .on_warning(move |warning| debugger.warn(&warning.0.spelled(Voice::Debugger)));
+        let options = settings.layouts.iter().fold(options, OpenOptions::layouts);
+        Ok(Process::hosted(self.debugger.clone(), &options)?)
     }
 }

@@ -6,7 +6,7 @@ use super::{Error, MAX_TEXT};
 use crate::ir::{self, Entity, Operand, Operation, Referent, Value, ValueKind};
 use crate::print::{Line, Renderer};
 
-/// The op that `held` is, is defined by, or lies in.
+/// The op that `referent` is, is defined by, or lies in.
 pub fn operation_of(referent: Referent) -> Result<Operation, Error> {
     let parent = match referent {
         Referent::Operand(operand) => operand.owner().map(Some),

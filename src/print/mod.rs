@@ -70,6 +70,14 @@ pub struct Renderer {
     options: Options,
     /// By context.
     leaves: FrozenMap<Addr, Box<dialect::Leaves>>,
+    shared: Arc<Shared>,
+}
+
+/// What does not depend on the options.
+#[derive(Default)]
+struct Shared {
+    /// By context.
+    sandboxes: FrozenMap<Addr, Box<Sandbox>>,
     /// By the op that they are numbered from, and whether its nested regions are included.
     scopes: Mutex<FxHashMap<(Addr, bool), Arc<names::Names>>>,
     warnings: Mutex<BTreeSet<Message>>,
@@ -77,12 +85,13 @@ pub struct Renderer {
 
 impl Renderer {
     pub fn new(options: Options) -> Self {
-        Self {
-            options,
-            leaves: FrozenMap::new(),
-            scopes: Mutex::default(),
-            warnings: Mutex::default(),
-        }
+        Self { options, leaves: FrozenMap::new(), shared: Arc::default() }
+    }
+
+    /// One for the same stop with other options. The two share their sandbox, their numbering
+    /// and their warnings.
+    pub fn with(&self, options: Options) -> Self {
+        Self { shared: self.shared.clone(), ..Self::new(options) }
     }
 
     pub fn options(&self) -> Options {
@@ -96,13 +105,15 @@ impl Renderer {
 
     /// What the user should be told, each thing once.
     pub fn warnings(&self) -> Vec<Message> {
-        lock(&self.warnings).iter().cloned().collect()
+        lock(&self.shared.warnings).iter().cloned().collect()
     }
 
     fn leaves(&self, cx: &Context) -> &dialect::Leaves {
         self.leaves.get(&cx.addr()).unwrap_or_else(|| {
             let flags = PrintFlags { locations: self.options.locations, elide: self.options.elide };
-            let sandbox = Sandbox::new(cx.program().clone(), cx.layouts().mlir_core, flags);
+            let new =
+                || Box::new(Sandbox::new(cx.program().clone(), cx.layouts().mlir_core, flags));
+            let sandbox = self.shared.sandboxes.insert_with(cx.addr(), new).with_flags(flags);
             self.leaves.insert(cx.addr(), Box::new(dialect::Leaves::new(sandbox)))
         })
     }
@@ -118,7 +129,11 @@ impl Renderer {
                 false => Message::default(),
             };
             let problem = format!("the program's own printer {failure}");
-            lock(&self.warnings).insert(message![problem, cure, "; using the decoder alone"]);
+            lock(&self.shared.warnings).insert(message![
+                problem,
+                cure,
+                "; using the decoder alone"
+            ]);
         }
         lasting
     }

@@ -1,9 +1,9 @@
 //! The text of whatever a C++ variable holds.
 
-use std::io::{self, Write};
+use std::io;
 
 use super::summary::Detail;
-use super::{Fidelity, Line, Remarks, Renderer};
+use super::{Fidelity, Line, Remarks, Renderer, Sink};
 use crate::escape::printable;
 use crate::ir::{Damage, Entity, Referent};
 
@@ -29,13 +29,13 @@ impl Renderer {
     pub fn dump_referent(
         &self,
         referent: Referent,
-        out: &mut (dyn Write + Send),
+        out: &mut (dyn Sink + Send),
     ) -> io::Result<Fidelity> {
         if let Referent::Entity(entity) = referent {
-            return self.dump(entity, &Remarks::default(), out);
+            return self.dump_to(entity, &Remarks::default(), out);
         }
         let line = self.show(referent, View::Text, usize::MAX);
-        writeln!(out, "{}", line.text).map(|()| line.fidelity)
+        out.text((line.text + "\n").as_bytes()).map(|()| line.fidelity)
     }
 
     fn show_as(&self, referent: Referent, view: View, detail: Detail, limit: usize) -> Line {

@@ -92,7 +92,7 @@ impl Renderer {
 
     fn names_around(&self, entity: Entity) -> Result<Option<Arc<Names>>> {
         if let Some(block) = stray_block(entity) {
-            let mut scopes = lock(&self.scopes);
+            let mut scopes = lock(&self.shared.scopes);
             let names = scopes.entry((block.addr(), true));
             return Ok(Some(names.or_insert_with(|| Arc::new(Names::of_stray(block))).clone()));
         }
@@ -119,7 +119,7 @@ impl Renderer {
         let function = owner.enclosing_function();
         // A function's only region is numbered first, so what is nested in it does not matter.
         let is_deep = function != owner || function.num_regions() > 1;
-        let mut scopes = lock(&self.scopes);
+        let mut scopes = lock(&self.shared.scopes);
         let names = || Arc::new(Names::of(function, |_| (!is_deep).then(Extent::default)));
         scopes.entry((function.addr(), is_deep)).or_insert_with(names).clone()
     }

@@ -14,7 +14,7 @@ use super::debugger::{CommandError, PyNode};
 use crate::debugger::{Debugger, Error, Moment};
 use crate::escape::printable;
 use crate::ir::Handle;
-use crate::target::{Addr, Arch, FileOffset, Host, Mapping, Registers, Signal, Thread};
+use crate::{Host, HostMapping, HostThread};
 
 pub struct Script {
     host: Py<PyAny>,
@@ -74,64 +74,44 @@ impl Script {
 /// and address.
 type ThreadReply = (u32, Vec<Option<u64>>, Option<(i32, i32, u64)>);
 
-/// The pc, the thread pointer, then the general registers in DWARF's order.
-fn register_names(arch: Arch) -> Vec<String> {
-    let names = match arch {
-        Arch::X86_64 => {
-            "rip fs_base rax rdx rcx rbx rsi rdi rbp rsp r8 r9 r10 r11 r12 r13 r14 r15".into()
-        }
-        Arch::AArch64 => {
-            format!("pc tpidr {} sp", (0..31).map(|n| format!("x{n} ")).collect::<String>())
-        }
-    };
-    names.split_whitespace().map(String::from).collect()
-}
-
 impl Host for Script {
-    fn read(&self, at: Addr, buffer: &mut [u8]) -> bool {
+    fn architecture(&self) -> String {
+        self.call("architecture", ())
+    }
+
+    fn read(&self, at: u64, buffer: &mut [u8]) -> bool {
         let len = buffer.len();
         let copy = |answer: &Bound<PyAny>| {
             let bytes = answer.cast::<PyBytes>()?.as_bytes();
             Ok((bytes.len() == len).then(|| buffer.copy_from_slice(bytes)).is_some())
         };
-        self.try_call("read", (at.0, len), copy).unwrap_or(false)
+        self.try_call("read", (at, len), copy).unwrap_or(false)
     }
 
-    fn files(&self) -> Vec<(PathBuf, Addr)> {
+    fn files(&self) -> Vec<(PathBuf, u64)> {
         let files: Vec<(Vec<u8>, u64)> = self.call("files", ());
-        files.into_iter().map(|(path, at)| (OsString::from_vec(path).into(), Addr(at))).collect()
+        files.into_iter().map(|(path, at)| (OsString::from_vec(path).into(), at)).collect()
     }
 
-    fn regions(&self) -> Vec<Mapping> {
+    fn mappings(&self) -> Vec<HostMapping> {
         let regions: Vec<(u64, u64, String, String)> = self.call("regions", ());
-        let mapping = |(start, end, permissions, name): (u64, u64, String, String)| Mapping {
-            range: Addr(start)..Addr(end),
-            readable: permissions.contains('r'),
-            writable: permissions.contains('w'),
-            executable: permissions.contains('x'),
-            file: name.starts_with('/').then(|| (name.into(), FileOffset::default())),
+        let mapping = |(start, end, permissions, name): &(u64, u64, String, String)| {
+            HostMapping::new(*start..*end, permissions, name)
         };
-        regions.into_iter().map(mapping).collect()
+        regions.iter().map(mapping).collect()
     }
 
-    fn threads(&self, arch: Arch) -> Vec<Thread> {
-        let threads: Vec<ThreadReply> = self.call("threads", (register_names(arch),));
-        let thread = |(tid, values, signal): ThreadReply| {
-            let value = |index: usize| values.get(index).copied().flatten();
-            let general = std::array::from_fn(|number| value(number + 2));
-            Some(Thread {
-                tid,
-                registers: Registers { pc: Addr(value(0)?), general },
-                thread_pointer: value(1).map(Addr),
-                signal: signal.map(|(number, code, at)| Signal::new(number, code, Addr(at))),
-            })
+    fn threads(&self, registers: &[String]) -> Vec<HostThread> {
+        let threads: Vec<ThreadReply> = self.call("threads", (registers.to_vec(),));
+        let thread = |(id, values, signal): ThreadReply| match signal {
+            Some((number, code, at)) => HostThread::new(id, values).with_signal(number, code, at),
+            None => HostThread::new(id, values),
         };
-        threads.into_iter().filter_map(thread).collect()
+        threads.into_iter().map(thread).collect()
     }
 
-    fn thread_pointer(&self, arch: Arch) -> Option<Addr> {
-        let name = register_names(arch).swap_remove(1);
-        Addr(self.call::<Option<u64>>("register", (name,))?).non_null()
+    fn register(&self, name: &str) -> Option<u64> {
+        self.call("register", (name.to_owned(),))
     }
 
     fn interrupted(&self) -> bool {
@@ -145,10 +125,6 @@ impl Debugger for Script {
     fn moment(&self) -> Option<Moment> {
         let (process, stop) = self.call::<Option<_>>("moment", ())?;
         Some(Moment { process, stop })
-    }
-
-    fn architecture(&self) -> String {
-        self.call("architecture", ())
     }
 
     fn evaluate(&self, expression: &str) -> Result<Option<Handle>, Error> {

@@ -78,6 +78,10 @@ impl Stats {
             constants,
         }
     }
+
+    pub fn ops(&self) -> impl ExactSizeIterator<Item = (&str, usize)> {
+        self.ops.iter().map(|Count { name, count }| (&**name, *count))
+    }
 }
 
 fn most_first(counts: impl Iterator<Item = (String, usize)>) -> Vec<Count> {

@@ -28,6 +28,16 @@ impl Addr {
     }
 }
 
+impl std::str::FromStr for Addr {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let digits = text.strip_prefix("0x").or_else(|| text.strip_prefix("0X"));
+        let addr = digits.and_then(|digits| u64::from_str_radix(digits, 16).ok());
+        addr.map(Self).ok_or("an address is 0x and up to 16 hexadecimal digits")
+    }
+}
+
 /// What two ranges share, which may be empty.
 pub fn intersect(a: &Range<Addr>, b: &Range<Addr>) -> Range<Addr> {
     a.start.max(b.start)..a.end.min(b.end)

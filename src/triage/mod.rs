@@ -34,7 +34,7 @@ use self::cause::Cause;
 use self::clues::Recogniser;
 use self::facts::Diagnostic;
 pub use self::facts::Facts;
-pub use self::report::CrashReport;
+pub use self::report::{CrashReport, ThreadReport};
 use self::suspects::Suspects;
 use crate::debuginfo::{Frame, Stack, StackEnd};
 use crate::discover::looks_freed;

@@ -24,13 +24,13 @@ const NEIGHBOURS: usize = 2;
 /// Why a process died or where it stands, and what each thread was doing.
 #[derive(Serialize)]
 pub struct CrashReport {
-    pub(super) signal: Option<String>,
+    pub signal: Option<String>,
     pub(super) cause: Option<&'static str>,
     pub(super) fault_address: Option<Addr>,
-    pub(super) message: Option<Line>,
+    pub message: Option<Line>,
     pub(super) command_line: Vec<Line>,
-    pub(super) signature: String,
-    pub(super) threads: Vec<ThreadReport>,
+    pub signature: String,
+    pub threads: Vec<ThreadReport>,
     /// Whether it is about a diagnostic, and so about no signal.
     #[serde(skip)]
     pub(super) is_error: bool,

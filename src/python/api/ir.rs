@@ -1,64 +1,76 @@
-//! Ops, values and attributes, as Python sees them.
+//! Ops, regions, blocks, values and attributes, as Python sees them.
 
-use num_bigint::BigInt;
 use pyo3::IntoPyObjectExt;
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyBytes, PyDict, PyInt, PyIterator, PyList};
 
-use super::{Handle, error};
-use crate::escape::printable;
-use crate::ir::{
-    self, AttributeKind, Context, Entity, NamedAttribute, Signedness, TypeKind, ValueKind,
-};
-use crate::print::{Options, Remarks, Renderer};
-use crate::session::Session;
+use super::Handle;
+use crate::api::View;
+use crate::{AttributeValue, PrintOptions, Result, Stop};
 
-/// How much of an object its `repr` shows.
-const REPR_WIDTH: usize = 100;
+/// Defines a class for the library's view of the same name.
+macro_rules! class {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[pyclass(frozen, eq, hash, module = "irdump")]
+        #[derive(PartialEq, Hash)]
+        pub struct $name(pub(super) Handle);
 
-type View = for<'c> fn(&'c Context, crate::target::Addr) -> ir::Result<Entity<'c>>;
+        impl $name {
+            fn with<T: Send>(
+                &self,
+                py: Python,
+                work: impl for<'s> FnOnce(&'s Stop, crate::$name<'s>) -> Result<T> + Send,
+            ) -> PyResult<T> {
+                self.0.process.with(py, |stop| work(stop, View::from_key(stop, self.0.key)?))
+            }
 
-impl Handle {
-    fn repr(&self, py: Python, class: &str, view: View) -> String {
-        let summary = self.with(py, |session, cx| {
-            Ok(session.renderer.summary(view(cx, self.addr)?, REPR_WIDTH).text)
-        });
-        format!("<irdump.{class} {}>", summary.unwrap_or_else(|_| self.addr.to_string()))
-    }
+            /// `view`, which is in the same process as `near`.
+            fn of(near: &Handle, view: crate::$name) -> Self {
+                Self(near.process.handle(view))
+            }
 
-    fn named(&self, attributes: Vec<NamedAttribute>) -> PyResult<Vec<(String, Attribute)>> {
-        let entry = |NamedAttribute { name, value }| {
-            Ok((printable(name.as_string()?), Attribute(self.at(value.addr()))))
-        };
-        attributes.into_iter().map(entry).collect()
-    }
+            fn all<'s>(near: &Handle, views: impl IntoIterator<Item = crate::$name<'s>>) -> Vec<Self> {
+                views.into_iter().map(|view| Self::of(near, view)).collect()
+            }
+
+            fn repr(&self, py: Python) -> String {
+                let summary = self.with(py, |_, view| Ok(format!("{view:?}")));
+                let summary = summary.unwrap_or_else(|_| self.0.key.addr.to_string());
+                format!("<irdump.{} {summary}>", stringify!($name))
+            }
+        }
+    };
 }
 
-/// All of `entity`, without the last newline.
-fn text(renderer: &Renderer, entity: Entity) -> PyResult<String> {
-    let mut bytes = Vec::new();
-    renderer.dump(entity, &Remarks::default(), &mut bytes).map_err(error)?;
-    Ok(String::from_utf8_lossy(bytes.trim_ascii_end()).into_owned())
+class! {
+    /// An `mlir::Operation`.
+    Operation
 }
 
-/// An `mlir::Operation`.
-#[pyclass(frozen, eq, hash, module = "irdump")]
-#[derive(PartialEq, Hash)]
-pub struct Operation(pub(super) Handle);
+class! {
+    /// An `mlir::Region`.
+    Region
+}
 
-impl Operation {
-    fn with<T: Send>(
-        &self,
-        py: Python,
-        work: impl FnOnce(&Session, ir::Operation) -> PyResult<T> + Send,
-    ) -> PyResult<T> {
-        self.0.with(py, |session, cx| work(session, ir::Operation::at(cx, self.0.addr)?))
-    }
+class! {
+    /// An `mlir::Block`.
+    Block
+}
 
-    fn other(&self, op: ir::Operation) -> Self {
-        Self(self.0.at(op.addr()))
-    }
+class! {
+    /// An `mlir::Value`: an op's result or a block's argument.
+    Value
+}
+
+class! {
+    /// An `mlir::Attribute`. `str` gives its MLIR text, and `numpy.asarray` a dense one's data.
+    Attribute
+}
+
+fn named(near: &Handle, entries: Vec<(String, crate::Attribute)>) -> Vec<(String, Attribute)> {
+    entries.into_iter().map(|(name, value)| (name, Attribute::of(near, value))).collect()
 }
 
 #[pymethods]
@@ -66,79 +78,81 @@ impl Operation {
     /// Such as `arith.addi`.
     #[getter]
     fn name(&self, py: Python) -> PyResult<String> {
-        self.with(py, |_, op| Ok(op.name().to_string()))
+        self.with(py, |_, op| Ok(op.name()))
     }
 
     /// What `irdump --at` takes.
     #[getter]
     fn address(&self) -> u64 {
-        self.0.addr.0
+        self.0.key.addr.0
     }
 
     /// Such as `loc("a.mlir":3:5)`.
     #[getter]
     fn location(&self, py: Python) -> PyResult<String> {
-        self.with(py, |session, op| text(&session.renderer, Entity::Location(op.location())))
+        self.with(py, |_, op| Ok(op.location().to_string()))
     }
 
     /// Its attributes by name, with those that it keeps as properties.
     #[getter]
     fn attributes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        let entries = self.with(py, |session, op| {
-            let mut attributes = session.renderer.inherent_attributes(op)?;
-            attributes.extend(op.attributes().as_dictionary()?);
-            self.0.named(attributes)
-        });
-        entries?.into_py_dict(py)
+        self.with(py, |_, op| Ok(named(&self.0, op.attributes()?)))?.into_py_dict(py)
     }
 
     #[getter]
     fn operands(&self, py: Python) -> PyResult<Vec<Value>> {
-        self.with(py, |_, op| {
-            op.operands()?.map(|operand| Ok(Value(self.0.at(operand?.value().addr())))).collect()
-        })
+        self.with(py, |_, op| Ok(Value::all(&self.0, op.operands()?)))
     }
 
     #[getter]
     fn results(&self, py: Python) -> PyResult<Vec<Value>> {
-        self.with(py, |_, op| {
-            Ok(op.results()?.map(|value| Value(self.0.at(value.addr()))).collect())
-        })
+        self.with(py, |_, op| Ok(Value::all(&self.0, op.results()?)))
+    }
+
+    #[getter]
+    fn regions(&self, py: Python) -> PyResult<Vec<Region>> {
+        self.with(py, |_, op| Ok(Region::all(&self.0, op.regions()?)))
+    }
+
+    /// The blocks that it may branch to.
+    #[getter]
+    fn successors(&self, py: Python) -> PyResult<Vec<Block>> {
+        self.with(py, |_, op| Ok(Block::all(&self.0, op.successors()?)))
+    }
+
+    /// The block that holds it.
+    #[getter]
+    fn block(&self, py: Python) -> PyResult<Option<Block>> {
+        self.with(py, |_, op| Ok(op.block().map(|block| Block::of(&self.0, block))))
     }
 
     #[getter]
     fn parent(&self, py: Python) -> PyResult<Option<Self>> {
-        self.with(py, |_, op| Ok(op.parent()?.map(|parent| self.other(parent))))
+        self.with(py, |_, op| Ok(op.parent()?.map(|parent| Self::of(&self.0, parent))))
     }
 
     /// The ops directly inside its regions that can be read.
     #[getter]
     fn children(&self, py: Python) -> PyResult<Vec<Self>> {
         self.with(py, |_, op| {
-            let children = op.regions()?.into_iter().flat_map(ir::Region::operations);
-            Ok(children.map(|child| self.other(child)).collect())
+            Ok(Self::all(&self.0, op.regions()?.into_iter().flat_map(crate::Region::operations)))
         })
     }
 
     /// Itself and every op inside it that can be read, in the order of the text.
     fn walk<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyIterator>> {
-        let ops: Vec<_> =
-            self.with(py, |_, op| Ok(op.walk().map(|op| self.other(op)).collect()))?;
-        PyList::new(py, ops)?.try_iter()
+        PyList::new(py, self.with(py, |_, op| Ok(Self::all(&self.0, op.walk())))?)?.try_iter()
     }
 
     /// Its MLIR text, as the irdump command prints it with the same options.
     #[pyo3(signature = (*, custom=false, locs=false, elide=None))]
     fn text(&self, py: Python, custom: bool, locs: bool, elide: Option<u64>) -> PyResult<String> {
-        let printed = self.with(py, |session, op| {
-            let exec = session.renderer.options().exec;
-            if custom && !exec {
-                return Err(PyValueError::new_err("custom form runs code, which no_exec forbids"));
-            }
-            let options = Options { locations: locs, elide, custom, exec };
-            text(session.renderer_with(options), Entity::Operation(op))
-        });
-        self.0.process.warn(py).and(printed)
+        let options = PrintOptions::new().custom(custom).locations(locs).elide(elide);
+        self.with(py, |stop, op| {
+            let mut text = Vec::new();
+            stop.print(op, options, &mut text)?;
+            Ok(String::from_utf8_lossy(text.trim_ascii_end()).into_owned())
+        })
     }
 
     fn __str__(&self, py: Python) -> PyResult<String> {
@@ -146,86 +160,98 @@ impl Operation {
     }
 
     fn __repr__(&self, py: Python) -> String {
-        self.0.repr(py, "Operation", |cx, addr| ir::Operation::at(cx, addr).map(Entity::Operation))
+        self.repr(py)
     }
 }
 
-/// An `mlir::Value`: an op's result or a block's argument.
-#[pyclass(frozen, eq, hash, module = "irdump")]
-#[derive(PartialEq, Hash)]
-pub struct Value(Handle);
+#[pymethods]
+impl Region {
+    /// The entry block comes first.
+    #[getter]
+    fn blocks(&self, py: Python) -> PyResult<Vec<Block>> {
+        self.with(py, |_, region| Ok(Block::all(&self.0, region.blocks()?)))
+    }
+
+    /// The op that holds it.
+    #[getter]
+    fn parent(&self, py: Python) -> PyResult<Option<Operation>> {
+        self.with(py, |_, region| Ok(region.parent_op()?.map(|op| Operation::of(&self.0, op))))
+    }
+
+    fn __str__(&self, py: Python) -> PyResult<String> {
+        self.with(py, |_, region| Ok(region.to_string()))
+    }
+
+    fn __repr__(&self, py: Python) -> String {
+        self.repr(py)
+    }
+}
+
+#[pymethods]
+impl Block {
+    #[getter]
+    fn arguments(&self, py: Python) -> PyResult<Vec<Value>> {
+        self.with(py, |_, block| Ok(Value::all(&self.0, block.arguments()?)))
+    }
+
+    #[getter]
+    fn operations(&self, py: Python) -> PyResult<Vec<Operation>> {
+        self.with(py, |_, block| {
+            block.operations().map(|op| Ok(Operation::of(&self.0, op?))).collect()
+        })
+    }
+
+    /// The region that holds it.
+    #[getter]
+    fn parent(&self, py: Python) -> PyResult<Option<Region>> {
+        self.with(py, |_, block| Ok(block.parent()?.map(|region| Region::of(&self.0, region))))
+    }
+
+    fn __str__(&self, py: Python) -> PyResult<String> {
+        self.with(py, |_, block| Ok(block.to_string()))
+    }
+
+    fn __repr__(&self, py: Python) -> String {
+        self.repr(py)
+    }
+}
 
 #[pymethods]
 impl Value {
     /// Such as `tensor<4xf32>`.
     #[getter]
     fn r#type(&self, py: Python) -> PyResult<String> {
-        self.0.with(py, |session, cx| {
-            text(&session.renderer, Entity::Type(ir::Value::new(cx, self.0.addr).ty()?))
-        })
+        self.with(py, |_, value| Ok(value.ty()?.to_string()))
     }
 
     /// `None` for a block's argument.
     #[getter]
     fn defining_op(&self, py: Python) -> PyResult<Option<Operation>> {
-        self.0.with(py, |_, cx| match ir::Value::new(cx, self.0.addr).kind()? {
-            ValueKind::Result { owner, .. } => Ok(Some(Operation(self.0.at(owner.addr())))),
-            ValueKind::Argument { .. } => Ok(None),
-        })
+        self.with(py, |_, value| Ok(value.defining_op()?.map(|op| Operation::of(&self.0, op))))
+    }
+
+    /// The block whose argument it is, or that holds its op.
+    #[getter]
+    fn block(&self, py: Python) -> PyResult<Option<Block>> {
+        self.with(py, |_, value| Ok(value.parent_block()?.map(|block| Block::of(&self.0, block))))
     }
 
     /// The op of each use.
     #[getter]
     fn users(&self, py: Python) -> PyResult<Vec<Operation>> {
-        self.0.with(py, |_, cx| {
-            let uses = ir::Value::new(cx, self.0.addr).uses();
-            uses.map(|operand| Ok(Operation(self.0.at(operand?.owner()?.addr())))).collect()
-        })
+        self.with(py, |_, value| Ok(Operation::all(&self.0, value.users()?)))
     }
 
     fn __repr__(&self, py: Python) -> String {
-        self.0.repr(py, "Value", |cx, addr| Ok(Entity::Value(ir::Value::new(cx, addr))))
+        self.repr(py)
     }
 }
 
-/// An `mlir::Attribute`. `str` gives its MLIR text.
-#[pyclass(frozen, eq, hash, module = "irdump")]
-#[derive(PartialEq, Hash)]
-pub struct Attribute(Handle);
-
-/// What an attribute holds, where Python has a type for it.
+/// An [`AttributeValue`] that borrows nothing.
 enum Contents {
-    Other,
-    Bool(bool),
-    Integer(BigInt),
-    Float(f64),
-    String(Vec<u8>),
+    Plain(AttributeValue<'static>),
     List(Vec<Attribute>),
     Dictionary(Vec<(String, Attribute)>),
-}
-
-impl Attribute {
-    fn contents(&self, cx: &Context) -> PyResult<Contents> {
-        Ok(match ir::Attribute::new(cx, self.0.addr).kind()? {
-            AttributeKind::Unit => Contents::Bool(true),
-            AttributeKind::Integer(integer, ty) => match ty.kind()? {
-                TypeKind::Integer { width: 1, signedness: Signedness::Signless } => {
-                    Contents::Bool(integer.value(false) != BigInt::ZERO)
-                }
-                TypeKind::Integer { signedness: Signedness::Unsigned, .. } => {
-                    Contents::Integer(integer.value(false))
-                }
-                _ => Contents::Integer(integer.value(true)),
-            },
-            AttributeKind::Float(float, _) => Contents::Float(float.to_f64()),
-            AttributeKind::String(bytes, _) => Contents::String(bytes.into_owned()),
-            AttributeKind::Array(items) => {
-                Contents::List(items.iter().map(|item| Self(self.0.at(item.addr()))).collect())
-            }
-            AttributeKind::Dictionary(entries) => Contents::Dictionary(self.0.named(entries)?),
-            _ => Contents::Other,
-        })
-    }
 }
 
 #[pymethods]
@@ -233,26 +259,65 @@ impl Attribute {
     /// The number, string, list or dictionary that it is; `True` for `unit`; else `None`.
     #[getter]
     fn value<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        match self.0.with(py, |_, cx| self.contents(cx))? {
-            Contents::Other => py.None().into_bound_py_any(py),
-            Contents::Bool(value) => value.into_bound_py_any(py),
-            Contents::Integer(value) => py.get_type::<PyInt>().call1((format!("{value:x}"), 16)),
-            Contents::Float(value) => value.into_bound_py_any(py),
-            Contents::String(bytes) => {
+        use AttributeValue::{Array, Bool, Dictionary, Float, Integer, Other, Unit, WideInteger};
+        let contents = self.with(py, |_, attribute| {
+            Ok(Contents::Plain(match attribute.value()? {
+                Array(items) => return Ok(Contents::List(Self::all(&self.0, items))),
+                Dictionary(entries) => return Ok(Contents::Dictionary(named(&self.0, entries))),
+                Unit => Bool(true),
+                Bool(value) => Bool(value),
+                Integer(value) => Integer(value),
+                WideInteger(bytes) => WideInteger(bytes),
+                Float(value) => Float(value),
+                AttributeValue::String(bytes) => AttributeValue::String(bytes),
+                _ => Other,
+            }))
+        });
+        match contents? {
+            Contents::Plain(Bool(value)) => value.into_bound_py_any(py),
+            Contents::Plain(Integer(value)) => value.into_bound_py_any(py),
+            Contents::Plain(WideInteger(bytes)) => py.get_type::<PyInt>().call_method(
+                "from_bytes",
+                (PyBytes::new(py, &bytes), "little"),
+                Some(&[("signed", true)].into_py_dict(py)?),
+            ),
+            Contents::Plain(Float(value)) => value.into_bound_py_any(py),
+            Contents::Plain(AttributeValue::String(bytes)) => {
                 PyBytes::new(py, &bytes).call_method1("decode", ("utf-8", "surrogateescape"))
             }
+            Contents::Plain(_) => py.None().into_bound_py_any(py),
             Contents::List(items) => items.into_bound_py_any(py),
             Contents::Dictionary(entries) => Ok(entries.into_py_dict(py)?.into_any()),
         }
     }
 
+    /// A copy of a dense constant's data, for `numpy.asarray`.
+    #[pyo3(signature = (dtype=None, copy=None))]
+    fn __array__<'py>(
+        &self,
+        py: Python<'py>,
+        dtype: Option<Bound<'py, PyAny>>,
+        copy: Option<bool>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        if copy == Some(false) {
+            let why = "a constant cannot be read out of the process without a copy";
+            return Err(pyo3::exceptions::PyValueError::new_err(why));
+        }
+        let size = self.with(py, |stop, attribute| Ok(stop.tensor(attribute)?.npy_size()))?;
+        let size = isize::try_from(size).map_err(|_| PyMemoryError::new_err(()))?;
+        let file = PyBytes::new_with(py, size.cast_unsigned(), |bytes| {
+            self.with(py, |stop, attribute| stop.tensor(attribute)?.write_npy(bytes))
+        })?;
+        let (numpy, file) =
+            (py.import("numpy")?, py.import("io")?.call_method1("BytesIO", (file,))?);
+        numpy.call_method1("asarray", (numpy.call_method1("load", (file,))?, dtype))
+    }
+
     fn __str__(&self, py: Python) -> PyResult<String> {
-        self.0.with(py, |session, cx| {
-            text(&session.renderer, Entity::Attribute(ir::Attribute::new(cx, self.0.addr)))
-        })
+        self.with(py, |_, attribute| Ok(attribute.to_string()))
     }
 
     fn __repr__(&self, py: Python) -> String {
-        self.0.repr(py, "Attribute", |cx, addr| Ok(Entity::Attribute(ir::Attribute::new(cx, addr))))
+        self.repr(py)
     }
 }

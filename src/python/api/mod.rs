@@ -1,38 +1,34 @@
 //! The `irdump` Python module, which `python/irdump/__init__.pyi` describes.
 //!
-//! A Python object is a [`Handle`]: the shared session and an address. Each call reads the
+//! A Python object is a [`Handle`]: the shared process and an address. Each call reads the
 //! target afresh, without the interpreter's lock, and gives back owned data. So closing a
 //! process releases it at once, whatever objects are still held.
 
 mod ir;
+mod report;
 
 use std::ffi::{CString, OsString};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use pyo3::exceptions::{PyException, PyRuntimeWarning};
+use pyo3::exceptions::{PyException, PyRuntimeWarning, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
-use self::ir::{Attribute, Operation, Value};
-use crate::escape::printable;
-use crate::ir::{Context, Damage};
-use crate::message::{Message, Voice};
-use crate::print;
-use crate::session::{Files, Session, Source};
-use crate::target::Addr;
-use crate::target::Search;
+use self::ir::{Attribute, Block, Operation, Region, Value};
+use self::report::Report;
+use crate::api::{Key, View};
+use crate::message::Voice;
+use crate::{ErrorKind, OpenOptions, PrintOptions, Roots, Stop};
 
 pyo3::create_exception!(irdump, Error, PyException, "The target cannot be opened or read.");
 
-fn error(cause: impl ToString) -> PyErr {
-    Error::new_err(printable(cause.to_string()))
-}
-
-impl From<Damage> for PyErr {
-    fn from(damage: Damage) -> Self {
-        error(damage)
+fn error(cause: crate::Error) -> PyErr {
+    let text = cause.message().spelled(Voice::Python);
+    match cause.kind() {
+        ErrorKind::InvalidInput => PyValueError::new_err(text),
+        _ => Error::new_err(text),
     }
 }
 
@@ -40,7 +36,10 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("Error", module.py().get_type::<Error>())?;
     module.add_class::<Process>()?;
     module.add_class::<Operation>()?;
+    module.add_class::<Region>()?;
+    module.add_class::<Block>()?;
     module.add_class::<Value>()?;
+    module.add_class::<Report>()?;
     module.add_class::<Attribute>()?;
     module.add_function(wrap_pyfunction!(open, module)?)?;
     module.add_function(wrap_pyfunction!(attach, module)?)?;
@@ -50,8 +49,9 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
 /// Runs `work` while other Python threads do. A panic would escape `except Exception`.
 fn guarded<T: Send>(py: Python, work: impl FnOnce() -> PyResult<T> + Send) -> PyResult<T> {
     py.detach(|| {
-        catch_unwind(AssertUnwindSafe(work))
-            .unwrap_or_else(|_| Err(error("internal error; please report the message above")))
+        catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| {
+            Err(Error::new_err("internal error; please report the message above"))
+        })
     })
 }
 
@@ -61,80 +61,112 @@ fn run(py: Python, arguments: Vec<OsString>) -> PyResult<u8> {
     guarded(py, || Ok(crate::run(arguments)))
 }
 
-/// Opens a core file, compressed or not, or a bundle.
-#[pyfunction]
-#[pyo3(signature = (core, *, exe=None, sysroot=None, debug_dirs=vec![], layouts=vec![], no_exec=false))]
-fn open(
-    py: Python,
-    core: PathBuf,
-    exe: Option<PathBuf>,
-    sysroot: Option<PathBuf>,
-    debug_dirs: Vec<PathBuf>,
-    layouts: Vec<PathBuf>,
-    no_exec: bool,
-) -> PyResult<Process> {
-    let files = Files { search: Search { exe, sysroot, ..Search::default() }, debug_dirs, layouts };
-    Process::new(py, Source::Core(core), &files, no_exec)
+/// Defines a function that opens a process. Both take the same options.
+macro_rules! opener {
+    ($(#[$doc:meta])* $name:ident($source:ident: $ty:ty)) => {
+        $(#[$doc])*
+        #[pyfunction]
+        #[pyo3(signature = ($source, *, exe=None, sysroot=None, debug_dirs=vec![], layouts=vec![], no_exec=false, ignore_build_ids=false))]
+        #[allow(clippy::too_many_arguments)]
+        fn $name(
+            py: Python,
+            $source: $ty,
+            exe: Option<PathBuf>,
+            sysroot: Option<PathBuf>,
+            debug_dirs: Vec<PathBuf>,
+            layouts: Vec<PathBuf>,
+            no_exec: bool,
+            ignore_build_ids: bool,
+        ) -> PyResult<Process> {
+            let options = OpenOptions::from_env().exec(!no_exec).ignore_build_ids(ignore_build_ids);
+            let options = exe.iter().fold(options, OpenOptions::exe);
+            let options = sysroot.iter().fold(options, OpenOptions::sysroot);
+            let options = debug_dirs.iter().fold(options, OpenOptions::debug_dir);
+            let options = layouts.iter().fold(options, OpenOptions::layouts);
+            Process::new(py, options, |options| crate::Process::$name($source, options))
+        }
+    };
 }
 
-/// Stops a running process until the result is closed.
-#[pyfunction]
-#[pyo3(signature = (pid, *, exe=None, sysroot=None, debug_dirs=vec![], layouts=vec![], no_exec=false))]
-fn attach(
-    py: Python,
-    pid: u32,
-    exe: Option<PathBuf>,
-    sysroot: Option<PathBuf>,
-    debug_dirs: Vec<PathBuf>,
-    layouts: Vec<PathBuf>,
-    no_exec: bool,
-) -> PyResult<Process> {
-    let files = Files { search: Search { exe, sysroot, ..Search::default() }, debug_dirs, layouts };
-    Process::new(py, Source::Pid(pid), &files, no_exec)
+opener! {
+    /// Opens a core file, compressed or not, or a bundle.
+    open(core: PathBuf)
+}
+
+opener! {
+    /// Stops a running process until the result is closed.
+    attach(pid: u32)
 }
 
 /// A core, or a stopped process.
 #[pyclass(frozen, module = "irdump")]
 #[derive(Clone)]
-struct Process(Arc<Mutex<Option<Arc<Session>>>>);
+struct Process {
+    /// `None` once it is closed.
+    inner: Arc<Mutex<Option<Arc<crate::Process>>>>,
+    /// They arise without the interpreter's lock, and wait here for it.
+    warnings: Arc<Mutex<Vec<String>>>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 impl Process {
-    fn new(py: Python, source: Source, files: &Files, no_exec: bool) -> PyResult<Self> {
-        let options = print::Options { exec: !no_exec, ..print::Options::default() };
-        let session = guarded(py, || {
-            Session::open(source, files, options)
-                .map_err(|it| error(it.message().spelled(Voice::Python)))
-        })?;
-        warn(py, session.new_warnings())?;
-        Ok(Self(Arc::new(Mutex::new(Some(Arc::new(session))))))
+    fn new(
+        py: Python,
+        options: OpenOptions,
+        open: impl FnOnce(&OpenOptions) -> crate::Result<crate::Process> + Send,
+    ) -> PyResult<Self> {
+        let warnings = Arc::<Mutex<Vec<String>>>::default();
+        let waiting = warnings.clone();
+        let options = (options.on_progress(crate::cli::progress::bars()))
+            .on_warning(move |warning| lock(&waiting).push(warning.0.spelled(Voice::Python)));
+        let inner = guarded(py, || open(&options).map_err(error))?;
+        let process = Self { inner: Arc::new(Mutex::new(Some(Arc::new(inner)))), warnings };
+        process.warn(py).map(|()| process)
     }
 
     fn with<T: Send>(
         &self,
         py: Python,
-        work: impl FnOnce(&Session) -> PyResult<T> + Send,
+        work: impl FnOnce(&Stop) -> crate::Result<T> + Send,
     ) -> PyResult<T> {
-        guarded(py, || {
-            let session = self.0.lock().unwrap_or_else(PoisonError::into_inner).clone();
-            work(&*session.ok_or_else(|| error("the process is closed"))?)
+        let result = guarded(py, || {
+            let inner = lock(&self.inner).clone();
+            let inner = inner.ok_or_else(|| Error::new_err("the process is closed"))?;
+            inner.stop().and_then(work).map_err(error)
+        });
+        self.warn(py).and(result)
+    }
+
+    fn warn(&self, py: Python) -> PyResult<()> {
+        let warnings = std::mem::take(&mut *lock(&self.warnings));
+        warnings.into_iter().try_for_each(|text| {
+            PyErr::warn(py, &py.get_type::<PyRuntimeWarning>(), &CString::new(text)?, 1)
         })
     }
 
-    /// Passes on what the calls so far have found amiss.
-    fn warn(&self, py: Python) -> PyResult<()> {
-        warn(py, self.with(py, |session| Ok(session.new_warnings()))?)
+    fn handle<'s>(&self, view: impl View<'s>) -> Handle {
+        Handle { process: self.clone(), key: view.key() }
     }
-}
 
-fn warn(py: Python, warnings: Vec<Message>) -> PyResult<()> {
-    warnings.into_iter().try_for_each(|text| {
-        PyErr::warn(
-            py,
-            &py.get_type::<PyRuntimeWarning>(),
-            &CString::new(text.spelled(Voice::Python))?,
-            1,
-        )
-    })
+    /// `op`, which must be one of this process's.
+    fn own<'s>(&self, stop: &'s Stop, op: &Operation) -> crate::Result<crate::Operation<'s>> {
+        match Arc::ptr_eq(&op.0.process.inner, &self.inner) {
+            true => View::from_key(stop, op.0.key),
+            false => Err(crate::Error::new(ErrorKind::InvalidInput, "the op is another process's")),
+        }
+    }
+
+    /// `op`, or else the main roots.
+    fn scope<'s>(
+        &self,
+        stop: &'s Stop,
+        op: Option<&Operation>,
+    ) -> crate::Result<Vec<crate::Operation<'s>>> {
+        op.map_or_else(|| stop.roots(Roots::Main), |op| Ok(vec![self.own(stop, op)?]))
+    }
 }
 
 #[pymethods]
@@ -142,23 +174,52 @@ impl Process {
     /// The ops that the irdump command prints; with `all`, detached and internal ones too.
     #[pyo3(signature = (*, all=false))]
     fn roots(&self, py: Python, all: bool) -> PyResult<Vec<Operation>> {
-        let roots = self.with(py, |session| {
-            let roots = session.roots().map_err(|it| error(it.message().spelled(Voice::Python)))?;
-            let handle = |op: crate::ir::Operation| Handle {
-                process: self.clone(),
-                context: op.context().addr(),
-                addr: op.addr(),
-            };
-            let wanted = roots.iter().filter(|root| all || root.is_shown(&roots));
-            Ok(wanted.map(|root| Operation(handle(root.op))).collect())
-        });
-        self.warn(py).and(roots)
+        self.with(py, |stop| match stop.roots(if all { Roots::All } else { Roots::Main }) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+            roots => Ok(roots?.into_iter().map(|op| Operation(self.handle(op))).collect()),
+        })
+    }
+
+    /// The one op that defines `main`, `@main` or `@outer::@inner`.
+    fn find(&self, py: Python, symbol: &str) -> PyResult<Operation> {
+        self.with(py, |stop| Ok(Operation(self.handle(stop.symbol(symbol)?))))
+    }
+
+    /// Why it died or where it stands, as `irdump crash` tells it.
+    fn crash(&self, py: Python) -> PyResult<Report> {
+        self.with(py, |stop| Ok(Report::of(&stop.crash().0)))
+    }
+
+    /// Broken links and dangling values in `op`, or in all the roots, as `irdump check` tells them.
+    #[pyo3(signature = (op=None))]
+    fn check(&self, py: Python, op: Option<&Operation>) -> PyResult<Report> {
+        self.with(py, |stop| {
+            Ok(Report::of(&stop.check(&self.scope(stop, op)?, PrintOptions::new())?.0))
+        })
+    }
+
+    /// What `op` is made of, or all the roots are, as `irdump stats` tells it.
+    #[pyo3(signature = (op=None))]
+    fn stats(&self, py: Python, op: Option<&Operation>) -> PyResult<Report> {
+        self.with(py, |stop| Ok(Report::of(&stop.stats(&self.scope(stop, op)?).0)))
+    }
+
+    /// A file for `mlir-opt --run-reproducer`, as `irdump repro` writes it.
+    #[pyo3(signature = (root=None, *, custom=false))]
+    fn reproducer(&self, py: Python, root: Option<&Operation>, custom: bool) -> PyResult<Report> {
+        self.with(py, |stop| {
+            let root = root.map(|op| self.own(stop, op)).transpose()?;
+            let reproducer = stop.reproducer(root, PrintOptions::new().custom(custom))?;
+            lock(&self.warnings).extend(reproducer.caveats().map(String::from));
+            let file = reproducer.collect()?;
+            Ok(Report::new(&file, file.text.clone(), file.exact))
+        })
     }
 
     /// Lets a stopped process run on, and releases the files.
     fn close(&self, py: Python) -> PyResult<()> {
         guarded(py, || {
-            self.0.lock().unwrap_or_else(PoisonError::into_inner).take();
+            lock(&self.inner).take();
             Ok(())
         })
     }
@@ -173,40 +234,21 @@ impl Process {
     }
 }
 
-/// Something in a context of a process.
+/// Something in a process.
 #[derive(Clone)]
 struct Handle {
     process: Process,
-    context: Addr,
-    addr: Addr,
-}
-
-impl Handle {
-    /// Something else in the same context.
-    fn at(&self, addr: Addr) -> Self {
-        Self { addr, ..self.clone() }
-    }
-
-    fn with<T: Send>(
-        &self,
-        py: Python,
-        work: impl FnOnce(&Session, &Context) -> PyResult<T> + Send,
-    ) -> PyResult<T> {
-        self.process.with(py, |session| {
-            let cx = session.snapshot.contexts().find(|cx| cx.addr() == self.context);
-            work(session, cx.ok_or(Damage::Invalid("context", self.context))?)
-        })
-    }
+    key: Key,
 }
 
 impl PartialEq for Handle {
     fn eq(&self, other: &Self) -> bool {
-        self.addr == other.addr && Arc::ptr_eq(&self.process.0, &other.process.0)
+        self.key == other.key && Arc::ptr_eq(&self.process.inner, &other.process.inner)
     }
 }
 
 impl std::hash::Hash for Handle {
     fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        self.addr.hash(state);
+        self.key.hash(state);
     }
 }

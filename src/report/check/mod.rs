@@ -116,8 +116,9 @@ impl Check {
         Self { ops: checker.ops.len(), ..checker.report }
     }
 
-    pub fn has_faults(&self) -> bool {
-        !self.faults.is_empty()
+    /// The kind, message and op of each fault that is described.
+    pub fn faults(&self) -> impl ExactSizeIterator<Item = (&'static str, &str, Addr)> {
+        self.faults.iter().map(|fault| (fault.kind.into(), &*fault.message, fault.op.address))
     }
 }
 

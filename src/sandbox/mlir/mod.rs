@@ -10,7 +10,7 @@ use crate::target::Addr;
 use printer::{Leaf, Printer};
 
 /// What all calls print. The options that the target itself ran with have no effect.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct PrintFlags {
     pub locations: bool,
     /// Elide constants with more elements than this.
@@ -44,14 +44,19 @@ pub struct Sandbox {
     program: Arc<Program>,
     mlir_core: Addr,
     flags: PrintFlags,
-    printer: Mutex<Option<Result<Printer, Failure>>>,
+    printer: Arc<Mutex<Option<Result<Printer, Failure>>>>,
 }
 
 impl Sandbox {
     /// `mlir_core` is any address in the module that holds this copy's core code. Does no work:
     /// the child starts at the first call.
     pub fn new(program: Arc<Program>, mlir_core: Addr, flags: PrintFlags) -> Self {
-        Self { program, mlir_core, flags, printer: Mutex::new(None) }
+        Self { program, mlir_core, flags, printer: Arc::default() }
+    }
+
+    /// The same child, for calls that print in another way.
+    pub fn with_flags(&self, flags: PrintFlags) -> Self {
+        Self { program: self.program.clone(), flags, printer: self.printer.clone(), ..*self }
     }
 
     /// A type's text, without aliases.
@@ -116,6 +121,7 @@ impl Sandbox {
         let new = || Printer::new(self.program.clone(), self.mlir_core, self.flags);
         let printer =
             printer.get_or_insert_with(new).as_mut().map_err(|failure| failure.clone())?;
+        printer.want(self.flags);
         match work(printer) {
             Err(Failure::Crashed { signal: "SIGILL" }) if printer.use_portable_strings() => {
                 work(printer)

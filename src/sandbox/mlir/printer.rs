@@ -88,6 +88,12 @@ impl Printer {
         })
     }
 
+    /// Changes what the next calls print. The shared state has a copy of the old flags.
+    pub fn want(&mut self, wanted: PrintFlags) {
+        self.has_state &= wanted == self.wanted;
+        self.wanted = wanted;
+    }
+
     /// A leaf's text, or `None` for an op without properties.
     pub fn leaf(&mut self, leaf: Leaf) -> Result<Option<Vec<u8>>, Failure> {
         if !self.has_state && !self.numbered.is_empty() {

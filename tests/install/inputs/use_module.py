@@ -1,5 +1,6 @@
 """use_module.py DRIVER DIRECTORY: exercises the Python module on a core of module.mlir."""
 
+import json
 import os
 import signal
 import subprocess
@@ -9,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import irdump
+import numpy
 
 DIRECTORY = Path(sys.argv.pop())
 DRIVER = sys.argv.pop()
@@ -67,6 +69,49 @@ class Core(unittest.TestCase):
         self.assertEqual(str(add.attributes["overflowFlags"]), "#arith.overflow<nsw>")
         self.assertEqual(alloc.attributes["alignment"].value, 64)
 
+    def test_blocks_and_regions(self):
+        (region,) = self.function.regions
+        (block,) = region.blocks
+        self.assertEqual((block.parent, region.parent), (region, self.function))
+        self.assertEqual(block.operations, self.function.children)
+        self.assertEqual([value.type for value in block.arguments], ["i32", "i1"])
+        add = block.operations[1]
+        self.assertEqual((add.block, add.successors, self.module.block), (block, [], None))
+        self.assertEqual([value.block for value in add.operands], [block, block])
+        self.assertTrue(str(block).startswith("^bb0(%arg0: i32, %arg1: i1):\n"))
+
+    def test_find(self):
+        self.assertEqual(
+            [self.process.find("main"), self.process.find("@main")], [self.function] * 2
+        )
+        self.assertRaisesRegex(irdump.Error, "no op defines.*walk", self.process.find, "mian")
+
+    def test_reports_are_the_commands(self):
+        process = self.process
+        for command, report in [
+            ("crash", process.crash()),
+            ("check", process.check()),
+            ("stats", process.stats()),
+            ("repro", process.reproducer()),
+        ]:
+            with self.subTest(command):
+                text = subprocess.check_output(["irdump", command, CORE], text=True)
+                data = json.loads(subprocess.check_output(["irdump", command, "--json", CORE]))
+                self.assertEqual((str(report), report.exact), (text, True))
+                self.assertEqual({"schema": 1, **report.data}, data)
+        self.assertEqual(process.crash()["signal"], "SIGABRT")
+        self.assertEqual(process.stats(self.function)["total_ops"], 5)
+        with irdump.open(CORE) as other:
+            self.assertRaisesRegex(ValueError, "another process", other.check, self.function)
+
+    def test_numpy_takes_a_dense_constant(self):
+        weights = self.function.attributes["t.weights"]
+        array = numpy.asarray(weights)
+        self.assertEqual((array.dtype, array.tolist()), (numpy.int8, [1, 2, 3]))
+        self.assertEqual(numpy.asarray(weights, dtype=float).dtype, numpy.float64)
+        name = self.function.attributes["sym_name"]
+        self.assertRaisesRegex(irdump.Error, "no dense constant", numpy.asarray, name)
+
     def test_threads_share_a_process(self):
         with ThreadPoolExecutor(4) as pool:
             texts = set(pool.map(lambda _: self.module.text(custom=True), range(16)))
@@ -80,7 +125,7 @@ class Core(unittest.TestCase):
 
 class Opening(unittest.TestCase):
     def test_errors_name_the_cause(self):
-        self.assertRaisesRegex(irdump.Error, "not a core dump", irdump.open, __file__)
+        self.assertRaisesRegex(irdump.Error, "not a core dump.*attach", irdump.open, __file__)
         self.assertRaisesRegex(irdump.Error, "layout file", irdump.open, CORE, layouts=[__file__])
 
     def test_no_exec(self):

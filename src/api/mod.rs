@@ -1,0 +1,27 @@
+//! The public library, which the front ends use too. Whatever two of them would decide is here.
+//!
+//! A [`Process`] keeps what lasts as long as the program does: parsed files and the choice of
+//! layouts. A [`Stop`] keeps what is good for one instant, and lends the views of the IR. Those
+//! wrap the `ir` layer's, so that nothing of the layers shows.
+
+mod attribute;
+mod error;
+mod find;
+mod host;
+mod options;
+mod process;
+mod reports;
+mod stop;
+mod views;
+
+pub use attribute::{Attribute, AttributeValue, FilePosition, Location, Type};
+pub(crate) use error::Cause;
+pub use error::{Error, ErrorKind, Result, Warning};
+pub use find::{Object, Roots};
+pub use host::{Host, HostMapping, HostThread};
+pub use options::{OpenOptions, PrintOptions};
+pub use process::Process;
+pub use reports::{CheckReport, CrashReport, Fault, Info, Reproducer, RootsReport, Stats, Tensor};
+pub use stop::Stop;
+pub use views::{Block, Operation, Region, Value};
+pub(crate) use views::{Key, View};

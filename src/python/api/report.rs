@@ -1,0 +1,51 @@
+//! The command's answers, as Python sees them.
+
+use pyo3::prelude::*;
+use serde::Serialize;
+
+use crate::Fidelity;
+
+/// What a command tells. `str` gives its text, and `data` or indexing its JSON.
+#[pyclass(frozen, module = "irdump")]
+pub struct Report {
+    json: String,
+    text: String,
+    /// Whether its text holds no `<<...>>` mark.
+    #[pyo3(get)]
+    exact: bool,
+    data: pyo3::sync::PyOnceLock<Py<PyAny>>,
+}
+
+impl Report {
+    pub fn new(data: &impl Serialize, text: String, exact: bool) -> Self {
+        let json = serde_json::to_string(data).unwrap_or_default();
+        Self { json, text, exact, data: pyo3::sync::PyOnceLock::new() }
+    }
+
+    pub fn of(report: &(impl crate::print::Report + Serialize)) -> Self {
+        let line = report.text();
+        Self::new(report, line.text, line.fidelity == Fidelity::Exact)
+    }
+}
+
+#[pymethods]
+impl Report {
+    /// What the command prints with `--json`, as a `dict`.
+    #[getter]
+    fn data<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let parse = || py.import("json")?.call_method1("loads", (&self.json,)).map(Bound::unbind);
+        Ok(self.data.get_or_try_init(py, parse)?.bind(py).clone())
+    }
+
+    fn __getitem__<'py>(&self, py: Python<'py>, key: &str) -> PyResult<Bound<'py, PyAny>> {
+        self.data(py)?.get_item(key)
+    }
+
+    fn __str__(&self) -> &str {
+        &self.text
+    }
+
+    fn __repr__(&self) -> String {
+        format!("<irdump.Report {}>", self.text.lines().next().unwrap_or_default())
+    }
+}
