@@ -81,11 +81,24 @@ pub struct DenseMap {
 }
 
 impl DenseMap {
+    /// The largest that any release has.
+    pub const SIZE: usize = 24;
+    /// Where it keeps its numbers of entries and of buckets, from release to release.
+    const COUNT_OFFSETS: [(u64, u64); 3] = [(16, 20), (8, 16), (8, 12)];
+
     /// Each way in which the words at `field` may be one.
     pub fn readings(target: &dyn Target, field: Addr) -> impl Iterator<Item = Self> {
-        /// Where it keeps its numbers of entries and of buckets, from release to release.
-        const COUNT_OFFSETS: [(u64, u64); 3] = [(16, 20), (8, 16), (8, 12)];
-        COUNT_OFFSETS.into_iter().filter_map(move |counts| Self::at(target, field, counts))
+        Self::COUNT_OFFSETS.into_iter().filter_map(move |counts| Self::at(target, field, counts))
+    }
+
+    /// Where the buckets are and how many, from a copy of one that was zero before it was filled.
+    pub fn extent(copy: &[u8; Self::SIZE]) -> Option<(Addr, u64)> {
+        let number = |at: u64| Some(u32::from_le_bytes(*copy[at as usize..].first_chunk()?));
+        let count = Self::COUNT_OFFSETS.into_iter().find_map(|(entries, buckets)| {
+            let entries = number(entries).filter(|&entries| entries > 0)?;
+            number(buckets).filter(|&count| count.is_power_of_two() && count > entries)
+        });
+        Some((Addr(u64::from_le_bytes(*copy.first_chunk()?)), count?.into()))
     }
 
     fn at(target: &dyn Target, field: Addr, (entries, buckets): (u64, u64)) -> Option<Self> {

@@ -144,7 +144,7 @@ impl Mixed<'_> {
 }
 
 impl Draft {
-    fn custom_line(&mut self, line: &[u8], indent: usize) {
+    pub(super) fn custom_line(&mut self, line: &[u8], indent: usize) {
         self.indent(indent);
         // The rule for one attribute's lines does not hold for a whole op's.
         let is_clean = |part: &[u8]| {

@@ -73,7 +73,12 @@ impl Renderer {
         if target.allows_threads() { parallel::install(dump) } else { dump() }
     }
 
-    fn generic(&self, entity: Entity, remarks: &Remarks, emitter: &mut Emitter) -> io::Result<()> {
+    pub(super) fn generic(
+        &self,
+        entity: Entity,
+        remarks: &Remarks,
+        emitter: &mut Emitter,
+    ) -> io::Result<()> {
         let cx = entity.context();
         let (outermost, owner) = match entity {
             Entity::Operation(op) => (Some(op), Some(op)),

@@ -21,6 +21,7 @@ mod emit;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod line;
+mod listing;
 mod location;
 mod names;
 mod number;
@@ -43,6 +44,8 @@ use rustc_hash::FxHashMap;
 
 pub use dump::Remarks;
 pub use line::{Line, Page, Report};
+#[allow(unused_imports)]
+pub use listing::Listing;
 pub use pieces::{Piece, Pieces, SpelledEntry, Speller};
 pub use referent::View;
 pub use sink::{Fidelity, Sink, Span, SpanKind, Text};

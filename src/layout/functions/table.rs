@@ -36,6 +36,32 @@ pub const OPERATION_PRINT: Function = Function::new(
     "Operation::print",
     &["_ZN4mlir9Operation5printERN4llvm11raw_ostreamERKNS_15OpPrintingFlagsE"],
 );
+/// Takes the op, the flags, a `LocationMap` to fill, and since MLIR 16 a map of resources.
+pub const NEW_OPERATION_STATE: Function = Function::new(
+    "AsmState::AsmState",
+    &[
+        "_ZN4mlir8AsmStateC1EPNS_9OperationERKNS_15OpPrintingFlagsEPN4llvm8DenseMapIS2_St4pairIjjENS6_12DenseMapInfoIS2_vEENS6_6detail12DenseMapPairIS2_S9_EEEEPNS_22FallbackAsmResourceMapE",
+        "_ZN4mlir8AsmStateC1EPNS_9OperationE*",
+    ],
+);
+pub const DELETE_ASM_STATE: Function =
+    Function::new("AsmState::~AsmState", &["_ZN4mlir8AsmStateD1Ev"]);
+/// MLIR 14 takes the flags too.
+pub const OPERATION_PRINT_WITH_STATE: Function = Function::new(
+    "Operation::print",
+    &[
+        "_ZN4mlir9Operation5printERN4llvm11raw_ostreamERNS_8AsmStateE",
+        "_ZN4mlir9Operation5printERN4llvm11raw_ostreamERNS_8AsmStateERKNS_15OpPrintingFlagsE",
+    ],
+);
+/// Later releases take an optional part to print.
+pub const DIAGNOSTIC_PRINT: Function = Function::new(
+    "Diagnostic::print",
+    &[
+        "_ZNK4mlir10Diagnostic5printERN4llvm11raw_ostreamESt8optionalIlE",
+        "_ZNK4mlir10Diagnostic5printERN4llvm11raw_ostreamE",
+    ],
+);
 pub const OPERATION_PROPERTIES: Function = Function::new(
     "Operation::getPropertiesAsAttribute",
     &["_ZN4mlir9Operation24getPropertiesAsAttributeEv"],

@@ -4,6 +4,8 @@ mod printer;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
+use rustc_hash::FxHashMap;
+
 use super::Failure;
 use crate::debuginfo::Program;
 use crate::target::Addr;
@@ -18,13 +20,21 @@ pub struct PrintFlags {
 }
 
 /// How to print one operation.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct OpForm {
     pub generic: bool,
     /// No aliases, and values numbered from the nearest op that is isolated from above.
     pub local_scope: bool,
     /// Needs MLIR 17.
     pub skip_regions: bool,
+}
+
+/// An op's text, and what the printer noted of where it put each op.
+pub struct Located {
+    pub text: Vec<u8>,
+    /// The line from 1, and the indent. The printer does not count a newline that a dialect
+    /// writes by itself, so the line may be too low. Keys that are no op's may be among them.
+    pub places: FxHashMap<Addr, (u32, u32)>,
 }
 
 /// What a pass says about itself.
@@ -96,6 +106,16 @@ impl Sandbox {
                 delivered = delivered.max(printed);
             })
         })
+    }
+
+    /// The same text whole, with the place of each op in it.
+    pub fn print_located(&self, op: Addr, form: OpForm) -> Result<Located, Failure> {
+        self.with(|printer| printer.located(op, form))
+    }
+
+    /// What a `function_ref<void(Diagnostic &)>` adds to a diagnostic.
+    pub fn fill_diagnostic(&self, function: Addr, closure: Addr) -> Result<Vec<u8>, Failure> {
+        self.with(|printer| printer.diagnostic(function, closure))
     }
 
     /// Whether `op` and all within it pass MLIR's verifier.

@@ -8,11 +8,11 @@ use std::time::Instant;
 
 use rustc_hash::FxHashMap;
 
-use super::{OpForm, PassInfo, PrintFlags};
+use super::{Located, OpForm, PassInfo, PrintFlags};
 use crate::debuginfo::Program;
 use crate::escape::{printable, printable_path};
 use crate::layout::functions::{self, Function, Library};
-use crate::layout::llvm::{RAW_OSTREAM_VTABLE, StreamMethod};
+use crate::layout::llvm::{DenseMap, RAW_OSTREAM_VTABLE, StreamMethod};
 use crate::layout::pass as pass_layout;
 use crate::sandbox::Failure;
 use crate::sandbox::machine::{Builtin, Machine};
@@ -45,6 +45,10 @@ pub struct Printer {
     state: Addr,
     /// A `Type` or an `Attribute`, whose methods take its address.
     handle: Addr,
+    /// For what lives no longer than one question.
+    spare: Addr,
+    /// The form that the running child has built `flags` for.
+    form: Option<OpForm>,
     /// Whether the running child has built `state`.
     has_state: bool,
     /// The leaves that numbered distinct attributes, in order, for a new child to print again.
@@ -78,6 +82,8 @@ impl Printer {
             flags: machine.object(&[], OBJECT_SIZE)?,
             state: machine.object(&[], OBJECT_SIZE)?,
             handle: machine.object(&[], size_of::<u64>())?,
+            spare: machine.object(&[], OBJECT_SIZE)?,
+            form: None,
             program,
             mlir_core,
             wanted,
@@ -164,6 +170,40 @@ impl Printer {
         if is_empty { Err(Failure::Garbled) } else { Ok(()) }
     }
 
+    pub fn located(&mut self, op: Addr, form: OpForm) -> Result<Located, Failure> {
+        let print = self.address(functions::OPERATION_PRINT_WITH_STATE)?;
+        // The one object holds the state, which is a pointer, and then the map.
+        let (state, map) = (self.spare, self.spare + 64);
+        self.build_flags(form)?;
+        self.clear(map, DenseMap::SIZE);
+        self.call(functions::NEW_OPERATION_STATE, &[state.0, op.0, self.flags.0, map.0, 0])?;
+        let text = self.text(print, &[op.0, self.stream.0, state.0, self.flags.0])?;
+        self.call(functions::DELETE_ASM_STATE, &[state.0])?;
+
+        let emit = self.machine.builtin(Builtin::Emit)?;
+        let header = self.text(emit, &[0, map.0, DenseMap::SIZE as u64])?;
+        let (at, count) =
+            header.first_chunk().and_then(DenseMap::extent).ok_or(Failure::Garbled)?;
+        let buckets = self.text(emit, &[0, at.0, count * 16])?;
+        let entry = |&bucket: &[u8; 16]| {
+            let bucket = u128::from_le_bytes(bucket);
+            (Addr(bucket as u64), ((bucket >> 64) as u32, (bucket >> 96) as u32))
+        };
+        Ok(Located { text, places: buckets.as_chunks().0.iter().map(entry).collect() })
+    }
+
+    pub fn diagnostic(&mut self, function: Addr, closure: Addr) -> Result<Vec<u8>, Failure> {
+        let print = self.address(functions::DIAGNOSTIC_PRINT)?;
+        // Its vectors are then empty, and grow from nothing.
+        self.clear(self.spare, OBJECT_SIZE);
+        self.run(function, &[closure.0, self.spare.0], &mut |_| {})?;
+        self.text(print, &[self.spare.0, self.stream.0, 0, 0])
+    }
+
+    fn clear(&mut self, at: Addr, size: usize) {
+        (0..size as u64).step_by(8).for_each(|offset| self.machine.store(at + offset, Addr::NULL));
+    }
+
     pub fn verify(&mut self, op: Addr) -> Result<bool, Failure> {
         // A `LogicalResult` is one `bool`.
         Ok(self.call(functions::VERIFY, &[op.0, true.into()])? as u8 != 0)
@@ -184,7 +224,7 @@ impl Printer {
 
     /// See [`Machine::use_portable_strings`].
     pub fn use_portable_strings(&mut self) -> bool {
-        self.has_state = false;
+        (self.has_state, self.form) = (false, None);
         self.machine.use_portable_strings(&self.program)
     }
 
@@ -201,6 +241,10 @@ impl Printer {
     }
 
     fn build_flags(&mut self, form: OpForm) -> Result<(), Failure> {
+        if self.form == Some(form) {
+            return Ok(());
+        }
+        self.form = None;
         let flags = self.flags.0;
         self.call(functions::NEW_FLAGS, &[flags])?;
         for (wanted, setter) in [
@@ -224,6 +268,7 @@ impl Printer {
                 Err(_) => self.call(functions::ENABLE_LOCATIONS_15, &[flags, false.into()])?,
             };
         }
+        self.form = Some(form);
         Ok(())
     }
 
@@ -261,7 +306,9 @@ impl Printer {
         out: &mut dyn FnMut(&[u8]),
     ) -> Result<[u64; 2], Failure> {
         // A failure ends the child, and the state with it.
-        self.machine.call(function, arguments, out).inspect_err(|_| self.has_state = false)
+        self.machine
+            .call(function, arguments, out)
+            .inspect_err(|_| (self.has_state, self.form) = (false, None))
     }
 }
 
