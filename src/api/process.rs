@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use super::host::Adapter;
@@ -31,6 +31,8 @@ pub struct Process {
 /// What all the stops of a process share.
 pub(crate) struct Setup {
     pub options: OpenOptions,
+    /// The file that it was opened from.
+    pub core: OnceLock<PathBuf>,
     catalog: Catalog,
     files: Arc<DebugFiles>,
     told: Mutex<BTreeSet<Message>>,
@@ -46,7 +48,9 @@ struct Inferior {
 impl Process {
     /// Opens a core file, compressed or not, or a bundle. Only its headers are read.
     pub fn open(core: impl AsRef<Path>, options: &OpenOptions) -> Result<Self> {
-        Self::of(options, || target::open_core(core.as_ref(), &options.search))
+        let process = Self::of(options, || target::open_core(core.as_ref(), &options.search))?;
+        process.setup.core.get_or_init(|| core.as_ref().into());
+        Ok(process)
     }
 
     /// Stops a running process, which runs on unchanged once the result is dropped.
@@ -125,7 +129,8 @@ impl fmt::Debug for Process {
 
 impl Setup {
     pub fn new(options: &OpenOptions, catalog: Catalog, files: Arc<DebugFiles>) -> Arc<Self> {
-        Arc::new(Self { options: options.clone(), catalog, files, told: Mutex::default() })
+        let (core, told) = Default::default();
+        Arc::new(Self { options: options.clone(), core, catalog, files, told })
     }
 
     /// `previous` is of the same process, with the same modules.

@@ -5,7 +5,8 @@ use std::io::Write;
 
 use serde::Serialize;
 
-use super::{Cause, Error, ErrorKind, Object, Operation, PrintOptions, Result, Roots, Stop};
+use super::{Cause, Error, ErrorKind, Object, Operation, PrintOptions, Result, Stop};
+use crate::discover::NoRoots;
 use crate::message::{Term, message};
 use crate::print::{Fidelity, Report};
 use crate::target::Addr;
@@ -58,21 +59,23 @@ impl Stop {
         self.told(Info(report::Info::new(self.snapshot())))
     }
 
-    /// The IR and the running pass, for `mlir-opt --run-reproducer`. Without `root`, it takes
-    /// the one that the process was working on, or else the first. Locations are always printed,
-    /// since passes read them.
+    /// A file that should fail as the process did, for `mlir-opt --run-reproducer`. Without
+    /// `root`, its IR is the copy that crash recovery keeps, or else the input file, or else the
+    /// root that the process was working on. Locations are always printed, since passes read them.
     pub fn reproducer<'s>(
         &'s self,
         root: Option<Operation<'s>>,
         options: PrintOptions,
     ) -> Result<Reproducer<'s>> {
         let (triage, renderer) = (self.triage(), self.renderer_for(options.locations(true))?);
-        let op = match root.or_else(|| self.current()) {
-            Some(op) => op.inner,
-            None => self.roots(Roots::Main)?[0].inner,
-        };
-        let root = op.ancestors().last().unwrap_or(op);
-        Ok(self.told(Reproducer(self, report::Reproducer::new(&triage, root, renderer))))
+        let chosen = root.and_then(|op| op.inner.ancestors().last());
+        // A parser may have crashed before it made any op.
+        let roots = if chosen.is_none() { self.all_roots() } else { Ok(Vec::new()) };
+        let (all, core) = (roots.as_deref().unwrap_or_default(), self.setup.core.get());
+        match report::Reproducer::new(&triage, renderer, all, chosen, core.map(|it| &**it)) {
+            Some(reproducer) => Ok(self.told(Reproducer(self, reproducer))),
+            None => Err(roots.err().unwrap_or_else(|| NoRoots::NoOperations.public())),
+        }
     }
 
     /// The dense constant that `object` is, or that its op holds. No data is read yet.
@@ -200,7 +203,7 @@ impl Stats {
 pub struct Reproducer<'s>(&'s Stop, report::Reproducer<'s>);
 
 impl Reproducer<'_> {
-    /// As `--pass-pipeline` takes it.
+    /// As `--pass-pipeline` takes it. Empty if the file has none, and the flags say it all.
     pub fn pipeline(&self) -> &str {
         &self.1.pipeline
     }

@@ -20,7 +20,7 @@ use crate::triage::Triage;
 /// Text is never wrong without saying so: what cannot be read is a `<<...>>` mark, and the
 /// result's [`Fidelity`] tells whether there is one.
 pub struct Stop {
-    setup: Arc<Setup>,
+    pub(super) setup: Arc<Setup>,
     snapshot: Snapshot,
     renderer: Renderer,
     /// For other options than the default. They share its sandbox and its numbering.

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use clap::error::ContextKind;
 use clap::{Args, Parser, Subcommand, ValueHint};
+use nix::unistd::AccessFlags;
 
 use crate::escape::printable;
 use crate::target::Addr;
@@ -29,7 +30,19 @@ impl Cli {
     /// clap quotes what it rejects, so its complaint is taken from an escaped copy.
     pub fn read(args: Vec<OsString>) -> Result<Self, clap::Error> {
         let escaped = args.iter().map(|arg| printable(arg.as_encoded_bytes()));
-        Self::try_parse_from(&args).map_err(|raw| Self::complain(escaped.collect()).unwrap_or(raw))
+        (Self::try_parse_from(&args).or_else(|raw| Self::in_gdb_order(&args).ok_or(raw)))
+            .map_err(|raw| Self::complain(escaped.collect()).unwrap_or(raw))
+    }
+
+    /// `irdump [COMMAND] EXE CORE`, as gdb takes them.
+    fn in_gdb_order(args: &[OsString]) -> Option<Self> {
+        let is_program = |path: &OsString| {
+            Path::new(path).is_file()
+                && nix::unistd::access(path.as_os_str(), AccessFlags::X_OK).is_ok()
+        };
+        (1..args.len()).filter(|&at| is_program(&args[at])).find_map(|at| {
+            Self::try_parse_from([&args[..at], &["--exe".into()], &args[at..]].concat()).ok()
+        })
     }
 
     fn complain(args: Vec<String>) -> Option<clap::Error> {
@@ -86,7 +99,8 @@ pub enum Command {
     },
     /// Say why it died, and each thread's pass, pattern, op and stack
     Crash(Core),
-    /// Print the IR and the running pass, for `mlir-opt --run-reproducer`
+    /// Print a file that fails in the same way, for `mlir-opt --run-reproducer`
+    #[command(args = Part::hidden_but_root())]
     Repro(Core),
     /// Pack a core with the files that it needs, to be opened anywhere
     Bundle {
@@ -195,6 +209,15 @@ pub struct Files {
     /// Use binaries even if they are another build than the core's
     #[arg(long, global = true)]
     pub ignore_build_ids: bool,
+}
+
+impl Part {
+    /// Copies of its options, which keep the global ones out of a command's help.
+    fn hidden_but_root() -> Vec<clap::Arg> {
+        let all = Self::augment_args(clap::Command::new(""));
+        let others = all.get_arguments().filter(|arg| arg.get_id() != "root");
+        others.map(|arg| arg.clone().hide(true)).collect()
+    }
 }
 
 /// `path`, or the `device` that `-` stands for.

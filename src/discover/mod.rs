@@ -5,6 +5,8 @@
 mod heap;
 mod roots;
 mod scan;
+mod search;
 
 pub use heap::looks_freed;
 pub use roots::{NoRoots, Root, RootKind, find_roots};
+pub use search::{holds_text, pointers_to};

@@ -24,6 +24,21 @@ pub mod pass {
     pub const GET_ARGUMENT: u64 = 4;
 }
 
+/// `mlir::detail::OpPassManagerImpl` (Pass.cpp).
+pub mod pass_manager {
+    /// The words among which its `std::vector` of passes starts, after a `std::string` and an
+    /// optional op name.
+    pub const PASSES_WORDS: super::Range<u64> = 4..8;
+}
+
+/// `RecoveryReproducerContext` (PassCrashRecovery.cpp), counting from its `preCrashOperation`.
+/// The pipeline is the `std::string` before that.
+pub mod recovery {
+    pub const STREAM_FACTORY: u64 = 8;
+    /// `disableThreads` and `verifyPasses`.
+    pub const FLAGS: u64 = 16;
+}
+
 /// `mlir::Pattern` (PatternMatch.h).
 pub mod pattern {
     /// Where it lies in a `RewritePattern`: after the pointer to the virtual table.
@@ -74,6 +89,8 @@ pub mod symbols {
     pub const FATAL_ERROR: &str = "_ZN4llvm18report_fatal_error";
     pub const UNREACHABLE: &str = "_ZN4llvm25llvm_unreachable_internal";
     pub const BAD_ALLOC: &str = "_ZN4llvm22report_bad_alloc_error";
+    pub const OPT_MAIN: &str = "_ZN4mlir11MlirOptMainE";
+    pub const TRANSLATE_MAIN: &str = "_ZN4mlir17mlirTranslateMainE";
     pub const FOLD: &str = "_ZN4mlir9Operation4foldE";
     pub const PARSERS: &[&str] = &[
         "_ZN4mlir18parseAsmSourceFileE",
@@ -90,7 +107,7 @@ pub mod symbols {
         "_ZN4mlir5emitc14translateToCppE",
         "_ZN4mlir5spirv9serializeE",
         "_ZN4mlir5spirv11deserializeE",
-        "_ZN4mlir17mlirTranslateMainE",
+        TRANSLATE_MAIN,
     ];
 
     /// The whole name of `PatternApplicator::matchAndRewrite` in every release since 15, around the

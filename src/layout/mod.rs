@@ -35,7 +35,7 @@ use rustc_hash::FxHashMap;
 pub use builtin::{Builtin, BuiltinClass, Family};
 pub use census::Dialect;
 pub use classes::Origin;
-pub use drivers::{operation_state, pass, pattern, small_string, symbols};
+pub use drivers::{operation_state, pass, pass_manager, pattern, recovery, small_string, symbols};
 #[cfg(fuzzing)]
 pub use dwarf::describe;
 pub use float::{FLOAT_FORMATS, FloatFormat, NonFinite};

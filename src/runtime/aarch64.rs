@@ -2,6 +2,14 @@
 
 use crate::target::{Addr, Target};
 
+/// `svc #0`.
+pub const SYSTEM_CALL: &[u8] = &[0x01, 0, 0, 0xd4];
+
+/// Whether it is a `brk`.
+pub fn is_breakpoint(instruction: u32) -> bool {
+    instruction & 0xffe0_001f == 0xd420_0000
+}
+
 /// x0 and x1, after a function that only loads an address and a number into them.
 pub(super) fn returned_pair(target: &dyn Target, function: Addr) -> Option<(Addr, u64)> {
     let (mut data, mut len) = (None, None);

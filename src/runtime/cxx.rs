@@ -1,7 +1,7 @@
 //! The Itanium C++ ABI, and the parts of the standard library on which libstdc++ and libc++ agree.
 
 use super::MAX_LITERAL;
-use crate::debuginfo::{Program, demangle};
+use crate::debuginfo::{Frame, Program, demangle};
 use crate::target::{Addr, Fault, Target};
 
 /// `operator new`, the plain one first.
@@ -32,6 +32,41 @@ pub const DELETE: &[&str] = &[
 #[inline]
 pub fn vector(target: &dyn Target, at: Addr) -> Result<(Addr, Addr), Fault> {
     Ok((target.pointer(at)?, target.pointer(at + 8)?))
+}
+
+/// The text of the `std::string` that ends at `end`, if it has from one to `limit` bytes.
+pub fn string_before(target: &dyn Target, end: Addr, limit: u64) -> Option<Vec<u8>> {
+    let text = |data: Addr, len: u64| {
+        let bytes =
+            target.bytes(data, Some(len).filter(|len| (1..=limit).contains(len))? as usize + 1);
+        Some(bytes.ok()?.strip_suffix(b"\0").filter(|text| !text.contains(&0))?.to_vec())
+    };
+    let word = |back: u64| target.u64(end - back * 8).ok();
+    // libstdc++ has the data, the length, and 16 bytes of room or the capacity. libc++ has the
+    // capacity, the length and the data, or else twice the length in a byte and the text.
+    text(Addr(word(4)?), word(3)?).or_else(|| match word(3)? & 0xff {
+        first if first & 1 == 0 => text(end - 23, first >> 1),
+        _ => text(Addr(word(1)?), word(2)?),
+    })
+}
+
+/// What libstdc++'s own assertions call. Its fourth argument is the condition.
+pub const ASSERT_FAIL: &str = "_ZSt21__glibcxx_assert_fail";
+pub const THROW: &str = "__cxa_throw";
+
+/// The exception that a frame of [`THROW`] still holds. It follows its unwinding header.
+pub fn thrown(target: &dyn Target, frame: &Frame) -> Option<Addr> {
+    const HEADER: u64 = 32;
+    const GNU_CXX: u64 = u64::from_be_bytes(*b"GNUCC++\0");
+    let mut registers = frame.registers().general.into_iter().flatten().map(Addr);
+    registers.find_map(|at| {
+        [at + HEADER, at].into_iter().find(|&object| target.u64(object - HEADER) == Ok(GNU_CXX))
+    })
+}
+
+/// Whether a demangled name is one of the standard library's.
+pub fn is_standard(name: &str) -> bool {
+    name.starts_with("std::") || name.starts_with("__gnu_cxx::")
 }
 
 /// Whether the `std::optional` at `at`, whose value takes `size` bytes, holds one.

@@ -47,6 +47,25 @@ pub fn is_glibc(program: &Program, module: &Module) -> bool {
     program.symbol_in(module, "gnu_get_libc_version").is_some()
 }
 
+/// Whether it is one of the functions through which a process signals itself.
+pub fn raises_signal(symbol: &str) -> bool {
+    ["raise", "gsignal", "abort", "kill"].iter().any(|name| symbol.ends_with(name))
+}
+
+/// The text of a failed `assert` or heap check, which is kept for debuggers, after its size.
+pub fn abort_message(program: &Program, limit: usize) -> Option<Vec<u8>> {
+    let target = program.target();
+    let mut libraries = target.modules().iter().filter(|module| {
+        module.path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"libc."))
+    });
+    let module = libraries.next().or(target.modules().first())?;
+    let record = target.pointer(program.symbol_in(module, "__abort_msg")?.addr).ok()?;
+    target.c_string(record.non_null()? + 4, limit).ok()
+}
+
+/// How many of a chunk's first bytes `free` may overwrite with links.
+pub const FREE_LINKS: [usize; 2] = [16, 32];
+
 /// The usable size of the chunk whose data starts at `data`, unless it is free or no chunk.
 pub fn chunk_in_use(target: &dyn Target, data: Addr) -> Option<u64> {
     let header = target.u64(data - 8).ok()?;

@@ -19,6 +19,28 @@ impl Program {
         self.target().mapping_at(at).is_some_and(|mapping| mapping.executable)
     }
 
+    /// Whether a thread that stands at `pc` is inside a system call.
+    pub fn is_in_system_call(&self, pc: Addr) -> bool {
+        let target = self.target();
+        let instruction = match target.arch() {
+            Arch::X86_64 => x86_64::SYSTEM_CALL,
+            Arch::AArch64 => aarch64::SYSTEM_CALL,
+        };
+        // A call that is to be restarted has its pc wound back.
+        [pc - instruction.len() as u64, pc]
+            .into_iter()
+            .any(|at| target.bytes(at, instruction.len()).is_ok_and(|code| code == instruction))
+    }
+
+    /// Whether the program itself has the trap that stops at `pc`. A debugger takes its own out.
+    pub fn has_trap(&self, pc: Addr) -> bool {
+        let target = self.target();
+        match target.arch() {
+            Arch::X86_64 => target.array(pc - 1) == Ok([x86_64::BREAKPOINT]),
+            Arch::AArch64 => target.u32(pc).is_ok_and(aarch64::is_breakpoint),
+        }
+    }
+
     /// The text of a function that does nothing but return a literal's address and length.
     pub fn returned_literal(&self, function: Addr) -> Option<Vec<u8>> {
         let target = self.target();

@@ -71,6 +71,8 @@ pub(super) fn returned_pair(target: &dyn Target, mut at: Addr) -> Option<(Addr, 
     None
 }
 
+/// `syscall`.
+pub const SYSTEM_CALL: &[u8] = &[0x0f, 0x05];
 /// `int3`.
 pub const BREAKPOINT: u8 = 0xcc;
 /// The size of a [`jump`].

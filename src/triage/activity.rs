@@ -9,6 +9,10 @@ use crate::ir::{Operation, Pass, Pattern, Snapshot};
 use crate::layout::functions::APPLY_PATTERNS;
 use crate::layout::symbols::{self, ADAPTOR};
 use crate::print::Renderer;
+use crate::target::Addr;
+
+/// A pass manager is held within this many frames of the one that runs its pass.
+const MANAGER_FRAMES: usize = 5;
 
 /// A stage of MLIR's work that a frame's name gives away.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -65,6 +69,8 @@ pub struct Activity<'c> {
     /// Within the innermost pass, innermost first: a conversion legalises what it creates.
     pub rewrites: Vec<Rewrite<'c>>,
     pub task: Option<Task>,
+    /// The outermost pass or adaptor, and the pointers that may lead to its pass manager.
+    pub outermost: Option<(Pass<'c>, Vec<Addr>)>,
     /// The index of the frame that runs the innermost pass or adaptor.
     runner: Option<usize>,
 }
@@ -76,6 +82,9 @@ impl<'c> Activity<'c> {
             for pass in running_passes(snapshot, clues) {
                 this.runner.get_or_insert(index + usize::from(clues.is_rest));
                 this.anchor.get_or_insert(pass.operation());
+                let callers = frames[index..].iter().take(MANAGER_FRAMES);
+                let words = callers.flat_map(|it| it.pointers.iter().chain(&it.locals));
+                this.outermost = Some((pass, words.map(|&(word, _)| word).collect()));
                 if !is_adaptor(pass, clues) {
                     this.is_inferred |= this.passes.is_empty() && clues.is_rest;
                     this.passes.push(pass);

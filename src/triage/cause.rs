@@ -3,7 +3,8 @@
 use nix::sys::signal::Signal as Named;
 
 use crate::debuginfo::{Frame, Program, Stack};
-use crate::target::{Addr, Arch, Signal, Target};
+use crate::runtime::glibc;
+use crate::target::{Addr, Signal};
 
 pub struct Cause {
     pub signal: Signal,
@@ -23,16 +24,13 @@ impl Cause {
         const DEEP: usize = 100;
         let (frame, signal) = stack.first_signal()?;
         let frames = &stack.frames[frame..];
-        let is_breakpoint = signal.number == libc::SIGTRAP
-            && signal.code > 0
-            && !has_trap(program.target(), frames[0].pc);
+        let is_breakpoint =
+            signal.number == libc::SIGTRAP && signal.code > 0 && !program.has_trap(frames[0].pc);
         if is_breakpoint || [0, libc::SIGSTOP].contains(&signal.number) {
             return None;
         }
         let raises = |at: Addr| match program.target().module_at(at).map(|it| it.file.is_ok()) {
-            Some(true) => program.symbol_at(at).is_some_and(|symbol| {
-                ["raise", "gsignal", "abort", "kill"].iter().any(|it| symbol.name.ends_with(it))
-            }),
+            Some(true) => program.symbol_at(at).is_some_and(|it| glibc::raises_signal(&it.name)),
             // Without the C library there is no telling, and most such signals are `abort`'s.
             Some(false) => true,
             None => false,
@@ -94,13 +92,5 @@ impl Cause {
             (libc::SIGFPE, _) if self.signal.code == INTEGER_DIVISION => "integer division",
             _ => return None,
         })
-    }
-}
-
-/// Whether the program itself has `int3` or `brk` there. A debugger takes its own out again.
-fn has_trap(target: &dyn Target, pc: Addr) -> bool {
-    match target.arch() {
-        Arch::X86_64 => target.array(pc - 1) == Ok([0xcc]),
-        Arch::AArch64 => target.u32(pc).is_ok_and(|word| word & 0xffe0_001f == 0xd420_0000),
     }
 }

@@ -6,6 +6,7 @@ use crate::debuginfo::{Frame, Program};
 use crate::escape::printable_lines;
 use crate::layout::{small_string, symbols};
 use crate::print::Line;
+use crate::runtime::{cxx, glibc};
 use crate::target::{Addr, Target};
 
 const MAX_MESSAGE: usize = 4096;
@@ -31,28 +32,17 @@ pub fn find(program: &Program, frames: &[Frame]) -> Option<Line> {
                 let reason = argument(0).map(|text| format!(": {text}")).unwrap_or_default();
                 Some(format!("LLVM ERROR: out of memory{reason}"))
             }
-            Some(name) if name.starts_with("_ZSt21__glibcxx_assert_fail") => {
+            Some(name) if name.starts_with(cxx::ASSERT_FAIL) => {
                 Some(format!("Assertion '{}' failed.", argument(3)?))
             }
-            Some("__cxa_throw") => uncaught(program, &frames[index..]),
+            Some(cxx::THROW) => Some(uncaught(program, &frames[index])),
             Some(name) if !name.starts_with(symbols::FATAL_ERROR) => None,
             _ => return fatal_error(program.target(), &frames[index..]),
         };
         text.map(Line::exact)
     };
-    of_c_library(program).map(Line::exact).or_else(|| (0..frames.len()).find_map(from_frame))
-}
-
-/// glibc keeps the text of a failed `assert` or heap check for debuggers, after its size.
-fn of_c_library(program: &Program) -> Option<String> {
-    let target = program.target();
-    let mut libraries = target.modules().iter().filter(|module| {
-        module.path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"libc."))
-    });
-    let module = libraries.next().or(target.modules().first())?;
-    let record = target.pointer(program.symbol_in(module, "__abort_msg")?.addr).ok()?;
-    let text = target.c_string(record.non_null()? + 4, MAX_MESSAGE).ok()?;
-    Some(printable_lines(text))
+    let of_c_library = glibc::abort_message(program, MAX_MESSAGE).map(printable_lines);
+    of_c_library.map(Line::exact).or_else(|| (0..frames.len()).find_map(from_frame))
 }
 
 /// `report_fatal_error` builds its line in a `SmallVector`, which it destroys before it aborts.
@@ -81,7 +71,7 @@ fn fatal_error(target: &dyn Target, frames: &[Frame]) -> Option<Line> {
         .chain(words.map(Addr))
         .filter_map(|at| target.c_string(at, MAX_MESSAGE).ok());
     let reason = line.get(LLVM_ERROR.len()..)?;
-    let mut losses = [16, 32].into_iter().map(|taken| taken - LLVM_ERROR.len());
+    let mut losses = glibc::FREE_LINKS.into_iter().map(|taken| taken - LLVM_ERROR.len());
     let ends_line = target.array(data + len as u64) == Ok(*b"\n");
     let text = match losses.find(|&lost| ends_line && reason.get(lost..).is_some_and(is_text)) {
         Some(lost) => {
@@ -104,18 +94,11 @@ fn fatal_error(target: &dyn Target, frames: &[Frame]) -> Option<Line> {
     Some(Line::exact("LLVM ERROR: ").then(&text))
 }
 
-/// `__cxa_throw` still holds the exception, which follows its unwinding header.
-fn uncaught(program: &Program, frames: &[Frame]) -> Option<String> {
-    const HEADER: u64 = 32;
-    const GNU_CXX: u64 = u64::from_be_bytes(*b"GNUCC++\0");
-    let target = program.target();
-    let mut registers = frames[0].registers().general.into_iter().flatten().map(Addr);
-    let object = registers.find_map(|at| {
-        [at + HEADER, at].into_iter().find(|&object| target.u64(object - HEADER) == Ok(GNU_CXX))
-    });
+fn uncaught(program: &Program, frame: &Frame) -> String {
+    let object = cxx::thrown(program.target(), frame);
     let class = object.and_then(|object| program.dynamic_class(object));
-    Some(match class {
+    match class {
         Some(class) => format!("uncaught exception of type {}", printable_lines(class)),
         None => "uncaught exception".into(),
-    })
+    }
 }

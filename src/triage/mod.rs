@@ -17,6 +17,7 @@ mod activity;
 mod backtrace;
 mod cause;
 mod clues;
+mod driver;
 mod facts;
 mod message;
 mod names;
@@ -32,15 +33,16 @@ use self::activity::Activity;
 pub use self::activity::{PassName, Task};
 use self::cause::Cause;
 use self::clues::Recogniser;
+pub use self::driver::Driver;
 use self::facts::Diagnostic;
 pub use self::facts::Facts;
 pub use self::report::{CrashReport, ThreadReport};
 use self::suspects::Suspects;
 use crate::debuginfo::{Frame, Stack, StackEnd};
 use crate::discover::looks_freed;
-use crate::ir::{Operation, Pass, Snapshot};
+use crate::ir::{Location, Operation, Pass, Snapshot};
 use crate::layout::symbols;
-use crate::target::{Arch, Target, Thread};
+use crate::target::Thread;
 
 /// What every thread was doing.
 pub struct Triage<'c> {
@@ -97,7 +99,7 @@ impl<'c> Triage<'c> {
             let frames = &stack.frames[handlers..];
             let is_waiting = own_cause.as_ref().is_none_or(|cause| !cause.is_own)
                 && own_diagnostic.is_none()
-                && is_in_system_call(target, &frames[0]);
+                && program.is_in_system_call(frames[0].pc);
             let mut clues = recogniser.examine(frames, stack.end == StackEnd::Outermost);
             let mut activity = Activity::of(snapshot, &clues);
             if let Some(facts) = facts.filter(|_| is_blamed(thread)) {
@@ -156,6 +158,16 @@ impl<'c> Triage<'c> {
     /// The pass that the culprit was running.
     pub fn pass(&self) -> Option<Pass<'c>> {
         self.culprit()?.activity.pass()
+    }
+
+    pub fn snapshot(&self) -> &'c Snapshot {
+        self.snapshot
+    }
+
+    /// That of the op to blame, even if it is unfinished.
+    pub fn location(&self) -> Option<Location<'c>> {
+        let unfinished = self.culprit()?.suspects.unfinished;
+        self.op().map(Operation::location).or(unfinished.map(|op| op.location))
     }
 
     pub fn task(&self) -> Option<Task> {
@@ -225,15 +237,4 @@ fn inherit_passes(threads: &mut [ThreadState]) {
             state.activity.inherit(pass, task.filter(|&task| task == Task::VerifyingAfterPass));
         }
     }
-}
-
-fn is_in_system_call(target: &dyn Target, frame: &Frame) -> bool {
-    let instruction: &[u8] = match target.arch() {
-        Arch::X86_64 => &[0x0f, 0x05],
-        Arch::AArch64 => &[0x01, 0, 0, 0xd4],
-    };
-    // A call that is to be restarted has its pc wound back.
-    [frame.pc - instruction.len() as u64, frame.pc]
-        .into_iter()
-        .any(|at| target.bytes(at, instruction.len()).is_ok_and(|code| code == instruction))
 }

@@ -77,9 +77,8 @@ fn excerpt(mut line: Vec<u8>, column: u32) -> Option<(String, Option<usize>)> {
 impl Triage<'_> {
     /// The line of the error, or else of the op.
     pub(super) fn source_line(&self, directory: &Path) -> Option<SourceLine> {
-        let unfinished = self.culprit()?.suspects.unfinished.map(|op| op.location);
         let reported = self.diagnostic.as_ref().and_then(|it| it.location);
-        let locations = [reported, self.op().map(|op| op.location()), unfinished];
+        let locations = [reported, self.location()];
         locations.into_iter().flatten().find_map(|location| SourceLine::of(location, directory))
     }
 

@@ -10,6 +10,7 @@ use super::source::{Build, SourceLine};
 use super::summary::certainty;
 use crate::escape::shell_words;
 use crate::print::{Page, Report};
+use crate::runtime::cxx;
 
 const LABEL: usize = 11;
 const WIDTH: usize = 400;
@@ -126,8 +127,15 @@ impl ThreadReport {
             name(row).is_some_and(|name| PLUMBING.iter().any(|it| name.starts_with(it)))
         };
         let (mut last, mut variables) = (0, Vec::new());
-        let telling = self.frames.iter().filter(|row| row.number == 0 || !is_plumbing(row));
-        for row in telling.take(limit) {
+        let is_standard = |row: &Row| name(row).is_some_and(|name| cxx::is_standard(&name));
+        // Of the standard library, only what the program called; if inlined, only where it faulted.
+        let is_telling = |&(index, row): &(usize, &Row)| {
+            let is_inner = || self.frames.get(index + 1).is_some_and(is_standard);
+            let is_detail = is_standard(row) && (row.inlined && row.number > 0 || is_inner());
+            let is_fault = row.number == 0 && !row.inlined;
+            is_fault || !is_detail && (row.number == 0 || !is_plumbing(row))
+        };
+        for (_, row) in self.frames.iter().enumerate().filter(is_telling).take(limit) {
             writeln!(f, "  {row}")?;
             last = row.number;
             // A handle that is passed down is shown once.

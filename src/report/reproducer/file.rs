@@ -10,7 +10,9 @@ use crate::ir::{Entity, Operation};
 use crate::print::{Fidelity, Remarks, Renderer};
 
 /// The first release whose reproducers name the op that the pipeline starts from.
-const ANCHORED_SINCE: u32 = 16;
+pub(super) const ANCHORED_SINCE: u32 = 16;
+/// Before this release, `mlir-opt` runs a reproducer's pipeline without being asked to.
+const FLAG_SINCE: u32 = 17;
 
 /// What a pass manager is to do.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -78,13 +80,18 @@ impl ReproducerFile {
         // Memory takes every write.
         let _ = write_comments(&mut text, &self.comments, &self.flags)
             .and_then(|()| text.write_all(ir.as_bytes()))
-            .and_then(|()| write_metadata(&mut text, blobs, run, self.release));
+            .and_then(|()| write_metadata(&mut text, blobs, Some(run), self.release));
         String::from_utf8_lossy(&text).into_owned()
     }
 }
 
 pub(super) fn release(root: Operation) -> u32 {
     root.context().layouts().llvm
+}
+
+/// Whether that release's `mlir-opt` takes `--run-reproducer`.
+pub(super) fn runs_on_request(release: u32) -> bool {
+    release >= FLAG_SINCE
 }
 
 pub(super) fn write_comments(
@@ -103,9 +110,13 @@ pub(super) fn write_comments(
 pub(super) fn write_metadata(
     out: &mut dyn Write,
     blobs: impl IntoIterator<Item = impl Borrow<Blob>>,
-    run: &PassRun,
+    run: Option<&PassRun>,
     release: u32,
 ) -> io::Result<Fidelity> {
+    let mut blobs = blobs.into_iter().peekable();
+    if blobs.peek().is_none() && run.is_none() {
+        return Ok(Fidelity::Exact);
+    }
     writeln!(out, "\n{{-#")?;
     let (mut fidelity, mut any) = (Fidelity::Exact, false);
     for blob in blobs {
@@ -114,9 +125,11 @@ pub(super) fn write_metadata(
         (fidelity, any) = (fidelity.max(blob.borrow().fidelity), true);
     }
     if any {
-        writeln!(out, "\n  }},")?;
+        writeln!(out, "\n  }}{}", if run.is_some() { "," } else { "" })?;
     }
-    let PassRun { pipeline, verify_each, disable_threading } = run;
+    let Some(PassRun { pipeline, verify_each, disable_threading }) = run else {
+        return writeln!(out, "#-}}").map(|()| fidelity);
+    };
     let pipeline = if release < ANCHORED_SINCE { pipeline.body() } else { pipeline.to_string() };
     let pipeline = printable(pipeline.replace('\\', r"\\").replace('"', r"\22"));
     writeln!(out, "  external_resources: {{\n    mlir_reproducer: {{")?;

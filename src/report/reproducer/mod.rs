@@ -1,77 +1,126 @@
-//! The IR and the running pass, in the format of MLIR's own crash reproducers.
+//! Reproducers, in the format of MLIR's own.
+//!
+//! By the time of a crash the pass has changed the IR, which then often runs clean or does not
+//! parse. So a [`Reproducer`] takes the best IR that one instant offers: the copy that crash
+//! recovery keeps, or else the input file, and only then the IR as it stood. A [`ReproducerFile`]
+//! is for a caller that has the right IR already.
 
 #![allow(dead_code)]
 
+mod command;
 mod file;
+mod input;
 mod needs;
 mod pipeline;
+mod scene;
 
 use std::io::{self, Write};
+use std::path::Path;
 
+use self::command::CommandLine;
 pub use self::file::{PassRun, ReproducerFile};
+use self::input::{Input, Whereabouts};
 pub use self::needs::Blob;
 use self::needs::Needs;
 pub use self::pipeline::{Element, Pipeline};
+use self::scene::Scene;
+use crate::discover::{Root, RootKind};
 use crate::ir::{Entity, Operation};
 use crate::print::{Fidelity, Remarks, Renderer};
-use crate::triage::{PassName, Triage};
+use crate::triage::{Task, Triage};
 
 pub struct Reproducer<'c> {
-    root: Operation<'c>,
     renderer: &'c Renderer,
-    needs: Needs<'c>,
+    body: Body<'c>,
     comments: Vec<String>,
-    remarks: Remarks,
-    run: PassRun,
-    /// The pass, nested from the root down to the op that it ran on.
+    /// `None` if the flags say it all.
+    run: Option<PassRun>,
+    release: u32,
+    /// The passes in the file, nested from the root. Empty if the file has none.
     pub pipeline: String,
-    /// What `mlir-opt` needs besides the file.
+    /// What the tool needs besides the file.
     pub flags: Vec<String>,
-    /// What the pipeline lacks, and why.
+    /// What keeps it from working, and why.
     pub gap: Option<String>,
 }
 
+enum Body<'c> {
+    Ir {
+        root: Operation<'c>,
+        needs: Needs<'c>,
+        remarks: Remarks,
+    },
+    /// With the line that splits it into inputs of their own, if the tool was told to.
+    Text {
+        text: Vec<u8>,
+        marker: Option<Vec<u8>>,
+    },
+}
+
 impl<'c> Reproducer<'c> {
-    pub fn new(triage: &Triage<'c>, root: Operation<'c>, renderer: &'c Renderer) -> Self {
-        let pass = triage.pass().filter(|pass| pass.operation().ancestors().last() == Some(root));
-        let (element, gap) = match pass.map(|pass| PassName::full(pass, renderer)) {
-            Some(PassName { pipeline: Some(pipeline), .. }) => (pipeline, None),
-            Some(PassName { argument: Some(argument), .. }) => {
-                let gap =
-                    format!("the options of {argument} are left out: only its code knows them");
-                (argument, Some(gap))
-            }
-            Some(name) => {
-                let gap = format!(
-                    "no flag is known for the pass {}; add it to the pipeline",
-                    name.label()
-                );
-                (String::new(), Some(gap))
-            }
-            None => (
-                String::new(),
-                Some("no pass was running on this IR, so the pipeline is empty".into()),
-            ),
-        };
-        let anchor = pass.map_or(root, |pass| pass.operation());
-        let elements = Some(element).filter(|it| !it.is_empty()).map(Element::Pass);
-        let pipeline = Pipeline::around(anchor, elements.into_iter().collect());
-        let run = PassRun { pipeline, verify_each: true, disable_threading: false };
-        let mut comments = triage.headlines(renderer);
-        if pass.is_some() {
-            let remark = "this is the IR as it stood; the pass may already have changed it";
-            comments.push(format!("irdump: {remark}"));
+    /// The best there is, or that of the `chosen` root. `core` is the core's path, if there is one.
+    /// `None` if there is neither a root nor an input.
+    pub fn new(
+        triage: &Triage<'c>,
+        renderer: &'c Renderer,
+        all: &[Root<'c>],
+        chosen: Option<Operation<'c>>,
+        core: Option<&Path>,
+    ) -> Option<Self> {
+        let snapshot = triage.snapshot();
+        let command = CommandLine::parse(&snapshot.target().process().command_line);
+        let scene = Scene { triage, renderer, command, driver: triage.driver() };
+        if let Some(root) = chosen {
+            return Some(scene.recovered(root).unwrap_or_else(|| scene.as_it_stood(root, None)));
         }
-        comments.extend(gap.iter().map(|gap| format!("irdump: {gap}")));
-        let (needs, remarks) = (Needs::of(root), triage.remarks());
-        let (pipeline, flags) = (run.pipeline.to_string(), needs.flags());
-        Self { root, renderer, needs, comments, remarks, run, pipeline, flags, gap }
+        // What a parser has built so far may lie in a region that no op holds yet.
+        let current = triage.current().filter(|_| triage.task() != Some(Task::Parsing));
+        let top = all.iter().find(|root| root.kind == RootKind::TopLevel).or(all.first());
+        let root = current.and_then(|op| op.ancestors().last()).or(top.map(|root| root.op));
+
+        let is_twin = |other: &Operation| {
+            root.is_some_and(|it| it != *other && it.location() == other.location())
+        };
+        let mut twins = all.iter().map(|root| root.op).filter(is_twin);
+        if let Some(recovered) =
+            triage.pass().and_then(|_| twins.find_map(|op| scene.recovered(op)))
+        {
+            return Some(recovered);
+        }
+        let locations = [root.map(Operation::location), triage.location()];
+        let locations: Vec<_> = locations.into_iter().flatten().collect();
+        let whereabouts = Whereabouts { snapshot, core, is_driver: scene.driver.is_some() };
+        // Any other program may have done anything since it read its input.
+        let is_at_work = triage.pass().is_some() || triage.task().is_some();
+        let input = match is_at_work || whereabouts.is_driver {
+            true => Input::find(&scene.command, &locations, &whereabouts).map_err(Some),
+            false => Err(None),
+        };
+        match input {
+            Ok(input) => Some(scene.of_input(input)),
+            Err(why) => Some(scene.as_it_stood(root?, why)),
+        }
     }
 
     pub fn write(&self, out: &mut (dyn Write + Send)) -> io::Result<Fidelity> {
         file::write_comments(out, &self.comments, &self.flags)?;
-        let fidelity = self.renderer.dump(Entity::Operation(self.root), &self.remarks, out)?;
-        let (blobs, release) = (self.needs.blobs(self.renderer), file::release(self.root));
-        Ok(fidelity.max(file::write_metadata(out, blobs, &self.run, release)?))
+        let run = self.run.as_ref();
+        match &self.body {
+            Body::Ir { root, needs, remarks } => {
+                let fidelity =
+                    self.renderer.dump(Entity::Operation(*root), remarks, &mut &mut *out)?;
+                let blobs = needs.blobs(self.renderer);
+                Ok(fidelity.max(file::write_metadata(out, blobs, run, self.release)?))
+            }
+            Body::Text { text, marker } => {
+                let cuts = marker.iter().flat_map(|marker| memchr::memmem::find_iter(text, marker));
+                let mut start = 0;
+                for end in cuts.chain([text.len()]) {
+                    out.write_all(&text[std::mem::replace(&mut start, end)..end])?;
+                    file::write_metadata(out, None::<Blob>, run, self.release)?;
+                }
+                Ok(Fidelity::Exact)
+            }
+        }
     }
 }

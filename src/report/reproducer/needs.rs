@@ -2,15 +2,12 @@
 
 use rustc_hash::FxHashSet;
 
-use super::file::release;
+use super::file::{release, runs_on_request};
 use crate::escape::printable;
 use crate::ir::{AttrTypeWalker, AttributeKind, Entity, Operation, Region, Resource};
 use crate::layout::Builtin;
 use crate::print::{Fidelity, Renderer};
 use crate::sandbox::OpForm;
-
-/// Before this release, `mlir-opt` runs a reproducer's pipeline without being asked to.
-const FLAG_SINCE: u32 = 17;
 
 /// One resource.
 #[derive(Clone)]
@@ -63,7 +60,7 @@ impl<'c> Needs<'c> {
     /// What `mlir-opt` needs in order to run a reproducer of this root.
     pub fn flags(&self) -> Vec<String> {
         let flags = [
-            ("--run-reproducer", runs_on_request(self.root)),
+            ("--run-reproducer", runs_on_request(release(self.root))),
             ("--no-implicit-module", self.root.name().bytes != b"builtin.module"),
             ("--allow-unregistered-dialect", self.unregistered_dialects),
         ];
@@ -128,11 +125,6 @@ impl<'c> Needs<'c> {
         });
         blobs
     }
-}
-
-/// Whether the tool that holds `op` takes `--run-reproducer`.
-pub(super) fn runs_on_request(op: Operation) -> bool {
-    release(op) >= FLAG_SINCE
 }
 
 /// The attributes, types and locations that `op` and its blocks' arguments hold directly.

@@ -44,6 +44,13 @@ impl Pipeline {
         passes.collect()
     }
 
+    /// The class of a pass that has no flag, and so cannot be asked for.
+    pub fn unnamed_pass(&self) -> Option<&str> {
+        self.passes()
+            .into_iter()
+            .find_map(|text| text.strip_prefix("unknown<")?.split('{').next()?.strip_suffix('>'))
+    }
+
     /// Keeps the passes that `keep` accepts, in order, and the nesting that they need.
     pub fn retain(&mut self, keep: &mut dyn FnMut(&str) -> bool) {
         self.elements.retain_mut(|element| match element {

@@ -1,0 +1,105 @@
+//! The file that the process read its IR from, if it is still as it was.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use super::command::CommandLine;
+use crate::discover::holds_text;
+use crate::escape::printable_path;
+use crate::ir::{Location, Snapshot};
+use crate::target::under;
+
+/// How MLIR's bytecode starts.
+const BYTECODE: &[u8] = b"ML\xefR";
+
+pub struct Input {
+    /// As the command line has it.
+    pub name: PathBuf,
+    pub text: Vec<u8>,
+}
+
+/// What is known of the place and the time of the process.
+pub struct Whereabouts<'a> {
+    pub snapshot: &'a Snapshot,
+    pub core: Option<&'a Path>,
+    /// Whether the program is one of MLIR's own drivers, which take one input and keep its text.
+    pub is_driver: bool,
+}
+
+impl Input {
+    /// `locations` are those of the IR. The error says why there is none, for a remark.
+    pub fn find(
+        command: &CommandLine,
+        locations: &[Location],
+        whereabouts: &Whereabouts,
+    ) -> Result<Self, String> {
+        let is_cited = |path: &&Path| {
+            let mut files =
+                locations.iter().filter_map(|it| it.position()?.filename.as_string().ok());
+            // Locations name the sources of other languages too.
+            path.extension().is_some_and(|extension| extension.as_bytes().ends_with(b"ir"))
+                && files.any(|file| OsStr::from_bytes(&file) == *path)
+        };
+        let name = (command.paths().find(is_cited))
+            .or_else(|| command.paths().next_back().filter(|_| whereabouts.is_driver))
+            .filter(|&path| path != Path::new("-"))
+            .ok_or("the command line names no MLIR file")?;
+        let mut why = "is not there";
+        for path in whereabouts.places(name).into_iter().filter(|path| path.is_file()) {
+            match whereabouts.read(name, &path) {
+                Ok(text) => return Ok(Self { name: name.into(), text }),
+                Err(reason) => why = reason,
+            }
+        }
+        Err(format!("the input {} {why}", printable_path(name)))
+    }
+}
+
+impl Whereabouts<'_> {
+    /// A core does not record the working directory, but the kernel writes it there.
+    fn places(&self, name: &Path) -> Vec<PathBuf> {
+        let target = self.snapshot.target();
+        let rooted = |path: &Path| target.root().map_or(path.into(), |root| under(root, path));
+        if name.is_absolute() {
+            return vec![rooted(name), name.into()];
+        }
+        let directory = match self.core {
+            Some(core) => core.parent().map(PathBuf::from),
+            None => target.process().pid.map(|pid| format!("/proc/{pid}/cwd").into()),
+        };
+        let others = [directory.map(|directory| directory.join(name)), Some(name.into())];
+        self.mapped(name).map(rooted).into_iter().chain(others.into_iter().flatten()).collect()
+    }
+
+    /// LLVM maps a large input, and reads a small one.
+    fn mapped(&self, name: &Path) -> Option<&Path> {
+        let files = self.snapshot.target().mappings().iter().filter_map(|it| it.file.as_ref());
+        files.map(|(path, _)| path.as_path()).find(|path| path.file_name() == name.file_name())
+    }
+
+    fn read(&self, name: &Path, path: &Path) -> Result<Vec<u8>, &'static str> {
+        const CHANGED: &str = "has changed since";
+        let modified = |path: &Path| path.metadata().and_then(|it| it.modified()).ok();
+        let stopped = match self.core {
+            Some(core) => modified(core),
+            // A process's directory is no older than the process.
+            None => (self.snapshot.target().process().pid)
+                .and_then(|pid| modified(format!("/proc/{pid}").as_ref())),
+        };
+        if modified(path).is_none_or(|time| time > stopped.unwrap_or_else(SystemTime::now)) {
+            return Err(CHANGED);
+        }
+        let text = std::fs::read(path).map_err(|_| "cannot be read")?;
+        if text.starts_with(BYTECODE) {
+            return Err("is bytecode");
+        }
+        // A copied core is younger than it should be, and a relative name may be another file's.
+        let is_sure = self.mapped(name).is_some() || name.is_absolute() && !self.is_driver;
+        match is_sure || holds_text(self.snapshot.target(), &text) {
+            true => Ok(text),
+            false => Err(CHANGED),
+        }
+    }
+}
