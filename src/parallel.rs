@@ -4,7 +4,7 @@
 //! takes one. So every thread here starts with all signals blocked.
 
 use std::num::NonZero;
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 use std::thread;
 
 use nix::sys::signal::{SigSet, SigmaskHow};
@@ -14,17 +14,31 @@ const STACK_BYTES: usize = 64 << 20;
 
 /// Runs `work` on the shared pool, so that the rayon calls inside it use that pool.
 pub fn install<R: Send>(work: impl FnOnce() -> R + Send) -> R {
-    static POOL: LazyLock<Option<rayon::ThreadPool>> = LazyLock::new(|| {
+    static POOLS: OnceLock<Box<Pool>> = OnceLock::new();
+    let pid = std::process::id();
+    let new = || Box::new(Pool { pid, threads: OnceLock::new(), of_child: OnceLock::new() });
+    let mut pool = POOLS.get_or_init(new);
+    while pool.pid != pid {
+        pool = pool.of_child.get_or_init(new);
+    }
+    let threads = pool.threads.get_or_init(|| {
         let builder = || rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES);
         with_signals_blocked(|| builder().build())
             // Where no thread can be started, the caller is the whole pool.
             .or_else(|_| builder().num_threads(1).use_current_thread().build())
             .ok()
     });
-    match &*POOL {
-        Some(pool) => pool.install(work),
+    match threads {
+        Some(threads) => threads.install(work),
         None => work(),
     }
+}
+
+/// A forked child, as of Python's `multiprocessing`, inherits its parent's pool without the threads.
+struct Pool {
+    pid: u32,
+    threads: OnceLock<Option<rayon::ThreadPool>>,
+    of_child: OnceLock<Box<Self>>,
 }
 
 /// Runs `work` on this thread and on new ones, at most `limit` in all and one to a core.

@@ -1,9 +1,15 @@
-//! Writes the files that the user names with `-o`.
+//! Writes the files that the user names, and leaves no other behind, however irdump ends.
 
-use std::fs::{File, Permissions};
+use std::fs::{File, OpenOptions, Permissions};
 use std::io;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::path::Path;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+use nix::fcntl::{AT_FDCWD, AtFlags};
+use nix::unistd::linkat;
 
 /// Anyone may read it, as far as the umask allows.
 pub const SHARED: u32 = 0o666;
@@ -21,13 +27,92 @@ pub fn save<E: From<io::Error>>(
         return write(&File::create(path)?);
     }
     let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-    let draft = (tempfile::Builder::new().prefix(".irdump-"))
-        .permissions(Permissions::from_mode(mode))
-        .tempfile_in(path.parent().unwrap_or(&path))?;
-    write(draft.as_file())?;
-    draft.as_file().sync_all()?;
+    let dir = path.parent().unwrap_or(&path);
+    let mut names = tempfile::Builder::new();
+    names.prefix(".irdump-").permissions(Permissions::from_mode(mode));
+    let write = |file: &File| write(file).and_then(|()| Ok(file.sync_all()?));
+    let mut options = OpenOptions::new();
+    let (draft, _janitor) =
+        match options.write(true).mode(mode).custom_flags(libc::O_TMPFILE).open(dir) {
+            // It has no name until it is whole.
+            Ok(file) => {
+                write(&file)?;
+                let whole = PathBuf::from(format!("/proc/self/fd/{}", file.as_raw_fd()));
+                let link = |name: &Path| {
+                    Ok(linkat(AT_FDCWD, &whole, AT_FDCWD, name, AtFlags::AT_SYMLINK_FOLLOW)?)
+                };
+                (names.make_in(dir, link)?.into_temp_path(), None)
+            }
+            // NFS has no such files.
+            Err(_) => {
+                let draft = names.tempfile_in(dir)?;
+                let janitor = Janitor::of(draft.path());
+                write(draft.as_file())?;
+                (draft.into_temp_path(), Some(janitor))
+            }
+        };
     draft.persist(&path).map_err(io::Error::from)?;
     Ok(())
+}
+
+/// A temporary directory, for files that need names.
+pub struct Scratch {
+    path: PathBuf,
+    janitor: Janitor,
+}
+
+impl Scratch {
+    pub fn new() -> io::Result<Self> {
+        let path = tempfile::Builder::new().prefix("irdump-").tempdir()?.keep();
+        Ok(Self { janitor: Janitor::of(&path), path })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        if self.janitor.is_ours() {
+            let _ = std::fs::remove_dir_all(&self.path);
+        }
+    }
+}
+
+/// A shell that sees its input close if we end without running destructors, as on a signal, and
+/// then removes a path. A handler would not do: the signals are the debugger's or Python's.
+struct Janitor {
+    shell: Option<Child>,
+    owner: u32,
+}
+
+impl Janitor {
+    fn of(path: &Path) -> Self {
+        let shell = Command::new("sh")
+            .args(["-c", r#"read -r line; rm -rf -- "$0""#])
+            .arg(path)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .process_group(0)
+            .spawn();
+        Self { shell: shell.ok(), owner: std::process::id() }
+    }
+
+    /// A forked copy of us leaves the files to its parent.
+    fn is_ours(&self) -> bool {
+        self.owner == std::process::id()
+    }
+}
+
+impl Drop for Janitor {
+    fn drop(&mut self) {
+        if let Some(mut shell) = self.shell.take().filter(|_| self.is_ours()) {
+            let _ = shell.kill();
+            let _ = shell.wait();
+        }
+    }
 }
 
 /// Whether both exist and are one file, under whatever names.

@@ -3,6 +3,7 @@
 import functools
 import os
 import resource
+import shlex
 import shutil
 import subprocess
 import tempfile
@@ -12,8 +13,10 @@ from typing import IO
 
 from . import Error
 from .fixtures import fixture
+from .toolchains import SYSTEM_PREFIX
 
 MAX_GCORE = 12 << 30
+MINIDUMP_STYLES = ("full", "modified-memory", "stack")
 
 
 class NoCore(Error):
@@ -27,6 +30,7 @@ def make_core(
     env: Mapping[str, str] | None = None,
     at_op_stats: bool = False,
     gcore: bool = False,
+    minidump: str | None = None,
     output: IO[bytes] | None = None,
 ) -> None:
     """Runs `command`, which must die of a signal, and leaves its core at `core`.
@@ -34,6 +38,7 @@ def make_core(
     The kernel writes cores to the working directory, so the command runs in one of
     its own, and arguments that name files are made absolute. `env` is added to its
     environment. `at_op_stats` aborts a stock `*-opt` after the passes in `command`.
+    With `minidump`, lldb writes one of that style at the first signal.
     `output` takes both stdout and stderr.
     """
     words = [os.path.abspath(word) if os.path.isfile(word) else str(word) for word in command]
@@ -42,9 +47,12 @@ def make_core(
     if at_op_stats:
         words.append("--print-op-stats")
         variables["LD_PRELOAD"] = _preload()
-    words = ["env", *(f"{name}={value}" for name, value in variables.items()), *words]
+    settings = [f"{name}={value}" for name, value in variables.items()]
+    words = words if minidump else ["env", *settings, *words]
 
-    if gcore or os.environ.get("IRDUMP_GCORE") or not _kernel_writes_cores():
+    if minidump:
+        words, limits = _under_lldb(words, settings, minidump), "ulimit -c 0"
+    elif gcore or os.environ.get("IRDUMP_GCORE") or not _kernel_writes_cores():
         if not shutil.which("gdb"):
             raise Error("this kernel does not write cores to the working directory: install gdb")
         script = str(Path(__file__).with_name("gcore.gdb"))
@@ -64,6 +72,15 @@ def make_core(
         dumped.replace(core)
 
 
+def _under_lldb(words: list[str], variables: list[str], style: str) -> list[str]:
+    setup = ["target.disable-aslr false", "target.preload-symbols false"]
+    setup += ["symbols.enable-external-lookup false", f"target.env-vars {shlex.join(variables)}"]
+    lldb = [str(SYSTEM_PREFIX / "bin/lldb"), "--no-lldbinit", "--batch", "--source-quietly"]
+    lldb += [word for setting in setup for word in ("-O", f"settings set {setting}")]
+    save = f"process save-core --style {style} core"
+    return [*lldb, "-o", "run", "-k", save, "-k", "process kill", "--", *words]
+
+
 @functools.cache
 def _preload() -> str:
     return str(fixture("abort-at-op-stats"))
@@ -81,4 +98,5 @@ def _is_core(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         header = file.read(18)
-    return header.startswith(b"\x7fELF") and header.endswith(b"\x04\x00")  # ET_CORE
+    is_elf_core = header.startswith(b"\x7fELF") and header.endswith(b"\x04\x00")  # ET_CORE
+    return is_elf_core or header.startswith(b"MDMP")

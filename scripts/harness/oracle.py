@@ -42,6 +42,8 @@ class Specimen:
     tool: Path
     is_driver: bool
     directory: Path
+    #: The style of the minidump that lldb writes in place of a core.
+    minidump: str | None = None
 
     @property
     def core(self) -> Path:
@@ -49,7 +51,7 @@ class Specimen:
 
     def prepare(self) -> str | None:
         """Makes the core. Returns the tool's complaint if it rejects the file."""
-        inputs = f"{self.source} {self.tool} {self.tool.stat().st_mtime}".encode()
+        inputs = f"{self.source} {self.tool} {self.tool.stat().st_mtime} {self.minidump}".encode()
         stamp = self.directory / hashlib.sha256(inputs + self.source.read_bytes()).hexdigest()
         log = self.directory / "log"
         if not stamp.exists():
@@ -76,7 +78,13 @@ class Specimen:
         command = driver if self.is_driver else self._opt()
         with log.open("wb") as output:
             try:
-                make_core(self.core, command, at_op_stats=not self.is_driver, output=output)
+                make_core(
+                    self.core,
+                    command,
+                    at_op_stats=not self.is_driver,
+                    minidump=self.minidump,
+                    output=output,
+                )
             except NoCore as error:
                 output.write(str(error).encode())
                 return

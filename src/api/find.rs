@@ -42,6 +42,11 @@ impl Stop {
             Roots::All => true,
             Roots::Nth(number) => *index == number,
         };
+        let is_left_out = |root: &Root| root.is_pattern_set() && !root.is_shown(&roots);
+        if matches!(which, Roots::Main) && roots.iter().any(is_left_out) {
+            let what = "modules of PDL patterns are taken for MLIR's own, and left out; ";
+            self.warn(message![what, Term::All]);
+        }
         let chosen = roots.iter().enumerate().filter(is_chosen);
         let chosen: Vec<_> = chosen.map(|(_, root)| Operation::new(self, root.op)).collect();
         match which {

@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::{Cause, Error, ErrorKind, Result, Warning};
-use crate::debuginfo::{DebugFiles, DebugOptions, Debuginfod};
+use crate::debuginfo::{DebugFiles, DebugOptions};
 use crate::escape::printable_path;
 use crate::layout::Catalog;
 use crate::message::{Message, Term, message};
 use crate::progress::{Observer, Progress};
-use crate::target::{Search, Target};
+use crate::target::{Debuginfod, Search, Target};
 
 /// Where a process's files are, what may be done to read it, and whom to tell.
 ///
@@ -48,10 +48,11 @@ impl OpenOptions {
         let for_system = std::env::var_os("IRDUMP_DEBUGINFOD").is_some_and(|value| value == "all");
         let debug = DebugOptions {
             cache_dir: path("IRDUMP_CACHE_DIR").or_else(|| Some(caches()?.join("irdump"))),
-            debuginfod: urls.map(|urls| Debuginfod { urls, for_system }),
+            debuginfod: urls.map(|urls| Debuginfod::new(urls, for_system)),
             ..DebugOptions::default()
         };
-        Self { debug, ..Self::default() }
+        let search = Search { debuginfod: debug.debuginfod.clone(), ..Search::default() };
+        Self { search, debug, ..Self::default() }
     }
 
     /// Names the executable, if it has moved.
@@ -111,7 +112,9 @@ impl OpenOptions {
     }
 
     pub(crate) fn catalog(&self) -> Result<Catalog> {
-        Catalog::with_files(&self.layouts).map_err(Cause::public)
+        let catalog = Catalog::with_files(&self.layouts).map_err(Cause::public)?;
+        catalog.warnings().for_each(|warning| self.warn(warning.into()));
+        Ok(catalog)
     }
 
     /// A new store of parsed files, for `target` or for any that has this machine's `/`.

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::args::Options;
+use super::args::{Options, or_standard};
 use super::{Error, Output};
 use crate::Tensor;
 use crate::escape::printable_path;
@@ -31,7 +31,7 @@ pub fn run(
     out: &mut Output,
 ) -> Result<Fidelity, Error> {
     let [what] = names else { return Err(Error::usage("name one constant")) };
-    if core.as_deref().is_some_and(|core| is_same_file(core, output)) {
+    if core.clone().is_some_and(|core| is_same_file(&or_standard(core, "/dev/stdin"), output)) {
         return Err(Error::usage("-o names the core itself"));
     }
     options.with_stop(core, |stop| {

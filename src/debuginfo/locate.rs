@@ -5,7 +5,6 @@ use std::ffi::OsStr;
 use std::fmt;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -15,7 +14,7 @@ use super::lock;
 use crate::escape::{hex, printable_path};
 use crate::message::{Message, Term, message};
 use crate::progress::Observer;
-use crate::target::{DEBUG_ROOT, build_id_path, package_path, under};
+use crate::target::{Artifact, DEBUG_ROOT, Debuginfod, build_id_path, package_path, under};
 
 /// How long debuginfod is not asked again for a file that it lacked.
 const RETRY_AFTER: Duration = Duration::from_secs(600);
@@ -57,15 +56,6 @@ impl fmt::Display for DebugSource {
 pub struct Settings {
     pub options: DebugOptions,
     pub cache: Cache,
-}
-
-/// The servers that the user has set up.
-#[derive(Clone, Debug)]
-pub struct Debuginfod {
-    pub urls: String,
-    /// Whether to ask about the distribution's own files. Some distributions set
-    /// `DEBUGINFOD_URLS` for everyone, and a process maps gigabytes' worth of them.
-    pub for_system: bool,
 }
 
 /// Finds the files that belong to one module, and remembers what was amiss.
@@ -247,41 +237,15 @@ impl Locator {
         if cache.age(&miss).is_some_and(|age| age < RETRY_AFTER) {
             return None;
         }
-        let clients = [("debuginfod-find", "debuginfo"), ("llvm-debuginfod-find", "--debuginfo")];
-        let answer = clients.into_iter().find_map(|(client, what)| {
-            let mut command = Command::new(installed(client)?);
-            command.args([what, &hex(id)]).env("DEBUGINFOD_URLS", &server.urls);
-
-            // Only the output counts: inside gdb, the exit status may go to gdb's own `wait`.
-            let mut child = command
-                .stdin(Stdio::null())
-                .stdout(Stdio::piped())
-                .stderr(Stdio::null())
-                .spawn()
-                .ok()?;
-            let answer = child.stdout.take().map(std::io::read_to_string);
-            let _ = child.wait();
-            answer?.ok()
-        });
-        let Some(answer) = answer else {
-            self.warn("DEBUGINFOD_URLS is set, but neither debuginfod-find nor llvm-debuginfod-find is installed");
-            return None;
-        };
-        let found = self.with_id(vec![answer.trim_end_matches('\n').into()], id);
-        if found.is_none() {
-            cache.store(&miss, &[]);
+        let path = server.download(Artifact::DebugInfo, id);
+        match (&path, server.failure()) {
+            // It is the same for every module, so it names none.
+            (None, Some(why)) => _ = lock(&self.warnings).insert(why.into()),
+            (None, None) => cache.store(&miss, &[]),
+            (Some(_), _) => {}
         }
-        found
+        self.with_id(vec![path?], id)
     }
-}
-
-/// `program` on the `PATH`, or else under the name that Debian gives it, `program-22`.
-fn installed(program: &str) -> Option<PathBuf> {
-    let dirs: Vec<_> = std::env::split_paths(&std::env::var_os("PATH")?).collect();
-    let versioned = (14..40).rev().map(|version| format!("{program}-{version}"));
-    std::iter::once(program.to_owned())
-        .chain(versioned)
-        .find_map(|name| dirs.iter().map(|dir| dir.join(&name)).find(|path| path.is_file()))
 }
 
 pub fn has_dwarf(elf: &Elf) -> bool {

@@ -38,7 +38,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use binary::{DebugFiles, classes_of_file};
 pub use copies::copy_relocations;
 pub use lines::SourceFrame;
-pub use locate::{DebugOptions, Debuginfod};
+pub use locate::DebugOptions;
 pub use program::{Global, Program};
 pub use symbols::{Symbol, demangle};
 pub use types::{Kind, Type};

@@ -1,19 +1,36 @@
 //! Tells live ops from the remains of freed ones.
 //!
 //! Destroying an op empties its regions and unlinks its operands, whatever the allocator.
-//! glibc's `malloc` also says whether the op's chunk is in use.
+//! glibc's `malloc` and AddressSanitizer's also say whether the op's chunk is in use.
 
 use std::ops::Range;
 
 use crate::ir::{Operation, Type};
+use crate::runtime::asan;
 use crate::runtime::glibc::chunk_in_use;
+
+/// Whether something shows that `op` is alive. Destroying an op that has no blocks, operands or
+/// uses changes nothing in it, and jemalloc, tcmalloc and mimalloc may leave no trace either.
+pub fn is_known_alive(op: Operation) -> bool {
+    let is_linked = || {
+        op.operands().into_iter().flatten().flatten().any(|operand| operand.is_linked())
+            || op.results().into_iter().flatten().any(|result| result.uses().next().is_some())
+    };
+    let Range { start, end } = op.allocation();
+    let asan_holds_it =
+        || asan::chunk_in_use(op.context().target(), start).is_some_and(|size| size >= end - start);
+    !looks_freed(op) && (uses_glibc(op) || owns_a_block(op) || is_linked() || asan_holds_it())
+}
+
+fn owns_a_block(op: Operation) -> bool {
+    op.regions().into_iter().flatten().any(|region| {
+        region.blocks().flatten().any(|block| block.parent().is_ok_and(|at| at == Some(region)))
+    })
+}
 
 /// Whether `op` shows signs of having been destroyed. An op in a block never does.
 pub fn looks_freed(op: Operation) -> bool {
-    let owns_a_block = op.regions().into_iter().flatten().any(|region| {
-        region.blocks().flatten().any(|block| block.parent().is_ok_and(|at| at == Some(region)))
-    });
-    if op.block().is_some() || owns_a_block {
+    if op.block().is_some() || owns_a_block(op) {
         return false;
     }
     let results_hold = op.results().is_ok_and(|mut results| {

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use serde::Serialize;
 
-use super::heap::looks_freed;
+use super::heap::is_known_alive;
 use super::scan::Pattern;
 use crate::escape::printable_path;
 use crate::ir::{Operation, Region, Snapshot};
@@ -31,9 +31,15 @@ pub struct Root<'c> {
 }
 
 impl Root<'_> {
-    /// Whether it is printed without being asked for, among `all`.
+    /// Whether it is taken for a pattern set's module, which memory cannot prove.
+    pub fn is_pattern_set(&self) -> bool {
+        self.kind == RootKind::Internal && is_patterns(self.op)
+    }
+
+    /// Whether it is printed without being asked for, among `all` in their order.
     pub fn is_shown(&self, all: &[Self]) -> bool {
-        let most_wanted = all.iter().map(|root| root.kind).min();
+        // After the current one they are sorted by kind.
+        let most_wanted = all.iter().take(2).map(|root| root.kind).min();
         self.is_current || self.kind != RootKind::Internal && Some(self.kind) == most_wanted
     }
 }
@@ -112,13 +118,15 @@ pub fn find_roots<'c>(
 
 fn parentless(snapshot: &Snapshot) -> Vec<Operation<'_>> {
     let mut tried = Vec::new();
-    for pattern in snapshot.operation_layouts().map(|layout| Pattern::of(&layout)) {
+    for pattern in
+        snapshot.operation_layouts().map(|layout| Pattern::of(&layout, snapshot.target().arch()))
+    {
         if !tried.contains(&pattern) {
             tried.push(pattern);
             let mut found = pattern.find(snapshot.target(), snapshot.program().observer());
             found.dedup();
             let ops: Vec<_> = (found.into_iter().filter_map(|addr| snapshot.operation(addr)))
-                .filter(|&op| op.block().is_none() && !looks_freed(op))
+                .filter(|&op| op.block().is_none() && is_known_alive(op))
                 .collect();
             if !ops.is_empty() {
                 return ops;
@@ -141,10 +149,18 @@ fn kind_of(op: Operation) -> RootKind {
     }
 }
 
-/// Whether it is a module of PDL patterns, as pattern sets keep them before or after freezing.
+/// Whether it is a module of PDL patterns such as a pattern set keeps: compiled in from PDLL, or
+/// lowered when the set was frozen. Patterns that were written as IR are the user's own.
 fn is_patterns(op: Operation) -> bool {
+    let is_from_pdll = |pattern: Operation| {
+        let file = pattern.location().position().and_then(|at| at.filename.as_string().ok());
+        file.is_some_and(|file| file.ends_with(b".pdll"))
+    };
     let first = op.regions().into_iter().flatten().flat_map(Region::operations).next();
-    first.is_some_and(|first| matches!(&*first.name().bytes, b"pdl.pattern" | b"pdl_interp.func"))
+    first.is_some_and(|first| match &*first.name().bytes {
+        b"pdl.pattern" => is_from_pdll(first),
+        name => name == b"pdl_interp.func",
+    })
 }
 
 fn why_none(snapshot: &Snapshot) -> NoRoots {

@@ -12,7 +12,7 @@ use crate::layout::{OperationLayout, Slot};
 use crate::parallel;
 use crate::progress::Observer;
 use crate::runtime::glibc;
-use crate::target::{Addr, Mapping, Target};
+use crate::target::{Addr, Arch, Mapping, Target};
 
 /// How much one thread takes at a time.
 const SHARE: u64 = 16 << 20;
@@ -29,16 +29,17 @@ pub struct Pattern {
     counts: [Slot; 3],
     /// How many words cover those.
     words: usize,
+    arch: Arch,
 }
 
 impl Pattern {
-    pub fn of(op: &OperationLayout) -> Self {
+    pub fn of(op: &OperationLayout, arch: Arch) -> Self {
         let word = |offset: u64| offset as usize / 8;
         let nulls = [op.links.prev, op.links.next, op.block.offset()].map(word);
         let pointers = [op.location.offset(), op.name.offset(), op.attrs.offset()].map(word);
         let counts = [op.num_results, op.num_successors, op.num_regions];
         let words = nulls.into_iter().chain(pointers).fold(0, usize::max) + 1;
-        Self { nulls, pointers, counts, words }
+        Self { nulls, pointers, counts, words, arch }
     }
 
     /// The addresses in the heap that match, in order.
@@ -57,7 +58,7 @@ impl Pattern {
         let search = |share: &Range<Addr>| {
             let found = self.search(target, share.clone());
             progress.advance(share.end - share.start);
-            found
+            found.into_iter().map(|op| with_tag(target, op))
         };
         match target.allows_threads() {
             true => parallel::install(|| shares.par_iter().flat_map_iter(search).collect()),
@@ -109,10 +110,22 @@ impl Pattern {
     fn matches(self, op: &[[u8; 8]]) -> bool {
         /// Far above any real count, and below most halves of a pointer.
         const MAX_COUNT: u64 = 1 << 22;
+        let address = |offset: usize| self.arch.untagged(Addr(u64::from_le_bytes(op[offset])));
         self.nulls.iter().all(|&offset| op[offset] == [0; 8])
-            && self.pointers.iter().all(|&offset| may_be_pointer(u64::from_le_bytes(op[offset])))
+            && self.pointers.iter().all(|&offset| may_be_pointer(address(offset).0))
             && self.counts.iter().all(|count| count.get(op.as_flattened()) < MAX_COUNT)
     }
+}
+
+/// The address of an op as the process has it, with its allocator's tag. Its regions and operands
+/// point back to it.
+fn with_tag(target: &dyn Target, op: Addr) -> Addr {
+    /// Room for the largest properties.
+    const WORDS: u64 = 300;
+    let arch = target.arch();
+    let words = (0..WORDS).map_while(|index| target.pointer(op + index * 8).ok());
+    let mut tagged = words.filter(|&word| arch.untagged(word) == op);
+    (arch == Arch::AArch64).then(|| tagged.next()).flatten().unwrap_or(op)
 }
 
 /// A word whose top bit says so. Unlike a comparison, it vectorises on every processor.
@@ -146,8 +159,13 @@ mod tests {
 
     #[test]
     fn finds_the_pattern_at_every_position() {
-        let pattern =
-            Pattern { nulls: [0, 1, 2], pointers: [3, 6, 7], counts: [Slot::ABSENT; 3], words: 8 };
+        let pattern = Pattern {
+            nulls: [0, 1, 2],
+            pointers: [3, 6, 7],
+            counts: [Slot::ABSENT; 3],
+            words: 8,
+            arch: Arch::X86_64,
+        };
         let op = [0, 0, 0, 0x10000, 5, 5, 0x20000, 0x30000];
         for position in 0..=92 {
             let mut words = [7u64; 100];

@@ -12,6 +12,7 @@ use super::schema::{Class, Shape};
 use super::{dwarf, names};
 use crate::debuginfo::classes_of_file;
 use crate::escape::{printable, printable_path};
+use crate::save::Scratch;
 
 /// The generated files that define the builtin dialect, less `.h.inc` or `.cpp.inc`.
 const DEFINITIONS: [&str; 3] =
@@ -60,7 +61,7 @@ pub fn generate(
         let _ = writeln!(source, "{name} *keep{index};");
     }
 
-    let directory = tempfile::tempdir()?;
+    let directory = Scratch::new()?;
     let probe = compile(compiler, includes, flags, &source, directory.path())?;
     let types = classes_of_file(&probe).map_err(|error| GenerateError::Read(error.to_string()))?;
     let describe = |name: &str| {
@@ -96,6 +97,7 @@ fn compile(
     let result = run(Command::new(compiler)
         .args(["-std=c++17", "-g", describe_everything, "-fno-access-control", "-w"])
         .args(["-shared", "-fPIC"])
+        .env("TMPDIR", directory)
         .args(includes.iter().flat_map(|dir| ["-I".as_ref(), dir.as_os_str()]))
         .args(flags)
         .args([input.as_os_str(), "-o".as_ref(), output.as_os_str()]))?;

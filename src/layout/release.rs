@@ -16,6 +16,8 @@ use crate::escape::{printable, printable_path};
 const FORMAT: u32 = 1;
 /// A generated file is about 20 kB.
 const MAX_FILE_SIZE: u64 = 16 << 20;
+/// For one file.
+const MAX_WARNINGS: usize = 10;
 /// Objects are read whole, so their size is bounded.
 pub const MAX_CLASS_SIZE: u32 = 1 << 16;
 
@@ -173,6 +175,30 @@ impl Catalog {
     pub fn with_files(files: &[PathBuf]) -> Result<Self, LayoutFileError> {
         let supplied = files.iter().map(|path| Release::load(path).map(Arc::new));
         Ok(Self { supplied: supplied.collect::<Result<_, _>>()? })
+    }
+
+    /// A line for each class in the user's files that nothing can ask for, as a misspelt one.
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        self.supplied.iter().flat_map(|file| {
+            let built_in = self.releases().skip(self.supplied.len());
+            let mut known: BTreeSet<_> =
+                built_in.flat_map(|it| it.classes.keys()).cloned().collect();
+            known.extend(file.builtins.iter().map(|name| format!("mlir::detail::{name}Storage")));
+            let is_of_dialect = |name: &str| {
+                !name.starts_with("mlir::detail::")
+                    && (name.ends_with("Storage") || name.ends_with("::Properties"))
+            };
+            let known: Vec<_> = known.iter().map(String::as_str).collect();
+            let names = file.classes.keys().map(String::as_str);
+            let warning = |name: &str| {
+                let near = similar::get_close_matches(name, &known, 1, 0.8);
+                let hint = near.first().map(|near| format!("; did you mean {near}?"));
+                let (origin, hint) = (file.origin(), hint.unwrap_or_default());
+                printable(format!("the {origin} has the class {name}, which is never read{hint}"))
+            };
+            let unknown = names.filter(|name| !known.contains(name) && !is_of_dialect(name));
+            unknown.take(MAX_WARNINGS).map(warning).collect::<Vec<_>>()
+        })
     }
 
     /// The user's first, then the built-in ones, newest first.

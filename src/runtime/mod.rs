@@ -5,6 +5,7 @@
 //! answer.
 
 pub mod aarch64;
+pub mod asan;
 pub mod cxx;
 pub mod glibc;
 pub mod x86_64;

@@ -24,6 +24,13 @@ pub enum OpenError {
         show(path)
     )]
     Unsupported { path: PathBuf, what: String },
+    #[error(
+        "{} is a minidump without the heap, where the IR lies; in lldb, write it with `process save-core --style full`, and with Breakpad or Crashpad let the kernel dump a core as well",
+        show(.0)
+    )]
+    NoHeap(PathBuf),
+    #[error("there is too little memory to map {}; raise `ulimit -v`, or free some", show(.0))]
+    OutOfMemory(PathBuf),
     #[error("{} is damaged: {what}; copy or dump it again", show(path))]
     Damaged { path: PathBuf, what: String },
     #[error(
@@ -43,6 +50,8 @@ pub enum OpenError {
     UnknownExecutable,
     #[error("cannot find the executable {}", show(path))]
     MissingExecutable { path: PathBuf, build_id: String },
+    #[error("{missing}; {why}")]
+    NotDownloaded { missing: Box<Self>, why: String },
     #[error(transparent)]
     WrongExecutable(MissingFile),
     #[error(
@@ -108,6 +117,7 @@ impl OpenError {
             }
             Self::WrongExecutable(why) => message![cause, "; name the executable that ran with "]
                 .then(message![Term::Exe, " or ", Term::Sysroot, why.override_hint()]),
+            Self::NotDownloaded { missing, why } => message![missing.message(), "; ", why],
             Self::Unwritable { .. } => {
                 message![cause, "; choose another place with ", Term::Output]
             }
@@ -118,6 +128,7 @@ impl OpenError {
     pub(super) fn reading(path: &Path, cause: io::Error) -> Self {
         match cause.kind() {
             io::ErrorKind::NotFound => Self::NoSuchFile(path.to_owned()),
+            io::ErrorKind::OutOfMemory => Self::OutOfMemory(path.to_owned()),
             io::ErrorKind::IsADirectory => Self::Directory(path.to_owned()),
             _ => Self::Unreadable { path: path.to_owned(), cause },
         }
@@ -136,6 +147,8 @@ pub enum MissingFile {
     OtherSegments { path: PathBuf },
     #[error("{} cannot be used ({cause})", show(path))]
     Unusable { path: PathBuf, cause: String },
+    #[error("there is too little memory to map {}", show(.0))]
+    OutOfMemory(PathBuf),
 }
 
 impl MissingFile {
@@ -144,7 +157,7 @@ impl MissingFile {
             Self::OtherBuild { .. } | Self::OtherSegments { .. } => {
                 message![", or pass ", Term::IgnoreBuildIds]
             }
-            Self::NotFound | Self::Unusable { .. } => Message::default(),
+            Self::NotFound | Self::Unusable { .. } | Self::OutOfMemory(_) => Message::default(),
         }
     }
 }

@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use super::image::{Image, PAGE};
-use super::{Addr, Arch, MissingFile, Module, ModuleFile, OpenError, Target};
+use super::{Addr, Arch, Debuginfod, MissingFile, Module, ModuleFile, OpenError, Target};
 use crate::escape::{hex, printable_path as show};
 use crate::message::{Message, Term, message};
 use crate::progress::Observer;
@@ -21,6 +21,8 @@ pub struct Search {
     pub sysroot: Option<PathBuf>,
     /// Use a file of another build when the right one is nowhere.
     pub ignore_build_ids: bool,
+    /// Who is asked for a file that is not on this machine.
+    pub debuginfod: Option<Debuginfod>,
     /// Who is told how far unpacking has come.
     pub observer: Observer,
 }
@@ -50,7 +52,7 @@ pub(super) struct Wanted {
 }
 
 /// What fixes a module's place in the address space.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(super) enum Anchor {
     /// The address of its ELF header.
     Header(Addr),
@@ -58,6 +60,8 @@ pub(super) enum Anchor {
     Entry(Addr),
     /// Its entry in the dynamic linker's list.
     Linked { bias: u64, dynamic: Addr },
+    /// The address of its ELF header, and what a minidump gives as its build id.
+    Listed { header: Addr, id: Vec<u8> },
 }
 
 /// A module, with what was learned while finding its file.
@@ -104,6 +108,7 @@ impl Wanted {
                     Some(why) => _ = other_build.get_or_insert((file, image, why)),
                 },
                 Err(MissingFile::NotFound) => {}
+                Err(why @ MissingFile::OutOfMemory(_)) => return self.located(Err(why), None),
                 Err(why) => _ = unusable.get_or_insert(why),
             }
         }
@@ -118,29 +123,40 @@ impl Wanted {
 
     /// The strongest test that the target's memory allows.
     fn mismatch(&self, path: &Path, file: &Image) -> Option<MissingFile> {
-        let same = match (&self.image, self.anchor) {
-            (Some(Image { build_id: Some(expected), .. }), _) => {
-                return (file.build_id.as_ref() != Some(expected)).then(|| {
-                    MissingFile::OtherBuild {
-                        path: path.to_owned(),
-                        expected: hex(expected),
-                        found: file.build_id.as_deref().map_or("none".to_owned(), hex),
-                    }
-                });
-            }
+        if let Some(expected) = self.build_id() {
+            // For a file without one, lldb lists a checksum of 4 bytes and Breakpad one of 16.
+            let is_checksum =
+                self.image.is_none() && file.build_id.is_none() && matches!(expected.len(), 4 | 16);
+            return (file.build_id.as_deref() != Some(expected) && !is_checksum).then(|| {
+                MissingFile::OtherBuild {
+                    path: path.to_owned(),
+                    expected: hex(expected),
+                    found: file.build_id.as_deref().map_or("none".to_owned(), hex),
+                }
+            });
+        }
+        let same = match (&self.image, &self.anchor) {
             (Some(memory), _) => memory.loads == file.loads && memory.entry == file.entry,
-            (None, Anchor::Linked { bias, dynamic }) => {
+            (None, &Anchor::Linked { bias, dynamic }) => {
                 file.dynamic.is_some_and(|at| Addr(at.0) + bias == dynamic)
             }
-            (None, Anchor::Entry(entry)) => (entry - file.entry.0).0.is_multiple_of(PAGE),
-            (None, Anchor::Header(_)) => true,
+            (None, &Anchor::Entry(entry)) => (entry - file.entry.0).0.is_multiple_of(PAGE),
+            (None, Anchor::Header(_) | Anchor::Listed { .. }) => true,
         };
         (!same).then(|| MissingFile::OtherSegments { path: path.to_owned() })
     }
 
     /// Whether a file can be told from another build of it for certain.
     pub fn is_verifiable(&self) -> bool {
-        self.image.as_ref().is_some_and(|image| image.build_id.is_some())
+        self.build_id().is_some()
+    }
+
+    pub fn build_id(&self) -> Option<&[u8]> {
+        match (&self.image, &self.anchor) {
+            (Some(image), _) => image.build_id.as_deref(),
+            (None, Anchor::Listed { id, .. }) => Some(id),
+            (None, _) => None,
+        }
     }
 
     pub fn located(
@@ -154,7 +170,9 @@ impl Wanted {
         };
         let placed = self.image.as_ref().or(image.as_ref());
         let (bias, known) = match self.anchor {
-            Anchor::Header(at) => (placed.map_or(at.0, |image| image.bias(at)), at),
+            Anchor::Header(at) | Anchor::Listed { header: at, .. } => {
+                (placed.map_or(at.0, |image| image.bias(at)), at)
+            }
             Anchor::Entry(at) => ((at - placed.map_or(0, |image| image.entry.0)).0, at),
             Anchor::Linked { bias, dynamic } => (bias, dynamic),
         };
@@ -162,7 +180,7 @@ impl Wanted {
             path: self.path.clone(),
             range: placed.map_or(known..known, |image| image.range(bias)),
             bias,
-            build_id: self.image.as_ref().and_then(|image| image.build_id.clone()),
+            build_id: self.build_id().map(Vec::from),
             file,
         };
         Located { module, image, overridden }
@@ -173,6 +191,7 @@ fn open_image(path: &Path, arch: Arch) -> Result<(ModuleFile, Image), MissingFil
     let unusable = |cause: &str| MissingFile::Unusable { path: path.into(), cause: cause.into() };
     let file = ModuleFile::open(path).map_err(|error| match error.kind() {
         io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => MissingFile::NotFound,
+        io::ErrorKind::OutOfMemory => MissingFile::OutOfMemory(path.into()),
         _ => unusable(&error.to_string()),
     })?;
     match Image::from_file(file.bytes()) {
@@ -187,6 +206,11 @@ fn open_image(path: &Path, arch: Arch) -> Result<(ModuleFile, Image), MissingFil
 
 /// Fails if the executable, which comes first, has no file. Otherwise, what to warn of.
 pub(super) fn review(modules: &[Located]) -> Result<Vec<Message>, OpenError> {
+    for Located { module, .. } in modules {
+        if let Err(MissingFile::OutOfMemory(path)) = &module.file {
+            return Err(OpenError::OutOfMemory(path.clone()));
+        }
+    }
     let exe = &modules.first().ok_or(OpenError::UnknownExecutable)?.module;
     match &exe.file {
         Ok(_) => {}

@@ -80,7 +80,7 @@ impl dyn Target + '_ {
 
     /// The mapping that holds `at`.
     pub fn mapping_at(&self, at: Addr) -> Option<&Mapping> {
-        let mappings = self.mappings();
+        let (mappings, at) = (self.mappings(), self.arch().untagged(at));
         let index = mappings.partition_point(|mapping| mapping.range.end <= at);
         mappings.get(index).filter(|mapping| mapping.range.start <= at)
     }

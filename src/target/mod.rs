@@ -8,6 +8,7 @@
 mod address;
 mod cache;
 mod corefile;
+mod debuginfod;
 mod discover;
 mod error;
 mod file;
@@ -16,6 +17,7 @@ mod image;
 mod linux;
 mod live;
 mod locate;
+mod maps;
 mod memory;
 #[cfg(test)]
 pub mod testing;
@@ -31,6 +33,7 @@ pub use cache::BlockCache;
 #[cfg(fuzzing)]
 pub use corefile::Headers;
 pub use corefile::{Core, open_core};
+pub use debuginfod::{Artifact, Debuginfod};
 pub use error::{AttachError, MissingFile, OpenError};
 pub use file::ModuleFile;
 pub use hosted::{Host, Hosted, Loaded};
@@ -93,6 +96,11 @@ pub trait Target: Send + Sync {
         self.threads().iter().find_map(|thread| thread.thread_pointer?.non_null())
     }
 
+    /// The bits of a return address that hold an AArch64 authentication code, if it says.
+    fn signature_bits(&self) -> Option<u64> {
+        None
+    }
+
     /// What is known about the process as a whole.
     fn process(&self) -> &ProcessInfo;
 
@@ -121,6 +129,14 @@ impl Arch {
         match self {
             Self::X86_64 => 7,
             Self::AArch64 => 31,
+        }
+    }
+
+    /// The address that `pointer` leads to. AArch64 ignores the top byte, where allocators keep tags.
+    pub const fn untagged(self, pointer: Addr) -> Addr {
+        match self {
+            Self::X86_64 => pointer,
+            Self::AArch64 => Addr(pointer.0 << 8 >> 8),
         }
     }
 }

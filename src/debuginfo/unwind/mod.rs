@@ -34,6 +34,7 @@ impl Program {
             program: self,
             target: self.target(),
             abi: Abi::of(self.target().arch()),
+            code_mask: code_mask(self.target()),
             dying_of: thread.signal,
             rules: FxHashMap::default(),
             descents: FxHashSet::default(),
@@ -61,24 +62,31 @@ struct Abi {
     sp: u16,
     fp: u16,
     callee_saved: &'static [u16],
-    /// The bits of a return address that are not a pointer authentication code.
-    code_mask: u64,
 }
 
 impl Abi {
     fn of(arch: Arch) -> &'static Self {
         match arch {
-            Arch::X86_64 => {
-                &Self { sp: 7, fp: 6, callee_saved: &[3, 6, 12, 13, 14, 15], code_mask: u64::MAX }
-            }
+            Arch::X86_64 => &Self { sp: 7, fp: 6, callee_saved: &[3, 6, 12, 13, 14, 15] },
             Arch::AArch64 => &Self {
                 sp: 31,
                 fp: 29,
                 callee_saved: &[19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29],
-                code_mask: (1 << 48) - 1,
             },
         }
     }
+}
+
+/// The bits of a return address that are neither a tag nor a pointer authentication code. Where
+/// the target does not say, those are the bits that its addresses use.
+fn code_mask(target: &dyn Target) -> u64 {
+    let highest = || target.mappings().last().map_or(u64::MAX, |it| (it.range.end - 1).0.max(1));
+    let mask = match (target.arch(), target.signature_bits()) {
+        (Arch::X86_64, _) => u64::MAX,
+        (Arch::AArch64, Some(bits)) => !bits,
+        (Arch::AArch64, None) => u64::MAX >> highest().leading_zeros(),
+    };
+    target.arch().untagged(Addr(mask)).0
 }
 
 /// How to leave a frame.
@@ -97,6 +105,7 @@ struct Walk<'a> {
     program: &'a Program,
     target: &'a (dyn Target + 'static),
     abi: &'static Abi,
+    code_mask: u64,
     dying_of: Option<Signal>,
     /// By pc, and whether it is exact rather than a return address.
     rules: FxHashMap<(Addr, bool), Rule>,
@@ -204,7 +213,7 @@ impl Walk<'_> {
         registers: RegisterSet,
         found_by: FoundBy,
     ) -> Result<Frame, StackEnd> {
-        let pc = Addr(pc & self.abi.code_mask).non_null().ok_or(StackEnd::Damaged)?;
+        let pc = Addr(pc & self.code_mask).non_null().ok_or(StackEnd::Damaged)?;
         let caller = Frame::new(pc, sp, registers, found_by);
         match self.rule(&caller) {
             Rule::NotCode => Err(StackEnd::Damaged),

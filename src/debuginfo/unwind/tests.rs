@@ -227,3 +227,30 @@ fn out_of_a_plt_stub_that_nothing_describes() {
     assert_eq!((stack.frames[1].found_by, stack.frames[1].pc), (FoundBy::Stub, caller.pc));
     assert_eq!(stack.end, StackEnd::Outermost);
 }
+
+#[test]
+fn authentication_codes_are_masked_whatever_the_size_of_addresses() {
+    // A kernel with 39-bit addresses signs from bit 39 up. qemu's core is made into such a one.
+    const SIGNATURE: u64 = 0x5a5 << 40;
+    let crasher = Crasher::with(AARCH64_COMPILER, &["-O2"]);
+    let core = crasher.dump("unhandled");
+    let whole = crasher.open(core.clone());
+    let mut bytes = std::fs::read(&core).unwrap();
+    let returns: Vec<_> = whole.faulted()[2..4].iter().map(|frame| frame.pc.0).collect();
+    for at in (0..bytes.len() - 8).step_by(4) {
+        let word = u64::from_le_bytes(bytes[at..at + 8].try_into().unwrap());
+        if returns.contains(&word) {
+            bytes[at..at + 8].copy_from_slice(&(word | SIGNATURE).to_le_bytes());
+        }
+    }
+    // The note takes the place of `NT_PRPSINFO`, whose name is padded to the same length.
+    let note = memchr::memmem::find(&bytes, b"\x03\0\0\0CORE\0").unwrap() - 8;
+    let mask = (SIGNATURE | 0x7f << 48).to_le_bytes();
+    bytes[note] = 6;
+    bytes[note + 8..note + 36]
+        .copy_from_slice(&[b"\x06\x04\0\0LINUX\0\0\0", &mask[..], &mask].concat());
+    std::fs::write(&core, bytes).unwrap();
+    let signed = crasher.open(core);
+    assert_eq!(signed.program.target().signature_bits(), Some(u64::from_le_bytes(mask)));
+    signed.assert_callers(signed.faulted());
+}

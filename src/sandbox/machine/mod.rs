@@ -143,7 +143,8 @@ impl Machine {
         if self.limits.budget.is_zero() {
             return Err(Failure::GaveUp);
         }
-        let mut peer = match (self.peer.take(), &self.broken) {
+        let mut peer = match (self.peer.take().filter(|peer| peer.process.is_ours()), &self.broken)
+        {
             (Some(peer), _) => peer,
             (None, Some(failure)) => return Err(failure.clone()),
             (None, None) => self.start().inspect_err(|failure| {

@@ -25,6 +25,7 @@ pub const TICK: Duration = Duration::from_millis(20);
 /// A running child. Dropping it kills the child.
 pub struct Child {
     pid: libc::pid_t,
+    parent: u32,
     socket: UnixStream,
     /// Closing this tells the keeper to end the child.
     _lifeline: mpsc::Sender<()>,
@@ -68,7 +69,12 @@ impl Child {
         mask.thread_set_mask()?;
         spawned?;
         let pid = start.recv().map_err(io::Error::other)?? as libc::pid_t;
-        Ok(Self { pid, socket, _lifeline: lifeline })
+        Ok(Self { pid, parent: std::process::id(), socket, _lifeline: lifeline })
+    }
+
+    /// False in a forked copy of us, which must not join in the conversation.
+    pub fn is_ours(&self) -> bool {
+        self.parent == std::process::id()
     }
 
     #[cfg(test)]

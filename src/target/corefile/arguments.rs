@@ -9,7 +9,8 @@ const MAX_BYTES: u64 = 6 << 20;
 
 /// The words, and whether their end is lost.
 pub fn command_line(memory: &dyn Target, notes: &Notes) -> (Vec<Vec<u8>>, bool) {
-    from_stack(memory, &notes.auxv).map(|words| (words, false)).unwrap_or_else(|| {
+    let whole = notes.command_line.clone().or_else(|| from_stack(memory, &notes.auxv));
+    whole.map(|words| (words, false)).unwrap_or_else(|| {
         let words = notes.short_command_line.split(|&byte| byte == b' ');
         let words = words.filter(|word| !word.is_empty()).map(<[u8]>::to_vec).collect();
         (words, notes.short_command_line.len() >= 79)

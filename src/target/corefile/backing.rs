@@ -73,17 +73,18 @@ impl BackingFile {
 
     pub fn warning(&self) -> Option<Message> {
         // The C library maps its locales, which are no part of the IR.
-        let opened = self.file.get().filter(|_| !self.name.starts_with("/usr/lib/locale"))?;
+        let is_used = self.was_streamed.load(Relaxed) && !self.name.starts_with("/usr/lib/locale");
+        let opened = self.file.get().filter(|_| is_used)?;
         let name = printable_path(&self.name);
         match (opened, &self.place) {
             (Err(why), _) => Some(message![
                 format!("the process had mapped {name}, which {why}; supply it with "),
                 Term::Sysroot
             ]),
-            (Ok(_), Place::Original { .. }) if self.was_streamed.load(Relaxed) => Some(
+            (Ok(_), Place::Original { .. }) => Some(
                 format!(
                     "the core left out data that is read from {name} instead; \
-                 it is only right if that file has not changed since"
+                     it is only right if that file has not changed since"
                 )
                 .into(),
             ),

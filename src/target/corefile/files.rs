@@ -8,14 +8,14 @@ use std::time::SystemTime;
 use rustc_hash::FxHashMap;
 
 use super::backing::{BackingFile, is_newer};
-use super::notes::Notes;
+use super::notes::{ListedModule, Notes};
 use super::space::Backed;
 use crate::escape::printable_path;
 use crate::save::is_same_file;
 use crate::target::discover::{self, MappedFile};
 use crate::target::image::{Image, page_ceil, page_floor};
 use crate::target::locate::{Anchor, Located, Wanted, under};
-use crate::target::{Addr, Arch, FileOffset, Mapping, Module, OpenError, Search, Target};
+use crate::target::{Addr, Arch, Artifact, FileOffset, Mapping, Module, OpenError, Search, Target};
 
 /// Where this core's files may be.
 pub struct Finder<'a> {
@@ -41,7 +41,7 @@ impl Finder<'_> {
             .or_else(|| unlisted_executable(memory, notes))
             .ok_or(OpenError::UnknownExecutable)?;
         // Without its headers, the entry point is all that tells one executable from another.
-        if let (None, Some(entry)) = (&wanted.image, notes.auxv.entry) {
+        if let (None, None, Some(entry)) = (&wanted.image, wanted.build_id(), notes.auxv.entry) {
             wanted.anchor = Anchor::Entry(entry);
         }
         let candidates = match &self.search.exe {
@@ -51,14 +51,23 @@ impl Finder<'_> {
             }
             Some(exe) => vec![exe.clone()],
             None if wanted.path.as_os_str().is_empty() => return Err(OpenError::UnknownExecutable),
-            None => self.candidates(&wanted, None),
+            None => return Ok(self.search_for(&wanted, None)),
         };
         Ok(wanted.locate(self.arch, candidates, self.search.ignore_build_ids))
     }
 
     pub fn library(&self, wanted: &Wanted, exe: &Located) -> Located {
         let exe_dir = exe.module.file.as_ref().ok().and_then(|file| file.path.parent());
-        wanted.locate(self.arch, self.candidates(wanted, exe_dir), self.search.ignore_build_ids)
+        self.search_for(wanted, exe_dir)
+    }
+
+    /// On this machine, and then at the debuginfod servers.
+    fn search_for(&self, wanted: &Wanted, exe_dir: Option<&Path>) -> Located {
+        let download =
+            || self.search.debuginfod.as_ref()?.download(Artifact::Executable, wanted.build_id()?);
+        let local = self.candidates(wanted, exe_dir).into_iter();
+        let candidates = local.chain(std::iter::once_with(download).flatten());
+        wanted.locate(self.arch, candidates, self.search.ignore_build_ids)
     }
 
     /// The places to try, likeliest first.
@@ -170,13 +179,36 @@ impl Finder<'_> {
     }
 }
 
+/// The modules that the notes name, with the build ids that a minidump adds.
+pub fn listed_modules(memory: &dyn Target, notes: &Notes) -> Vec<Wanted> {
+    let mut modules = discover::from_mapped_files(memory, &notes.files);
+    if notes.files.is_empty() {
+        let has_file = |listed: &&ListedModule| listed.path.is_absolute();
+        modules.extend(notes.modules.iter().filter(has_file).map(|listed| Wanted {
+            path: listed.path.clone(),
+            deleted: false,
+            anchor: Anchor::Header(listed.header),
+            image: Image::from_memory(memory, listed.header),
+        }));
+    }
+    let ids: FxHashMap<_, _> = notes.modules.iter().map(|it| (it.header, &it.build_id)).collect();
+    for module in modules.iter_mut().filter(|module| module.image.is_none()) {
+        if let Anchor::Header(header) = module.anchor
+            && let Some(Some(id)) = ids.get(&header)
+        {
+            module.anchor = Anchor::Listed { header, id: id.clone() };
+        }
+    }
+    modules
+}
+
 /// The executable of a core that lists no files.
 fn unlisted_executable(memory: &dyn Target, notes: &Notes) -> Option<Wanted> {
     let path = notes.auxv.exec_path.and_then(|at| memory.c_string(at, 4096).ok());
     let path = path.or_else(|| path_atop_stack(memory)).unwrap_or_default();
     let path = PathBuf::from(OsString::from_vec(path));
-    let holds_entry = |wanted: &Wanted| match (notes.auxv.entry, &wanted.image, wanted.anchor) {
-        (Some(entry), Some(image), Anchor::Header(at)) => {
+    let holds_entry = |wanted: &Wanted| match (notes.auxv.entry, &wanted.image, &wanted.anchor) {
+        (Some(entry), Some(image), &Anchor::Header(at)) => {
             image.range(image.bias(at)).contains(&entry)
         }
         _ => true,

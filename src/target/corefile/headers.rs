@@ -6,6 +6,7 @@ use object::LittleEndian as LE;
 use object::elf::{self, FileHeader64, ProgramHeader64};
 use object::read::elf::FileHeader as _;
 
+use super::minidump::{self, is_minidump};
 use super::notes::Notes;
 use crate::target::image::Load;
 use crate::target::linux::field;
@@ -20,17 +21,22 @@ pub struct Headers {
     pub notes: Notes,
     /// How long the file was before any truncation.
     pub full_size: u64,
+    pub is_minidump: bool,
 }
 
 impl Headers {
     /// `path` is only for messages.
     pub fn parse(path: &Path, core: &[u8]) -> Result<Self, OpenError> {
+        if is_minidump(core) {
+            return minidump::parse(path, core);
+        }
         let (header, arch) = identify(path, core)?;
         let mut headers = Self {
             arch,
             segments: Vec::new(),
             notes: Notes::default(),
             full_size: full_size(path, core)?,
+            is_minidump: false,
         };
         // These bound the work when damaged headers name the same bytes again and again. A few
         // wrong sizes must not cost the segments after them.
@@ -109,9 +115,6 @@ pub fn identify<'a>(
             [] => OpenError::Empty(path),
             [0xcf | 0xce, 0xfa, 0xed, 0xfe, ..] if field(start, 12) == Some([4, 0, 0, 0]) => {
                 OpenError::Unsupported { path, what: "a macOS (Mach-O) core".into() }
-            }
-            [b'M', b'D', b'M', b'P', ..] => {
-                OpenError::Unsupported { path, what: "a Windows or Breakpad minidump".into() }
             }
             _ => OpenError::NotACore { path, what: describe(start) },
         });

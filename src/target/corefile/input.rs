@@ -5,13 +5,15 @@
 //! behind.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Cursor, Read, Seek};
+use std::io::{self, BufReader, Cursor, Read, Seek};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::time::SystemTime;
 
 use super::bundle::{self, Unpacked};
+use super::compressed::{Codec, skippable_frame};
 use super::headers;
+use super::minidump::is_minidump;
 use crate::progress::Observer;
 use crate::target::image::PAGE;
 use crate::target::{OpenError, STREAM_BLOCK, file};
@@ -37,7 +39,7 @@ impl Input {
         let dumped = metadata.modified().ok().filter(|_| metadata.is_file());
         let mut start = Vec::new();
         (&mut file).take(SNIFF).read_to_end(&mut start).map_err(unreadable)?;
-        if metadata.is_file() && start.starts_with(&object::elf::ELFMAG) {
+        if metadata.is_file() && (start.starts_with(&object::elf::ELFMAG) || is_minidump(&start)) {
             return Ok(Self { core: file, dumped, bundle: None });
         }
 
@@ -45,6 +47,12 @@ impl Input {
         let mut rest: Box<dyn Read> = Box::new(progress.reader(file));
         // Artifact stores compress again what was compressed already.
         for _ in 0..3 {
+            while let Some(len) = skippable_frame(&start) {
+                let mut ahead = Cursor::new(std::mem::take(&mut start)).chain(&mut rest);
+                io::copy(&mut (&mut ahead).take(len), &mut io::sink())
+                    .and_then(|_| ahead.take(SNIFF).read_to_end(&mut start))
+                    .map_err(|it| damaged(path, &it))?;
+            }
             let Some(codec) = Codec::of(&start) else { break };
             let packed = Cursor::new(std::mem::take(&mut start)).chain(rest);
             rest = codec
@@ -61,7 +69,9 @@ impl Input {
             let (core, bundle) = bundle::unpack(path, &mut whole)?;
             return Ok(Self { core, dumped: None, bundle: Some(bundle) });
         }
-        headers::identify(path, &start)?;
+        if !is_minidump(&start) {
+            headers::identify(path, &start)?;
+        }
         Ok(Self { core: unpack_core(path, &mut whole)?, dumped, bundle: None })
     }
 }
@@ -73,7 +83,11 @@ pub fn unpack_core(path: &Path, from: &mut dyn Read) -> Result<File, OpenError> 
     let mut core = tempfile::tempfile().map_err(|cause| no_room(path, cause))?;
     if copy_sparse(path, &mut from.take(TABLES), &mut core)? == TABLES {
         let start = file::map(&core).map_err(|cause| no_room(path, cause))?;
-        let size = headers::full_size(path, &start)?;
+        // The list of a minidump's memory may come anywhere in it.
+        let size = match is_minidump(&start) {
+            true => MAX_UNPACKED,
+            false => headers::full_size(path, &start)?,
+        };
         if size > MAX_UNPACKED {
             return Err(too_large(path));
         }
@@ -118,67 +132,4 @@ pub fn no_room(path: &Path, cause: io::Error) -> OpenError {
 
 pub fn too_large(path: &Path) -> OpenError {
     OpenError::TooLarge { path: path.to_owned(), limit_gib: MAX_UNPACKED >> 30 }
-}
-
-#[derive(Clone, Copy)]
-enum Codec {
-    Zstd,
-    Lz4,
-    Xz,
-    Gzip,
-}
-
-impl Codec {
-    fn of(start: &[u8]) -> Option<Self> {
-        match start {
-            // pzstd opens with a skippable frame.
-            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Some(Self::Zstd),
-            [0x04, 0x22, 0x4d, 0x18, ..] | [0x02, 0x21, 0x4c, 0x18, ..] => Some(Self::Lz4),
-            [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Some(Self::Xz),
-            [0x1f, 0x8b, ..] => Some(Self::Gzip),
-            _ => None,
-        }
-    }
-
-    /// Reads all frames, and as much of a truncated one as there is.
-    fn decoder(self, packed: impl BufRead + 'static) -> io::Result<Box<dyn Read>> {
-        Ok(match self {
-            Self::Zstd => {
-                let mut decoder = zstd::Decoder::with_buffer(packed)?;
-                // For `zstd --long=31`.
-                decoder.window_log_max(31)?;
-                Box::new(UntilCut(decoder))
-            }
-            Self::Lz4 => Box::new(UntilCut(Lz4Frames(lz4_flex::frame::FrameDecoder::new(packed)))),
-            Self::Xz => Box::new(UntilCut(lzma_rust2::XzReader::new(packed, true))),
-            Self::Gzip => Box::new(UntilCut(flate2::bufread::MultiGzDecoder::new(packed))),
-        })
-    }
-}
-
-/// Takes a cut in the stream for its end. Any other fault stays an error: a checksum that fails
-/// puts every byte in doubt.
-struct UntilCut<R>(R);
-
-impl<R: Read> Read for UntilCut<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        match self.0.read(buffer) {
-            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(0),
-            result => result,
-        }
-    }
-}
-
-/// `FrameDecoder` reports the end of each frame as the end of the stream.
-struct Lz4Frames<R: Read>(lz4_flex::frame::FrameDecoder<R>);
-
-impl<R: BufRead> Read for Lz4Frames<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        loop {
-            let len = self.0.read(buffer)?;
-            if len > 0 || buffer.is_empty() || self.0.get_mut().fill_buf()?.is_empty() {
-                return Ok(len);
-            }
-        }
-    }
 }

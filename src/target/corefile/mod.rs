@@ -1,4 +1,4 @@
-//! Linux core files, from the kernel, gcore and qemu-user.
+//! Linux core files, from the kernel, gcore and qemu-user, and minidumps.
 //!
 //! A core holds the pages that the process had changed, and names the files behind the rest.
 //! Opening one reads only headers and notes: it finds those files, checks them against the
@@ -8,9 +8,11 @@
 mod arguments;
 mod backing;
 mod bundle;
+mod compressed;
 mod files;
 mod headers;
 mod input;
+mod minidump;
 mod notes;
 mod space;
 mod stream;
@@ -18,7 +20,7 @@ mod stream;
 use std::fs::File;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use memmap2::Mmap;
 
@@ -51,6 +53,8 @@ pub struct Core {
     process: ProcessInfo,
     root: Option<PathBuf>,
     observer: Observer,
+    /// What the user should know of the bundles that were written of it.
+    packing_warnings: Mutex<Vec<Message>>,
     _bundle: Option<Unpacked>,
 }
 
@@ -66,7 +70,7 @@ impl Core {
         let roots: Vec<_> = roots.map(Path::to_owned).collect();
         let mut core = Self {
             path: path.to_owned(),
-            space: Space::new(&headers.segments, bytes.len() as u64, &headers.notes.files, &[]),
+            space: Space::new(&headers, bytes.len() as u64, &[]),
             backing: Vec::new(),
             modules: Vec::new(),
             process: ProcessInfo { pid: headers.notes.pid, ..ProcessInfo::default() },
@@ -75,6 +79,7 @@ impl Core {
             bytes,
             headers,
             observer: search.observer.clone(),
+            packing_warnings: Mutex::default(),
             _bundle: bundle,
         };
         core.process.warnings.extend(core.truncation().map(Message::from));
@@ -104,9 +109,9 @@ impl Core {
     }
 
     fn load_modules(&mut self, finder: &Finder) -> Result<(), OpenError> {
-        let mut libraries = discover::from_mapped_files(self, &self.headers.notes.files);
+        let mut libraries = files::listed_modules(self, &self.headers.notes);
         let exe = finder.executable(self, &self.headers.notes, &mut libraries)?;
-        if self.headers.notes.files.is_empty() {
+        if self.headers.notes.files.is_empty() && libraries.is_empty() {
             // The dynamic linker's list points into the executable's read-only pages.
             self.back_with(finder, &[&exe]);
             libraries = files::unlisted_libraries(self, &exe);
@@ -116,13 +121,20 @@ impl Core {
         // Without its first page, a data file mapped in parts looked like a library.
         let mut is_exe = true;
         modules.retain(|it| std::mem::take(&mut is_exe) || !it.is_data());
-        self.process.warnings.extend(locate::review(&modules)?);
+        let failure = finder.search.debuginfod.as_ref().and_then(|it| it.failure());
+        self.process.warnings.extend(locate::review(&modules).map_err(|error| match failure {
+            Some(why) => OpenError::NotDownloaded { missing: error.into(), why: why.into() },
+            None => error,
+        })?);
+        self.process.warnings.extend(failure.map(Message::from));
         self.back_with(finder, &modules.iter().collect::<Vec<_>>());
 
         let is_used = |wanted: &&Wanted| {
             modules.iter().any(|it| it.module.path == wanted.path && it.module.file.is_ok())
         };
-        let unchecked = libraries.iter().filter(|it| it.image.is_none()).filter(is_used).count();
+        self.process.warnings.extend(self.unsaved_data(&modules).map(Message::from));
+        let is_blind = |it: &&Wanted| it.image.is_none() && !it.is_verifiable();
+        let unchecked = libraries.iter().filter(is_blind).filter(is_used).count();
         // qemu-user lists no files and dumps no headers, but the dynamic linker's list is a check.
         if unchecked > 0 && (self.is_truncated() || !self.headers.notes.files.is_empty()) {
             self.process.warnings.push(Message::from(format!(
@@ -136,10 +148,22 @@ impl Core {
         Ok(())
     }
 
+    /// lldb's default leaves out what the dynamic linker wrote and then made read-only.
+    fn unsaved_data(&self, modules: &[Located]) -> Option<&'static str> {
+        let lacks_some = |Located { module, image, .. }: &Located| {
+            let mut loads = image.iter().flat_map(|image| &image.loads);
+            loads.any(|load| load.writable && self.chunk(load.start(module.bias)).is_err())
+        };
+        (self.headers.is_minidump && !self.is_truncated() && modules.iter().any(lacks_some))
+            .then_some(
+                "the minidump lacks the libraries' relocated data, which the program's own printer \
+             needs; in lldb, write it with `process save-core --style full`",
+            )
+    }
+
     fn back_with(&mut self, finder: &Finder, modules: &[&Located]) {
-        let Headers { segments, notes, .. } = &self.headers;
-        let (backing, backed) = finder.backing(modules, &notes.files);
-        self.space = Space::new(segments, self.bytes.len() as u64, &notes.files, &backed);
+        let (backing, backed) = finder.backing(modules, &self.headers.notes.files);
+        self.space = Space::new(&self.headers, self.bytes.len() as u64, &backed);
         self.backing = backing;
     }
 
@@ -166,13 +190,23 @@ impl Core {
         Some(&rest[..rest.len().min((run.range.end - run.range.start) as usize)])
     }
 
+    #[cold]
+    fn tagged_chunk(&self, at: Addr) -> Result<&[u8], Fault> {
+        match self.arch().untagged(at) {
+            plain if plain == at => Err(Fault::Unmapped(at)),
+            plain => self.chunk(plain),
+        }
+    }
+
     fn visit(
         &self,
         range: Range<Addr>,
         is_search: bool,
         visit: &mut dyn FnMut(Addr, &[u8]) -> bool,
     ) {
-        self.space.runs_in(range).all(|run| {
+        let tag = range.start - self.arch().untagged(range.start);
+        let visit = &mut |at: Addr, bytes: &[u8]| visit(at + tag, bytes);
+        self.space.runs_in(range.start - tag..range.end - tag).all(|run| {
             let start = run.range.start;
             if let (Source::File(index, _), false) = (run.source, is_search) {
                 self.backing[index].note_streamed();
@@ -211,7 +245,7 @@ impl Core {
 impl Target for Core {
     #[inline]
     fn chunk(&self, at: Addr) -> Result<&[u8], Fault> {
-        let run = self.space.run_at(at).ok_or(Fault::Unmapped(at))?;
+        let Some(run) = self.space.run_at(at) else { return self.tagged_chunk(at) };
         let rest =
             self.bytes_of(run).and_then(|bytes| bytes.get((at - run.range.start) as usize..));
         rest.filter(|rest| !rest.is_empty()).ok_or(Fault::NotInCore(at))
@@ -245,13 +279,18 @@ impl Target for Core {
         (self.bytes.len() as u64) < self.headers.full_size
     }
 
+    fn signature_bits(&self) -> Option<u64> {
+        self.headers.notes.signature_bits
+    }
+
     fn process(&self) -> &ProcessInfo {
         &self.process
     }
 
     fn warnings(&self) -> Vec<Message> {
         let of_files = self.backing.iter().filter_map(BackingFile::warning);
-        self.process.warnings.iter().cloned().chain(of_files).collect()
+        let of_bundles = self.packing_warnings.lock().unwrap_or_else(PoisonError::into_inner);
+        self.process.warnings.iter().chain(&*of_bundles).cloned().chain(of_files).collect()
     }
 
     fn root(&self) -> Option<&Path> {

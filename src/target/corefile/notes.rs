@@ -1,5 +1,7 @@
 //! A core's notes: threads, signal, mapped files. A pure function of bytes.
 
+use std::path::PathBuf;
+
 use object::LittleEndian as LE;
 use object::elf::{self, FileHeader64};
 use object::read::elf::NoteIterator;
@@ -16,10 +18,25 @@ pub struct Notes {
     pub pid: Option<u32>,
     /// The first 80 bytes of the command line, with spaces between the arguments.
     pub short_command_line: Vec<u8>,
+    /// All of it, which only a minidump has.
+    pub command_line: Option<Vec<Vec<u8>>>,
     pub auxv: Auxv,
+    pub signature_bits: Option<u64>,
+    /// A minidump's own list, which makes up for the modules' first pages.
+    pub modules: Vec<ListedModule>,
     /// Sorted, and without overlaps.
     pub files: Vec<MappedFile>,
 }
+
+#[derive(Debug)]
+pub struct ListedModule {
+    pub header: Addr,
+    pub path: PathBuf,
+    pub build_id: Option<Vec<u8>>,
+}
+
+/// Two words: the authentication bits of pointers to data, and of pointers to code.
+const NT_ARM_PAC_MASK: elf::NoteType = elf::NoteType(0x406);
 
 impl Notes {
     /// Adds what one `PT_NOTE` segment holds, up to its first malformed note.
@@ -38,6 +55,7 @@ impl Notes {
                         thread.thread_pointer = words(bytes).next().map(Addr);
                     }
                 }
+                (b"LINUX", NT_ARM_PAC_MASK) => self.signature_bits = words(bytes).nth(1),
                 _ => {}
             }
         }
@@ -82,7 +100,7 @@ fn mapped_files(note: &[u8]) -> Option<Vec<MappedFile>> {
     let table_size = usize::try_from(count).ok()?.checked_mul(24)?;
     let (table, names) = note.get(16..)?.split_at_checked(table_size)?;
     let entries = table.chunks_exact(24).zip(names.split(|&byte| byte == 0));
-    let mut files: Vec<_> = entries
+    let files = entries
         .filter_map(|(entry, name)| {
             let mut entry = words(entry);
             let range = Addr(entry.next()?)..Addr(entry.next()?);
@@ -96,7 +114,12 @@ fn mapped_files(note: &[u8]) -> Option<Vec<MappedFile>> {
             })
         })
         .collect();
+    Some(without_overlaps(files))
+}
+
+/// Sorted by address.
+pub fn without_overlaps(mut files: Vec<MappedFile>) -> Vec<MappedFile> {
     files.sort_by_key(|file| file.range.start);
     files.dedup_by(|next, kept| next.range.start < kept.range.end);
-    Some(files)
+    files
 }

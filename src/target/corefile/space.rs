@@ -3,7 +3,8 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use crate::target::discover::{MappedFile, file_at};
+use super::headers::Headers;
+use crate::target::discover::file_at;
 use crate::target::image::{Load, PAGE};
 use crate::target::{Addr, FileOffset, Mapping, intersect};
 
@@ -42,14 +43,16 @@ pub struct Space {
 const HINTS: usize = 4096;
 
 impl Space {
-    /// Lays the core's `segments` over what files supply. All three lists are sorted.
-    pub fn new(segments: &[Load], core_size: u64, files: &[MappedFile], backed: &[Backed]) -> Self {
+    /// Lays the core's segments over what files supply, which is sorted.
+    pub fn new(headers: &Headers, core_size: u64, backed: &[Backed]) -> Self {
+        let (segments, files) = (&headers.segments, &headers.notes.files);
         // The kernel leaves out a writable file mapping if it is untouched, or if it was told
         // to dump no private memory at all. Only then does it leave out all of the heap too.
-        let dumps_changes = segments.iter().any(|segment| {
-            let anonymous = file_at(files, segment.start(0)).is_none();
-            segment.writable && anonymous && segment.file_size > 0
-        });
+        let dumps_changes = !headers.is_minidump
+            && segments.iter().any(|segment| {
+                let anonymous = file_at(files, segment.start(0)).is_none();
+                segment.writable && anonymous && segment.file_size > 0
+            });
         let stale = |backed: &Backed| backed.mapping.writable && !dumps_changes;
         let usable = |backed: &Backed| Backed {
             file: backed.file.filter(|_| !stale(backed)),
@@ -66,11 +69,20 @@ impl Space {
             add_undumped(previous_end..start, backed, &mut runs, &mut mappings);
             previous_end = end;
 
-            let Load { readable, writable, executable, .. } = *segment;
-            let file = file_at(files, start).map(|file| {
+            let Load { readable, mut writable, mut executable, .. } = *segment;
+            let mut file = file_at(files, start).map(|file| {
                 let offset = file.offset.0.wrapping_add(start - file.range.start);
                 (file.path.clone(), FileOffset(offset))
             });
+            // A minidump with no copy of `maps` says nothing of permissions.
+            if headers.is_minidump
+                && files.is_empty()
+                && let Some(Backed { mapping, .. }) =
+                    overlapping(backed, &(start..start + 1)).next()
+            {
+                (writable, executable) = (mapping.writable, mapping.executable);
+                file = mapping.file.clone().filter(|_| !writable);
+            }
             mappings.push(Mapping { range: start..end, readable, writable, executable, file });
             if !readable {
                 continue;

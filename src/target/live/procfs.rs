@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 
 use super::ARCH;
 use crate::escape::printable;
-use crate::target::discover::MappedFile;
-use crate::target::locate::split_deleted;
-use crate::target::{Addr, FileOffset, Mapping, Registers};
+pub use crate::target::maps::parse_maps;
+use crate::target::maps::{hex, parse_mapping};
+use crate::target::{Addr, Registers};
 
 /// `/proc/ID/name`. Threads have such a directory too, though `/proc` does not list it.
 pub fn path(id: u32, name: &str) -> PathBuf {
@@ -73,35 +73,6 @@ pub fn foreign_root(id: u32) -> Option<PathBuf> {
     (differs("root") || differs("ns/mnt")).then(|| path(id, "root"))
 }
 
-/// The text of `maps`, as the address space and the files in it.
-pub fn parse_maps(text: &[u8]) -> (Vec<Mapping>, Vec<MappedFile>) {
-    let lines = text.split(|&byte| byte == b'\n').filter_map(parse_mapping);
-    let (mappings, files): (_, Vec<_>) = lines.unzip();
-    (mappings, files.into_iter().flatten().collect())
-}
-
-/// `start-end perms offset device inode   path`
-fn parse_mapping(line: &[u8]) -> Option<(Mapping, Option<MappedFile>)> {
-    let mut fields = line.splitn(6, |&byte| byte == b' ');
-    let mut bounds = fields.next()?.split(|&byte| byte == b'-').map(hex);
-    let range = Addr(bounds.next()??)..Addr(bounds.next()??);
-    let permissions = fields.next()?;
-    let offset = FileOffset(hex(fields.next()?)?);
-    let name = fields.nth(2).unwrap_or_default().trim_ascii_start();
-    let file = name.starts_with(b"/").then(|| {
-        let (path, deleted) = split_deleted(name);
-        MappedFile { range: range.clone(), offset, path, deleted }
-    });
-    let mapping = Mapping {
-        range,
-        readable: permissions.contains(&b'r'),
-        writable: permissions.contains(&b'w'),
-        executable: permissions.contains(&b'x'),
-        file: file.as_ref().map(|file| (file.path.clone(), offset)),
-    };
-    Some((mapping, file))
-}
-
 /// The mappings that the process asked to keep out of its cores, such as a sanitizer's shadow.
 pub fn undumpable(id: u32) -> Vec<Range<Addr>> {
     let mut current = None;
@@ -116,8 +87,4 @@ pub fn undumpable(id: u32) -> Vec<Range<Addr>> {
         }
     }
     ranges
-}
-
-fn hex(digits: &[u8]) -> Option<u64> {
-    u64::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
 }

@@ -69,7 +69,16 @@ fn compressed_cores_whole_split_cut_and_corrupt() {
         };
         let (head, tail) = core.split_at(100_001);
         let mut frames = [compress(head), compress(tail)].concat();
-        for bytes in [&frames, &compress(&frames)] {
+        let skippable =
+            |len: u8| [&[0x5a, 0x2a, 0x4d, 0x18, len, 0, 0, 0][..], &vec![7; len.into()]].concat();
+        let padded = match tool[0] {
+            "zstd" | "lz4" => {
+                let parts = [compress(head), skippable(5), compress(tail), skippable(0)];
+                [skippable(250).repeat(3), parts.concat()].concat()
+            }
+            _ => [&frames[..], &[0; 10240]].concat(),
+        };
+        for bytes in [&frames, &compress(&frames), &padded] {
             fs::write(&packed, bytes).unwrap();
             let target = open(&packed, &Search::default());
             known.check(&*target);
@@ -142,6 +151,8 @@ fn changed_files_are_not_used_unless_asked_for() {
     let target = open(&crash.core, &Search::default());
     known.check(&*target);
     assert_eq!(target.chunk(known.mapped), Err(Fault::NotInCore(known.mapped)));
+    assert_eq!(target.warnings(), [], "a pointer into it was only tried");
+    target.stream(known.mapped..known.mapped + 4, &mut |_, _| true);
     assert_has(&target.warnings()[0], "data, which has changed since the core was written");
 
     // A copy of the core is newer than the change.

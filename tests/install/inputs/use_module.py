@@ -1,6 +1,7 @@
 """use_module.py DRIVER DIRECTORY: exercises the Python module on a core of module.mlir."""
 
 import json
+import multiprocessing
 import os
 import signal
 import subprocess
@@ -116,6 +117,19 @@ class Core(unittest.TestCase):
         with ThreadPoolExecutor(4) as pool:
             texts = set(pool.map(lambda _: self.module.text(custom=True), range(16)))
         self.assertEqual(texts, {self.module.text(custom=True)})
+
+    def test_forked_children_read_too(self):
+        def read(results):
+            texts = {self.module.text(custom=True) for _ in range(20)}
+            with irdump.open(CORE) as process:
+                results.put(texts | {process.roots()[0].text(custom=True)})
+
+        expected, fork = self.module.text(custom=True), multiprocessing.get_context("fork")
+        results = fork.Queue()
+        for _ in range(2):
+            fork.Process(target=read, args=[results], daemon=True).start()
+        self.assertEqual([results.get(timeout=60) for _ in range(2)], [{expected}] * 2)
+        self.assertEqual(self.module.text(custom=True), expected)
 
     def test_objects_outlive_their_process(self):
         self.process.close()

@@ -8,16 +8,14 @@ use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::process::CommandExt;
 use std::path::{Component, Path, PathBuf};
-use std::process::{Child, Command, Stdio};
 use std::time::{Duration, UNIX_EPOCH};
 
 use tar::EntryType;
-use tempfile::TempDir;
 
 use super::{CORE, MANIFEST, ROOT, VERSION};
 use crate::escape::{printable, printable_path};
+use crate::save::Scratch;
 use crate::target::OpenError;
 use crate::target::corefile::input::{self, MAX_UNPACKED};
 use crate::target::locate::under;
@@ -28,25 +26,13 @@ const MAX_METADATA: u64 = 64 << 10;
 
 /// A bundle's files, on disk for as long as this lives.
 pub struct Unpacked {
-    dir: TempDir,
+    dir: Scratch,
     pub exe: Option<PathBuf>,
-    janitor: Option<Child>,
 }
 
 impl Unpacked {
     fn new() -> io::Result<Self> {
-        let dir = tempfile::Builder::new().prefix("irdump-").tempdir()?;
-        // The files need names, so they cannot be unlinked as the core is. If we end without
-        // running destructors, as on Ctrl-C, this shell sees its input close and removes them.
-        let janitor = Command::new("sh")
-            .args(["-c", r#"read -r line; rm -rf -- "$0""#])
-            .arg(dir.path())
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .process_group(0)
-            .spawn();
-        Ok(Self { dir, exe: None, janitor: janitor.ok() })
+        Ok(Self { dir: Scratch::new()?, exe: None })
     }
 
     pub fn root(&self) -> &Path {
@@ -99,15 +85,6 @@ impl Unpacked {
                 fs::hard_link(original.ok_or_else(refused)?, place).map_err(failed)
             }
             _ => Err(refused()),
-        }
-    }
-}
-
-impl Drop for Unpacked {
-    fn drop(&mut self) {
-        if let Some(janitor) = &mut self.janitor {
-            let _ = janitor.kill();
-            let _ = janitor.wait();
         }
     }
 }

@@ -5,11 +5,14 @@ use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::PoisonError;
 
-use object::Object;
+use object::{Object, ObjectKind};
 use tar::{EntryType, Header};
 
 use super::{CORE, MANIFEST, ROOT, VERSION};
+use crate::escape::printable_path;
+use crate::message::Message;
 use crate::save::{PRIVATE, is_same_file, save};
 use crate::target::corefile::Core;
 use crate::target::file::open_regular;
@@ -36,8 +39,22 @@ impl Core {
             return Err(failed(io::Error::other("it is not a regular file")));
         }
         save(out, PRIVATE, |file| pack(self, &members, file)).map_err(failed)?;
+        let data = sources.iter().filter(|source| !is_binary(source)).map(|source| {
+            Message::from(format!(
+                "the bundle holds {}, which is no binary or debug file; check that it may be shared",
+                printable_path(source)
+            ))
+        });
+        self.packing_warnings.lock().unwrap_or_else(PoisonError::into_inner).extend(data);
         Ok(sources)
     }
+}
+
+/// A core can name any file as one that the process had mapped, even another core.
+fn is_binary(path: &Path) -> bool {
+    ModuleFile::open(path).is_ok_and(|file| {
+        object::File::parse(file.bytes()).is_ok_and(|elf| elf.kind() != ObjectKind::Core)
+    })
 }
 
 /// A file, and its names in the archive.
