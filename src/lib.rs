@@ -24,6 +24,7 @@
 mod api;
 #[cfg(feature = "cli")]
 mod cli;
+mod control;
 #[cfg(feature = "cli")]
 mod debugger;
 mod debuginfo;
@@ -53,10 +54,12 @@ mod triage;
 pub use api::{
     Attribute, AttributeValue, Block, CheckReport, CrashReport, Error, ErrorKind, Fault,
     FilePosition, Host, HostMapping, HostThread, Info, Location, Object, OpenOptions, Operation,
-    PrintOptions, Process, Region, Reproducer, Result, Roots, RootsReport, Stats, Stop, Tensor,
-    Type, Value, Warning,
+    PrintOptions, Process, Region, Reproducer, Result, Roots, RootsReport, Run, Stats, Stop,
+    Tensor, Type, Value, Warning,
 };
 #[cfg(feature = "cli")]
 pub use cli::run;
+pub use control::Remote;
+pub use history::run::{FailureKind, FailureReport, Outcome};
 pub use print::{Fidelity, Span, SpanKind, Text};
 pub use progress::Progress;

@@ -58,6 +58,14 @@ pub fn on_each_core<R: Send>(limit: usize, work: impl Fn() -> R + Sync) -> Vec<R
     })
 }
 
+/// Runs `work` on a new thread, which has no children and so can wait for all that it gets.
+pub fn on_own_thread<R: Send>(work: impl FnOnce() -> R + Send) -> std::io::Result<R> {
+    thread::scope(|scope| {
+        let thread = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work)?;
+        Ok(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
+}
+
 /// New threads inherit the mask, which leaves no moment at which one could take a signal.
 fn with_signals_blocked<R>(spawn: impl FnOnce() -> R) -> R {
     let before = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK);

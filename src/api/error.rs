@@ -26,8 +26,12 @@ struct Inner {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// The core or the process cannot be opened, or a file that the options name cannot.
+    /// The core or the process cannot be opened or traced, or a file that the options name cannot.
     Open,
+    /// The command that was to be run does not exist.
+    CommandNotFound,
+    /// That command exists, but cannot be run.
+    NotExecutable,
     /// The process has no op that can be read.
     NoIr,
     /// Nothing has that name or number, or it is not the kind of thing that was asked for.

@@ -11,6 +11,7 @@ mod host;
 mod options;
 mod process;
 mod reports;
+mod run;
 mod stop;
 mod views;
 
@@ -22,6 +23,7 @@ pub use host::{Host, HostMapping, HostThread};
 pub use options::{OpenOptions, PrintOptions};
 pub use process::Process;
 pub use reports::{CheckReport, CrashReport, Fault, Info, Reproducer, RootsReport, Stats, Tensor};
+pub use run::Run;
 pub use stop::Stop;
 pub use views::{Block, Operation, Region, Value};
 pub(crate) use views::{Key, View};

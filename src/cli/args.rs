@@ -66,6 +66,9 @@ pub struct Core {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Run a compiler; if it crashes, fails or hangs, say why and write a reproducer
+    #[command(override_usage = "irdump run [OPTIONS] -- <COMMAND>...", after_help = super::run::EXIT_STATUS)]
+    Run(super::run::RunArgs),
     /// Print every top-level op (the default)
     Ir(Core),
     /// Print global variables, @symbols, or what lies at 0x addresses

@@ -64,7 +64,7 @@ pub fn warn(message: impl Into<Message>) {
     tell("warning", message);
 }
 
-fn tell(severity: &str, message: impl Into<Message>) {
+pub fn tell(severity: &str, message: impl Into<Message>) {
     let _ =
         writeln!(io::stderr(), "irdump: {severity}: {}", message.into().spelled(Voice::Command));
 }

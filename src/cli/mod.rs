@@ -9,6 +9,7 @@ mod output;
 mod print;
 pub mod progress;
 mod repro;
+mod run;
 mod tensor;
 
 use std::ffi::OsString;
@@ -23,21 +24,24 @@ use crate::print::Fidelity;
 
 /// Runs the `irdump` command, and returns its exit status. The first argument is its name.
 pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
+    let args: Vec<_> = args.into_iter().collect();
+    // Any lower status could be that of the command that is run.
+    let starts_command = args.get(1).is_some_and(|first| first == "run" || first == "trace");
     let run = || {
-        let cli = Cli::read(args.into_iter().collect())?;
+        let cli = Cli::read(args)?;
         let mut out = Output::new(cli.options.json);
-        let fidelity = dispatch(cli, &mut out)?;
+        let status = dispatch(cli, &mut out)?;
         out.flush()?;
-        Ok::<_, Error>(fidelity)
+        Ok::<_, Error>(status)
     };
-    match run() {
-        Ok(Fidelity::Exact) => 0,
-        Ok(_) => 3,
-        Err(error) => error.report(),
-    }
+    run().unwrap_or_else(|error| match error.report() {
+        1.. if starts_command => run::FAILED,
+        status => status,
+    })
 }
 
-fn dispatch(Cli { command, core, options }: Cli, out: &mut Output) -> Result<Fidelity, Error> {
+/// Returns the exit status.
+fn dispatch(Cli { command, core, options }: Cli, out: &mut Output) -> Result<u8, Error> {
     if command.is_some() && core.path.is_some() {
         return Err(Error::usage("the command goes before the core"));
     }
@@ -50,7 +54,8 @@ fn dispatch(Cli { command, core, options }: Cli, out: &mut Output) -> Result<Fid
         error::warn("--root, --all, --at and --symbol have no effect on this command");
     }
     let style = options.print_options();
-    match command {
+    let fidelity = match command {
+        Command::Run(args) => return Ok(run::run(args, &options)),
         Command::Ir(core) => options.with_stop(core.path, |stop| ir::run(stop, &options, out)),
         Command::Print { operands, storage } => {
             let (core, names) = split_source(operands, &options)?;
@@ -103,7 +108,8 @@ fn dispatch(Cli { command, core, options }: Cli, out: &mut Output) -> Result<Fid
             out.write_all(&script)?;
             Ok(Fidelity::Exact)
         }
-    }
+    }?;
+    Ok(if fidelity == Fidelity::Exact { 0 } else { 3 })
 }
 
 /// Takes the core from the front of a command's operands, unless `--pid` stands for it.

@@ -6,9 +6,7 @@ use serde::Serialize;
 
 use super::Error;
 use crate::print::{Fidelity, Report};
-
-/// Fields may be added within a schema, but never removed or changed.
-const SCHEMA: u32 = 1;
+use crate::report::write_json;
 
 pub struct Output {
     pub wants_json: bool,
@@ -31,14 +29,7 @@ impl Output {
     }
 
     pub fn json(&mut self, report: &impl Serialize) -> io::Result<()> {
-        #[derive(Serialize)]
-        struct Versioned<'a, T> {
-            schema: u32,
-            #[serde(flatten)]
-            report: &'a T,
-        }
-        serde_json::to_writer_pretty(&mut *self, &Versioned { schema: SCHEMA, report })?;
-        writeln!(self)
+        write_json(self, report)
     }
 }
 

@@ -2,5 +2,7 @@
 #![allow(dead_code)]
 
 pub mod diff;
+pub mod follow;
 pub mod reduce;
+pub mod run;
 pub mod trace;

@@ -23,10 +23,16 @@ pub struct Context {
     program: Arc<Program>,
     layouts: Arc<Layouts>,
     type_ids: Arc<TypeIds>,
+    pub(super) registered: Arc<Registered>,
+}
+
+/// What has been read of the things that a context registers once and never changes.
+#[derive(Default)]
+pub(super) struct Registered {
     types: Memo<Abstract>,
     attributes: Memo<Abstract>,
-    pub(super) operation_names: Memo<OperationName>,
-    pub(super) numbers: OnceLock<Result<super::number::NumberLayouts>>,
+    pub operation_names: Memo<OperationName>,
+    pub numbers: OnceLock<Result<super::number::NumberLayouts>>,
 }
 
 impl Context {
@@ -42,10 +48,19 @@ impl Context {
             program,
             layouts,
             type_ids,
-            types: Memo::default(),
-            attributes: Memo::default(),
-            operation_names: Memo::default(),
-            numbers: OnceLock::new(),
+            registered: Arc::default(),
+        }
+    }
+
+    /// The same context at a later stop. The caller knows that it has lived on.
+    pub fn later(&self, program: Arc<Program>) -> Self {
+        Self {
+            addr: self.addr,
+            target: program.shared_target(),
+            program,
+            layouts: self.layouts.clone(),
+            type_ids: self.type_ids.clone(),
+            registered: self.registered.clone(),
         }
     }
 
@@ -104,8 +119,8 @@ impl Context {
     #[inline]
     pub(super) fn abstract_at(&self, family: Family, addr: Addr) -> Option<&Abstract> {
         let memo = match family {
-            Family::Type => &self.types,
-            Family::Attribute => &self.attributes,
+            Family::Type => &self.registered.types,
+            Family::Attribute => &self.registered.attributes,
         };
         memo.get_or_try(addr, || Abstract::read(self, family, addr).ok_or(())).ok()
     }

@@ -28,7 +28,7 @@ impl NumberLayouts {
                 ieee_offset: ieee_offset.ok_or_else(|| NoLayout::field(names::AP_FLOAT, "U"))?,
             })
         };
-        cx.numbers.get_or_init(resolve).as_ref().map_err(Damage::clone)
+        cx.registered.numbers.get_or_init(resolve).as_ref().map_err(Damage::clone)
     }
 }
 

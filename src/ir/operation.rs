@@ -26,7 +26,7 @@ pub struct OperationName {
 impl OperationName {
     #[inline]
     pub fn at(cx: &Context, addr: Addr) -> Result<&Self> {
-        cx.operation_names.get_or_try(addr, || {
+        cx.registered.operation_names.get_or_try(addr, || {
             Self::read(cx, addr).map_err(|damage| match damage {
                 Damage::NoLayout(_) => damage,
                 _ => Damage::not_a("operation name", addr),
@@ -143,8 +143,12 @@ impl<'c> Operation<'c> {
 
     #[inline]
     pub fn properties(self) -> Result<Properties<'c>> {
-        let bytes = self.cx.target().bytes(self.properties_at(), self.properties_size.into())?;
-        Ok(Properties::read(self, bytes))
+        Ok(Properties::read(self, self.property_bytes()?))
+    }
+
+    #[inline]
+    pub(super) fn property_bytes(self) -> Result<super::Bytes<'c>> {
+        Ok(self.cx.target().bytes(self.properties_at(), self.properties_size.into())?)
     }
 
     /// An attribute by name, be it a property or not.

@@ -86,6 +86,7 @@ pub mod symbols {
         ["report_fatal_error", "llvm_unreachable_internal", "report_bad_alloc"];
 
     // The rest are the starts of names.
+    pub const IN_MLIR: &str = "_ZN4mlir";
     pub const FATAL_ERROR: &str = "_ZN4llvm18report_fatal_error";
     pub const UNREACHABLE: &str = "_ZN4llvm25llvm_unreachable_internal";
     pub const BAD_ALLOC: &str = "_ZN4llvm22report_bad_alloc_error";

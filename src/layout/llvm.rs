@@ -113,11 +113,11 @@ impl DenseMap {
         })
     }
 
-    /// The address and last word of each bucket in use, given their size in words.
+    /// The address of each bucket in use, given their size in words.
     ///
     /// Up to LLVM 22 a key says that its bucket is empty. Later a bitmap after the buckets does,
     /// and an empty one keeps whatever was there, such as an entry of a table that was outgrown.
-    pub fn occupied(self, target: &dyn Target, size: u64) -> impl Iterator<Item = (Addr, Addr)> {
+    pub fn buckets(self, target: &dyn Target, size: u64) -> impl Iterator<Item = Addr> {
         let bucket = move |index: u64| self.at + index * size * 8;
         let bitmap = Some(self.next).filter(|&next| next == bucket(self.count));
         let is_used = move |index: &u64| {
@@ -126,10 +126,14 @@ impl DenseMap {
             })
         };
         ((0..self.count).filter(is_used).map(bucket))
-            .map_while(move |at| {
-                Some((at, target.pointer(at).ok()?, target.pointer(at + (size - 1) * 8).ok()?))
-            })
-            .filter(|(_, key, value)| !key.is_null() && key.0 >> 56 == 0 && !value.is_null())
-            .map(|(at, _, value)| (at, value))
+            .map_while(|at| Some((at, target.pointer(at).ok()?)))
+            .filter_map(|(at, key)| (!key.is_null() && key.0 >> 56 == 0).then_some(at))
+    }
+
+    /// The same, each with its last word, where that is not null.
+    pub fn occupied(self, target: &dyn Target, size: u64) -> impl Iterator<Item = (Addr, Addr)> {
+        (self.buckets(target, size))
+            .map_while(move |at| Some((at, target.pointer(at + (size - 1) * 8).ok()?)))
+            .filter(|(_, value)| !value.is_null())
     }
 }

@@ -13,6 +13,7 @@ mod census;
 mod classes;
 mod drivers;
 mod dwarf;
+pub mod events;
 mod float;
 pub mod functions;
 mod generate;

@@ -75,6 +75,14 @@ impl Structure {
             .unwrap_or(&nestings.likeliest)
     }
 
+    /// Its lists of ops and of arguments are its last fields.
+    pub fn block_size(&self, target: &dyn Target, block: Addr) -> u64 {
+        const VECTOR_SIZE: u64 = 24;
+        let Nesting { block_operations, block_arguments, .. } =
+            self.nesting_of_block(target, block);
+        (block_operations + 16).max(block_arguments + VECTOR_SIZE)
+    }
+
     /// How far apart the regions of `op` lie, given the first: the second names `op` too.
     #[inline]
     pub fn region_size(&self, target: &dyn Target, op: Addr, first: Addr, count: u32) -> u64 {

@@ -74,6 +74,12 @@ pub struct ValueLayout {
     pub argument_location: u64,
 }
 
+impl ValueLayout {
+    pub fn argument_size(&self) -> u64 {
+        self.argument_owner.max(self.argument_index).max(self.argument_location) + 8
+    }
+}
+
 pub struct Structure {
     pub operation: OperationLayout,
     pub operand_storage: OperandStorageLayout,

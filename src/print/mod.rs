@@ -13,6 +13,7 @@
 mod affine;
 mod attribute;
 mod custom;
+mod diagnostic;
 mod dialect;
 mod draft;
 mod dump;

@@ -6,6 +6,7 @@
 mod check;
 mod constant;
 mod info;
+mod json;
 mod reproducer;
 mod roots;
 mod stats;
@@ -14,6 +15,7 @@ mod tensor;
 
 pub use check::Check;
 pub use info::Info;
+pub use json::write_json;
 #[allow(unused_imports)]
 pub use reproducer::{Blob, Element, PassRun, Pipeline, Reproducer, ReproducerFile};
 pub use roots::RootsReport;

@@ -32,6 +32,26 @@ pub fn user_registers(arch: Arch, bytes: &[u8]) -> Option<(Registers, Option<Add
     Some((Registers { pc: Addr(pc), general }, thread_pointer.map(Addr)))
 }
 
+impl Registers {
+    pub fn stack_pointer(&self, arch: Arch) -> Option<Addr> {
+        self.general[arch.stack_pointer()].map(Addr)
+    }
+
+    /// At a function's first instruction, its integer or pointer argument number `index`.
+    pub fn argument(&self, arch: Arch, index: usize) -> Option<u64> {
+        let numbers: &[usize] = match arch {
+            Arch::X86_64 => &[5, 4, 1, 2, 8, 9],
+            Arch::AArch64 => &[0, 1, 2, 3, 4, 5, 6, 7],
+        };
+        self.general[*numbers.get(index)?]
+    }
+
+    /// What a function has just returned, in `rax` or `x0`.
+    pub fn result(&self) -> Option<u64> {
+        self.general[0]
+    }
+}
+
 impl Signal {
     /// Reads a `siginfo_t`.
     pub fn from_siginfo(bytes: &[u8]) -> Option<Self> {
@@ -61,6 +81,8 @@ pub struct Auxv {
     /// The path that was given to `execve`.
     pub exec_path: Option<Addr>,
     pub vdso: Option<Addr>,
+    /// The dynamic linker's ELF header.
+    pub linker: Option<Addr>,
     pub page_size: Option<u64>,
     /// The value of `AT_RANDOM`, and that entry's index. The bytes lie just above the vector.
     pub random: Option<(Addr, u64)>,
@@ -72,6 +94,7 @@ impl Auxv {
     pub fn parse(bytes: &[u8]) -> Self {
         const AT_NULL: u64 = 0;
         const AT_PAGESZ: u64 = 6;
+        const AT_BASE: u64 = 7;
         const AT_ENTRY: u64 = 9;
         const AT_EXECFN: u64 = 31;
         const AT_SYSINFO_EHDR: u64 = 33;
@@ -82,6 +105,7 @@ impl Auxv {
             match key {
                 AT_NULL => break,
                 AT_PAGESZ => auxv.page_size = value.map(|size| size.0.max(PAGE)),
+                AT_BASE => auxv.linker = value,
                 AT_ENTRY => auxv.entry = value,
                 AT_EXECFN => auxv.exec_path = value,
                 AT_SYSINFO_EHDR => auxv.vdso = value,

@@ -15,7 +15,7 @@ mod file;
 mod hosted;
 mod image;
 mod linux;
-mod live;
+pub mod live;
 mod locate;
 mod maps;
 mod memory;
@@ -37,7 +37,7 @@ pub use debuginfod::{Artifact, Debuginfod};
 pub use error::{AttachError, MissingFile, OpenError};
 pub use file::ModuleFile;
 pub use hosted::{Host, Hosted, Loaded};
-pub use image::PAGE;
+pub use image::{Image, PAGE};
 pub use live::attach;
 pub use locate::{DEBUG_ROOT, Search, build_id_path, package_path, under};
 pub use memory::Fault;
@@ -62,6 +62,18 @@ pub trait Target: Send + Sync {
     /// zero, such as the holes of a sparse core, and what the process keeps out of its cores.
     fn scan(&self, range: Range<Addr>, visit: &mut dyn FnMut(Addr, &[u8]) -> bool) {
         self.stream(range, visit);
+    }
+
+    /// Appends the bytes of many small ranges to `out`. Returns whether all could be read.
+    fn copy_ranges(&self, ranges: &[Range<Addr>], out: &mut Vec<u8>) -> bool {
+        ranges.iter().all(|range| {
+            let end = out.len() + (range.end - range.start) as usize;
+            self.stream(range.clone(), &mut |_, bytes| {
+                out.extend_from_slice(bytes);
+                true
+            });
+            out.len() == end
+        })
     }
 
     /// Whether threads other than the caller's may read. A debugger's API forbids it.

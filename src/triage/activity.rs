@@ -85,7 +85,7 @@ impl<'c> Activity<'c> {
                 let callers = frames[index..].iter().take(MANAGER_FRAMES);
                 let words = callers.flat_map(|it| it.pointers.iter().chain(&it.locals));
                 this.outermost = Some((pass, words.map(|&(word, _)| word).collect()));
-                if !is_adaptor(pass, clues) {
+                if !is_adaptor(pass, clues.frame.pc) {
                     this.is_inferred |= this.passes.is_empty() && clues.is_rest;
                     this.passes.push(pass);
                 }
@@ -153,7 +153,8 @@ fn running_passes<'c>(snapshot: &'c Snapshot, clues: &Clues) -> Vec<Pass<'c>> {
     passes
 }
 
-fn is_adaptor(pass: Pass, runner: &Clues) -> bool {
+/// `runner` is an address in the code that runs the pass.
+pub fn is_adaptor(pass: Pass, runner: Addr) -> bool {
     /// The size of the code in Pass.cpp, generously.
     const SAME_FILE: u64 = 64 << 10;
     let program = pass.operation().context().program();
@@ -164,7 +165,7 @@ fn is_adaptor(pass: Pass, runner: &Clues) -> bool {
         // With no name of any kind: the adaptor is the one pass that is defined beside the runner.
         None => {
             pass.argument().is_some_and(|argument| argument.is_empty())
-                && destructor.0.abs_diff(runner.frame.pc.0) < SAME_FILE
+                && destructor.0.abs_diff(runner.0) < SAME_FILE
         }
     }
 }

@@ -30,14 +30,17 @@ mod text;
 mod variables;
 
 use self::activity::Activity;
-pub use self::activity::{PassName, Task};
+pub use self::activity::{PassName, Task, is_adaptor, text};
 use self::cause::Cause;
 use self::clues::Recogniser;
 pub use self::driver::Driver;
 use self::facts::Diagnostic;
 pub use self::facts::Facts;
+pub use self::names::{clip, shorten};
 pub use self::report::{CrashReport, ThreadReport};
+pub use self::summary::position;
 use self::suspects::Suspects;
+pub use self::text::field;
 use crate::debuginfo::{Frame, Stack, StackEnd};
 use crate::discover::looks_freed;
 use crate::ir::{Location, Operation, Pass, Snapshot};

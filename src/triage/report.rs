@@ -138,6 +138,10 @@ impl CrashReport {
         self
     }
 
+    pub fn message(&self) -> Option<&str> {
+        self.message.as_ref().map(|line| &*line.text)
+    }
+
     pub fn set_message(&mut self, message: String) {
         self.message = Some(Line::exact(printable_lines(message)));
     }

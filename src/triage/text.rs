@@ -230,6 +230,6 @@ impl Display for Build {
     }
 }
 
-fn field(f: &mut Page, label: &str, value: impl Display) -> fmt::Result {
+pub fn field(f: &mut impl Write, label: &str, value: impl Display) -> fmt::Result {
     writeln!(f, "{:<LABEL$}{value}", format!("{label}:"))
 }

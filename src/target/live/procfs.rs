@@ -26,7 +26,11 @@ pub struct Status {
     /// Escaped.
     pub name: String,
     pub process: u32,
+    pub parent: u32,
     pub exited: bool,
+    /// The signals that wait for this thread, and those that have a handler.
+    pending: u64,
+    handled: u64,
     pub tracer: u32,
     pub uid: u32,
     pub may_trace_any: bool,
@@ -43,12 +47,29 @@ impl Status {
         Some(Self {
             name: printable(field("Name:")?),
             process: number("Tgid:")?,
+            parent: number("PPid:")?,
+            pending: hex(field("SigPnd:")?.as_bytes())?,
+            handled: hex(field("SigCgt:")?.as_bytes())?,
             exited: field("State:")?.starts_with(['Z', 'X']),
             tracer: number("TracerPid:")?,
             uid: number("Uid:")?,
             may_trace_any: hex(field("CapEff:")?.as_bytes())? & CAP_SYS_PTRACE != 0,
         })
     }
+
+    pub fn is_pending(&self, signal: i32) -> bool {
+        self.pending >> (signal - 1) & 1 != 0
+    }
+
+    pub fn has_handler(&self, signal: i32) -> bool {
+        self.handled >> (signal - 1) & 1 != 0
+    }
+}
+
+/// How far the Yama security module restricts ptrace, from 0 to 3.
+pub fn yama_scope() -> u8 {
+    let text = fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
+    text.trim().parse().unwrap_or(0)
 }
 
 pub fn thread_ids(pid: u32) -> impl Iterator<Item = u32> {

@@ -11,13 +11,10 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
-use nix::sys::ptrace;
-use nix::unistd::Pid;
 
 use super::procfs::{self, Status};
-use super::{ARCH, AttachError};
-use crate::target::linux::{user_registers, words};
-use crate::target::{Addr, Arch, Signal, Thread};
+use super::{AttachError, ptrace};
+use crate::target::Thread;
 
 /// How long a thread gets to stop. One that sleeps uninterruptibly, on a dead network mount or
 /// in a driver, may never do so; but it cannot return to its own code either.
@@ -93,10 +90,10 @@ impl Tracees {
             if self.0.contains_key(&tid) {
                 continue;
             }
-            match ptrace::seize(raw(tid), ptrace::Options::empty()) {
+            match ptrace::seize(tid, 0) {
                 Ok(()) => {
                     self.0.insert(tid, None);
-                    let _ = ptrace::interrupt(raw(tid));
+                    ptrace::interrupt(tid);
                 }
                 Err(errno) => match Status::of(tid).filter(|status| !status.exited) {
                     Some(status) => return Err(refusal(pid, &status, errno)),
@@ -112,8 +109,11 @@ impl Tracees {
         loop {
             for (&tid, state) in self.0.iter_mut().filter(|(_, state)| state.is_none()) {
                 // Every request fails until the thread has stopped.
-                if let Some(bytes) = register_set(tid, libc::NT_PRSTATUS) {
-                    *state = Some(thread(tid, &bytes).ok_or(AttachError::Not64Bit(pid))?);
+                if let Some(bytes) = ptrace::user_regs(tid) {
+                    let thread = ptrace::thread(tid, &bytes).ok_or(AttachError::Not64Bit(pid))?;
+                    // A profiler's tick that happened to arrive just now says nothing.
+                    let signal = ptrace::arriving_signal(tid).filter(|it| it.address.is_some());
+                    *state = Some(Thread { signal, ..thread });
                 }
             }
             self.0.retain(|&tid, state| {
@@ -132,70 +132,26 @@ impl Drop for Tracees {
     /// A thread that never stopped cannot be detached; the end of our own thread frees it.
     fn drop(&mut self) {
         for &tid in self.0.keys() {
-            detach(tid, arriving_signal(tid).map_or(0, |signal| signal.number));
+            ptrace::detach(tid, ptrace::arriving_signal(tid).map_or(0, |signal| signal.number));
         }
     }
 }
 
-fn thread(tid: u32, user_regs: &[u8]) -> Option<Thread> {
-    const NT_ARM_TLS: i32 = 0x401;
-    let (registers, thread_pointer) = user_registers(ARCH, user_regs)?;
-    let thread_pointer = match ARCH {
-        Arch::X86_64 => thread_pointer,
-        Arch::AArch64 => register_set(tid, NT_ARM_TLS).and_then(|it| words(&it).next().map(Addr)),
-    };
-    // A profiler's tick that happened to arrive just now says nothing about the process.
-    let signal = arriving_signal(tid).filter(|signal| signal.address.is_some());
-    Some(Thread { tid, registers, thread_pointer, signal })
-}
-
 fn refusal(pid: u32, status: &Status, errno: Errno) -> AttachError {
-    let scope = std::fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
+    let scope = procfs::yama_scope();
     let ours = Status::of(std::process::id());
     let privileged = ours.as_ref().is_some_and(|ours| ours.may_trace_any);
-    match (errno, scope.trim()) {
+    match (errno, scope) {
         _ if status.tracer != 0 => {
             let name = Status::of(status.tracer).map(|tracer| tracer.name).unwrap_or_default();
             AttachError::AlreadyTraced { pid, tracer: status.tracer, name }
         }
-        (Errno::EPERM, "3") => AttachError::Disabled(pid),
+        (Errno::EPERM, 3) => AttachError::Disabled(pid),
         (Errno::EPERM, _) if !privileged && ours.is_some_and(|ours| ours.uid != status.uid) => {
             AttachError::OtherUser { pid, uid: status.uid }
         }
-        (Errno::EPERM, "1" | "2") if !privileged => AttachError::Yama(pid),
+        (Errno::EPERM, 1 | 2) if !privileged => AttachError::Yama(pid),
         (Errno::EPERM | Errno::EACCES | Errno::ENOSYS, _) => AttachError::Refused(pid),
         _ => AttachError::Failed { pid, cause: errno.desc().to_owned() },
     }
-}
-
-fn raw(tid: u32) -> Pid {
-    Pid::from_raw(tid as i32)
-}
-
-#[allow(unsafe_code)]
-fn register_set(tid: u32, kind: i32) -> Option<Vec<u8>> {
-    let mut bytes = vec![0_u8; 512];
-    let mut vector = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: bytes.len() };
-    // SAFETY: the kernel writes at most `iov_len` bytes to `bytes`, and then shortens `iov_len`.
-    let result =
-        unsafe { libc::ptrace(libc::PTRACE_GETREGSET, tid, kind as usize, &raw mut vector) };
-    bytes.truncate(vector.iov_len);
-    (result == 0).then_some(bytes)
-}
-
-/// The signal whose delivery the thread stopped at, if that and not our interrupt stopped it.
-#[allow(unsafe_code)]
-fn arriving_signal(tid: u32) -> Option<Signal> {
-    let mut info = [0_u8; size_of::<libc::siginfo_t>()];
-    // SAFETY: the kernel writes one `siginfo_t`, for which `info` has room.
-    let result = unsafe { libc::ptrace(libc::PTRACE_GETSIGINFO, tid, 0_usize, info.as_mut_ptr()) };
-    let signal = Signal::from_siginfo(&info).filter(|_| result == 0)?;
-    (signal.code >> 8 != libc::PTRACE_EVENT_STOP).then_some(signal)
-}
-
-/// nix's own `detach` cannot pass on a real-time signal.
-#[allow(unsafe_code)]
-fn detach(tid: u32, signal: i32) {
-    // SAFETY: this request takes no pointers.
-    unsafe { libc::ptrace(libc::PTRACE_DETACH, tid, 0_usize, signal as usize) };
 }

@@ -1,0 +1,161 @@
+//! What becomes of a signal on its way to a tracee.
+//!
+//! Most pass at once. A fault is reported first, and its handler is watched. `SIGINT` is kept
+//! back until the caller has had a look. And the tracer, which sleeps in `waitpid`, is woken by a
+//! `SIGSTOP` to the command: that cannot be blocked, and goes no further than the tracer.
+
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Onward, Remote, StopReason, Tracees};
+use crate::target::live::procfs::Status;
+use crate::target::live::{ARCH, ptrace};
+use crate::target::{Addr, Thread};
+
+const FAULTS: [i32; 7] = [
+    libc::SIGSEGV,
+    libc::SIGBUS,
+    libc::SIGILL,
+    libc::SIGFPE,
+    libc::SIGABRT,
+    libc::SIGTRAP,
+    libc::SIGSYS,
+];
+/// A signal to a process group reaches the command twice: directly, and passed on by irdump.
+const SAME_SENDING: Duration = Duration::from_millis(200);
+/// A handler that has made this many system calls has jumped out, and will not return.
+const MAX_HANDLER_STOPS: u32 = 20_000;
+
+pub struct Signals {
+    remote: Remote,
+    /// When it rings, and what keeps its thread waiting until then.
+    alarm: Option<(Instant, mpsc::Sender<()>)>,
+    /// The processes whose `SIGINT` is kept back, and those that have been sent it anew.
+    interrupted: FxHashSet<u32>,
+    released: FxHashSet<u32>,
+    /// When each signal last reached the command, and whether it came from us.
+    latest: FxHashMap<i32, (Instant, bool)>,
+}
+
+/// A thread's stay in the handler of a fault.
+pub struct Handling {
+    /// The stack pointer at the fault, which the handler's return restores.
+    sp: Addr,
+    stops: u32,
+}
+
+impl Signals {
+    pub fn new(root: u32, remote: Remote) -> Self {
+        remote.connect(Some(root));
+        Self {
+            remote,
+            alarm: None,
+            interrupted: FxHashSet::default(),
+            released: FxHashSet::default(),
+            latest: FxHashMap::default(),
+        }
+    }
+
+    pub fn root_has_ended(&mut self) {
+        self.remote.connect(None);
+    }
+
+    fn is_echo(&mut self, signal: i32, is_ours: bool) -> bool {
+        let earlier = self.latest.insert(signal, (Instant::now(), is_ours));
+        let is_echo = earlier
+            .is_some_and(|(at, was_ours)| was_ours != is_ours && at.elapsed() < SAME_SENDING);
+        if is_echo {
+            self.latest.remove(&signal);
+        }
+        is_echo
+    }
+}
+
+impl Tracees {
+    /// Has [`Self::resume`] give [`StopReason::Alarm`] at that time, in place of any earlier alarm.
+    pub fn set_alarm(&mut self, at: Option<Instant>) -> std::io::Result<()> {
+        self.signals.alarm = None;
+        let Some(at) = at else { return Ok(()) };
+        let (keep, kept) = mpsc::channel();
+        let remote = self.signals.remote.clone();
+        std::thread::Builder::new().spawn(move || {
+            // A `SIGCONT` cancels a waiting `SIGSTOP`, so it rings until it is heard.
+            let mut wait = at.saturating_duration_since(Instant::now());
+            while kept.recv_timeout(wait) == Err(RecvTimeoutError::Timeout) {
+                remote.signal(libc::SIGSTOP);
+                wait = Duration::from_millis(100);
+            }
+        })?;
+        self.signals.alarm = Some((at, keep));
+        Ok(())
+    }
+
+    /// Lets the processes have the `SIGINT` that was kept from them.
+    pub fn deliver_interrupt(&mut self) {
+        for pid in self.signals.interrupted.drain().filter(|pid| self.spaces.contains_key(pid)) {
+            self.signals.released.insert(pid);
+            ptrace::kill(pid, libc::SIGINT);
+        }
+    }
+
+    /// Whether the signal that `tid` has stopped for is an alarm's.
+    pub(super) fn is_alarm(tid: u32, signal: i32) -> bool {
+        signal == libc::SIGSTOP && ptrace::sender(tid) == Some(std::process::id())
+    }
+
+    pub(super) fn at_signal(&mut self, pid: u32, tid: u32, signal: i32) {
+        let signals = &mut self.signals;
+        let is_ours = ptrace::sender(tid) == Some(std::process::id());
+        match signal {
+            _ if Self::is_alarm(tid, signal) => {
+                let due = signals.alarm.take_if(|(at, _)| *at <= Instant::now());
+                return self.reasons.extend(due.map(|_| StopReason::Alarm));
+            }
+            libc::SIGINT if is_ours && signals.released.remove(&pid) => {}
+            _ if pid == self.root && signals.is_echo(signal, is_ours) => return,
+            // One that a thread raises is its way of ending after an earlier one.
+            libc::SIGINT if ptrace::arriving_signal(tid).is_some_and(|it| it.code >= 0) => {
+                let is_first = signals.interrupted.is_empty();
+                signals.interrupted.insert(pid);
+                return self.reasons.extend(is_first.then_some(StopReason::Interrupted));
+            }
+            _ if FAULTS.contains(&signal) => self.at_fault(pid, tid, signal),
+            _ => {}
+        }
+        self.waiting = Some((tid, Onward::Signal(signal)));
+    }
+
+    fn at_fault(&mut self, pid: u32, tid: u32, signal: i32) {
+        let Some(thread) = self.thread(pid, tid) else { return };
+        let has_handler = Status::of(tid).is_some_and(|status| status.has_handler(signal));
+        if let Some(tracee) = self.threads.get_mut(&tid) {
+            let sp = thread.registers.stack_pointer(ARCH).filter(|_| has_handler);
+            tracee.handling = sp.map(|sp| Handling { sp, stops: 0 });
+        }
+        let thread = Thread { signal: ptrace::arriving_signal(tid), ..thread };
+        self.reasons.push_back(StopReason::Fault { pid, thread, has_handler });
+    }
+
+    /// A thread in a fault's handler stops at each system call, since one of them is the return.
+    pub(super) fn at_system_call(&mut self, pid: u32, tid: u32) {
+        const RT_SIGRETURN: u64 = 15;
+        /// Words of `user_regs_struct`.
+        const ORIG_RAX: usize = 15;
+        const RSP: usize = 19;
+        /// Where the `ucontext_t` on top of the stack keeps the stack pointer.
+        const SAVED_SP: u64 = 160;
+        let Some(tracee) = self.threads.get_mut(&tid) else { return };
+        let Some(handling) = &mut tracee.handling else { return };
+        let registers = ptrace::user_regs(tid).unwrap_or_default();
+        let register = |index| registers.as_chunks().0.get(index).copied().map(u64::from_le_bytes);
+        let restored = || ptrace::word(tid, Addr(register(RSP)?) + SAVED_SP).map(Addr);
+        let returns = register(ORIG_RAX) == Some(RT_SIGRETURN) && restored() == Some(handling.sp);
+        handling.stops += 1;
+        if returns || handling.stops > MAX_HANDLER_STOPS {
+            tracee.handling = None;
+        }
+        self.reasons.extend(returns.then_some(StopReason::FaultHandled { pid, tid }));
+    }
+}

@@ -1,0 +1,79 @@
+//! Real children, whose hits are counted by the children themselves.
+
+use std::path::Path;
+use std::process::Command;
+
+use object::{Object, ObjectSymbol};
+
+use super::{Remote, StopReason, Tracees};
+use crate::target::{LinkAddr, Target, testing};
+
+/// Each function starts with another kind of instruction. Four threads of each of two processes
+/// call each 50 times, and the exit status says whether all calls had their effect.
+const CHILD: &str = r#"
+#include <pthread.h>
+#include <sys/wait.h>
+#include <unistd.h>
+int count;
+void movable(void), relative(void), jumps(void);
+__asm__(".pushsection .text\n"
+        "movable: push %rbx; pop %rbx; lock incl count(%rip); ret\n"
+        "relative: lock incl count(%rip); ret\n"
+        "jumps: jmp 1f; ud2; 1: lock incl count(%rip); ret\n"
+        ".popsection");
+static void *work(void *unused) {
+  for (int i = 0; i < 50; i++)
+    movable(), relative(), jumps();
+  return 0;
+}
+int main(void) {
+  int child = fork(), status = 0;
+  pthread_t threads[4];
+  for (int i = 0; i < 4; i++) pthread_create(&threads[i], 0, work, 0);
+  for (int i = 0; i < 4; i++) pthread_join(threads[i], 0);
+  if (child) waitpid(child, &status, 0);
+  return status || count != 600;
+}
+"#;
+
+/// The hits, and whether the child was content. It is let go after `limit` hits.
+fn follow(exe: &Path, limit: usize) -> (usize, bool) {
+    let bytes = std::fs::read(exe).unwrap();
+    let elf = object::read::elf::ElfFile64::<object::LittleEndian>::parse(&*bytes).unwrap();
+    let mut tracees = Tracees::launch(Command::new(exe), Remote::default()).unwrap();
+    let mut hits = 0;
+    loop {
+        match tracees.resume() {
+            StopReason::Loaded { pid, thread, is_new: true } => {
+                let view = tracees.view(pid, &thread);
+                for name in ["movable", "relative", "jumps"] {
+                    let at = view.modules()[0]
+                        .to_runtime(LinkAddr(elf.symbol_by_name(name).unwrap().address()));
+                    let before = view.chunk(at).unwrap()[0];
+                    assert!(tracees.break_at(pid, thread.tid, at));
+                    assert_eq!(tracees.view(pid, &thread).chunk(at).unwrap()[0], before);
+                }
+            }
+            StopReason::Breakpoint { .. } => {
+                hits += 1;
+                if hits == limit {
+                    tracees.release_all();
+                }
+            }
+            StopReason::Fault { thread, .. } => panic!("{thread:?}"),
+            StopReason::Finished(status) => return (hits, status.success()),
+            _ => {}
+        }
+    }
+}
+
+#[test]
+fn every_call_is_a_hit_until_the_child_is_let_go() {
+    let dir = tempfile::tempdir().unwrap();
+    let exe = dir.path().join("child");
+    testing::compile("cc", CHILD, &[], &exe);
+    assert_eq!(follow(&exe, usize::MAX), (1200, true));
+    for limit in [1, 7, 100, 601] {
+        assert_eq!(follow(&exe, limit), (limit, true));
+    }
+}

@@ -1,0 +1,127 @@
+//! Which breakpoints a process gets, and what each stands for.
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use rustc_hash::FxHashMap;
+
+use super::{Follower, Here};
+use crate::debuginfo::{DebugFiles, Program};
+use crate::layout::Catalog;
+use crate::layout::events::EventKind;
+use crate::target::{Addr, LinkAddr, Module, Target};
+
+/// The events that are rare enough to be followed all the time.
+pub const ALWAYS: [EventKind; 3] = [EventKind::Pipeline, EventKind::Pass, EventKind::Diagnostic];
+
+/// What is learned from files, and so serves every process and every command.
+pub struct Knowledge {
+    files: Arc<DebugFiles>,
+    pub(super) catalog: Catalog,
+    /// By build id.
+    functions: Mutex<FxHashMap<(Vec<u8>, EventKind), Option<LinkAddr>>>,
+}
+
+impl Knowledge {
+    pub fn new(files: Arc<DebugFiles>, catalog: Catalog) -> Arc<Self> {
+        Arc::new(Self { files, catalog, functions: Mutex::default() })
+    }
+
+    pub(super) fn program(&self, target: Arc<dyn Target>) -> Arc<Program> {
+        Arc::new(Program::new(target, self.files.clone()))
+    }
+
+    fn find(&self, program: &Program, module: &Module, kind: EventKind) -> Option<Addr> {
+        let search = || Some(module.to_link(kind.function()?.find(program, module)?.addr));
+        let mut known = self.functions.lock().unwrap_or_else(PoisonError::into_inner);
+        let found = match &module.build_id {
+            Some(id) => *known.entry((id.clone(), kind)).or_insert_with(search),
+            None => search(),
+        };
+        found.map(|at| module.to_runtime(at))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Hook {
+    Entry(EventKind),
+    Return,
+    /// `exit`, in a process that has LeakSanitizer.
+    Exit,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Hooks {
+    by_address: FxHashMap<Addr, Hook>,
+    /// The modules that have been searched.
+    modules: Vec<Range<Addr>>,
+}
+
+impl Hooks {
+    pub fn at(&self, pc: Addr) -> Option<Hook> {
+        self.by_address.get(&pc).copied()
+    }
+
+    pub fn has(&self, kind: EventKind) -> bool {
+        self.by_address.values().any(|&hook| hook == Hook::Entry(kind))
+    }
+
+    pub fn has_mlir(&self) -> bool {
+        ALWAYS.into_iter().any(|kind| self.has(kind))
+    }
+
+    pub fn missing(&self) -> Vec<&'static str> {
+        let missing = ALWAYS.into_iter().filter(|&kind| !self.has(kind));
+        missing.filter_map(EventKind::function).map(|function| function.name).collect()
+    }
+}
+
+impl Follower {
+    /// Sets a breakpoint in the process that has stopped. Returns whether it is there.
+    pub(super) fn hook(&mut self, at: Addr, hook: Hook) -> bool {
+        let Some(Here { pid, thread }) = &self.here else { return false };
+        let hooks = &mut self.processes.entry(*pid).or_default().hooks;
+        if hooks.at(at).is_none() && self.tracees.break_at(*pid, thread.tid, at) {
+            hooks.by_address.insert(at, hook);
+        }
+        hooks.at(at) == Some(hook)
+    }
+
+    /// Hooks `kind` wherever these modules of the process that has stopped define it.
+    pub(super) fn hook_in(&mut self, modules: &[Module], kind: EventKind) {
+        let Some(program) = self.view() else { return };
+        for module in modules {
+            if let Some(at) = self.knowledge.find(&program, module, kind) {
+                self.hook(at, Hook::Entry(kind));
+            }
+        }
+    }
+
+    /// Takes out the breakpoints of these events.
+    pub(super) fn unhook(&mut self, kinds: &[EventKind]) {
+        let Some(Here { pid, thread }) = &self.here else { return };
+        let hooks = &mut self.processes.entry(*pid).or_default().hooks.by_address;
+        let is_named =
+            |_: &Addr, hook: &mut Hook| matches!(hook, Hook::Entry(it) if kinds.contains(it));
+        for (at, _) in hooks.extract_if(is_named) {
+            self.tracees.remove_breakpoint(*pid, thread.tid, at);
+        }
+    }
+
+    /// Searches the modules that the process has just loaded, and forgets those that are gone.
+    pub(super) fn hook_modules(&mut self) -> Option<()> {
+        let (program, pid) = (self.view()?, self.here.as_ref()?.pid);
+        let modules = program.target().modules();
+        let hooks = &mut self.processes.entry(pid).or_default().hooks;
+        let new: Vec<_> =
+            modules.iter().filter(|it| !hooks.modules.contains(&it.range)).cloned().collect();
+        hooks.modules = modules.iter().map(|module| module.range.clone()).collect();
+        hooks.by_address.retain(|&at, _| program.target().module_at(at).is_some());
+        ALWAYS.into_iter().for_each(|kind| self.hook_in(&new, kind));
+
+        let exported =
+            |modules: &[Module], name| modules.iter().find_map(|it| program.exported_by(it, name));
+        exported(if new.is_empty() { &[] } else { modules }, "__lsan_do_leak_check")?;
+        self.hook(exported(modules, "exit")?.addr, Hook::Exit).then_some(())
+    }
+}

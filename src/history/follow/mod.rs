@@ -1,0 +1,359 @@
+//! Turns a command's stops into MLIR's events.
+//!
+//! Each module that defines an event's function gets a breakpoint there, and each call gets one
+//! where it returns. So every thread has a stack of [`Call`]s, and a worker's calls are tied to the
+//! pass that handed it the op. A process without MLIR stops only when it loads a library.
+
+mod call;
+mod hooks;
+mod patterns;
+
+use std::collections::VecDeque;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Command, ExitStatus};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Instant;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+pub use self::call::Call;
+pub use self::hooks::Knowledge;
+use self::hooks::{Hook, Hooks};
+use crate::control::{LaunchError, Remote, StopReason, Tracees};
+use crate::debuginfo::Program;
+use crate::ir::{Capture, Context, Diagnostic, Operation, Snapshot};
+use crate::layout::events::{Arguments, EventKind};
+use crate::target::live::ARCH;
+use crate::target::{Addr, Target, Thread};
+
+/// What has happened. [`Follower::here`] is the thread that it happened to.
+pub enum Event {
+    Entered(Rc<Call>),
+    /// `result` is `None` if the call was left by a jump or an exception, or by its thread's end.
+    /// Its op and context may then be gone.
+    Left {
+        call: Rc<Call>,
+        result: Option<u64>,
+    },
+    /// An error is about to be reported.
+    Error(Diagnostic),
+    /// A signal that tells of a crash is about to arrive.
+    Fault {
+        has_handler: bool,
+    },
+    /// The handler of that thread's fault has returned to where it struck.
+    FaultHandled {
+        pid: u32,
+        tid: u32,
+    },
+    /// `SIGINT` was sent, and is kept back until [`Tracees::deliver_interrupt`].
+    Interrupted,
+    Alarm,
+    /// A process has ended. If it is the command's own, `Finished` follows.
+    Ended {
+        pid: u32,
+        status: ExitStatus,
+        began: Instant,
+        had_mlir: bool,
+    },
+    Finished(ExitStatus),
+}
+
+/// A thread that has stopped.
+#[derive(Clone)]
+pub struct Here {
+    pub pid: u32,
+    pub thread: Thread,
+}
+
+pub struct Follower {
+    pub tracees: Tracees,
+    knowledge: Arc<Knowledge>,
+    processes: FxHashMap<u32, Followed>,
+    events: VecDeque<Event>,
+    here: Option<Here>,
+    /// What has been read at this stop.
+    view: Option<Arc<Program>>,
+    calls: u64,
+}
+
+#[derive(Default)]
+struct Followed {
+    hooks: Hooks,
+    /// The calls that each thread is in, outermost first.
+    stacks: FxHashMap<u32, Vec<Rc<Call>>>,
+    /// Those of the patterns whose functions are hooked.
+    vtables: FxHashSet<Addr>,
+    /// Of an earlier stop, and kept only to hand its layouts to the next.
+    earlier: Option<Snapshot>,
+    /// When it last started a program.
+    began: Option<Instant>,
+}
+
+impl Follower {
+    pub fn launch(
+        command: Command,
+        remote: Remote,
+        knowledge: Arc<Knowledge>,
+    ) -> Result<Self, LaunchError> {
+        Ok(Self {
+            tracees: Tracees::launch(command, remote)?,
+            knowledge,
+            processes: FxHashMap::default(),
+            events: VecDeque::new(),
+            here: None,
+            view: None,
+            calls: 0,
+        })
+    }
+
+    /// Lets the command run until the next event. All that was read from it is then stale.
+    pub fn resume(&mut self) -> Event {
+        loop {
+            if let Some(event) = self.events.pop_front() {
+                return event;
+            }
+            (self.here, self.view) = (None, None);
+            let reason = self.tracees.resume();
+            self.stopped(reason);
+        }
+    }
+
+    /// `None` for the events that are not a stopped thread's.
+    pub fn here(&self) -> Option<&Here> {
+        self.here.as_ref()
+    }
+
+    /// The processes that hold MLIR.
+    pub fn compilers(&self) -> impl Iterator<Item = u32> {
+        self.processes.iter().filter(|(_, it)| it.hooks.has_mlir()).map(|(&pid, _)| pid)
+    }
+
+    /// The functions of [`hooks::ALWAYS`] that a process with MLIR lacks.
+    pub fn missing(&self, pid: u32) -> Vec<&'static str> {
+        self.processes.get(&pid).map(|process| process.hooks.missing()).unwrap_or_default()
+    }
+
+    /// The innermost call of each thread that is in one.
+    pub fn running(&self, pid: u32) -> impl Iterator<Item = &Rc<Call>> {
+        self.processes
+            .get(&pid)
+            .into_iter()
+            .flat_map(|it| it.stacks.values().filter_map(|stack| stack.last()))
+    }
+
+    /// The innermost call that runs on `op` or on an op around it, on whichever thread.
+    pub fn running_around(&self, pid: u32, op: Operation) -> Option<Rc<Call>> {
+        let calls =
+            || self.running(pid).flat_map(|call| call.chain()).filter(|call| call.runs_passes());
+        op.ancestors().find_map(|op| {
+            calls().filter(|call| call.op == op.addr()).max_by_key(|call| call.id).cloned()
+        })
+    }
+
+    /// The process that has stopped here. Its other threads may be changing it.
+    pub fn view(&mut self) -> Option<Arc<Program>> {
+        let Here { pid, thread } = self.here.as_ref()?;
+        let read = || self.knowledge.program(Arc::new(self.tracees.view(*pid, thread)));
+        Some(self.view.get_or_insert_with(read).clone())
+    }
+
+    /// The context of a call as it is now, for reading the ops that this thread owns.
+    pub fn context(&mut self, call: &Call) -> Option<Context> {
+        Some(call.context.as_ref()?.later(self.view()?))
+    }
+
+    /// A copy of the op of a call that was just entered, or has just returned. While the op does
+    /// not change, the passes on it get the same one.
+    pub fn capture(&mut self, call: &Call) -> Option<Rc<Capture>> {
+        let cx = self.context(call)?;
+        let keeper = call.parent.as_deref().filter(|_| call.is_pass()).unwrap_or(call);
+        let mut kept = keeper.captures.borrow_mut();
+        let latest = kept.get(&call.tid).or_else(|| kept.get(&keeper.tid));
+        let capture = match latest.filter(|it| it.root() == call.op && it.is_current(cx.target())) {
+            Some(capture) => capture.clone(),
+            None => Rc::new(Capture::of(Operation::at(&cx, call.op).ok()?)),
+        };
+        kept.insert(call.tid, capture.clone());
+        Some(capture)
+    }
+
+    /// Stops all threads of a process until the next [`Self::resume`], and reads it as a whole.
+    pub fn hold(&mut self, pid: u32) -> Snapshot {
+        let first = self.here.as_ref().filter(|here| here.pid == pid).map(|here| &here.thread);
+        let target = Arc::new(self.tracees.hold(pid, first));
+        self.snapshot(pid, target)
+    }
+
+    /// `target` is the process, or a [`Restorer`](crate::ir::Restorer)'s view of it.
+    pub fn snapshot(&self, pid: u32, target: Arc<dyn Target>) -> Snapshot {
+        let program = self.knowledge.program(target);
+        match self.processes.get(&pid).and_then(|process| process.earlier.as_ref()) {
+            Some(earlier) => earlier.later(program),
+            None => Snapshot::new(program, self.knowledge.catalog.clone()),
+        }
+    }
+
+    /// Makes a call of the frame of this thread that returns to `pc` with the stack pointer `sp`,
+    /// so that its end is an event.
+    pub fn await_return(&mut self, pc: Addr, sp: Addr) -> Option<Rc<Call>> {
+        let Here { pid, thread } = self.here.clone()?;
+        self.calls += 1;
+        let call = Rc::new(Call::of_frame(self.calls, pid, thread.tid, pc, sp));
+        self.hook(pc, Hook::Return).then_some(())?;
+        let stack = self.processes.get_mut(&pid)?.stacks.entry(thread.tid).or_default();
+        stack.insert(stack.partition_point(|outer| outer.returns_with > sp), call.clone());
+        Some(call)
+    }
+
+    fn stopped(&mut self, reason: StopReason) {
+        match reason {
+            StopReason::Breakpoint { pid, thread } => {
+                self.here = Some(Here { pid, thread });
+                self.hit();
+            }
+            StopReason::Loaded { pid, thread, is_new } => {
+                if is_new {
+                    self.forget(pid);
+                    self.processes.entry(pid).or_default().began = Some(Instant::now());
+                }
+                self.processes.entry(pid).or_default().earlier = None;
+                self.here = Some(Here { pid, thread });
+                self.hook_modules();
+            }
+            StopReason::Forked { parent, child } => {
+                let hooks =
+                    self.processes.get(&parent).map(|it| it.hooks.clone()).unwrap_or_default();
+                self.processes.insert(
+                    child,
+                    Followed { hooks, began: Some(Instant::now()), ..Followed::default() },
+                );
+            }
+            StopReason::Fault { pid, thread, has_handler } => {
+                self.here = Some(Here { pid, thread });
+                self.events.push_back(Event::Fault { has_handler });
+            }
+            StopReason::FaultHandled { pid, tid } => {
+                self.events.push_back(Event::FaultHandled { pid, tid })
+            }
+            StopReason::Interrupted => self.events.push_back(Event::Interrupted),
+            StopReason::Alarm => self.events.push_back(Event::Alarm),
+            StopReason::ThreadEnded { pid, tid } => {
+                let stack = self.processes.get_mut(&pid).and_then(|it| it.stacks.remove(&tid));
+                self.abandon(stack.unwrap_or_default());
+            }
+            StopReason::Ended { pid, status } => self.ended(pid, status),
+            StopReason::Finished(status) => {
+                if self.processes.contains_key(&self.tracees.root()) {
+                    self.ended(self.tracees.root(), status);
+                }
+                self.events.push_back(Event::Finished(status));
+            }
+        }
+    }
+
+    fn ended(&mut self, pid: u32, status: ExitStatus) {
+        let process = self.processes.get(&pid);
+        let began = process.and_then(|process| process.began).unwrap_or_else(Instant::now);
+        let had_mlir = process.is_some_and(|process| process.hooks.has_mlir());
+        self.forget(pid);
+        self.events.push_back(Event::Ended { pid, status, began, had_mlir });
+    }
+
+    fn forget(&mut self, pid: u32) {
+        let stacks = self.processes.remove(&pid).map(|process| process.stacks).unwrap_or_default();
+        self.abandon(stacks.into_values().flatten().collect());
+    }
+
+    fn abandon(&mut self, mut calls: Vec<Rc<Call>>) {
+        calls.sort_by_key(|call| std::cmp::Reverse(call.id));
+        self.events.extend(calls.into_iter().map(|call| Event::Left { call, result: None }));
+    }
+
+    fn hit(&mut self) -> Option<()> {
+        let Here { pid, thread } = self.here.clone()?;
+        let (pc, sp) = (thread.registers.pc, thread.registers.stack_pointer(ARCH)?);
+        let process = self.processes.get_mut(&pid)?;
+        let hook = process.hooks.at(pc)?;
+        let stack = process.stacks.entry(thread.tid).or_default();
+        let under_applicator = stack.last().is_some_and(|call| call.is_applicator());
+        // What a pattern calls may be a pattern's function too.
+        if hook == Hook::Entry(EventKind::Pattern) && !under_applicator {
+            return None;
+        }
+        // A function's own return address is on the stack at its start, and gone after it.
+        let caller_sp = if hook == Hook::Return { sp } else { sp + 8 };
+        while let Some(call) = stack.pop_if(|call| call.returns_with <= caller_sp) {
+            let returned = call.returns_with == sp && call.returns_to == pc;
+            let result = thread.registers.result().filter(|_| returned);
+            self.events.push_back(Event::Left { call, result });
+        }
+        match hook {
+            Hook::Return => {}
+            Hook::Entry(kind) => {
+                self.enter(pid, &thread, kind.arguments(ARCH, &thread.registers)?)?
+            }
+            // LeakSanitizer is about to trace the process's threads, and would find them taken.
+            Hook::Exit => {
+                self.tracees.release(pid);
+                let code = thread.registers.argument(ARCH, 0)? as u8;
+                self.here = None;
+                self.ended(pid, ExitStatus::from_raw(i32::from(code) << 8));
+            }
+        }
+        Some(())
+    }
+
+    fn enter(&mut self, pid: u32, thread: &Thread, arguments: Arguments) -> Option<()> {
+        if let Arguments::Diagnostic { in_flight } = arguments {
+            let error = Diagnostic::error_in_flight(self.view()?.target(), in_flight);
+            self.events.extend(error.map(Event::Error));
+            return Some(());
+        }
+        let op = arguments.op()?;
+        let returns_to = self.tracees.return_address(thread)?;
+        let returns_with = thread.registers.stack_pointer(ARCH)? + 8;
+        let (parent, context) = self.surroundings(pid, thread.tid, arguments, op);
+        self.calls += 1;
+        let call = Call::of_frame(self.calls, pid, thread.tid, returns_to, returns_with);
+        let call = Rc::new(call.with(arguments, parent, context));
+        self.hook(returns_to, Hook::Return).then_some(())?;
+        self.processes.get_mut(&pid)?.stacks.entry(thread.tid).or_default().push(call.clone());
+        if let Arguments::Applicator { applicator, .. } = arguments {
+            self.hook_patterns(&call, applicator);
+        }
+        self.events.push_back(Event::Entered(call));
+        Some(())
+    }
+
+    /// The call that a new one is part of, and its context.
+    fn surroundings(
+        &mut self,
+        pid: u32,
+        tid: u32,
+        arguments: Arguments,
+        op: Addr,
+    ) -> (Option<Rc<Call>>, Option<Arc<Context>>) {
+        let is_event = |call: &&Rc<Call>| call.arguments.is_some();
+        let own = self.running(pid).filter(is_event).find(|call| call.tid == tid).cloned();
+        // A pass may run a pass manager of its own, in another context.
+        if !matches!(arguments, Arguments::Pipeline { .. }) {
+            let others: Vec<_> = self.running(pid).filter(is_event).cloned().collect();
+            let parent = own.clone().or_else(|| {
+                others.iter().find_map(|other| {
+                    let cx = self.context(other)?;
+                    self.running_around(pid, Operation::at(&cx, op).ok()?)
+                })
+            });
+            if let Some(context) = parent.as_ref().and_then(|parent| parent.context.clone()) {
+                return (parent, Some(context));
+            }
+        }
+        let Some(view) = self.view() else { return (own, None) };
+        let snapshot = self.snapshot(pid, view.shared_target());
+        let context = snapshot.operation(op).map(|op| Arc::new(op.context().later(view)));
+        self.processes.entry(pid).or_default().earlier = Some(snapshot);
+        (own, context)
+    }
+}

@@ -1,0 +1,41 @@
+//! The events of patterns, which are so frequent that they are only followed on request.
+//!
+//! A pattern's function is virtual and has no name to look for. But the applicator is given an op
+//! before it tries any pattern on it, and it knows which those are.
+
+use super::hooks::Hook;
+use super::{Call, Follower, Here};
+use crate::ir::{Operation, Pattern};
+use crate::layout::events::{EventKind, PATTERN_SLOTS, applicator_patterns};
+use crate::target::Addr;
+
+impl Follower {
+    /// Starts or stops following the patterns of a process, which is held for that.
+    pub fn follow_patterns(&mut self, pid: u32, follows: bool) {
+        let snapshot = self.hold(pid);
+        let Some(thread) = snapshot.target().threads().first().cloned() else { return };
+        (self.here, self.view) = (Some(Here { pid, thread }), Some(snapshot.program().clone()));
+        self.processes.entry(pid).or_default().vtables.clear();
+        match follows {
+            true => self.hook_in(snapshot.target().modules(), EventKind::Applicator),
+            false => self.unhook(&[EventKind::Applicator, EventKind::Pattern]),
+        }
+    }
+
+    pub(super) fn hook_patterns(&mut self, call: &Call, applicator: Addr) -> Option<()> {
+        let cx = self.context(call)?;
+        let name = Operation::at(&cx, call.op).ok()?.name().addr;
+        for addr in applicator_patterns(cx.target(), applicator, Some(name)) {
+            let vtable = cx.target().pointer(addr).ok()?;
+            let is_known = self.processes.get(&call.pid)?.vtables.contains(&vtable);
+            if is_known || Pattern::at(&cx, addr).is_none() {
+                continue;
+            }
+            self.processes.get_mut(&call.pid)?.vtables.insert(vtable);
+            for function in PATTERN_SLOTS.map(|slot| cx.program().virtual_function(addr, slot)) {
+                function.map(|at| self.hook(at, Hook::Entry(EventKind::Pattern)));
+            }
+        }
+        Some(())
+    }
+}

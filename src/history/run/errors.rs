@@ -1,0 +1,259 @@
+//! Which of the errors that a process reported is the one that made it fail.
+//!
+//! An error belongs to the pass that it was reported in. It is handled if that pass succeeds, and
+//! goes to the pass around it if not. Of a pass's errors the first counts, unless it was reported
+//! to more handlers than a later one: a handler that is added for a while is there to swallow.
+//!
+//! What is left once the pipeline has failed, or was reported outside any, is the process's. There
+//! the first of one call into MLIR counts, as with `--split-input-file`. But a program that calls
+//! again has dealt with what went before.
+
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use rustc_hash::FxHashMap;
+
+use super::incident::{FailureKind, Gathering, Incident, Sighting};
+use super::steps::Steps;
+use crate::history::follow::{Call, Event, Follower};
+use crate::ir::{Diagnostic, DiagnosticArgument, Operation};
+use crate::layout::events::is_true;
+use crate::layout::symbols;
+use crate::triage::{Task, Triage};
+
+const SILENT: &[u8] = b"the pass failed without reporting an error";
+/// Looking into errors may take this long, and a quarter of the command's time on top.
+const ALLOWANCE: Duration = Duration::from_secs(2);
+
+pub struct Errors {
+    gathering: Option<Gathering>,
+    /// By the running call that they would make fail.
+    pending: FxHashMap<u64, Suspect>,
+    processes: FxHashMap<u32, Standing>,
+    began: Instant,
+    spent: Duration,
+}
+
+struct Suspect {
+    /// The handlers that it was reported to, less those that only put threads' reports in order.
+    handlers: u32,
+    state: State,
+}
+
+enum State {
+    Examined(Incident),
+    /// There was no time to spare. Its pass's failure is the last chance.
+    Noted(Diagnostic),
+}
+
+/// What is known of one process.
+#[derive(Default)]
+pub struct Standing {
+    pub failure: Option<Incident>,
+    handlers: u32,
+    /// The outermost call into MLIR at that failure, until it returns.
+    within: Option<u64>,
+    /// The last error that the process went on from.
+    pub handled: Option<Incident>,
+}
+
+impl Errors {
+    pub fn new(gathering: Option<Gathering>) -> Self {
+        let (pending, processes) = Default::default();
+        Self { gathering, pending, processes, began: Instant::now(), spent: Duration::ZERO }
+    }
+
+    pub fn note(&mut self, follower: &mut Follower, steps: &Steps, event: &Event) {
+        let start = Instant::now();
+        match event {
+            Event::Error(error) => _ = self.reported(follower, steps, error),
+            Event::Left { call, result } if call.runs_passes() => {
+                self.left(follower, steps, call, result.map(is_true));
+            }
+            Event::Left { call, .. } => {
+                self.processes.entry(call.pid).or_default().within.take_if(|id| *id == call.id);
+            }
+            _ => return,
+        }
+        self.spent += start.elapsed();
+    }
+
+    /// Takes what is known of a process that has ended.
+    pub fn take(&mut self, pid: u32) -> Standing {
+        self.processes.remove(&pid).unwrap_or_default()
+    }
+
+    /// The error that a call, or one around it, has to answer for so far.
+    pub fn pending_in(&self, call: &Rc<Call>) -> Option<&Incident> {
+        call.chain().find_map(|call| match &self.pending.get(&call.id)?.state {
+            State::Examined(incident) => Some(incident),
+            State::Noted(_) => None,
+        })
+    }
+
+    fn reported(
+        &mut self,
+        follower: &mut Follower,
+        steps: &Steps,
+        error: &Diagnostic,
+    ) -> Option<()> {
+        let (pid, tid) = follower.here().map(|here| (here.pid, here.thread.tid))?;
+        let has_time = self.spent < ALLOWANCE + self.began.elapsed() / 4;
+        let own = follower.running(pid).find(|call| call.tid == tid);
+        let own = own.and_then(|call| call.chain().find(|call| call.runs_passes())).cloned();
+        let call = own.or_else(|| helped(follower, pid, error));
+        let sighting = Sighting {
+            kind: FailureKind::Error,
+            pid,
+            tid: Some(tid),
+            call: call.clone(),
+            error: Some(error),
+        };
+        let Some(call) = call else {
+            let standing = self.processes.entry(pid).or_default();
+            // A remark such as "the pipeline failed" is not a failure of its own.
+            let is_wanted = |triage: &Triage| {
+                let follows_up = standing
+                    .failure
+                    .as_ref()
+                    .is_some_and(|it| it.identity.pass.is_some() || it.identity.task.is_some());
+                standing.gives_way(error.handlers) && (triage.task().is_some() || !follows_up)
+            };
+            let is_worth_it =
+                standing.gives_way(error.handlers) && (has_time || standing.within.is_none());
+            let incident = is_worth_it
+                .then(|| sighting.examine(follower, steps, self.gathering, is_wanted))??;
+            self.fail(follower, pid, incident, error.handlers);
+            return Some(());
+        };
+
+        // Each adaptor that runs on several threads adds a handler.
+        let nesting =
+            call.chain().filter(|it| it.parent.as_ref().is_some_and(|outer| outer.op != it.op));
+        let mut handlers = error.handlers.saturating_sub(nesting.count() as u32);
+        let best = self.pending.get(&call.id).map(|suspect| suspect.handlers);
+        let beats = |handlers| best.is_none_or(|best| handlers < best);
+        let state = match has_time && beats(0) {
+            true => {
+                State::Examined(sighting.examine(follower, steps, self.gathering, |triage| {
+                    // The verifier only runs after a pass that has succeeded.
+                    if triage.task() == Some(Task::VerifyingAfterPass) {
+                        handlers = 0;
+                    }
+                    beats(handlers)
+                })?)
+            }
+            false => State::Noted(beats(handlers).then(|| error.clone())?),
+        };
+        self.pending.insert(call.id, Suspect { handlers, state });
+        Some(())
+    }
+
+    fn left(
+        &mut self,
+        follower: &mut Follower,
+        steps: &Steps,
+        call: &Rc<Call>,
+        succeeded: Option<bool>,
+    ) {
+        let suspect = self.pending.remove(&call.id);
+        let handlers = suspect.as_ref().map_or(0, |suspect| suspect.handlers);
+        let outer = call.chain().skip(1).find(|outer| outer.runs_passes());
+        let state = suspect.map(|suspect| suspect.state);
+        if succeeded == Some(true) {
+            let standing = self.processes.entry(call.pid).or_default();
+            if outer.is_none() && standing.within.is_none() {
+                standing.handled = standing.failure.take().or(standing.handled.take());
+            }
+            if let Some(State::Examined(incident)) = state {
+                standing.handled = Some(incident);
+            }
+            return;
+        }
+        let is_beaten = match outer {
+            Some(outer) => {
+                self.pending.get(&outer.id).is_some_and(|best| best.handlers <= handlers)
+            }
+            None => !self.processes.entry(call.pid).or_default().gives_way(handlers),
+        };
+        let mut examine = |error: &Diagnostic| {
+            let (call, error) = (Some(call.clone()), Some(error));
+            let (pid, tid) = follower.here().map(|here| (here.pid, Some(here.thread.tid)))?;
+            let sighting = Sighting { kind: FailureKind::Error, pid, tid, call, error };
+            sighting.examine(follower, steps, self.gathering, |_| true)
+        };
+        let incident = match state {
+            _ if is_beaten => None,
+            Some(State::Examined(incident)) => Some(incident),
+            // An exception or a crash has left it, and its op may be gone.
+            _ if succeeded.is_none() => None,
+            Some(State::Noted(error)) => examine(&error),
+            None => silence(follower, call).and_then(|error| {
+                let (pid, tid) = (call.pid, Some(call.tid));
+                let sighting = Sighting {
+                    kind: FailureKind::Error,
+                    pid,
+                    tid,
+                    call: Some(call.clone()),
+                    error: Some(&error),
+                };
+                sighting.examine(follower, steps, self.gathering, |_| true)
+            }),
+        };
+        match (incident, outer) {
+            (None, _) => {}
+            (Some(incident), Some(outer)) => {
+                self.pending
+                    .insert(outer.id, Suspect { handlers, state: State::Examined(incident) });
+            }
+            (Some(incident), None) => self.fail(follower, call.pid, incident, handlers),
+        }
+    }
+
+    fn fail(&mut self, follower: &mut Follower, pid: u32, incident: Incident, handlers: u32) {
+        let standing = self.processes.entry(pid).or_default();
+        standing.within = standing.within.or_else(|| await_outermost(follower));
+        (standing.failure, standing.handlers) = (Some(incident), handlers);
+    }
+}
+
+impl Standing {
+    /// Whether a new failure with this many handlers takes the place of the one so far.
+    fn gives_way(&self, handlers: u32) -> bool {
+        self.failure.is_none() || self.within.is_none() || handlers < self.handlers
+    }
+}
+
+/// The pass that a thread with no call of its own is working for, as the verifier's threads do.
+fn helped(follower: &mut Follower, pid: u32, error: &Diagnostic) -> Option<Rc<Call>> {
+    let mut calls: Vec<_> =
+        follower.running(pid).filter(|call| call.runs_passes()).cloned().collect();
+    calls.first()?;
+    calls.sort_by_key(|call| std::cmp::Reverse(call.id));
+    let snapshot = follower.hold(pid);
+    let cx = snapshot.context_of_storage(error.location)?;
+    let ops = calls.iter().filter_map(|call| Some((call, Operation::at(cx, call.op).ok()?)));
+    let has_it = |op: Operation| op.walk().any(|op| op.location().addr() == error.location);
+    ops.min_by_key(|&(_, op)| !has_it(op)).map(|(call, _)| call.clone())
+}
+
+/// Stands in for the error of a pass that failed without one.
+fn silence(follower: &mut Follower, call: &Call) -> Option<Diagnostic> {
+    let cx = follower.context(call)?;
+    Some(Diagnostic {
+        location: Operation::at(&cx, call.op).ok()?.location().addr(),
+        arguments: vec![DiagnosticArgument::String { text: SILENT.into(), is_cut: false }],
+        notes: Vec::new(),
+        handlers: 0,
+    })
+}
+
+/// Has the return of this thread's outermost function of MLIR be an event.
+fn await_outermost(follower: &mut Follower) -> Option<u64> {
+    let program = follower.view()?;
+    let frames = program.unwind(&follower.here()?.thread).frames;
+    let is_mlir =
+        |at| program.symbol_at(at).is_some_and(|it| it.name.starts_with(symbols::IN_MLIR));
+    let caller = frames.get(frames.iter().rposition(|frame| is_mlir(frame.code_address()))? + 1)?;
+    Some(follower.await_return(caller.pc, caller.sp)?.id)
+}

@@ -1,0 +1,269 @@
+//! Runs a compiler, and explains its failure.
+//!
+//! `watch` follows the command. It keeps a capture of what each running pass was given (`steps`),
+//! and decides which fault, error or hang is the cause (`faults`, `errors`, `hang`). While the
+//! process is held at one, all that could be needed is gathered (`incident`, `candidates`). Once the
+//! command has ended, the candidates are replayed until one fails in the same way (`proof`).
+
+mod candidates;
+mod confine;
+mod errors;
+mod faults;
+mod folder;
+mod hang;
+mod incident;
+mod proof;
+mod replay;
+mod report;
+mod steps;
+mod tool;
+mod watch;
+
+use std::cell::{Cell, OnceCell};
+use std::io;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use self::folder::Folder;
+pub use self::incident::FailureKind;
+use self::incident::{Evidence, Gathering, Identity, Incident};
+use self::proof::{Proof, Prover};
+pub use self::report::FailureReport;
+use self::report::{ReducedReport, ReproducerReport};
+pub use self::watch::Witness;
+use self::watch::{Watch, Watched};
+use super::follow::Knowledge;
+use super::reduce::Progress;
+use crate::control::{LaunchError, Remote};
+use crate::escape::printable_path;
+use crate::message::Message;
+use crate::print;
+use crate::progress::Observer;
+use crate::report::write_json;
+use crate::save::Scratch;
+
+/// How to run a command.
+pub struct Runner<'a> {
+    pub knowledge: Arc<Knowledge>,
+    pub remote: Remote,
+    pub timeout: Option<Duration>,
+    /// How `before.mlir` and `after.mlir` are printed.
+    pub print: print::Options,
+    /// Without it there is only the report: no files, and no reproducer.
+    pub files: Option<RunFiles>,
+    pub observer: Observer,
+    pub warn: &'a (dyn Fn(Message) + Sync),
+}
+
+pub struct RunFiles {
+    pub folder: PathBuf,
+    /// What replays a reproducer, if the command cannot.
+    pub opt: Option<PathBuf>,
+    pub reduce: bool,
+    pub core: bool,
+}
+
+/// How a command ended.
+#[non_exhaustive]
+pub struct Outcome {
+    /// That of its own process.
+    pub status: ExitStatus,
+    /// Whether it was ended because its time ran out.
+    pub timed_out: bool,
+    /// Why it failed, if that is known. A crash has one even if the command recovered.
+    pub report: Option<FailureReport>,
+    /// Why the report's files are missing or incomplete, if they are.
+    pub unsaved: Option<io::Error>,
+}
+
+impl Runner<'_> {
+    /// `witness` is made on the thread that follows the command, and sees each event.
+    pub fn execute<W: Witness, T: Send>(
+        &self,
+        command: Command,
+        witness: impl FnOnce() -> W + Send,
+        finish: impl FnOnce(W) -> T + Send,
+    ) -> Result<(Outcome, T), LaunchError> {
+        let began = SystemTime::now();
+        let files = self.files.as_ref();
+        let (reduces, core) = files.map_or((false, false), |files| (files.reduce, files.core));
+        let gathering =
+            Some(Gathering { print: self.print, reproduces: files.is_some(), reduces, core });
+        let (watched, seen) = crate::parallel::on_own_thread(|| {
+            let (knowledge, remote, mut witness) =
+                (self.knowledge.clone(), self.remote.clone(), witness());
+            let watch = Watch {
+                knowledge,
+                remote,
+                timeout: self.timeout,
+                gathering,
+                tell: &|it| (self.warn)(it.into()),
+            };
+            Ok::<_, LaunchError>((watch.run(command, &mut witness)?, finish(witness)))
+        })??;
+        let (status, timed_out, elapsed) = (watched.status, watched.timed_out, watched.elapsed);
+        let mut outcome = Outcome { status, timed_out, report: None, unsaved: None };
+        match watched {
+            Watched { incident: Some(Incident { identity, evidence: Some(evidence) }), .. } => {
+                let Evidence { report: crash, details } = *evidence;
+                let mut report = FailureReport::new(&identity, crash, &details, &outcome);
+                let mut save = |files: &RunFiles| {
+                    let (knowledge, scratch) = (self.knowledge.clone(), Scratch::new()?);
+                    let (opt, stop) = (files.opt.as_deref(), self.remote.cancelled());
+                    let prover = Prover { knowledge, opt, scratch, began, elapsed, stop };
+                    self.save(files, &prover, &identity, &details, &mut report)
+                };
+                outcome.unsaved = files.and_then(|files| save(files).err());
+                outcome.report = Some(report);
+            }
+            _ if status.success() && !timed_out => {}
+            _ => unexplained(&watched).into_iter().for_each(|line| (self.warn)(line.into())),
+        }
+        Ok((outcome, seen))
+    }
+
+    fn save(
+        &self,
+        files: &RunFiles,
+        prover: &Prover,
+        identity: &Identity,
+        details: &incident::Details,
+        report: &mut FailureReport,
+    ) -> io::Result<()> {
+        let failed = |error: io::Error| {
+            io::Error::new(
+                error.kind(),
+                format!("cannot write to {}: {error}", printable_path(&files.folder)),
+            )
+        };
+        let mut folder = Folder::prepare(&files.folder).map_err(failed)?;
+        if folder.is_diverted {
+            let wanted = printable_path(&files.folder);
+            report.remarks.push(format!(
+                "{wanted} has files that irdump did not write, which are left alone"
+            ));
+        }
+        let meter = self.observer.steps("replaying", 1);
+        let proof = prover.prove(identity, details);
+        drop(meter);
+        let command = |proof: &Proof, path: &Path, name| prover.command(proof, &path.join(name));
+        report.reproducer = match &proof {
+            Some(proof) => ReproducerReport {
+                verified: proof.verified,
+                pipeline: proof.pipeline.clone(),
+                command: Some(command(proof, &folder.path, folder::REPRODUCER)),
+                remarks: proof.remarks.clone(),
+            },
+            None => ReproducerReport {
+                remarks: vec!["no IR was at hand, and no input file".into()],
+                ..Default::default()
+            },
+        };
+        let texts = [
+            (folder::BEFORE, details.before.as_ref().map(String::as_bytes)),
+            (folder::AFTER, details.after.as_ref().map(String::as_bytes)),
+            (folder::REPRODUCER, proof.as_ref().map(|proof| &proof.text[..])),
+        ];
+        let mut write = || {
+            texts.iter().try_for_each(|&(name, text)| {
+                text.map_or(Ok(()), |text| folder.write(name, text))
+            })?;
+            details.core.iter().try_for_each(|core| folder.write_core(core))?;
+            // Reducing may take long, and may not be waited for.
+            write_report(&mut folder, report)?;
+            let Some(proof) = proof.as_ref().filter(|_| files.reduce) else { return Ok(()) };
+            let (first, meter, shown) = (OnceCell::new(), OnceCell::new(), Cell::new(0));
+            let progress = |now: Progress| {
+                let total = first.get_or_init(|| now).ops;
+                let done = total.saturating_sub(now.ops).max(shown.get());
+                meter
+                    .get_or_init(|| self.observer.steps("reducing", total))
+                    .advance((done - shown.replace(done)) as u64);
+            };
+            match prover.reduce(proof, details, &progress) {
+                Ok(reduced) => {
+                    folder.write(folder::REDUCED, reduced.file.text().as_bytes())?;
+                    report.reduced = Some(ReducedReport {
+                        ops: reduced.ops,
+                        passes: reduced.passes,
+                        ops_before: first.get().map_or(reduced.ops, |first| first.ops),
+                        passes_before: first.get().map_or(reduced.passes, |first| first.passes),
+                        trials: reduced.trials,
+                        interrupted: prover.is_stopped(),
+                        command: command(proof, &folder.path, folder::REDUCED),
+                    });
+                }
+                Err(why) => report.reproducer.remarks.push(format!("not reduced: {why}")),
+            }
+            write_report(&mut folder, report)
+        };
+        write().map_err(failed)
+    }
+}
+
+fn write_report(folder: &mut Folder, report: &mut FailureReport) -> io::Result<()> {
+    (report.folder, report.files) = (Some(folder.path.clone()), folder.written.clone());
+    folder.write(folder::TEXT, report.to_string().as_bytes())?;
+    report.files = folder.written.clone();
+    let mut text = Vec::new();
+    write_json(&mut text, report)?;
+    folder.write(folder::JSON, &text[..])
+}
+
+impl FailureReport {
+    fn new(
+        identity: &Identity,
+        crash: crate::triage::CrashReport,
+        details: &incident::Details,
+        outcome: &Outcome,
+    ) -> Self {
+        let mut headline = String::from(match identity.kind {
+            FailureKind::Crash => "the compiler crashed",
+            FailureKind::Error => "the compiler reported an error",
+            FailureKind::Hang if outcome.timed_out => "time ran out",
+            FailureKind::Hang => "the compiler was interrupted",
+        });
+        headline.extend(identity.pass.as_ref().map(|pass| format!(" in pass {pass}")));
+        headline.extend(identity.task.map(|task| format!(" while {}", task.words())));
+        headline.extend(outcome.status.success().then_some(", and the command went on"));
+        Self {
+            failure: identity.kind,
+            headline,
+            crash,
+            notes: details.notes.clone(),
+            cycle: details.cycle.clone(),
+            stays_in: details.stays_in.clone(),
+            diff: details.diff.clone(),
+            reproducer: ReproducerReport::default(),
+            reduced: None,
+            remarks: details.remarks.clone(),
+            folder: None,
+            files: Default::default(),
+        }
+    }
+}
+
+/// What can be said of a command that failed, though no failure was seen in it.
+fn unexplained(watched: &Watched) -> Option<String> {
+    let ending = match (watched.status.code(), watched.status.signal()) {
+        _ if watched.timed_out => "ran out of time".into(),
+        (Some(code), _) => format!("exited with status {code}"),
+        // The user knows of these.
+        (_, Some(libc::SIGINT | libc::SIGPIPE | libc::SIGTERM | libc::SIGHUP)) => return None,
+        (_, Some(libc::SIGKILL)) => "was killed, perhaps for lack of memory".into(),
+        (_, signal) => format!("was ended by signal {}", signal?),
+    };
+    let handled = watched.handled.as_ref().and_then(|it| it.evidence.as_ref()?.report.message());
+    Some(match handled.and_then(|text| text.lines().next()) {
+        Some(error) => {
+            format!("the command {ending}, having gone on from MLIR's last error: {error}")
+        }
+        None if watched.has_mlir => {
+            format!("the command {ending}, but MLIR neither crashed nor reported an error")
+        }
+        None => format!("the command {ending}, and no MLIR was found in it"),
+    })
+}

@@ -1,0 +1,144 @@
+//! Runs a tool on a reproducer, and says how it failed.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::confine::confine;
+use super::incident::{FailureKind, Identity};
+use super::tool::{Flags, Invocation};
+use super::watch::{Watch, Watched};
+use crate::control::{LaunchError, Remote};
+use crate::escape::{printable, shell_words};
+use crate::history::follow::Knowledge;
+
+const HELP_LIMIT: Duration = Duration::from_secs(20);
+
+pub struct Replayer<'a> {
+    pub knowledge: Arc<Knowledge>,
+    pub tool: &'a Invocation,
+    /// Where each replay gets a folder.
+    pub scratch: &'a Path,
+}
+
+/// What came of one replay.
+pub struct Replayed {
+    pub identity: Option<Identity>,
+    pub elapsed: Duration,
+    /// In a few words.
+    pub outcome: String,
+}
+
+impl Replayer<'_> {
+    pub fn flags(&self) -> Result<Flags, LaunchError> {
+        let folder = tempfile::tempdir_in(self.scratch)?;
+        self.start(&["--help-hidden".into()], folder.path(), HELP_LIMIT)?;
+        Ok(Flags::parse(&String::from_utf8_lossy(&fs::read(folder.path().join("output"))?)))
+    }
+
+    /// Runs the tool with `flags` on a file that holds `text`.
+    pub fn replay(
+        &self,
+        flags: &[OsString],
+        text: &[u8],
+        limit: Duration,
+    ) -> Result<Replayed, LaunchError> {
+        let folder = tempfile::tempdir_in(self.scratch)?;
+        let file = folder.path().join("repro.mlir");
+        fs::write(&file, text)?;
+        let Watched { status, timed_out, elapsed, incident, .. } =
+            self.start(&[flags, &[file.into()]].concat(), folder.path(), limit)?;
+        let identity = incident.map(|incident| incident.identity);
+        let outcome = match &identity {
+            _ if timed_out => format!("did not end within {:.0} s", limit.as_secs_f64()),
+            None if status.success() => "succeeded".into(),
+            Some(Identity { kind: FailureKind::Crash, signature, .. }) => {
+                format!("crashed as {signature}")
+            }
+            _ => format!("failed with: {}", first_line(&folder.path().join("errors"))?),
+        };
+        Ok(Replayed { identity, elapsed, outcome })
+    }
+
+    /// The command as the user would type it.
+    pub fn spelled(&self, flags: &[OsString], file: &Path) -> String {
+        let is_here = std::env::current_dir()
+            .is_ok_and(|it| crate::save::is_same_file(&it, &self.tool.directory));
+        let (name, file) = match self.tool.arguments.first().filter(|_| is_here) {
+            Some(name) => (name.as_os_str(), file.into()),
+            None => {
+                (self.tool.program.as_os_str(), std::path::absolute(file).unwrap_or(file.into()))
+            }
+        };
+        let words =
+            [name].into_iter().chain(flags.iter().map(|it| &**it)).chain([file.as_os_str()]);
+        let line = shell_words(&words.map(|word| word.to_string_lossy()).collect::<Vec<_>>());
+        match is_here {
+            true => line,
+            false => {
+                format!("(cd {} && {line})", shell_words(&[self.tool.directory.to_string_lossy()]))
+            }
+        }
+    }
+
+    fn start(
+        &self,
+        arguments: &[OsString],
+        folder: &Path,
+        limit: Duration,
+    ) -> Result<Watched, LaunchError> {
+        let Invocation { program, directory, environment, .. } = self.tool;
+        let mut command = Command::new(program);
+        command
+            .args(arguments)
+            .arg0(self.tool.arguments.first().map_or(program.as_os_str(), |it| it));
+        // The command may have worked in a folder of its own, and removed it.
+        command.current_dir(if directory.is_dir() { directory } else { folder });
+        if let Some(environment) = environment {
+            command.env_clear().envs(environment.iter().cloned());
+        }
+        command.stdin(Stdio::null()).stdout(File::create(folder.join("output"))?);
+        confine(command.stderr(File::create(folder.join("errors"))?), folder)?;
+        let knowledge = self.knowledge.clone();
+        crate::parallel::on_own_thread(move || {
+            let remote = Remote::default();
+            Watch { knowledge, remote, timeout: Some(limit), gathering: None, tell: &|_| {} }
+                .run(command, &mut ())
+        })?
+    }
+}
+
+/// What a tool said first, without the name of a file that is gone.
+fn first_line(errors: &Path) -> io::Result<String> {
+    const MAX_READ: u64 = 4096;
+    let mut start = Vec::new();
+    io::Read::read_to_end(&mut io::Read::take(File::open(errors)?, MAX_READ), &mut start)?;
+    let text = String::from_utf8_lossy(&start);
+    let line = text
+        .lines()
+        .find(|line| line.contains("error"))
+        .or(text.lines().next())
+        .unwrap_or("no message");
+    Ok(crate::triage::clip(
+        &printable(line.split_once("error: ").map_or(line, |(_, rest)| rest)),
+        200,
+    ))
+}
+
+impl Identity {
+    /// Whether `replayed` is the same failure. Another build, or a use of freed memory, may put a
+    /// crash in other functions, so its signal, pass and op are evidence enough.
+    pub fn is_repeated_by(&self, replayed: &Self) -> bool {
+        let signal = |identity: &Self| identity.signature.split('/').next().map(String::from);
+        let is_alike = self.kind == FailureKind::Crash
+            && self.op.is_some()
+            && (signal(self), &self.pass, &self.op)
+                == (signal(replayed), &replayed.pass, &replayed.op);
+        self.kind == replayed.kind && (self.signature == replayed.signature || is_alike)
+    }
+}

@@ -1,0 +1,208 @@
+//! Follows a command to its end, and finds the failure that explains how it ended.
+
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Command, ExitStatus};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::errors::Errors;
+use super::faults::Faults;
+use super::hang::Hang;
+use super::incident::{Gathering, Incident};
+use super::steps::Steps;
+use crate::control::{LaunchError, Remote};
+use crate::history::follow::{Event, Follower, Knowledge};
+
+/// How long a command whose time is up gets to clean up.
+const GRACE: Duration = Duration::from_secs(1);
+
+/// Sees each event before the watch does.
+pub trait Witness {
+    fn note(&mut self, follower: &mut Follower, event: &Event);
+}
+
+impl Witness for () {
+    fn note(&mut self, _: &mut Follower, _: &Event) {}
+}
+
+pub struct Watch<'a> {
+    pub knowledge: Arc<Knowledge>,
+    pub remote: Remote,
+    pub timeout: Option<Duration>,
+    /// `None` for a replay, which is ended as soon as its failure is known.
+    pub gathering: Option<Gathering>,
+    /// Tells the user something while the command runs.
+    pub tell: &'a dyn Fn(&str),
+}
+
+/// How a command ended.
+pub struct Watched {
+    pub status: ExitStatus,
+    pub timed_out: bool,
+    pub elapsed: Duration,
+    pub incident: Option<Incident>,
+    /// The last error that the command went on from.
+    pub handled: Option<Incident>,
+    /// Whether any of its processes held MLIR.
+    pub has_mlir: bool,
+}
+
+/// What is known of the failure so far, from most to least telling.
+#[derive(Default)]
+struct Findings {
+    /// In MLIR's work, or of a process with MLIR that died of it.
+    crash: Option<Incident>,
+    hang: Option<Incident>,
+    /// Of a process that failed, with the time of that.
+    error: Option<(Incident, Instant)>,
+    /// Of any other process that failed.
+    other_crash: Option<Incident>,
+    handled: Option<Incident>,
+    has_mlir: bool,
+}
+
+/// What an alarm means.
+#[derive(Clone, Copy, PartialEq)]
+enum Phase {
+    Running,
+    /// Ctrl-C has been passed on, after a hang was examined.
+    Interrupted,
+    /// The user has been told that the command goes on all the same.
+    Unmoved,
+    TimedOut,
+}
+
+impl Watch<'_> {
+    /// ptrace ties the command to this thread, which must have no other children.
+    pub fn run(&self, command: Command, witness: &mut dyn Witness) -> Result<Watched, LaunchError> {
+        let began = Instant::now();
+        let deadline = self.timeout.and_then(|timeout| began.checked_add(timeout));
+        let is_late = || deadline.is_some_and(|deadline| Instant::now() >= deadline);
+        let mut follower = Follower::launch(command, self.remote.clone(), self.knowledge.clone())?;
+        follower.tracees.set_alarm(deadline)?;
+        let (mut steps, mut findings) = (Steps::default(), Findings::default());
+        let (mut errors, mut faults) = (Errors::new(self.gathering), Faults::new(self.gathering));
+        let (mut hang, mut phase) = (None::<Hang>, Phase::Running);
+        let status = loop {
+            let event = follower.resume();
+            witness.note(&mut follower, &event);
+            if phase != Phase::TimedOut {
+                faults.note(&mut follower, &steps, &errors, &event);
+                let has_crashed = follower.here().is_some_and(|here| faults.has_crashed(here.pid));
+                match has_crashed {
+                    true if self.gathering.is_none() => follower.tracees.signal_all(libc::SIGKILL),
+                    // What follows a crash is its handler's doing.
+                    true => {}
+                    false => errors.note(&mut follower, &steps, &event),
+                }
+            }
+            if self.gathering.is_some() {
+                steps.note(&mut follower, &event);
+            }
+            let mut is_examined = false;
+            match (&event, phase) {
+                (Event::Finished(status), _) => break *status,
+                (&Event::Ended { pid, status, began, had_mlir }, _) => {
+                    findings.ended(status, began, had_mlir, faults.take(pid), &mut errors, pid);
+                }
+                _ if hang.is_some() => {}
+                (Event::Interrupted, _) if self.gathering.is_none() => {
+                    follower.tracees.signal_all(libc::SIGKILL)
+                }
+                (Event::Alarm, Phase::TimedOut) | (Event::Interrupted, Phase::Unmoved) => {
+                    follower.tracees.signal_all(libc::SIGKILL);
+                }
+                (Event::Interrupted, Phase::Interrupted | Phase::TimedOut) => {
+                    follower.tracees.deliver_interrupt()
+                }
+                (Event::Alarm, Phase::Interrupted) if !is_late() => {
+                    let is_stuck = follower
+                        .compilers()
+                        .any(|pid| follower.running(pid).any(|it| it.is_pass()));
+                    phase = if is_stuck { Phase::Unmoved } else { Phase::Running };
+                    if is_stuck {
+                        (self.tell)(
+                            "the command goes on; press Ctrl-C again to end it and see the report",
+                        );
+                    }
+                    follower.tracees.set_alarm(deadline)?;
+                }
+                (Event::Alarm | Event::Interrupted, _) => {
+                    hang = Hang::find(&mut follower, !is_late());
+                    is_examined = hang.is_none() || self.gathering.is_none();
+                }
+                _ => {}
+            }
+            is_examined = is_examined
+                || hang.as_mut().is_some_and(|it| it.note(&mut follower, &steps, &event));
+            if is_examined {
+                let incident =
+                    hang.take().and_then(|it| it.finish(&mut follower, &steps, self.gathering));
+                follower.tracees.deliver_interrupt();
+                if is_late() {
+                    phase = Phase::TimedOut;
+                    follower.tracees.signal_all(if self.gathering.is_some() {
+                        libc::SIGTERM
+                    } else {
+                        libc::SIGKILL
+                    });
+                } else if incident.is_some() {
+                    phase = Phase::Interrupted;
+                }
+                findings.hang = incident.or(findings.hang.take());
+                let soon = Some(Instant::now() + GRACE);
+                follower.tracees.set_alarm(if phase == Phase::Running {
+                    deadline
+                } else {
+                    soon
+                })?;
+            }
+        };
+        let timed_out = phase == Phase::TimedOut;
+        // A server that outlives the command may have crashed, and recovered, on its behalf.
+        for pid in follower.compilers().collect::<Vec<_>>() {
+            let crash = faults.take(pid).filter(|crash| crash.identity.is_in_mlir());
+            findings.crash = findings.crash.take().or(crash);
+        }
+        if !timed_out && self.gathering.is_some() {
+            follower.tracees.release_all();
+        }
+        let Findings { crash, hang, error, other_crash, handled, has_mlir } = findings;
+        let of_failure = || hang.or(error.map(|(it, _)| it)).or(other_crash);
+        let incident =
+            crash.or_else(|| (timed_out || !status.success()).then(of_failure).flatten());
+        Ok(Watched { status, timed_out, elapsed: began.elapsed(), incident, handled, has_mlir })
+    }
+}
+
+impl Findings {
+    fn ended(
+        &mut self,
+        status: ExitStatus,
+        began: Instant,
+        had_mlir: bool,
+        crash: Option<Incident>,
+        errors: &mut Errors,
+        pid: u32,
+    ) {
+        let standing = errors.take(pid);
+        self.has_mlir |= had_mlir;
+        match crash {
+            Some(crash) if crash.identity.is_in_mlir() || had_mlir && status.signal().is_some() => {
+                self.crash.get_or_insert(crash);
+            }
+            Some(crash) if !status.success() => _ = self.other_crash.get_or_insert(crash),
+            _ => {}
+        }
+        self.handled = standing.handled.or(self.handled.take());
+        match standing.failure {
+            Some(error) if status.success() => self.handled = Some(error),
+            // Processes that ran at once may fail of one another, as in a pipe. One that was started
+            // after another failed shows that the command went on from that.
+            Some(error) if self.error.as_ref().is_none_or(|&(_, ended)| ended < began) => {
+                self.error = Some((error, Instant::now()));
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! A copy of the memory that makes up an op and all inside it, to be read after the op has changed.
+//!
+//! Printing the IR before every pass would cost more than the passes do. But only ops, blocks and
+//! values ever change: the types, attributes and locations that they point to last as long as their
+//! context. So a [`Capture`] copies those few objects as they are, and a [`Restorer`] later puts
+//! them beside the process's own memory, where every reader and the sandbox take them for IR.
+
+mod restore;
+
+use std::ops::Range;
+
+pub use self::restore::{Placed, Restorer};
+use super::{Block, Operation, Region};
+use crate::target::{Addr, Target};
+
+/// Objects that lie this close are read in one piece. No page fits between them.
+const GAP: u64 = 2048;
+
+pub struct Capture {
+    root: Addr,
+    /// The root's own object, and the fields that tie it to the ops around it.
+    root_object: Range<Addr>,
+    root_links: [Addr; 3],
+    /// Sorted, and no two touch.
+    objects: Vec<Range<Addr>>,
+    bytes: Vec<u8>,
+    /// The fields that point just past an object: the ends of argument lists.
+    end_pointers: Vec<Addr>,
+    /// The fields of properties that point to memory of unknown size, such as a long
+    /// `std::string`'s, each with the first bytes there. Freeing it overwrites those.
+    borrowed: Vec<(Addr, [u8; 16])>,
+}
+
+impl Capture {
+    /// What cannot be read is left out, and shows as damage when it is restored.
+    pub fn of(root: Operation) -> Self {
+        let layout = &root.context().structure().operation;
+        let links = [layout.links.prev, layout.links.next, layout.block.offset()];
+        let mut capture = Self {
+            root: root.addr(),
+            root_object: root.allocation(),
+            root_links: links.map(|offset| root.addr() + offset),
+            objects: Vec::new(),
+            bytes: Vec::new(),
+            end_pointers: Vec::new(),
+            borrowed: Vec::new(),
+        };
+        root.walk().for_each(|op| capture.add(op));
+        capture.copy(root.context().target());
+        capture
+    }
+
+    /// Where the op lay.
+    pub fn root(&self) -> Addr {
+        self.root
+    }
+
+    /// How many bytes it holds.
+    #[allow(dead_code)]
+    pub fn size(&self) -> usize {
+        self.bytes.len()
+    }
+
+    /// Whether no byte of it has changed in `target`. This costs much less than a new one.
+    pub fn is_current(&self, target: &dyn Target) -> bool {
+        let near = |a: &Range<Addr>, b: &Range<Addr>| b.start - a.end <= GAP;
+        let runs: Vec<_> = self.objects.chunk_by(near).collect();
+        let pieces: Vec<_> = runs.iter().map(|run| run[0].start..run[run.len() - 1].end).collect();
+        let mut read = Vec::new();
+        if !target.copy_ranges(&pieces, &mut read) {
+            return false;
+        }
+        let (mut now, mut then) = (&read[..], &self.bytes[..]);
+        runs.iter().zip(&pieces).all(|(run, piece)| {
+            let piece_bytes = now.split_off(..length(piece)).unwrap_or_default();
+            run.iter().all(|object| {
+                let start = (object.start - piece.start) as usize;
+                piece_bytes.get(start..start + length(object)) == then.split_off(..length(object))
+            })
+        })
+    }
+
+    fn add(&mut self, op: Operation) {
+        /// No real op has more. A count that is damaged must not be copied.
+        const MAX_OBJECT: usize = 1 << 28;
+        let object = op.allocation();
+        if length(&object) > MAX_OBJECT {
+            return;
+        }
+        let size = op.context().structure().op_operand.size;
+        if let Ok(mut operands) = op.operands() {
+            let count = operands.len() as u64;
+            let first = operands.next().and_then(Result::ok).map(|operand| operand.addr());
+            let apart = first.filter(|first| !object.contains(first));
+            self.objects.extend(apart.map(|first| first..first + count * size));
+        }
+        self.add_borrowed(op, &object);
+        self.objects.push(object);
+        if op.num_regions() > 0 {
+            let blocks = op.regions().into_iter().flatten().flat_map(Region::blocks);
+            blocks.flatten().for_each(|block| self.add_block(block));
+        }
+    }
+
+    fn add_block(&mut self, block: Block) {
+        let (target, structure) = (block.context().target(), block.context().structure());
+        self.objects.push(block.addr()..block.addr() + structure.block_size(target, block.addr()));
+        let (vector, arguments) = (block.arguments_at(), block.arguments().unwrap_or_default());
+        if let (Ok(first), count @ 1..) = (target.pointer(vector), arguments.len()) {
+            self.objects.push(first..first + count as u64 * 8);
+            self.end_pointers.push(vector + 8);
+        }
+        let size = structure.value.argument_size();
+        self.objects.extend(arguments.iter().map(|value| value.addr()..value.addr() + size));
+    }
+
+    fn add_borrowed(&mut self, op: Operation, object: &Range<Addr>) {
+        /// Smaller words are numbers, such as two segment sizes.
+        const LOWEST_POINTER: u64 = 1 << 16;
+        let target = op.context().target();
+        let Ok(bytes) = op.property_bytes() else { return };
+        // ODS puts the attributes first, and the last name may be that of the segment sizes.
+        let attributes = op.name().attribute_names.len().saturating_sub(1);
+        let words = (0..).zip(bytes.as_chunks().0).skip(attributes);
+        if bytes.len() / 8 <= attributes + 1 {
+            return;
+        }
+        for (index, word) in words.map(|(index, &word)| (index, Addr(u64::from_le_bytes(word)))) {
+            if word.0 >= LOWEST_POINTER
+                && word.0.is_multiple_of(8)
+                && !object.contains(&word)
+                && let Ok(start) = target.array(word)
+            {
+                self.borrowed.push((op.properties_at() + index * 8, start));
+            }
+        }
+    }
+
+    fn copy(&mut self, target: &dyn Target) {
+        let mut objects = std::mem::take(&mut self.objects);
+        objects.sort_unstable_by_key(|object| object.start);
+        for mut object in objects {
+            // Only damaged ones overlap.
+            object.start = self.objects.last().map_or(object.start, |it| it.end.max(object.start));
+            let bytes = (!object.is_empty()).then(|| target.bytes(object.start, length(&object)));
+            let Some(Ok(bytes)) = bytes else { continue };
+            self.bytes.extend_from_slice(&bytes);
+            match self.objects.last_mut().filter(|last| last.end == object.start) {
+                Some(last) => last.end = object.end,
+                None => self.objects.push(object),
+            }
+        }
+    }
+}
+
+fn length(range: &Range<Addr>) -> usize {
+    (range.end - range.start) as usize
+}

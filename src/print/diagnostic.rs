@@ -1,0 +1,49 @@
+//! A diagnostic's message, as `Diagnostic::str` spells it.
+
+use super::Renderer;
+use crate::escape::printable;
+use crate::ir::{Attribute, Context, Diagnostic, DiagnosticArgument, Entity, Type};
+
+/// Where a type or an attribute is cut.
+const MAX_TERM: usize = 4096;
+
+impl Renderer {
+    /// It may have several lines, each of which is escaped.
+    pub fn diagnostic(&self, cx: &Context, diagnostic: &Diagnostic) -> String {
+        let term = |entity| self.summary(entity, MAX_TERM).text;
+        let spell = |argument: &DiagnosticArgument| match *argument {
+            DiagnosticArgument::Attribute(at) => term(Entity::Attribute(Attribute::new(cx, at))),
+            DiagnosticArgument::Type(at) => format!("'{}'", term(Entity::Type(Type::new(cx, at)))),
+            DiagnosticArgument::Double(value) => exponent_form(value),
+            DiagnosticArgument::Integer(value) => value.to_string(),
+            DiagnosticArgument::String { ref text, is_cut } => {
+                let lines: Vec<_> = text.split(|&byte| byte == b'\n').map(printable).collect();
+                lines.join("\n") + if is_cut { "<<...>>" } else { "" }
+            }
+            DiagnosticArgument::Unreadable => "<<unreadable>>".into(),
+        };
+        diagnostic.arguments.iter().map(spell).collect::<String>().trim_end().into()
+    }
+}
+
+/// C's `%e`, which is how `raw_ostream` writes a `double`.
+fn exponent_form(value: f64) -> String {
+    let text = format!("{value:.6e}");
+    match text
+        .split_once('e')
+        .and_then(|(digits, power)| Some((digits, power.parse::<i32>().ok()?)))
+    {
+        Some((digits, power)) => format!("{digits}e{power:+03}"),
+        None if value.is_nan() => "nan".into(),
+        None => text.to_uppercase(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn doubles_have_two_digits_of_exponent() {
+        let texts = [1.5, -2.5e-120, f64::NEG_INFINITY].map(super::exponent_form);
+        assert_eq!(texts, ["1.500000e+00", "-2.500000e-120", "-INF"]);
+    }
+}

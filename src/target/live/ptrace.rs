@@ -1,0 +1,150 @@
+//! The ptrace requests. All but `seize` and `interrupt` need a thread that has stopped, and fail
+//! for one that has been killed meanwhile, whose end is then the next thing heard of it.
+//!
+//! nix's own cannot pass on a real-time signal.
+
+#![allow(unsafe_code)]
+
+use nix::errno::Errno;
+
+use super::ARCH;
+use crate::target::linux::{field, user_registers, words};
+use crate::target::{Addr, Arch, Signal, Thread};
+
+/// For the requests whose arguments are numbers, or addresses in the tracee.
+fn request(request: libc::c_uint, tid: u32, at: u64, data: u64) -> Result<(), Errno> {
+    // SAFETY: no caller passes a request that reads or writes memory of ours.
+    Errno::result(unsafe { libc::ptrace(request as _, tid, at, data) }).map(drop)
+}
+
+pub fn seize(tid: u32, options: i32) -> Result<(), Errno> {
+    request(libc::PTRACE_SEIZE as _, tid, 0, options as u64)
+}
+
+pub fn interrupt(tid: u32) {
+    let _ = request(libc::PTRACE_INTERRUPT as _, tid, 0, 0);
+}
+
+/// How far a thread is to run.
+#[derive(Clone, Copy)]
+pub enum Resume {
+    Freely,
+    ToSystemCall,
+    OneInstruction,
+    /// Not at all, until job control continues it.
+    WhenContinued,
+}
+
+/// `signal` is delivered, unless it is zero.
+pub fn resume(tid: u32, how: Resume, signal: i32) {
+    let code = match how {
+        Resume::Freely => libc::PTRACE_CONT,
+        Resume::ToSystemCall => libc::PTRACE_SYSCALL,
+        Resume::OneInstruction => libc::PTRACE_SINGLESTEP,
+        Resume::WhenContinued => libc::PTRACE_LISTEN,
+    };
+    let _ = request(code as _, tid, 0, signal as u64);
+}
+
+pub fn detach(tid: u32, signal: i32) {
+    let _ = request(libc::PTRACE_DETACH as _, tid, 0, signal as u64);
+}
+
+/// Where x86-64's `user_regs_struct` has the pc.
+pub const RIP: u64 = 16 * 8;
+
+/// x86-64 only.
+pub fn set_pc(tid: u32, pc: Addr) {
+    let _ = request(libc::PTRACE_POKEUSER as _, tid, RIP, pc.0);
+}
+
+pub fn word(tid: u32, at: Addr) -> Option<u64> {
+    nix::sys::ptrace::read(pid(tid), at.0 as _).ok().map(i64::cast_unsigned)
+}
+
+/// Writes even to code, whose page becomes the process's own.
+pub fn write(tid: u32, at: Addr, bytes: &[u8]) -> Option<()> {
+    let (first, end) = (at.0 & !7, at.0 + bytes.len() as u64);
+    (first..end).step_by(8).try_for_each(|start| {
+        let mut changed = word(tid, Addr(start))?.to_le_bytes();
+        for place in start.max(at.0)..end.min(start + 8) {
+            changed[(place - start) as usize] = bytes[(place - at.0) as usize];
+        }
+        request(libc::PTRACE_POKEDATA as _, tid, start, u64::from_le_bytes(changed)).ok()
+    })
+}
+
+/// The id of the thread or process that `tid` has just made, or the id that it had before `exec`.
+pub fn event_id(tid: u32) -> Option<u32> {
+    nix::sys::ptrace::getevent(pid(tid)).ok().map(|id| id as u32)
+}
+
+/// Its `user_regs_struct`.
+pub fn user_regs(tid: u32) -> Option<Vec<u8>> {
+    register_set(tid, libc::NT_PRSTATUS)
+}
+
+/// `None` if the registers are not those of a 64-bit thread.
+pub fn thread(tid: u32, user_regs: &[u8]) -> Option<Thread> {
+    const NT_ARM_TLS: i32 = 0x401;
+    let (registers, thread_pointer) = user_registers(ARCH, user_regs)?;
+    let thread_pointer = match ARCH {
+        Arch::X86_64 => thread_pointer,
+        Arch::AArch64 => register_set(tid, NT_ARM_TLS).and_then(|it| words(&it).next().map(Addr)),
+    };
+    Some(Thread { tid, registers, thread_pointer, signal: None })
+}
+
+fn register_set(tid: u32, kind: i32) -> Option<Vec<u8>> {
+    let mut bytes = vec![0_u8; 512];
+    let mut vector = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: bytes.len() };
+    // SAFETY: the kernel writes at most `iov_len` bytes to `bytes`, and then shortens `iov_len`.
+    let result =
+        unsafe { libc::ptrace(libc::PTRACE_GETREGSET, tid, kind as usize, &raw mut vector) };
+    bytes.truncate(vector.iov_len);
+    (result == 0).then_some(bytes)
+}
+
+/// The signal whose delivery the thread stopped at, if that and not an interrupt stopped it.
+pub fn arriving_signal(tid: u32) -> Option<Signal> {
+    Signal::from_siginfo(&siginfo(tid)?).filter(|it| it.code >> 8 != libc::PTRACE_EVENT_STOP)
+}
+
+/// The process that sent the arriving signal with `kill`.
+pub fn sender(tid: u32) -> Option<u32> {
+    let info = siginfo(tid)?;
+    Signal::from_siginfo(&info).filter(|signal| signal.code == libc::SI_USER)?;
+    field(&info, 16).map(u32::from_le_bytes)
+}
+
+fn siginfo(tid: u32) -> Option<[u8; size_of::<libc::siginfo_t>()]> {
+    let mut info = [0_u8; size_of::<libc::siginfo_t>()];
+    // SAFETY: the kernel writes one `siginfo_t`, for which `info` has room.
+    let result = unsafe { libc::ptrace(libc::PTRACE_GETSIGINFO, tid, 0_usize, info.as_mut_ptr()) };
+    (result == 0).then_some(info)
+}
+
+/// The next tracee or child of the calling thread to stop or end, with its `waitpid` status.
+/// `None` if there is none left, or without `block` none yet.
+pub fn wait(block: bool) -> Option<(u32, i32)> {
+    let flags = libc::__WALL | libc::__WNOTHREAD | if block { 0 } else { libc::WNOHANG };
+    loop {
+        let mut status = 0;
+        // SAFETY: the kernel writes one `int`.
+        match Errno::result(unsafe { libc::waitpid(-1, &raw mut status, flags) }) {
+            Err(Errno::EINTR) => {}
+            Err(_) | Ok(0) => return None,
+            Ok(tid) => return Some((tid as u32, status)),
+        }
+    }
+}
+
+/// Sends a signal to a whole process.
+pub fn kill(process: u32, signal: i32) {
+    // SAFETY: the call takes no pointers.
+    unsafe { libc::kill(process as i32, signal) };
+}
+
+fn pid(tid: u32) -> nix::unistd::Pid {
+    nix::unistd::Pid::from_raw(tid as i32)
+}
