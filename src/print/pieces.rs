@@ -5,7 +5,9 @@ use rustc_hash::FxHashMap;
 use super::draft::Strings;
 use super::term::Printer;
 use super::{Fidelity, Renderer};
-use crate::ir::{Attribute, Context, Location, NamedAttribute, Operation, Result, Type};
+use crate::ir::{
+    Attribute, AttributeKind, Context, Location, NamedAttribute, Operation, Result, Type, TypeKind,
+};
 
 /// No text holds it, since control characters are escaped.
 const SEPARATOR: u8 = 0x1f;
@@ -99,6 +101,26 @@ impl<'c> Speller<'_, 'c> {
     pub fn entry(&mut self, entry: NamedAttribute<'c>) -> Result<SpelledEntry> {
         let name = entry.name.as_string()?.into();
         Ok(SpelledEntry { name, piece: self.piece(|p| p.named_attribute(entry)), numbers: None })
+    }
+
+    /// `name = dense<0> : type`, if `value` is a constant of many numbers.
+    pub fn zeros(&mut self, name: &[u8], value: Attribute<'c>) -> Option<Piece> {
+        const MANY: u64 = 16;
+        let ty = match value.kind().ok()? {
+            AttributeKind::DenseElements(it) if !it.is_splat && it.count > MANY => it.ty,
+            AttributeKind::DenseResource(_, ty) => ty,
+            _ => return None,
+        };
+        let zero = match ty.shaped().ok()??.1.kind().ok()? {
+            TypeKind::Integer { .. } | TypeKind::Index => "0",
+            TypeKind::Float(_) => "0.0",
+            _ => return None,
+        };
+        Some(self.piece(|p| {
+            p.out.keyword_or_string(name);
+            p.out.display(format_args!(" = dense<{zero}> : "));
+            p.ty(ty);
+        }))
     }
 
     /// The entries of an op's properties. `None` if they are no dictionary.

@@ -35,6 +35,7 @@ pub enum Edit {
     DropArgument,
     DropOperand,
     DropAttribute,
+    ZeroConstants,
     DropLocations,
 }
 
@@ -102,6 +103,9 @@ impl Edit {
                 let used = root.used();
                 parts(&|op| signatures::spare_arguments(op, &used))
             }
+            Self::ZeroConstants => {
+                root.walk().filter(|op| op.large_constants() > 0).map(whole).collect()
+            }
             Self::DropOperand => parts(&|op| (0..op.operands.len()).collect()),
             Self::DropAttribute => parts(&|op| {
                 let is_optional = |&at: &usize| matches!(op.attributes[at], Entry::Optional(_));
@@ -148,6 +152,14 @@ impl Edit {
             }),
             Self::DropResult => signatures::drop_results(root, sites),
             Self::DropArgument => signatures::drop_arguments(root, sites),
+            Self::ZeroConstants => root.walk_mut(&mut |op| {
+                let is_chosen = sites.contains(&(op.id, 0));
+                for entry in op.entries_mut().filter(|_| is_chosen) {
+                    if let Entry::Constant { zeros, .. } = *entry {
+                        *entry = Entry::Optional(zeros);
+                    }
+                }
+            }),
             Self::DropOperand => root.walk_mut(&mut |op| {
                 chosen(op.id, op.operands.len(), sites).for_each(|at| op.remove_operand(at));
             }),

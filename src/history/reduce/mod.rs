@@ -21,11 +21,14 @@ use self::tree::{Id, Op, Stock};
 use crate::ir::Operation;
 use crate::print::{Pieces, Renderer};
 use crate::report::{Blob, PassRun, ReproducerFile};
+use crate::target::Addr;
 
 /// A reproducer that can be edited. It needs no process.
 pub struct Case {
     /// All but the IR.
     pub file: ReproducerFile,
+    /// The `Location` of the op that is blamed, if one is. It only saves trials.
+    pub suspect: Option<Addr>,
     start: State,
     pieces: Pieces,
     stock: Stock,
@@ -75,7 +78,7 @@ impl Case {
         let read::Copy { root, pieces, stock, next_id } = read::copy(root, renderer)?;
         let pass_ids = (0..).take(run.pipeline.passes().len()).collect();
         let start = State { root, run, pass_ids, has_resources: !file.blobs.is_empty(), next_id };
-        Ok(Self { file, start, pieces, stock })
+        Ok(Self { file, suspect: None, start, pieces, stock })
     }
 
     /// `still_fails` gets the text of a whole file, and is called from several threads at once.
@@ -123,7 +126,7 @@ impl State {
             blocks += op.blocks().count();
             parts += op.operands.len() + op.results.len() + op.attributes.len();
             parts += op.signature().map_or(0, |it| it.inputs.len() + it.results.len());
-            parts += usize::from(op.location.is_some());
+            parts += op.large_constants() + usize::from(op.location.is_some());
         }
         [passes, ops, own_ops, blocks, parts + usize::from(self.has_resources)]
     }

@@ -96,6 +96,7 @@ impl<'c> Reader<'_, '_, 'c> {
             properties: properties.into_iter().flatten().map(|it| self.entry(op, it)).collect(),
             attributes: attributes.into_iter().map(|it| self.entry(op, it)).collect(),
             location: Some(self.speller.trailing_location(op.location())),
+            origin: op.location().addr(),
             references: named.iter().map(|name| self.speller.string(name)).collect(),
             is_scope: op.num_regions() > 0 && (is_closed || symbol.is_some()),
             is_terminator: false,
@@ -143,7 +144,10 @@ impl<'c> Reader<'_, '_, 'c> {
             "arg_attrs" => array().map(Entry::PerArgument),
             "res_attrs" => array().map(Entry::PerResult),
             "operandSegmentSizes" => numbers.map(Entry::Segments),
-            _ => Some(Entry::Optional(piece)),
+            _ => match op.attribute(name).and_then(|it| self.speller.zeros(name.as_bytes(), it)) {
+                Some(zeros) => Some(Entry::Constant { whole: piece, zeros }),
+                None => Some(Entry::Optional(piece)),
+            },
         };
         understood.unwrap_or(Entry::Required(piece))
     }

@@ -4,6 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::tree::{Entry, Id, Op, Stock, Value};
 use crate::print::Piece;
+use crate::target::Addr;
 
 /// What an edit leaves to be mended.
 #[derive(Default)]
@@ -103,6 +104,7 @@ impl Mender {
             regions: Vec::new(),
             attributes: Vec::new(),
             location: None,
+            origin: Addr::NULL,
             symbol: None,
             references: Vec::new(),
             is_scope: false,

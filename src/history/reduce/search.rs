@@ -11,6 +11,7 @@ use std::thread;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::edit::{Edit, Site, Sites, at_depth};
+use super::tree::Op;
 use super::{Case, Progress, State};
 
 /// With no more sites than this, halves cost more trials than they save.
@@ -72,6 +73,7 @@ impl<'a> Search<'a> {
     fn cut_structure(&mut self) {
         let mut depth = 1;
         while !at_depth(&self.best.root, depth).is_empty() {
+            self.drop_bystanders(depth);
             self.sweep(Edit::DropOp(depth));
             // Trials of passes are quicker once the other functions have gone.
             if depth == 1 {
@@ -84,20 +86,23 @@ impl<'a> Search<'a> {
         edits.into_iter().for_each(|edit| self.sweep(edit));
     }
 
+    /// One trial, in the place of a search for the function or the loop that holds the suspect.
+    fn drop_bystanders(&mut self, depth: usize) {
+        let is_involved = |op: &Op| op.walk().any(|it| Some(it.origin) == self.case.suspect);
+        let (involved, others): (Vec<_>, Vec<_>) =
+            at_depth(&self.best.root, depth).into_iter().partition(|op| is_involved(op));
+        let sites: Vec<_> =
+            others.iter().filter(|op| !op.is_terminator).map(|op| (op.id, 0)).collect();
+        if !involved.is_empty() && sites.len() > 1 {
+            self.try_each(Edit::DropOp(depth), &[&sites]);
+        }
+    }
+
     fn cut_details(&mut self) {
         use Edit::*;
-        [
-            BypassOp,
-            ReturnOperands,
-            EmptyRegion,
-            DropTerminator,
-            DropOperand,
-            DropArgument,
-            DropAttribute,
-        ]
-        .into_iter()
-        .chain([DropPassOptions, DropLocations])
-        .for_each(|edit| self.sweep(edit));
+        let ops = [ZeroConstants, BypassOp, ReturnOperands, EmptyRegion, DropTerminator];
+        let parts = [DropOperand, DropArgument, DropAttribute, DropPassOptions, DropLocations];
+        ops.into_iter().chain(parts).for_each(|edit| self.sweep(edit));
     }
 
     fn sweep(&mut self, edit: Edit) {

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use crate::print::Piece;
+use crate::target::Addr;
 
 /// Ops, blocks and values share one series of numbers, which edits leave as they are.
 pub type Id = u32;
@@ -26,6 +27,8 @@ pub struct Op {
     pub regions: Vec<Region>,
     pub attributes: Vec<Entry>,
     pub location: Option<Piece>,
+    /// Where its location lay in the process.
+    pub origin: Addr,
     /// The symbol that it defines, and those that it names.
     pub symbol: Option<Piece>,
     pub references: Vec<Piece>,
@@ -53,6 +56,11 @@ pub enum Entry {
     /// The same for a symbol's name, or a signature that only its dialect understands.
     Required(Piece),
     Visibility(Piece),
+    /// A large constant, and the same with all its elements zero.
+    Constant {
+        whole: Piece,
+        zeros: Piece,
+    },
     FunctionType(Signature),
     /// `arg_attrs` and `res_attrs`.
     PerArgument(Vec<Piece>),
@@ -148,6 +156,10 @@ impl Op {
     /// Whether it is a function whose type may change, given the symbols that are `referenced`.
     pub fn is_uncalled(&self, referenced: &FxHashSet<Piece>) -> bool {
         self.signature().is_some() && self.symbol.is_none_or(|it| !referenced.contains(&it))
+    }
+
+    pub fn large_constants(&self) -> usize {
+        self.entries().filter(|entry| matches!(entry, Entry::Constant { .. })).count()
     }
 
     pub fn remove_operand(&mut self, index: usize) {

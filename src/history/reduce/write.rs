@@ -71,7 +71,10 @@ impl Writer<'_> {
 
     fn entry(&mut self, entry: &Entry) {
         match entry {
-            Entry::Optional(text) | Entry::Required(text) | Entry::Visibility(text) => {
+            Entry::Optional(text)
+            | Entry::Required(text)
+            | Entry::Visibility(text)
+            | Entry::Constant { whole: text, .. } => {
                 self.piece(text);
             }
             Entry::FunctionType(signature) => {

@@ -7,7 +7,7 @@ use std::time::SystemTime;
 
 use super::command::CommandLine;
 use crate::discover::holds_text;
-use crate::escape::printable_path;
+use crate::escape::{printable, printable_path};
 use crate::ir::{Location, Snapshot};
 use crate::target::under;
 
@@ -39,8 +39,7 @@ impl Input {
             let mut files =
                 locations.iter().filter_map(|it| it.position()?.filename.as_string().ok());
             // Locations name the sources of other languages too.
-            path.extension().is_some_and(|extension| extension.as_bytes().ends_with(b"ir"))
-                && files.any(|file| OsStr::from_bytes(&file) == *path)
+            is_named_as_ir(path) && files.any(|file| OsStr::from_bytes(&file) == *path)
         };
         let name = (command.paths().find(is_cited))
             .or_else(|| command.paths().next_back().filter(|_| whereabouts.is_driver))
@@ -49,7 +48,7 @@ impl Input {
         let mut why = "is not there";
         for path in whereabouts.places(name).into_iter().filter(|path| path.is_file()) {
             match whereabouts.read(name, &path) {
-                Ok(text) => return Ok(Self { name: name.into(), text }),
+                Ok(text) => return Ok(Self { name: name.into(), text: harmless(&text) }),
                 Err(reason) => why = reason,
             }
         }
@@ -73,7 +72,7 @@ impl Whereabouts<'_> {
         self.mapped(name).map(rooted).into_iter().chain(others.into_iter().flatten()).collect()
     }
 
-    /// LLVM maps a large input, and reads a small one.
+    /// LLVM maps a large input, and reads a small one into a buffer that ends with a zero.
     fn mapped(&self, name: &Path) -> Option<&Path> {
         let files = self.snapshot.target().mappings().iter().filter_map(|it| it.file.as_ref());
         files.map(|(path, _)| path.as_path()).find(|path| path.file_name() == name.file_name())
@@ -96,10 +95,28 @@ impl Whereabouts<'_> {
             return Err("is bytecode");
         }
         // A copied core is younger than it should be, and a relative name may be another file's.
+        // Nor may a forged core make us print any file that it likes.
         let is_sure = self.mapped(name).is_some() || name.is_absolute() && !self.is_driver;
-        match is_sure || holds_text(self.snapshot.target(), &text) {
+        let is_held = || holds_text(self.snapshot.target(), &[&text[..], b"\0"].concat());
+        match is_sure && is_named_as_ir(name) || is_held() {
             true => Ok(text),
             false => Err(CHANGED),
         }
     }
+}
+
+/// Such as `.mlir`, `.ttgir` or `.fir`.
+fn is_named_as_ir(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.as_bytes().ends_with(b"ir"))
+}
+
+/// What a terminal would obey can only stand in a comment or a string, where its escape is as good.
+fn harmless(text: &[u8]) -> Vec<u8> {
+    let mut escaped = Vec::with_capacity(text.len());
+    for part in text.split_inclusive(|byte| matches!(byte, b'\n' | b'\t')) {
+        let body = [&b"\r\n"[..], b"\n", b"\t"].iter().find_map(|end| part.strip_suffix(*end));
+        let body = body.unwrap_or(part);
+        escaped.extend(printable(body).bytes().chain(part[body.len()..].iter().copied()));
+    }
+    escaped
 }
