@@ -11,8 +11,6 @@
 //! [`Triage`] is that much, and is cheap enough for every run. [`CrashReport`] adds what costs
 //! more: the names of all frames, their variables, and the pass's options.
 
-#![allow(dead_code, unused_imports)]
-
 mod activity;
 mod backtrace;
 mod cause;

@@ -11,8 +11,7 @@ use super::summary::{position, title};
 use super::{ThreadState, Triage};
 use crate::debuginfo::StackEnd;
 use crate::discover::looks_freed;
-use crate::escape::printable_lines;
-use crate::ir::{Entity, Location, Operation, OperationName, OperationState, Snapshot};
+use crate::ir::{Entity, Location, Operation, OperationName, OperationState};
 use crate::print::{Fidelity, Line, Renderer};
 use crate::target::Addr;
 
@@ -102,10 +101,6 @@ pub struct Suspect {
 }
 
 impl CrashReport {
-    pub fn new(snapshot: &Snapshot, renderer: &Renderer) -> Self {
-        Self::of(&Triage::new(snapshot), renderer)
-    }
-
     pub fn of(triage: &Triage, renderer: &Renderer) -> Self {
         let (snapshot, cause) = (triage.snapshot, triage.cause.as_ref());
         let mut namer = Namer::new(snapshot, renderer);
@@ -140,10 +135,6 @@ impl CrashReport {
 
     pub fn message(&self) -> Option<&str> {
         self.message.as_ref().map(|line| &*line.text)
-    }
-
-    pub fn set_message(&mut self, message: String) {
-        self.message = Some(Line::exact(printable_lines(message)));
     }
 }
 

@@ -108,8 +108,12 @@ impl Edit {
             }
             Self::DropOperand => parts(&|op| (0..op.operands.len()).collect()),
             Self::DropAttribute => parts(&|op| {
-                let is_optional = |&at: &usize| matches!(op.attributes[at], Entry::Optional(_));
-                (0..op.attributes.len()).filter(is_optional).collect()
+                // A property is mostly required, or else comes back with its default.
+                let is_optional = |&(at, entry): &(usize, &Entry)| match entry {
+                    Entry::Optional(_) | Entry::Constant { .. } => at >= op.properties.len(),
+                    _ => matches!(entry, Entry::PerArgument(_) | Entry::PerResult(_)),
+                };
+                op.entries().enumerate().filter(is_optional).map(|(at, _)| at).collect()
             }),
         }
     }
@@ -164,8 +168,12 @@ impl Edit {
                 chosen(op.id, op.operands.len(), sites).for_each(|at| op.remove_operand(at));
             }),
             Self::DropAttribute => root.walk_mut(&mut |op| {
-                chosen(op.id, op.attributes.len(), sites)
-                    .for_each(|at| _ = op.attributes.remove(at));
+                for at in chosen(op.id, op.entries().count(), sites) {
+                    match at.checked_sub(op.properties.len()) {
+                        Some(at) => op.attributes.remove(at),
+                        None => op.properties.remove(at),
+                    };
+                }
             }),
         }
         repair.apply(root, stock);

@@ -124,7 +124,7 @@ impl State {
             ops += 1;
             own_ops += usize::from(!op.is_source(stock));
             blocks += op.blocks().count();
-            parts += op.operands.len() + op.results.len() + op.attributes.len();
+            parts += op.operands.len() + op.results.len() + op.entries().count();
             parts += op.signature().map_or(0, |it| it.inputs.len() + it.results.len());
             parts += op.large_constants() + usize::from(op.location.is_some());
         }

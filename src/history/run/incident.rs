@@ -179,6 +179,8 @@ impl Sighting<'_> {
                 details.add_root(triage.current().and_then(|op| op.ancestors().last()), gathering)
             }
         }
+        let cases = details.candidates.iter_mut().filter_map(|it| it.case.as_mut()?.as_mut().ok());
+        cases.for_each(|case| case.suspect = triage.location().map(Location::addr));
         Evidence { report, details }
     }
 }

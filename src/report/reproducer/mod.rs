@@ -5,8 +5,6 @@
 //! recovery keeps, or else the input file, and only then the IR as it stood. A [`ReproducerFile`]
 //! is for a caller that has the right IR already.
 
-#![allow(dead_code)]
-
 mod command;
 mod file;
 mod input;
