@@ -14,7 +14,8 @@ from . import BUILD, Error, locked
 #: The release that is installed system-wide, with its clang, lldb and FileCheck.
 SYSTEM_RELEASE = 22
 SYSTEM_PREFIX = Path(f"/usr/lib/llvm-{SYSTEM_RELEASE}")
-DEBIAN_RELEASES = (15, 16, 19)
+#: 13 is only there to be refused.
+DEBIAN_RELEASES = (13, 15, 16, 19)
 CONDA_RELEASES = (17, 20, 21)
 WHEELS = {"triton": "3.9.0", "iree-base-compiler": "3.14.0", "jax": "0.10.2"}
 #: Their libraries lie in wheels that they depend on.

@@ -52,10 +52,13 @@ impl Stop {
         Ok(self.told(RootsReport(report::RootsReport::new(&self.all_roots()?, self.renderer()))))
     }
 
-    /// The modules, contexts and dialects that were found, and where each layout came from.
+    /// The modules, contexts and dialects that were found, and where each layout came from, with
+    /// its evidence.
     pub fn info(&self) -> Info {
         // Looking for roots is what finds the contexts. That there are none is itself news.
-        let _ = self.all_roots();
+        for root in self.all_roots().into_iter().flatten() {
+            self.renderer().gather_evidence(root.op);
+        }
         self.told(Info(report::Info::new(self.snapshot())))
     }
 

@@ -66,6 +66,8 @@ pub struct Binary {
     full: OnceLock<Option<SymbolTable>>,
     debug_info: OnceLock<Option<Arc<DebugInfo>>>,
     pub(super) unwind_tables: Tables,
+    /// See [`Program::cached`](super::Program::cached).
+    pub(super) learned: Mutex<FxHashMap<String, Arc<[u8]>>>,
 }
 
 impl Binary {
@@ -77,12 +79,17 @@ impl Binary {
             full: OnceLock::new(),
             debug_info: OnceLock::new(),
             unwind_tables: Tables::default(),
+            learned: Mutex::default(),
         }
     }
 
     /// The file that was loaded, which has `.eh_frame`.
     pub(super) fn elf(&self) -> &Arc<Elf> {
         self.locator.module()
+    }
+
+    pub(super) fn cache(&self) -> &Cache {
+        &self.locator.settings.cache
     }
 
     fn separate(&self) -> Option<&(Arc<Elf>, DebugSource)> {
@@ -95,8 +102,10 @@ impl Binary {
 
     /// Symbols alone never cause a download.
     pub(super) fn full_symbols(&self) -> Option<&SymbolTable> {
-        let find =
-            || SymbolTable::full(self.elf()).or_else(|| SymbolTable::full(&self.separate()?.0));
+        let find = || {
+            (SymbolTable::full(self.elf()).or_else(|| SymbolTable::full(&self.separate()?.0)))
+                .or_else(|| SymbolTable::full(&self.elf().mini_debug_info()?))
+        };
         self.full.get_or_init(find).as_ref()
     }
 

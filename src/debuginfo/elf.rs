@@ -179,6 +179,21 @@ impl Elf {
         Some(heap_reader(inflated))
     }
 
+    /// The file in `.gnu_debugdata`, where Fedora and RHEL keep the symbols of the functions that
+    /// are not exported.
+    pub fn mini_debug_info(&self) -> Option<Arc<Self>> {
+        use std::io::Read;
+
+        /// Several times the symbols of the largest real library.
+        const MAX_SIZE: u64 = 1 << 30;
+        let (packed, mut bytes) = (self.section(".gnu_debugdata")?, Vec::new());
+        lzma_rust2::XzReader::new(packed.bytes(), true)
+            .take(MAX_SIZE)
+            .read_to_end(&mut bytes)
+            .ok()?;
+        Self::new(Arc::new(ModuleFile::in_memory(self.path().to_owned(), bytes)))
+    }
+
     /// See [`ModuleFile::release`].
     pub fn release(&self, bytes: &[u8]) {
         self.file.release(bytes);

@@ -12,6 +12,7 @@
 
 mod binary;
 mod cache;
+mod contents;
 mod copies;
 mod die;
 mod dwarf;
@@ -36,6 +37,7 @@ mod variables;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use binary::{DebugFiles, classes_of_file};
+pub use contents::Section;
 pub use copies::copy_relocations;
 pub use lines::SourceFrame;
 pub use locate::DebugOptions;

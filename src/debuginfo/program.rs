@@ -81,10 +81,12 @@ impl Program {
     /// passes over all of the module's names.
     pub fn symbols_with_prefix(&self, module: &Module, prefix: &str) -> Vec<Symbol> {
         let Some(binary) = self.binary(module) else { return Vec::new() };
-        // `strip --keep-symbol` and its like leave a `.symtab` that lacks exported names.
+        // `strip --keep-symbol` and its like leave a `.symtab` that lacks exported names, and
+        // that of `.gnu_debugdata` has none of them.
         let full = binary.full_symbols();
         let is_left_out = |exported: &&SymbolTable| {
-            full.is_none_or(|full| full.entry_count() < exported.entry_count())
+            binary.elf().section_size(".gnu_debugdata") > 0
+                || full.is_none_or(|full| full.entry_count() < exported.entry_count())
         };
         let tables = binary.exported_symbols().filter(is_left_out).into_iter().chain(full);
         let mut symbols: Vec<_> =

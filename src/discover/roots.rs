@@ -8,7 +8,7 @@ use super::heap::is_known_alive;
 use super::scan::Pattern;
 use crate::escape::printable_path;
 use crate::ir::{Operation, Region, Snapshot};
-use crate::layout::{Undecodable, own_integer_type_id};
+use crate::layout::{Undecodable, holds_mlir, is_too_old};
 use crate::message::{Message, Term, message};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -165,7 +165,8 @@ fn is_patterns(op: Operation) -> bool {
 
 fn why_none(snapshot: &Snapshot) -> NoRoots {
     let modules = snapshot.target().modules();
-    let has_mlir = |module| own_integer_type_id(snapshot.program(), module).is_some();
+    let has_mlir = |module| holds_mlir(snapshot.program(), module);
+    let has_old_mlir = |module| is_too_old(snapshot.program(), module);
     let missing = (modules.iter().filter(|module| module.file.is_err()))
         .max_by_key(|module| module.range.end - module.range.start);
     match (snapshot.undecodable_contexts().pop(), missing) {
@@ -177,6 +178,7 @@ fn why_none(snapshot: &Snapshot) -> NoRoots {
         (Some((_, why)), _) => NoRoots::Undecodable(why),
         _ if snapshot.contexts().next().is_some() => NoRoots::NoOperations,
         (_, Some(missing)) => NoRoots::MissingFile(printable_path(&missing.path)),
+        _ if modules.iter().any(has_old_mlir) => NoRoots::Undecodable(Undecodable::TooOld),
         _ if modules.iter().any(has_mlir) => NoRoots::NoOperations,
         _ => NoRoots::NoMlir,
     }

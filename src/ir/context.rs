@@ -77,12 +77,12 @@ impl Context {
         &self.program
     }
 
-    pub fn layouts(&self) -> &Layouts {
+    pub fn layouts(&self) -> &Arc<Layouts> {
         &self.layouts
     }
 
-    pub fn quirks(&self) -> Quirks {
-        self.layouts.quirks
+    pub fn quirks(&self) -> &Quirks {
+        &self.layouts.quirks
     }
 
     #[inline]
@@ -106,8 +106,8 @@ impl Context {
         addr: Addr,
         read: impl FnOnce(&Record<'c, '_>) -> Result<T>,
     ) -> Result<T> {
-        let class = self.class(name)?;
-        read(&Record::read(self, name, &class, addr)?)
+        let choice = self.layouts.choice(&self.program, name)?;
+        read(&Record::read(self, name, self.layout_for(&choice, addr), addr)?)
     }
 
     /// The dialect at `addr`, if it is one of this context's.

@@ -13,6 +13,7 @@ mod context;
 mod diagnostic;
 mod elements;
 mod fields;
+mod fit;
 mod handle;
 mod list;
 mod location;

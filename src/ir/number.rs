@@ -7,28 +7,39 @@ use smallvec::SmallVec;
 
 use super::record::Record;
 use super::{Context, Damage, Result};
-use crate::layout::{Class, FloatFormat, NoLayout, NonFinite, names};
+use crate::layout::{Choice, Class, Fit, FloatFormat, NoLayout, NonFinite, names};
 use crate::target::Addr;
 
 /// Looked up once, since every constant needs them.
 pub(super) struct NumberLayouts {
     integer: Arc<Class>,
     ieee_float: Arc<Class>,
-    /// Where an `APFloat` keeps its `IEEEFloat`.
-    ieee_offset: u64,
+    float: Arc<Choice<Arc<Class>>>,
 }
 
 impl NumberLayouts {
     fn of(cx: &Context) -> Result<&Self> {
         let resolve = || {
-            let ieee_offset = cx.class(names::AP_FLOAT)?.offset("U");
             Ok(Self {
                 integer: cx.class(names::AP_INT)?,
                 ieee_float: cx.class(names::IEEE_FLOAT)?,
-                ieee_offset: ieee_offset.ok_or_else(|| NoLayout::field(names::AP_FLOAT, "U"))?,
+                float: cx.layouts().choice(cx.program(), names::AP_FLOAT)?,
             })
         };
         cx.registered.numbers.get_or_init(resolve).as_ref().map_err(Damage::clone)
+    }
+
+    /// Where the `APFloat` at `addr` keeps its `IEEEFloat`, which starts with its semantics.
+    fn ieee_float_in(&self, cx: &Context, addr: Addr) -> Result<Addr> {
+        let is_semantics = |at| {
+            let pointer = cx.target().pointer(at);
+            pointer.is_ok_and(|pointer| FloatFormat::of_semantics(cx.target(), pointer).is_some())
+        };
+        // Where padding comes first, it may hold anything.
+        let starts_at = |offset| is_semantics(addr + offset) && !is_semantics(addr + offset + 8);
+        let test = |class: &Arc<Class>| Fit::proven_if(class.offset("U").is_some_and(starts_at));
+        let offset = self.float.pick("it points to a float's semantics", test).offset("U");
+        Ok(addr + offset.ok_or_else(|| NoLayout::field(names::AP_FLOAT, "U"))?)
     }
 }
 
@@ -88,7 +99,7 @@ impl Float {
         const ZERO: u64 = 3;
         let invalid = Damage::Invalid("APFloat", addr);
         let layouts = NumberLayouts::of(cx)?;
-        let at = addr + layouts.ieee_offset;
+        let at = layouts.ieee_float_in(cx, addr)?;
         let record = Record::read(cx, names::IEEE_FLOAT, &layouts.ieee_float, at)?;
         let format = match format {
             Some(format) => format,

@@ -109,10 +109,12 @@ impl<'c> Operation<'c> {
             Fault::NotInCore(_) => fault.into(),
             _ => invalid(),
         })?;
+        let name = OperationName::at(cx, Addr(layout.name.get(&bytes))).map_err(|_| invalid())?;
+        let layout = cx.structure().counts_of(cx.target(), addr, &bytes);
         Ok(Self {
             cx,
             addr,
-            name: OperationName::at(cx, Addr(layout.name.get(&bytes))).map_err(|_| invalid())?,
+            name,
             block: Addr(layout.block.get(&bytes)),
             location: Addr(layout.location.get(&bytes)),
             attrs: Addr(layout.attrs.get(&bytes)),

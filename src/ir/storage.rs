@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::record::Record;
 use super::{Context, Damage, Result};
-use crate::layout::{Builtin, BuiltinClass, Class, Family, NoLayout, registered_name};
+use crate::layout::{Builtin, BuiltinClass, Choice, Class, Family, NoLayout, registered_name};
 use crate::target::{Addr, Fault};
 
 /// An `AbstractType` or `AbstractAttribute`.
@@ -17,7 +17,7 @@ pub(super) struct Abstract {
     type_id: Addr,
     builtin: Option<BuiltinClass>,
     class: OnceLock<Option<String>>,
-    storage: OnceLock<Option<(String, Arc<Class>)>>,
+    storage: OnceLock<Option<(String, Arc<Choice<Arc<Class>>>)>>,
     concepts: OnceLock<Vec<Addr>>,
 }
 
@@ -109,14 +109,15 @@ impl<'c> Storage<'c> {
 
     /// The storage class's name and layout, where it has parameters and they are described.
     #[inline]
-    pub(super) fn layout(self) -> Option<(&'c str, &'c Arc<Class>)> {
+    pub(super) fn layout(self) -> Option<(&'c str, &'c Class)> {
         let resolve = || match self.kind.builtin {
-            Some(builtin) => {
-                builtin.storage().and_then(|n| Some((n.clone(), self.cx.class(&n).ok()?)))
-            }
+            Some(builtin) => builtin.storage().and_then(|n| {
+                Some((n.clone(), self.cx.layouts().choice(self.cx.program(), &n).ok()?))
+            }),
             None => self.cx.layouts().storage_of(self.cx.program(), self.class_name()?),
         };
-        self.kind.storage.get_or_init(resolve).as_ref().map(|(name, class)| (name.as_str(), class))
+        let (name, choice) = self.kind.storage.get_or_init(resolve).as_ref()?;
+        Some((name, self.cx.layout_for(choice, self.addr)))
     }
 
     #[inline]

@@ -170,7 +170,8 @@ fn vector_shape(record: &Record) -> Result<Vec<(i64, bool)>> {
     let sizes = record.dimensions("shape")?;
     let rank = sizes.len() as u64;
     let scalable: Vec<bool> = if record.has("numScalableDims") {
-        let fixed = rank.saturating_sub(record.number("numScalableDims")?);
+        let count = record.number("numScalableDims")?;
+        let fixed = rank.checked_sub(count).ok_or(Damage::Length(count))?;
         (0..rank).map(|dimension| dimension >= fixed).collect()
     } else {
         let (flags, count) = record.span("scalableDims")?;

@@ -5,9 +5,10 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use super::choice::{Choice, Fit};
 use super::release::Release;
 use super::schema::{Class, Shape};
-use super::{NoLayout, dwarf};
+use super::{NoLayout, dwarf, names};
 use crate::debuginfo::{Program, Type};
 use crate::escape::printable_path;
 
@@ -39,7 +40,7 @@ pub(super) struct Classes {
     modules: Vec<PathBuf>,
     /// Best fit first.
     pub releases: Vec<Arc<Release>>,
-    chosen: Mutex<BTreeMap<String, Option<Sourced>>>,
+    chosen: Mutex<BTreeMap<String, Option<Arc<Choice<Arc<Class>>>>>>,
 }
 
 impl Classes {
@@ -47,24 +48,33 @@ impl Classes {
         Self { modules, releases, chosen: Mutex::default() }
     }
 
-    /// The likeliest layout, unless [`Self::settle`] chose another.
-    pub fn get(&self, program: &Program, name: &str) -> Result<Sourced, NoLayout> {
+    /// Every known layout of a class, and which of them has been proven.
+    pub fn choice(
+        &self,
+        program: &Program,
+        name: &str,
+    ) -> Result<Arc<Choice<Arc<Class>>>, NoLayout> {
         let mut chosen = self.chosen.lock().unwrap_or_else(PoisonError::into_inner);
         if !chosen.contains_key(name) {
-            chosen.insert(name.to_owned(), self.candidates(program, name).next());
+            let choice = Choice::among(self.candidates(program, name));
+            chosen.insert(name.to_owned(), choice.map(Arc::new));
         }
         chosen.get(name).cloned().flatten().ok_or_else(|| NoLayout::class(name))
     }
 
-    pub fn settle(&self, name: &str, layout: Sourced) {
+    /// Leaves a class this layout alone, for `evidence`.
+    pub fn settle(&self, name: &str, layout: Sourced, evidence: &'static str) {
+        let choice = Choice::among([layout]).inspect(|it| _ = it.pick(evidence, |_| Fit::Proven));
         let mut chosen = self.chosen.lock().unwrap_or_else(PoisonError::into_inner);
-        chosen.insert(name.to_owned(), Some(layout));
+        chosen.insert(name.to_owned(), choice.map(Arc::new));
     }
 
     /// Every known layout of a class, likeliest first.
     pub fn candidates(&self, program: &Program, name: &str) -> impl Iterator<Item = Sourced> {
         let described = (self.releases.iter()).filter_map(move |release| {
-            Some((release.classes.get(name)?.clone(), release.origin()))
+            let class =
+                release.classes.get(name).or_else(|| release.classes.get(names::other_name(name)?));
+            Some((class?.clone(), release.origin()))
         });
         let from_dwarf = self.dwarf_type(program, name).and_then(|(ty, module)| {
             let mut found = dwarf::describe(&ty, &|ty| program.complete(ty))?;

@@ -4,12 +4,14 @@
 //! Layouts are chosen for each `MLIRContext`, since a process may hold several copies of MLIR.
 //! The target's DWARF wins, class by class. Release builds lack it for most of MLIR, so the
 //! rest comes from layout files: one for each release, measured from its headers by
-//! [`generate`], and `data/private.toml` for the classes that no header defines. A release is
-//! recognised by the builtin classes that the context has registered, and its layouts are
-//! tested on objects that every context holds. No version string decides.
+//! [`generate`], and `data/private.toml` for the classes that no header defines. The builtin
+//! classes that a context has registered say which release to try first. Then each class is
+//! tested on its own, on objects that every context holds or on the first that is met, and each
+//! quirk of the printer has its own evidence. So a build from between two releases is read too.
 
 mod builtin;
 mod census;
+mod choice;
 mod classes;
 mod drivers;
 mod dwarf;
@@ -21,8 +23,10 @@ mod handles;
 pub mod llvm;
 pub mod names;
 mod nesting;
+pub mod printing_flags;
 mod quirks;
 mod release;
+mod samples;
 mod schema;
 mod select;
 mod structure;
@@ -35,6 +39,7 @@ use rustc_hash::FxHashMap;
 
 pub use builtin::{Builtin, BuiltinClass, Family};
 pub use census::Dialect;
+pub use choice::{Choice, Fit, Provenance};
 pub use classes::Origin;
 pub use drivers::{operation_state, pass, pass_manager, pattern, recovery, small_string, symbols};
 #[cfg(fuzzing)]
@@ -44,12 +49,13 @@ pub use generate::{GenerateError, generate};
 pub use handles::{
     Access, Container, CxxType, Described, Evidence, HANDLE_WORDS, HandleClass, HandleKind,
 };
-pub use quirks::Quirks;
+pub use quirks::{Finding, Quirk, Quirks};
 pub use release::{Catalog, LayoutFileError};
+pub use samples::{Operands, Samples};
 pub use schema::{Class, Element, Field, Shape, Slot};
 pub use select::{ContextLead, LeadFinder};
 pub use structure::{Links, OperandLayout, OperationLayout, Structure};
-pub use type_id::{TypeIds, duplicate_type_ids, may_hold_mlir, own_integer_type_id};
+pub use type_id::{TypeIds, duplicate_type_ids, holds_mlir, is_too_old, may_hold_mlir};
 
 use crate::debuginfo::Program;
 use crate::escape::printable;
@@ -81,6 +87,8 @@ pub enum Undecodable {
          were stripped"
     )]
     NoTypeNames,
+    #[error("this MLIR is older than release 15, the first that irdump reads")]
+    TooOld,
     #[error("no known layout of {0} fits this MLIR")]
     Class(&'static str),
     #[error("{0}")]
@@ -91,7 +99,7 @@ impl Undecodable {
     /// The cause, and its cure.
     pub fn message(&self) -> Message {
         let cure = match self {
-            Self::DamagedContext => Message::default(),
+            Self::DamagedContext | Self::TooOld => Message::default(),
             Self::NoTypeNames => {
                 message!["; supply the unstripped binary with ", Term::Exe, " or ", Term::DebugDir]
             }
@@ -110,6 +118,8 @@ pub struct Layouts {
     pub quirks: Quirks,
     /// The release that fits best.
     pub llvm: u32,
+    /// Whether the library is named for that release too, as a build from trunk is not.
+    pub is_release: bool,
     /// An address in the module that holds this copy of MLIR's core.
     pub mlir_core: Addr,
     /// As they were when the layouts were chosen.
@@ -118,6 +128,10 @@ pub struct Layouts {
     /// `AbstractType` and `AbstractAttribute` agree on every field that is read.
     pub abstract_class: Arc<Class>,
     families: FxHashMap<Addr, Family>,
+    /// By the address of their abstract.
+    builtins: FxHashMap<Addr, BuiltinClass>,
+    /// The type `i1`.
+    boolean: Option<Addr>,
     classes: classes::Classes,
 }
 
@@ -138,8 +152,18 @@ impl Layouts {
             .any(|was| Dialect::at(target, &self.dialect_class, was.addr).as_ref() == Some(was))
     }
 
+    /// The proven layout of a class, or else the likeliest.
     pub fn class(&self, program: &Program, name: &str) -> Result<Arc<Class>, NoLayout> {
-        Ok(self.classes.get(program, name)?.0)
+        Ok(self.choice(program, name)?.best().clone())
+    }
+
+    /// Every known layout of a class, for an object to decide between.
+    pub fn choice(
+        &self,
+        program: &Program,
+        name: &str,
+    ) -> Result<Arc<Choice<Arc<Class>>>, NoLayout> {
+        self.classes.choice(program, name)
     }
 
     /// Whether the abstract at `addr` is a type's or an attribute's, if the context said.
@@ -148,7 +172,11 @@ impl Layouts {
     }
 
     /// The name and layout of the storage behind a dialect's type or attribute class.
-    pub fn storage_of(&self, program: &Program, class: &str) -> Option<(String, Arc<Class>)> {
+    pub fn storage_of(
+        &self,
+        program: &Program,
+        class: &str,
+    ) -> Option<(String, Arc<Choice<Arc<Class>>>)> {
         let declared = (self.classes.dwarf_type(program, class))
             .and_then(|(handle, _)| dwarf::storage_of(&handle))
             .map(|storage| storage.name());
@@ -156,7 +184,7 @@ impl Layouts {
         let conventional =
             [format!("{namespace}::detail::{name}Storage"), format!("{class}Storage")];
         declared.into_iter().chain(conventional).find_map(|name| {
-            let layout = self.class(program, name.trim_start_matches("::")).ok()?;
+            let layout = self.choice(program, name.trim_start_matches("::")).ok()?;
             Some((name, layout))
         })
     }
@@ -168,8 +196,8 @@ impl Layouts {
         self.class(program, name.trim_start_matches("::")).ok()
     }
 
-    /// Where the layout of each of this release's classes comes from.
-    pub fn origins(&self, program: &Program) -> Vec<(String, Origin)> {
+    /// Where the layout of each of this release's classes comes from, and what has proven it so far.
+    pub fn origins(&self, program: &Program) -> Vec<(String, Provenance)> {
         let best = self.classes.releases.first();
         let mut names: BTreeSet<String> = names::PUBLIC.map(String::from).into();
         for release in best.iter() {
@@ -177,14 +205,17 @@ impl Layouts {
             let classes = release.builtins.iter().map(|class| format!("mlir::{class}"));
             names.extend(classes.filter_map(|class| BuiltinClass::of_class(&class)?.storage()));
         }
-        let nested_as = self.structure.nestings.surprise().and_then(|proven| {
-            self.classes.releases.iter().find(|release| release.nesting() == Some(proven))
-        });
-        let origin = |name: &str| match nested_as {
-            Some(release) if [names::BLOCK, names::REGION].contains(&name) => {
-                Some(release.origin())
-            }
-            _ => Some(self.classes.get(program, name).ok()?.1),
+        let Structure { operations, nestings, .. } = &self.structure;
+        let origin = |name: &str| {
+            let own = self.choice(program, name).ok()?.provenance();
+            Some(match name {
+                names::OPERATION => operations.provenance(),
+                names::REGION if nestings.is_likeliest() => {
+                    Provenance { origin: own.origin, ..nestings.provenance() }
+                }
+                names::BLOCK | names::REGION => nestings.provenance(),
+                _ => own,
+            })
         };
         names.iter().filter_map(|name| Some((name.clone(), origin(name)?))).collect()
     }

@@ -52,3 +52,12 @@ pub const AFFINE_DIM: &str = "mlir::detail::AffineDimExprStorage";
 pub const AFFINE_CONSTANT: &str = "mlir::detail::AffineConstantExprStorage";
 pub const AFFINE_MAP: &str = "mlir::detail::AffineMapStorage";
 pub const INTEGER_SET: &str = "mlir::detail::IntegerSetStorage";
+
+/// What other releases call a class that was renamed. Its layout changed on another day.
+pub(super) fn other_name(class: &str) -> Option<&'static str> {
+    const DENSE: [&str; 2] = [
+        "mlir::detail::DenseIntOrFPElementsAttrStorage",
+        "mlir::detail::DenseTypedElementsAttrStorage",
+    ];
+    DENSE.iter().position(|name| *name == class).map(|index| DENSE[1 - index])
+}

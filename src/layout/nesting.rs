@@ -1,12 +1,11 @@
-//! The offsets that lead from an op into its regions and blocks.
+//! The offsets that lead from an op to its operands, regions and blocks.
 //!
 //! Trunk moved them without changing anything that a context holds, so they cannot be tested
 //! when the other layouts are chosen. The first block or op that tells them apart decides.
 
-use std::sync::OnceLock;
-
+use super::choice::Fit;
 use super::schema::Class;
-use super::structure::Structure;
+use super::structure::{OperationLayout, Structure};
 use super::{NoLayout, names};
 use crate::target::{Addr, Target};
 
@@ -28,51 +27,24 @@ impl Nesting {
     }
 }
 
-pub(super) struct Nestings {
-    likeliest: Nesting,
-    others: Vec<Nesting>,
-    proven: OnceLock<Nesting>,
-}
-
-impl Nestings {
-    pub fn new(likeliest: Nesting, others: impl Iterator<Item = Nesting>) -> Self {
-        let mut others: Vec<_> = others.filter(|&other| other != likeliest).collect();
-        others.dedup();
-        Self { likeliest, others, proven: OnceLock::new() }
-    }
-
-    /// The one that memory has proven, if that is not the likeliest.
-    pub fn surprise(&self) -> Option<Nesting> {
-        self.proven.get().copied().filter(|&proven| proven != self.likeliest)
-    }
-
-    fn find(&self, fits: impl Fn(&Nesting) -> bool) -> Option<&Nesting> {
-        std::iter::once(&self.likeliest).chain(&self.others).find(|nesting| fits(nesting))
-    }
-
-    /// The one that is already proven, or else that passes `proof`.
-    #[inline]
-    fn prove(&self, proof: impl Fn(&Nesting) -> bool) -> Option<&Nesting> {
-        self.proven.get().or_else(|| self.find(proof).map(|&it| self.proven.get_or_init(|| it)))
-    }
-}
-
 impl Structure {
     /// The offsets for the block at `block`, whose first op must lead back to it. An empty list
     /// proves nothing for other blocks: `block` may be a stray pointer into one.
     #[inline]
     pub fn nesting_of_block(&self, target: &dyn Target, block: Addr) -> &Nesting {
-        let (op, nestings) = (&self.operation, &self.nestings);
-        let node = op.links.prev.min(op.links.next);
-        let sentinel = |nesting: &Nesting| block + nesting.block_operations;
-        let first = |nesting: &Nesting| target.pointer(sentinel(nesting) + (op.links.next - node));
-        let starts_with_own = |nesting: &Nesting| {
-            let field = |offset| target.u64(first(nesting)? - node + offset).map(|w| Addr(w & !7));
-            field(op.block.offset()) == Ok(block) && field(op.links.prev) == Ok(sentinel(nesting))
-        };
-        (nestings.prove(starts_with_own))
-            .or_else(|| nestings.find(|nesting| first(nesting) == Ok(sentinel(nesting))))
-            .unwrap_or(&nestings.likeliest)
+        self.nestings.pick("a block's first op leads back to it", |nesting| {
+            let op = &self.operation;
+            let node = op.links.prev.min(op.links.next);
+            let sentinel = block + nesting.block_operations;
+            let first = target.pointer(sentinel + (op.links.next - node));
+            let field = |offset| target.u64(first? - node + offset).map(|word| Addr(word & !7));
+            match first == Ok(sentinel) {
+                true => Fit::Possible,
+                false => Fit::proven_if(
+                    field(op.block.offset()) == Ok(block) && field(op.links.prev) == Ok(sentinel),
+                ),
+            }
+        })
     }
 
     /// Its lists of ops and of arguments are its last fields.
@@ -87,7 +59,51 @@ impl Structure {
     #[inline]
     pub fn region_size(&self, target: &dyn Target, op: Addr, first: Addr, count: u32) -> u64 {
         let container = |size| target.pointer(first + size + self.region.container);
-        let proof = |nesting: &Nesting| count > 1 && container(nesting.region_size) == Ok(op);
-        self.nestings.prove(proof).unwrap_or(&self.nestings.likeliest).region_size
+        let test = |it: &Nesting| Fit::proven_if(count > 1 && container(it.region_size) == Ok(op));
+        self.nestings.pick("an op's second region leads back to it", test).region_size
+    }
+
+    /// The layout of the counts in `header`, which is the op at `op`.
+    #[inline]
+    pub fn counts_of(&self, target: &dyn Target, op: Addr, header: &[u8]) -> &OperationLayout {
+        let test = |layout: &OperationLayout| self.counts_fit(target, op, header, layout);
+        self.operations.pick("an op's operands are in their values' use lists", test)
+    }
+
+    fn counts_fit(
+        &self,
+        target: &dyn Target,
+        op: Addr,
+        header: &[u8],
+        layout: &OperationLayout,
+    ) -> Fit {
+        /// Flags that are read as part of the count make it at least this.
+        const MAX_REGIONS: u64 = 1 << 23;
+        let (storage, operand) = (&self.operand_storage, &self.op_operand);
+        let has_operands = layout.has_operand_storage.get(header) != 0;
+        let regions = layout.num_regions.get(header);
+        let first_region = op
+            + layout.size
+            + u64::from(has_operands) * storage.size
+            + layout.properties_size.get(header) * 8
+            + layout.num_successors.get(header).saturating_mul(self.block_operand.size);
+        let owns_regions = || target.pointer(first_region + self.region.container) == Ok(op);
+        if regions >= MAX_REGIONS || regions > 0 && !owns_regions() {
+            return Fit::Refuted;
+        } else if !has_operands {
+            return Fit::Possible;
+        }
+        let is_linked = || {
+            let fields = target.bytes(op + layout.size, storage.size as usize).ok()?;
+            let first = Addr(storage.operands.get(&fields));
+            if storage.count.get(&fields) == 0 {
+                // They would follow the regions.
+                let sizes = self.nestings.candidates().map(|(nesting, _)| nesting.region_size);
+                return Some(sizes.map(|size| first_region + regions * size).any(|at| at == first));
+            }
+            let link = |slot: super::Slot| target.pointer(first + slot.offset()).ok();
+            Some(link(operand.owner)? == op && target.pointer(link(operand.back)?) == Ok(first))
+        };
+        Fit::proven_if(is_linked() == Some(true))
     }
 }

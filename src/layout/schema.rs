@@ -132,6 +132,15 @@ impl Slot {
     /// A field that this release lacks. It reads as zero.
     pub const ABSENT: Self = Self { offset: 0, shift: 0, mask: 0 };
 
+    /// The first word of an object.
+    pub(super) const WORD: Self = Self { offset: 0, shift: 0, mask: u64::MAX };
+
+    /// Writes a field that is still zero. Bytes past the end of `object` are left out.
+    pub(super) fn set(self, object: &mut [u8], value: u64) {
+        let bytes = ((value & self.mask) << self.shift).to_le_bytes();
+        object.iter_mut().skip(self.offset as usize).zip(bytes).for_each(|(old, new)| *old |= new);
+    }
+
     pub fn offset(self) -> u64 {
         self.offset.into()
     }

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use super::builtin::{Builtin, BuiltinClass, Family};
 use super::census::{Census, Dialect};
 use super::classes::{Classes, Origin, Sourced};
+use super::quirks::{self, Signs};
 use super::release::{Catalog, Release};
 use super::schema::{Class, Field, Shape};
 use super::structure::Structure;
@@ -93,7 +94,15 @@ pub(super) fn select(
         .filter_map(in_builtin)
         .collect();
 
-    let abstract_class = fit_abstract(program, catalog, &witnesses)?;
+    let core_module = target.module_at(mlir_core);
+    let abstract_class =
+        fit_abstract(program, catalog, &witnesses).ok_or_else(|| match core_module {
+            Some(module) if type_id::is_too_old(program, module) => Undecodable::TooOld,
+            Some(module) if module.file.is_ok() && !program.is_stripped(module) => {
+                Undecodable::Class(names::ABSTRACT_TYPE)
+            }
+            _ => Undecodable::NoTypeNames,
+        })?;
     let identify = |family, addr| identify(program, &abstract_class, family, addr);
     let mut families = FxHashMap::default();
     let mut builtins = FxHashMap::default();
@@ -111,10 +120,9 @@ pub(super) fn select(
         builtins.extend(known);
     }
 
-    let core_module = target.module_at(mlir_core);
     let integer_id = (builtins.iter().find(|(_, row)| row.builtin == Builtin::IntegerType))
         .and_then(|(&addr, _)| target.pointer(addr + abstract_class.offset("typeID")?).ok());
-    let vocabulary = builtins.values().map(|row| row.class).collect();
+    let vocabulary: BTreeSet<&str> = builtins.values().map(|row| row.class).collect();
     let classes = Classes::new(
         describing_modules(program, core_module, integer_id),
         rank(catalog, &vocabulary, core_module.map(|module| module.path.as_path())),
@@ -124,18 +132,36 @@ pub(super) fn select(
             ["typeID", "name"].iter().all(|f| class.offset(f) == abstract_class.offset(f))
         };
         let described = classes.candidates(program, name).find(same);
-        classes.settle(name, described.unwrap_or((abstract_class.clone(), Origin::Inferred)));
+        let layout = described.unwrap_or((abstract_class.clone(), Origin::Inferred));
+        classes.settle(name, layout, "the builtin classes are told apart by it");
     }
-    Cached { program, classes: &classes, builtins: &builtins, pointers: &census.pointers }
-        .test()?;
+    let cached =
+        Cached { program, classes: &classes, builtins: &builtins, pointers: &census.pointers };
+    let boolean = cached.test()?;
 
-    let llvm = classes.releases.first().map_or(0, |release| release.llvm);
+    let closest = classes.releases.first();
+    let llvm = closest.map_or(0, |release| release.llvm);
+    let is_release = closest.is_some_and(|release| {
+        let is_named = core_module.is_some_and(|module| is_named_for(&module.path, llvm));
+        is_named && release.path.is_none() && differences(release, &vocabulary) == 0
+    });
+    let quirks = Quirks::infer(&Signs {
+        closest: llvm,
+        is_release,
+        has_class: &|class| match class {
+            quirks::NAMES => abstract_class.field("name").is_some(),
+            // Damage may hide a class, or all of them.
+            _ if census.tables.len() < 2 => closest.is_some_and(|it| it.builtins.contains(class)),
+            _ => vocabulary.contains(class),
+        },
+        has_string: &|text| core_module.is_some_and(|module| program.has_string(module, text)),
+    });
     Ok(Layouts {
-        structure: Structure::resolve(
-            |name| Ok(classes.get(program, name)?.0),
-            classes.releases.iter().filter_map(|release| release.nesting()),
-        )?,
-        quirks: Quirks::of(llvm),
+        structure: Structure::resolve(program, &classes)?,
+        quirks,
+        is_release,
+        boolean,
+        builtins,
         llvm,
         mlir_core,
         dialect_class: lead.dialect_class.clone(),
@@ -157,11 +183,7 @@ fn identify(program: &Program, class: &Class, family: Family, addr: Addr) -> Opt
 
 /// The layout of `AbstractType`, which `AbstractAttribute` shares, under which the builtin
 /// `witnesses` can be told apart. Names are tried first, since they need no symbols.
-fn fit_abstract(
-    program: &Program,
-    catalog: &Catalog,
-    witnesses: &[Addr],
-) -> Result<Arc<Class>, Undecodable> {
+fn fit_abstract(program: &Program, catalog: &Catalog, witnesses: &[Addr]) -> Option<Arc<Class>> {
     let variants = catalog.variants(names::ABSTRACT_TYPE).into_iter().cloned();
     let (named, unnamed): (Vec<_>, Vec<_>) = variants.partition(|c| c.field("name").is_some());
     // What moves these fields is the size of LLVM's callbacks, which lie before them.
@@ -178,7 +200,7 @@ fn fit_abstract(
         };
         witnesses.iter().filter(known).count() * 2 > witnesses.len()
     };
-    (named.iter().cloned().chain(shifted).chain(unnamed).find(fits)).ok_or(Undecodable::NoTypeNames)
+    named.iter().cloned().chain(shifted).chain(unnamed).find(fits)
 }
 
 fn with_name_at(class: &Class, offset: u32) -> Class {
@@ -196,18 +218,23 @@ fn rank(
     vocabulary: &BTreeSet<&str>,
     mlir_core: Option<&Path>,
 ) -> Vec<Arc<Release>> {
-    let file_name = mlir_core.and_then(Path::file_name).unwrap_or_default().to_string_lossy();
     let mut releases: Vec<_> = catalog.releases().cloned().collect();
     releases.sort_by_cached_key(|release| {
-        let theirs = release.builtins.iter().map(String::as_str).collect();
-        let differences = match vocabulary.is_empty() {
-            true => 0,
-            false => vocabulary.symmetric_difference(&theirs).count(),
-        };
-        let named = file_name.contains(&format!(".so.{}", release.llvm));
+        let differences = if vocabulary.is_empty() { 0 } else { differences(release, vocabulary) };
+        let named = mlir_core.is_some_and(|path| is_named_for(path, release.llvm));
         (release.path.is_none(), differences, !named)
     });
     releases
+}
+
+fn differences(release: &Release, vocabulary: &BTreeSet<&str>) -> usize {
+    vocabulary.symmetric_difference(&release.builtins.iter().map(String::as_str).collect()).count()
+}
+
+/// As `libMLIR.so.22.1` is for 22. Trunk's names end in `git`.
+fn is_named_for(library: &Path, llvm: u32) -> bool {
+    let name = library.file_name().unwrap_or_default().to_string_lossy();
+    name.contains(&format!(".so.{llvm}")) && !name.ends_with("git")
 }
 
 /// The modules whose DWARF may be believed: not those that hold another copy of MLIR.
@@ -238,21 +265,24 @@ struct Cached<'a> {
 }
 
 impl Cached<'_> {
-    fn test(&self) -> Result<(), Undecodable> {
+    /// Returns the type `i1`.
+    fn test(&self) -> Result<Option<Addr>, Undecodable> {
         let target = self.program.target();
         let integers = self.storages(Builtin::IntegerType, 0);
         if integers.is_empty() {
             // The context is too damaged to say; what is decoded is still checked.
-            return Ok(());
+            return Ok(None);
         }
-        self.choose(names::INTEGER_TYPE, |class| {
+        let signless = |class: &Class, bits| {
             let (width, signedness) = (class.slot("width")?, class.slot("signedness")?);
-            let has_signless = |bits| {
-                let mut objects =
-                    integers.iter().filter_map(|&at| target.bytes(at, class.size as usize).ok());
-                objects.any(|object| width.get(&object) == bits && signedness.get(&object) == 0)
-            };
-            Some([1, 8, 16, 32, 64].into_iter().all(has_signless))
+            integers.iter().copied().find(|&at| {
+                let object = target.bytes(at, class.size as usize);
+                object
+                    .is_ok_and(|object| width.get(&object) == bits && signedness.get(&object) == 0)
+            })
+        };
+        let integer = self.choose(names::INTEGER_TYPE, |class| {
+            Some([1, 8, 16, 32, 64].into_iter().all(|bits| signless(class, bits).is_some()))
         })?;
         let strings = |base: &Class| {
             Some(self.storages(Builtin::StringAttr, base.offset("abstractAttribute")?))
@@ -267,7 +297,7 @@ impl Cached<'_> {
                     && llvm::span(target, at + value).is_ok_and(|(_, len)| len == 0)
             }))
         })?;
-        Ok(())
+        Ok(signless(&integer, 1))
     }
 
     /// The cached storages of one class, given where they keep their abstract.
@@ -287,7 +317,7 @@ impl Cached<'_> {
         let mut candidates = self.classes.candidates(self.program, name);
         let layout = candidates.find(|(class, _)| fits(class) == Some(true));
         let layout = layout.ok_or(Undecodable::Class(name))?;
-        self.classes.settle(name, layout.clone());
+        self.classes.settle(name, layout.clone(), "the objects that every context caches");
         Ok(layout.0)
     }
 }

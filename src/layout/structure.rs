@@ -3,9 +3,12 @@
 
 use std::sync::Arc;
 
-use super::nesting::{Nesting, Nestings};
+use super::choice::Choice;
+use super::classes::Classes;
+use super::nesting::Nesting;
 use super::schema::{Class, Slot};
 use super::{NoLayout, names};
+use crate::debuginfo::Program;
 
 /// `llvm::ilist_node_base`, which also is the whole of a list: its sentinel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,14 +84,16 @@ impl ValueLayout {
 }
 
 pub struct Structure {
+    /// The likeliest. Only [`Structure::counts_of`] knows where the counts and flags are.
     pub operation: OperationLayout,
+    pub(super) operations: Choice<OperationLayout>,
     pub operand_storage: OperandStorageLayout,
     pub op_operand: OperandLayout,
     pub block_operand: OperandLayout,
     pub block: BlockLayout,
     pub region: RegionLayout,
     pub value: ValueLayout,
-    pub(super) nestings: Nestings,
+    pub(super) nestings: Choice<Nesting>,
     /// Where a storage keeps its `AbstractType *`.
     pub abstract_type: u64,
     /// Where a storage keeps its `AbstractAttribute *`.
@@ -146,10 +151,8 @@ impl OperationLayout {
 }
 
 impl Structure {
-    pub(super) fn resolve(
-        class: impl Fn(&str) -> Result<Arc<Class>, NoLayout>,
-        other_nestings: impl Iterator<Item = Nesting>,
-    ) -> Result<Self, NoLayout> {
+    pub(super) fn resolve(program: &Program, classes: &Classes) -> Result<Self, NoLayout> {
+        let class = |name| Ok(classes.choice(program, name)?.best().clone());
         let fields = |name| class(name).map(|class| Fields(name, class));
         let storage = fields(names::OPERAND_STORAGE)?;
         let block = fields(names::BLOCK)?;
@@ -157,8 +160,17 @@ impl Structure {
         let inline = fields(names::INLINE_RESULT)?;
         let out_of_line = fields(names::OUT_OF_LINE_RESULT)?;
         let argument = fields(names::BLOCK_ARGUMENT)?;
+        let operation = OperationLayout::of(class(names::OPERATION)?)?;
+        let operations = (classes.candidates(program, names::OPERATION))
+            .filter_map(|(class, origin)| Some((OperationLayout::of(class).ok()?, origin)))
+            .filter(|(other, _)| (other.size, other.name) == (operation.size, operation.name));
+        let likeliest = classes.choice(program, names::BLOCK)?.provenance().origin;
+        let nestings = std::iter::once((Nesting::of(&block.1, &region.1)?, likeliest))
+            .chain(classes.releases.iter().filter_map(|it| Some((it.nesting()?, it.origin()))));
         Ok(Self {
-            operation: OperationLayout::of(class(names::OPERATION)?)?,
+            operation,
+            operations: Choice::among(operations)
+                .ok_or_else(|| NoLayout::class(names::OPERATION))?,
             operand_storage: OperandStorageLayout {
                 size: storage.size(),
                 capacity: storage.slot("capacity")?,
@@ -176,7 +188,7 @@ impl Structure {
                 blocks: region.offset("blocks")?,
                 container: region.offset("container")?,
             },
-            nestings: Nestings::new(Nesting::of(&block.1, &region.1)?, other_nestings),
+            nestings: Choice::among(nestings).ok_or_else(|| NoLayout::class(names::BLOCK))?,
             value: ValueLayout {
                 first_use: inline.offset("firstUse")?,
                 type_and_kind: inline.offset("typeAndKind")?,

@@ -8,6 +8,7 @@ use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
 
+use super::functions::stripped::NULL_TYPE;
 use crate::debuginfo::{Program, Symbol, copy_relocations};
 use crate::target::{Addr, Module};
 
@@ -75,8 +76,20 @@ pub fn may_hold_mlir(module: &Module) -> bool {
     module.file.is_ok() && !SYSTEM.iter().any(|prefix| name.starts_with(prefix))
 }
 
+/// Whether `module` holds a copy of MLIR's core. Without symbols, its constants are searched.
+pub fn holds_mlir(program: &Program, module: &Module) -> bool {
+    own_integer_type_id(program, module).is_some()
+        || may_hold_mlir(module) && program.has_string(module, NULL_TYPE)
+}
+
+/// Whether `module` holds an MLIR from before release 15, which moved these ops to `func`.
+pub fn is_too_old(program: &Program, module: &Module) -> bool {
+    holds_mlir(program, module)
+        && ["builtin.func", "std.return"].iter().any(|op| program.has_string(module, op))
+}
+
 /// Where `module` defines the builtin TypeIDs, if it holds a copy of MLIR's core.
-pub fn own_integer_type_id(program: &Program, module: &Module) -> Option<Addr> {
+pub(super) fn own_integer_type_id(program: &Program, module: &Module) -> Option<Addr> {
     program.symbol_in(module, INTEGER_TYPE_ID).map(|symbol| symbol.addr)
 }
 

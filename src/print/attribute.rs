@@ -1,21 +1,27 @@
 //! The builtin attributes' syntax.
 
-use super::draft::{CLOSE_MARK, OPEN_MARK};
+use super::draft::{CLOSE_MARK, Draft, OPEN_MARK};
 use super::number::Notation;
+use super::self_check::Form;
 use super::term::{Printer, Spelling};
 use crate::ir::{Attribute, AttributeKind, NamedAttribute, Result, Signedness, Type, TypeKind};
-use crate::layout::{Builtin, Family};
+use crate::layout::{Builtin, Family, Quirk};
+use crate::sandbox::Sandbox;
 
 impl<'c> Printer<'c> {
     #[inline]
     pub fn attribute(&mut self, attribute: Attribute<'c>) {
-        self.term(attribute.addr(), Spelling::Attribute, |p| p.spell_attribute(attribute, false));
+        self.term(attribute.addr(), Spelling::Attribute, |p| {
+            p.checked(Form::Attribute, attribute.storage()?, |p| {
+                p.spell_attribute(attribute, false)
+            })
+        });
     }
 
     /// Leaves out the types `i64` and `f64`.
     pub fn terse_attribute(&mut self, attribute: Attribute<'c>) {
         self.term(attribute.addr(), Spelling::TerseAttribute, |p| {
-            p.spell_attribute(attribute, true)
+            p.checked(Form::Terse, attribute.storage()?, |p| p.spell_attribute(attribute, true))
         });
     }
 
@@ -44,7 +50,6 @@ impl<'c> Printer<'c> {
     }
 
     fn spell_attribute(&mut self, attribute: Attribute<'c>, is_terse: bool) -> Result<()> {
-        let quirks = self.cx.quirks();
         match attribute.kind()? {
             AttributeKind::Unit => self.out.text("unit"),
             AttributeKind::Integer(value, ty) => match ty.kind()? {
@@ -70,8 +75,10 @@ impl<'c> Printer<'c> {
             },
             AttributeKind::Float(value, ty) => {
                 let is_hex = self.out.float(value) == Notation::Hexadecimal;
-                if !is_terse || value.format.name != "f64" || is_hex && quirks.hex_f64_keeps_type {
+                if !is_terse || value.format.name != "f64" {
                     self.trailing_type(ty);
+                } else if is_hex {
+                    self.type_of_hex_f64(attribute);
                 }
             }
             AttributeKind::String(text, ty) => {
@@ -88,8 +95,8 @@ impl<'c> Printer<'c> {
             AttributeKind::SymbolRef(names) => {
                 for (index, name) in names.iter().enumerate() {
                     self.out.text(if index == 0 { "@" } else { "::@" });
-                    match name.is_empty() && quirks.flags_empty_symbols {
-                        true => self.out.mark("INVALID EMPTY SYMBOL"),
+                    match name.is_empty() {
+                        true => self.empty_symbol(attribute),
                         false => self.out.keyword_or_string(name),
                     }
                 }
@@ -124,7 +131,7 @@ impl<'c> Printer<'c> {
                 self.trailing_type(ty);
             }
             AttributeKind::DenseResource(resource, ty) => {
-                self.angled("dense_resource", |p| p.resource_key(&resource.key));
+                self.angled("dense_resource", |p| p.resource_key(&resource.key, Some(attribute)));
                 self.trailing_type(ty);
             }
             AttributeKind::Location(location) => self.location(location),
@@ -137,10 +144,42 @@ impl<'c> Printer<'c> {
         Ok(())
     }
 
-    pub fn resource_key(&mut self, key: &[u8]) {
-        match self.cx.quirks().quoted_resource_keys {
-            true => self.out.keyword_or_string(key),
-            false => self.out.verbatim(key),
+    fn type_of_hex_f64(&mut self, float: Attribute<'c>) {
+        let ask =
+            |sandbox: &Sandbox| Ok(Some(sandbox.print_element(float.addr())?.ends_with(b"f64")));
+        match self.renderer.quirk(self.cx, Quirk::HexF64KeepsType, ask) {
+            finding if finding.is_guess() => self.out.mark("perhaps : f64"),
+            finding => self.out.text(if finding.holds { " : f64" } else { "" }),
+        }
+    }
+
+    fn empty_symbol(&mut self, reference: Attribute<'c>) {
+        let ask = |sandbox: &Sandbox| {
+            let text = sandbox.print_attribute(reference.addr())?;
+            Ok(Some(memchr::memmem::find(&text, br#"@"""#).is_none()))
+        };
+        match self.renderer.quirk(self.cx, Quirk::FlagsEmptySymbols, ask) {
+            finding if finding.holds || finding.is_guess() => self.out.mark("INVALID EMPTY SYMBOL"),
+            _ => self.out.string(b""),
+        }
+    }
+
+    /// `user` is a `dense_resource` that has this key.
+    pub fn resource_key(&mut self, key: &[u8], user: Option<Attribute<'c>>) {
+        let mut quoted = Draft::default();
+        quoted.keyword_or_string(key);
+        let finding = match user.filter(|_| **quoted != *key) {
+            Some(user) => self.renderer.quirk(self.cx, Quirk::QuotedResourceKeys, |sandbox| {
+                Ok(Some(sandbox.print_attribute(user.addr())?.starts_with(b"dense_resource<\"")))
+            }),
+            None => self.cx.quirks().get(Quirk::QuotedResourceKeys),
+        };
+        if finding.is_guess() && **quoted != *key {
+            self.out.mark(String::from_utf8_lossy(&quoted));
+        } else if finding.holds {
+            self.out.extend_from_slice(&quoted);
+        } else {
+            self.out.verbatim(key);
         }
     }
 

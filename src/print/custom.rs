@@ -37,6 +37,7 @@ impl Renderer {
             }
             Err(refusal) => refusal,
         };
+        self.settle_numbering(op);
         let names = Names::of(op.enclosing_function(), |_| None);
         let scope =
             Scope { outermost: Some(op), names: &names, remarks, spans: emitter.wants_spans() };

@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::draft::{CLOSE_MARK, Draft, OPEN_MARK, Strings, is_harmless};
 use super::lock;
+use super::self_check::Checks;
 use super::term::Printer;
 use crate::escape::printable;
 use crate::ir::{FieldValue, Storage};
@@ -22,12 +23,13 @@ type Reply = Result<Arc<[u8]>, Failure>;
 /// One context's sandbox, and its replies, so that no thread asks twice.
 pub struct Leaves {
     pub sandbox: Sandbox,
+    pub checks: Checks,
     replies: Mutex<FxHashMap<Addr, Reply>>,
 }
 
 impl Leaves {
     pub fn new(sandbox: Sandbox) -> Self {
-        Self { sandbox, replies: Mutex::default() }
+        Self { sandbox, checks: Checks::default(), replies: Mutex::default() }
     }
 
     fn ask(&self, family: Family, storage: Addr) -> Reply {

@@ -13,6 +13,7 @@ use super::draft::Draft;
 use super::emit::Emitter;
 use super::names::{Extent, LARGE, Names, measure, stray_block};
 use super::operation::{INDENT, OpPrinter, Scope};
+use super::self_check::NUMBERS_MAY_DIFFER;
 use super::term::Printer;
 use super::{Fidelity, Renderer, Sink, SpanKind, Text, lock};
 use crate::ir::{Block, Entity, Operation, Result};
@@ -90,6 +91,9 @@ impl Renderer {
                 return emitter.write(&draft);
             }
         };
+        if owner.is_some_and(|op| !self.settle_numbering(op)) {
+            emitter.write(format!("// irdump: {NUMBERS_MAY_DIFFER}\n").as_bytes())?;
+        }
         let stray = stray_block(entity);
         let function = owner.map(Operation::enclosing_function).filter(|_| stray.is_none());
         let extents = match function {

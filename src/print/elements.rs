@@ -3,6 +3,7 @@
 use super::number::low_bits;
 use super::term::Printer;
 use crate::ir::{DenseArray, DenseElements, ElementData, Float, Result, Scalar};
+use crate::layout::Quirk;
 
 /// Constants with more elements are written as their raw bytes.
 const MAX_SPELLED: u64 = 100;
@@ -10,14 +11,14 @@ const MAX_SPELLED: u64 = 100;
 impl<'c> Printer<'c> {
     pub fn dense(&mut self, elements: &DenseElements<'c>) {
         match self.is_elided(elements) {
-            true => self.out.text(self.cx.quirks().elided_elements),
+            true => self.elided(),
             false => self.angled("dense", |p| p.elements(elements)),
         }
     }
 
     pub fn sparse(&mut self, indices: &DenseElements<'c>, values: &DenseElements<'c>) {
         if self.is_elided(indices) || self.is_elided(values) {
-            return self.out.text(self.cx.quirks().elided_elements);
+            return self.elided();
         }
         self.angled("sparse", |p| {
             if indices.count > 0 {
@@ -25,6 +26,13 @@ impl<'c> Printer<'c> {
                 p.out.text(", ");
                 p.elements(values);
             }
+        });
+    }
+
+    fn elided(&mut self) {
+        self.out.text(match self.cx.quirks().get(Quirk::ElidesToResource).holds {
+            true => "dense_resource<__elided__>",
+            false => r#"opaque<"elided_large_const", "0xDEADBEEF">"#,
         });
     }
 

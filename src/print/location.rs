@@ -1,5 +1,6 @@
 //! The builtin locations' syntax.
 
+use super::self_check::Form;
 use super::term::{Printer, Spelling};
 use crate::ir::{FileRange, Location, LocationKind};
 use crate::layout::{Builtin, Family};
@@ -24,9 +25,14 @@ impl<'c> Printer<'c> {
     fn bare_location(&mut self, location: Location<'c>) {
         match location.kind() {
             // Nearly every op has one of its own, so caching these would only cost.
-            Ok(LocationKind::File(range)) => self.file_range(range),
+            Ok(LocationKind::File(range)) if self.trusts_files => self.file_range(range),
             kind => self.term(location.addr(), Spelling::Location, |p| {
-                kind.map(|kind| p.spell_location(kind))
+                let (kind, storage) = (kind?, location.as_attribute().storage()?);
+                p.trusts_files |= matches!(kind, LocationKind::File(_)) && p.trusts(storage);
+                p.checked(Form::Location, storage, |p| {
+                    p.spell_location(kind);
+                    Ok(())
+                })
             }),
         }
     }

@@ -31,6 +31,7 @@ mod pieces;
 mod properties;
 mod referent;
 mod resources;
+mod self_check;
 mod sink;
 mod storage;
 mod summary;
@@ -115,8 +116,7 @@ impl Renderer {
     fn leaves(&self, cx: &Context) -> &dialect::Leaves {
         self.leaves.get(&cx.addr()).unwrap_or_else(|| {
             let flags = PrintFlags { locations: self.options.locations, elide: self.options.elide };
-            let new =
-                || Box::new(Sandbox::new(cx.program().clone(), cx.layouts().mlir_core, flags));
+            let new = || Box::new(Sandbox::new(cx.program().clone(), cx.layouts().clone(), flags));
             let sandbox = self.shared.sandboxes.insert_with(cx.addr(), new).with_flags(flags);
             self.leaves.insert(cx.addr(), Box::new(dialect::Leaves::new(sandbox)))
         })

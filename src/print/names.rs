@@ -14,6 +14,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::draft::Draft;
 use super::lock;
 use crate::ir::{Block, Entity, Operation, Region, Value, ValueKind};
+use crate::layout::Quirk;
 use crate::target::Addr;
 
 /// An op that holds more ops than this is printed in pieces.
@@ -116,7 +117,7 @@ impl Names {
     pub fn of<'c>(op: Operation<'c>, skip: impl Fn(Operation<'c>) -> Option<Extent>) -> Self {
         let (mut names, mut counters) = (Self::default(), Counters::default());
         names.number_results(op, &mut counters);
-        let is_unique = op.context().quirks().unique_value_numbers;
+        let is_unique = op.context().quirks().get(Quirk::UniqueValueNumbers).holds;
         names.number_inside(op, if is_unique { counters } else { Counters::default() }, skip);
         names
     }
@@ -172,7 +173,7 @@ impl Names {
             Region(Region<'c>),
             Skipped(Addr, Extent),
         }
-        let is_unique = outermost.context().quirks().unique_value_numbers;
+        let is_unique = outermost.context().quirks().get(Quirk::UniqueValueNumbers).holds;
         let regions = |op: Operation<'c>| op.regions().into_iter().flatten().map(Pending::Region);
         let mut pending: Vec<_> = regions(outermost).map(|region| (region, counters)).collect();
         let mut nested = Vec::new();

@@ -22,7 +22,7 @@ impl Renderer {
         for resource in resources {
             let Some(blob) = resource.blob().transpose() else { continue };
             printer.out.display(format_args!("{separator}\n      "));
-            printer.resource_key(&resource.key);
+            printer.resource_key(&resource.key, None);
             printer.out.text(": ");
             printer.or_mark(|p| {
                 // The alignment comes first, as four little-endian bytes.

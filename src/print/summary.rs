@@ -119,6 +119,7 @@ impl Renderer {
         let function = owner.enclosing_function();
         // A function's only region is numbered first, so what is nested in it does not matter.
         let is_deep = function != owner || function.num_regions() > 1;
+        self.settle_numbering(function);
         let mut scopes = lock(&self.shared.scopes);
         let names = || Arc::new(Names::of(function, |_| (!is_deep).then(Extent::default)));
         scopes.entry((function.addr(), is_deep)).or_insert_with(names).clone()

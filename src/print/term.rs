@@ -8,6 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Renderer;
 use super::draft::Draft;
 use super::properties::Templates;
+use super::self_check::Tallies;
 use crate::ir::{Context, Damage, Result};
 use crate::target::Addr;
 
@@ -56,6 +57,10 @@ pub struct Printer<'c> {
     /// Printing may stop once the draft is this long.
     pub limit: usize,
     pub templates: Templates,
+    /// The classes that need no more checking.
+    pub settled: Tallies,
+    /// Whether that of file locations is among them, and the decoder is right about it.
+    pub trusts_files: bool,
     cache: FxHashMap<Key, Range<u32>>,
     cached_text: Vec<u8>,
     /// Within the outermost term: where each was written, or `None` while it is being written.
@@ -77,6 +82,8 @@ impl<'c> Printer<'c> {
             out: Draft::default(),
             limit: usize::MAX,
             templates: Templates::default(),
+            settled: Tallies::default(),
+            trusts_files: false,
             cache: FxHashMap::default(),
             cached_text: Vec::new(),
             seen: FxHashMap::default(),

@@ -1,13 +1,20 @@
 //! The builtin types' syntax.
 
+use super::self_check::Form;
 use super::term::{Printer, Spelling};
 use crate::ir::{Attribute, AttributeKind, Result, Signedness, Type, TypeKind};
-use crate::layout::{Builtin, Family};
+use crate::layout::{Builtin, Family, Quirk};
+use crate::sandbox::Sandbox;
+
+/// `ShapedType::kDynamic`.
+const DYNAMIC: i64 = i64::MIN;
 
 impl<'c> Printer<'c> {
     #[inline]
     pub fn ty(&mut self, ty: Type<'c>) {
-        self.term(ty.addr(), Spelling::Type, |printer| printer.spell_type(ty));
+        self.term(ty.addr(), Spelling::Type, |p| {
+            p.checked(Form::Type, ty.storage()?, |p| p.spell_type(ty))
+        });
     }
 
     fn spell_type(&mut self, ty: Type<'c>) -> Result<()> {
@@ -48,7 +55,7 @@ impl<'c> Printer<'c> {
                 p.ty(element);
             }),
             TypeKind::Tensor { shape, element, encoding } => self.angled("tensor", |p| {
-                p.shape(shape, element);
+                p.shape(ty, shape, element);
                 if let Some(encoding) = encoding {
                     p.out.text(", ");
                     p.attribute(encoding);
@@ -56,7 +63,7 @@ impl<'c> Printer<'c> {
             }),
             TypeKind::MemRef { shape, element, layout, memory_space } => {
                 self.angled("memref", |p| {
-                    p.shape(shape, element);
+                    p.shape(ty, shape, element);
                     for attribute in
                         layout.filter(|&l| !is_identity(l)).into_iter().chain(memory_space)
                     {
@@ -85,22 +92,36 @@ impl<'c> Printer<'c> {
         self.out.push(b')');
     }
 
-    fn shape(&mut self, shape: Option<Vec<i64>>, element: Type<'c>) {
+    fn shape(&mut self, ty: Type<'c>, shape: Option<Vec<i64>>, element: Type<'c>) {
         if shape.is_none() {
             self.out.text("*x");
         }
         for size in shape.into_iter().flatten() {
-            self.size(size);
+            self.dimension(ty, size);
             self.out.push(b'x');
         }
         self.ty(element);
     }
 
+    /// One size of `ty`. Before release 16, it was -1 that stood for a dynamic one.
+    fn dimension(&mut self, ty: Type<'c>, size: i64) {
+        if size != -1 {
+            return self.size(size);
+        }
+        let ask = |sandbox: &Sandbox| {
+            Ok(Some(memchr::memmem::find(&sandbox.print_type(ty.addr())?, b"-1x").is_some()))
+        };
+        match self.renderer.quirk(self.cx, Quirk::NegativeSizes, ask) {
+            finding if finding.is_guess() => self.out.mark("? or -1"),
+            finding => self.out.text(if finding.holds { "-1" } else { "?" }),
+        }
+    }
+
     /// A size, stride or offset, which may be dynamic.
     pub fn size(&mut self, size: i64) {
-        match size == self.cx.quirks().dynamic_size {
-            true => self.out.push(b'?'),
-            false => self.out.number(size),
+        match size {
+            DYNAMIC => self.out.push(b'?'),
+            _ => self.out.number(size),
         }
     }
 

@@ -47,12 +47,22 @@ struct ContextInfo {
     closest_release: u32,
     dialects: Vec<String>,
     layouts: Vec<LayoutInfo>,
+    quirks: Vec<QuirkInfo>,
 }
 
 #[derive(Serialize)]
 struct LayoutInfo {
     class: String,
     source: String,
+    /// What in memory bore it out, if anything has.
+    evidence: Option<&'static str>,
+}
+
+#[derive(Serialize)]
+struct QuirkInfo {
+    name: &'static str,
+    holds: bool,
+    evidence: String,
 }
 
 #[derive(Serialize)]
@@ -115,9 +125,17 @@ impl ContextInfo {
             closest_release: layouts.llvm,
             dialects: layouts.dialects.iter().map(|dialect| dialect.name.clone()).collect(),
             layouts: (layouts.origins(cx.program()).into_iter())
-                .map(|(class, origin)| LayoutInfo {
+                .map(|(class, provenance)| LayoutInfo {
                     class: printable(class),
-                    source: origin.to_string(),
+                    source: provenance.origin.to_string(),
+                    evidence: provenance.evidence,
+                })
+                .collect(),
+            quirks: (layouts.quirks.all())
+                .map(|(name, it)| QuirkInfo {
+                    name,
+                    holds: it.holds,
+                    evidence: it.reason.to_string(),
                 })
                 .collect(),
         }
@@ -148,9 +166,22 @@ impl Report for Info {
                 Some(earlier) => writeln!(f, "Layouts: as for context {}", earlier.address)?,
                 None => {
                     let row = |_: &Page, layout: &LayoutInfo| {
-                        [layout.class.clone(), layout.source.clone()]
+                        [
+                            layout.class.clone(),
+                            layout.source.clone(),
+                            layout.evidence.unwrap_or("-").into(),
+                        ]
                     };
-                    table(f, ["CLASS", "LAYOUT FROM"], &cx.layouts, row)?;
+                    table(f, ["CLASS", "LAYOUT FROM", "EVIDENCE"], &cx.layouts, row)?;
+                    let row = |_: &Page, quirk: &QuirkInfo| {
+                        [
+                            quirk.name.into(),
+                            if quirk.holds { "yes" } else { "no" }.into(),
+                            quirk.evidence.clone(),
+                        ]
+                    };
+                    writeln!(f)?;
+                    table(f, ["PRINTER", "HOLDS", "EVIDENCE"], &cx.quirks, row)?;
                 }
             }
         }

@@ -6,9 +6,12 @@
 
 pub mod aarch64;
 pub mod asan;
+mod code;
 pub mod cxx;
 pub mod glibc;
 pub mod x86_64;
+
+pub use code::Code;
 
 use crate::debuginfo::Program;
 use crate::target::{Addr, Arch};

@@ -8,7 +8,7 @@ pub enum Failure {
     #[error("cannot be run: {0}")]
     Unavailable(String),
     /// The program lacks a function that this kind of call needs. Other kinds may work.
-    #[error("is not in the program: it has no {0}")]
+    #[error("needs {0}, which was not found in the program")]
     Missing(&'static str),
     #[error("crashed with {signal}")]
     Crashed { signal: &'static str },

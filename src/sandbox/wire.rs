@@ -14,7 +14,7 @@ pub const MAX_OUTPUT: usize = 64 << 10;
 pub const REGION_SIZE: u64 = 1 << 38;
 pub const STACK_SIZE: u64 = 256 << 20;
 /// The size of the child's `SCRATCH`, where the parent builds objects.
-pub const SCRATCH_SIZE: usize = 4096;
+pub const SCRATCH_SIZE: usize = 32 << 10;
 
 /// The only kind of `mmap` allowed: private, anonymous, unreserved, at a vacant address.
 pub const MAP_FLAGS: u64 = 0x2 | 0x20 | 0x4000 | 0x10_0000;

@@ -3,6 +3,7 @@
 
 #![allow(dead_code)]
 
+pub(super) mod stripped;
 mod table;
 
 pub use table::*;
@@ -25,16 +26,18 @@ impl Function {
         Self { name, manglings }
     }
 
-    /// Where `module` defines it. A mangling with a `*` costs a pass over the module's names.
+    /// Where `module` defines it, by its symbol or else by its code. A mangling with a `*` costs a
+    /// pass over the module's names.
     pub fn find(self, program: &Program, module: &Module) -> Option<Symbol> {
         if !may_hold_mlir(module) {
             return None;
         }
-        self.manglings.iter().find_map(|mangling| match mangling.strip_suffix('*') {
+        let named = self.manglings.iter().find_map(|mangling| match mangling.strip_suffix('*') {
             Some(prefix) => (program.symbols_with_prefix(module, prefix).into_iter())
                 .find(|symbol| is_whole_function(&symbol.name)),
             None => program.symbol_in(module, mangling),
-        })
+        });
+        named.or_else(|| self.recognised(program, module))
     }
 
     /// Whether `symbol` is its mangled name, or that of a part which the compiler split off.
@@ -72,6 +75,11 @@ impl Library<'_> {
         })
     }
 
+    /// See [`Function::candidates`].
+    pub fn candidates(&self, function: Function) -> Vec<Symbol> {
+        function.candidates(self.program, self.core)
+    }
+
     /// The pointer to the printer's command-line options, if the process registered them.
     ///
     /// It is a `static` that stripped libraries do not name. The flags' constructor reads it
@@ -90,9 +98,10 @@ impl Library<'_> {
                     (1..=WORDS_BEFORE_NAME).any(|word| is_name(options + word * 8))
                 })
         };
-        let constructor = self.find(NEW_FLAGS)?;
-        (0..constructor.size.min(CODE_TO_SEARCH)).find_map(|offset| {
-            let at = constructor.addr + offset;
+        let constructors = self.find(NEW_FLAGS).into_iter().chain(self.candidates(NEW_FLAGS));
+        let code =
+            |it: Symbol| (0..it.size.min(CODE_TO_SEARCH)).map(move |offset| it.addr + offset);
+        constructors.flat_map(code).find_map(|at| {
             let operand = target.u32(at).ok()?;
             let relative = at + 4 + operand as i32 as u64;
             // Relative to the instruction's end, which an immediate byte may precede; or absolute.

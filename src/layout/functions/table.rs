@@ -29,6 +29,9 @@ pub const NEW_ASM_STATE: Function = Function::new(
     "AsmState::AsmState",
     &[
         "_ZN4mlir8AsmStateC1EPNS_11MLIRContextERKNS_15OpPrintingFlagsEPN4llvm8DenseMapIPNS_9OperationESt4pairIjjENS6_12DenseMapInfoIS9_vEENS6_6detail12DenseMapPairIS9_SB_EEEEPNS_22FallbackAsmResourceMapE",
+        // Each C++ library has its own name for the `std::pair` in there.
+        "_ZN4mlir8AsmStateC1EPNS_11MLIRContextERKNS_15OpPrintingFlagsE*",
+        "_ZN4mlir8AsmStateC2EPNS_11MLIRContextERKNS_15OpPrintingFlagsE*",
     ],
 );
 
@@ -66,6 +69,8 @@ pub const OPERATION_PROPERTIES: Function = Function::new(
     "Operation::getPropertiesAsAttribute",
     &["_ZN4mlir9Operation24getPropertiesAsAttributeEv"],
 );
+/// Where `getPropertiesAsAttr` may be in the virtual table of an `OperationName::Impl`, likeliest first.
+pub const PROPERTIES_SLOTS: [u64; 6] = [19, 20, 18, 21, 22, 17];
 
 pub const NEW_FLAGS: Function = Function::new(
     "OpPrintingFlags::OpPrintingFlags",

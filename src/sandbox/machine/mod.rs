@@ -126,6 +126,11 @@ impl Machine {
         self.stores.push((at, value));
     }
 
+    /// Ends the child. The next call gets a new one.
+    pub fn restart(&mut self) {
+        self.peer = None;
+    }
+
     /// Counts time that was spent in redoing a failed child's work.
     pub fn charge(&mut self, lost: Duration) {
         self.limits.spend(lost);

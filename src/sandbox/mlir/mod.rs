@@ -1,15 +1,20 @@
 //! The questions that MLIR's own code can answer.
 
+mod leaves;
 mod printer;
+mod proof;
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use rustc_hash::FxHashMap;
 
 use super::Failure;
 use crate::debuginfo::Program;
+use crate::layout::Layouts;
 use crate::target::Addr;
-use printer::{Leaf, Printer};
+use leaves::Leaf;
+use printer::Printer;
 
 /// What all calls print. The options that the target itself ran with have no effect.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -50,23 +55,29 @@ pub struct PassInfo {
 ///
 /// Calls take turns, and each reads the target on the thread that made it. All text that they
 /// return was written by the target's code, and is as untrusted as its memory.
+#[derive(Clone)]
 pub struct Sandbox {
     program: Arc<Program>,
-    mlir_core: Addr,
+    layouts: Arc<Layouts>,
+    has_started: Arc<AtomicBool>,
     flags: PrintFlags,
     printer: Arc<Mutex<Option<Result<Printer, Failure>>>>,
 }
 
 impl Sandbox {
-    /// `mlir_core` is any address in the module that holds this copy's core code. Does no work:
-    /// the child starts at the first call.
-    pub fn new(program: Arc<Program>, mlir_core: Addr, flags: PrintFlags) -> Self {
-        Self { program, mlir_core, flags, printer: Arc::default() }
+    /// For the copy of MLIR that `layouts` describe. Does no work: the child starts at the first call.
+    pub fn new(program: Arc<Program>, layouts: Arc<Layouts>, flags: PrintFlags) -> Self {
+        Self { program, layouts, has_started: Arc::default(), flags, printer: Arc::default() }
+    }
+
+    /// Whether it has been called, so that one more call costs little.
+    pub fn has_started(&self) -> bool {
+        self.has_started.load(Ordering::Relaxed)
     }
 
     /// The same child, for calls that print in another way.
     pub fn with_flags(&self, flags: PrintFlags) -> Self {
-        Self { program: self.program.clone(), flags, printer: self.printer.clone(), ..*self }
+        Self { flags, ..self.clone() }
     }
 
     /// A type's text, without aliases.
@@ -78,6 +89,19 @@ impl Sandbox {
     /// same attribute in all that this, `print_type` and `properties` return.
     pub fn print_attribute(&self, storage: Addr) -> Result<Vec<u8>, Failure> {
         self.with(|printer| printer.leaf(Leaf::Attribute(storage))?.ok_or(Failure::Garbled))
+    }
+
+    /// An attribute's text as an element of an array, where some lose their type.
+    pub fn print_element(&self, storage: Addr) -> Result<Vec<u8>, Failure> {
+        let text = self.with(|printer| printer.leaf(Leaf::InArray(storage)))?.unwrap_or_default();
+        let inside = text.strip_prefix(b"[").and_then(|rest| rest.strip_suffix(b"]"));
+        inside.map(Vec::from).ok_or(Failure::Garbled)
+    }
+
+    /// Whether generic form numbers sibling regions apart, as shown by a small op that has the
+    /// name of `like`. `None` if it numbers them in neither known way.
+    pub fn numbers_values_uniquely(&self, like: Addr) -> Result<Option<bool>, Failure> {
+        self.with(|printer| printer.numbers_values_uniquely(like))
     }
 
     /// The text of `Operation::getPropertiesAsAttribute()`, or `None` if that is null.
@@ -137,8 +161,9 @@ impl Sandbox {
         &self,
         mut work: impl FnMut(&mut Printer) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
+        self.has_started.store(true, Ordering::Relaxed);
         let mut printer = self.printer.lock().unwrap_or_else(PoisonError::into_inner);
-        let new = || Printer::new(self.program.clone(), self.mlir_core, self.flags);
+        let new = || Printer::new(self.program.clone(), self.layouts.clone(), self.flags);
         let printer =
             printer.get_or_insert_with(new).as_mut().map_err(|failure| failure.clone())?;
         printer.want(self.flags);

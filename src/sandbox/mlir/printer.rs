@@ -1,19 +1,19 @@
 //! Each question as a series of calls into MLIR.
 //!
-//! No layout of an MLIR class is assumed: MLIR's own constructors and setters fill in objects
-//! that are merely large enough. What is assumed is the order of a few virtual functions.
+//! MLIR's own constructors and setters fill in objects that are merely large enough. Only where
+//! they are stripped of their names is a layout assumed, and then proven.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use rustc_hash::FxHashMap;
 
+use super::leaves::Distinct;
 use super::{Located, OpForm, PassInfo, PrintFlags};
 use crate::debuginfo::Program;
 use crate::escape::{printable, printable_path};
 use crate::layout::functions::{self, Function, Library};
 use crate::layout::llvm::{DenseMap, RAW_OSTREAM_VTABLE, StreamMethod};
-use crate::layout::pass as pass_layout;
+use crate::layout::{Layouts, Operands, Samples, pass as pass_layout, printing_flags};
 use crate::sandbox::Failure;
 use crate::sandbox::machine::{Builtin, Machine};
 use crate::target::Addr;
@@ -21,46 +21,46 @@ use crate::target::Addr;
 /// Several times the size of any object that is built here.
 const OBJECT_SIZE: usize = 512;
 
+const SAMPLES_SIZE: usize = 24 << 10;
+
 /// The longest text that is held in memory, not streamed.
 const MAX_TEXT: usize = 1 << 30;
 
-/// Something printed with the shared `AsmState`.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Leaf {
-    Type(Addr),
-    Attribute(Addr),
-    Properties(Addr),
-}
-
 /// A machine, and the objects that MLIR's printer needs in it.
 pub struct Printer {
-    program: Arc<Program>,
-    mlir_core: Addr,
-    wanted: PrintFlags,
-    machine: Machine,
-    entries: FxHashMap<Function, Option<Addr>>,
-    /// A `raw_ostream` that emits. Its fields are all zero, which has always meant unbuffered.
-    stream: Addr,
-    flags: Addr,
-    state: Addr,
+    pub(super) program: Arc<Program>,
+    pub(super) layouts: Arc<Layouts>,
+    pub(super) wanted: PrintFlags,
+    pub(super) machine: Machine,
+    entries: FxHashMap<Function, Result<Addr, Failure>>,
+    /// A `raw_ostream` that emits.
+    pub(super) stream: Addr,
+    pub(super) flags: Addr,
+    pub(super) state: Addr,
     /// A `Type` or an `Attribute`, whose methods take its address.
-    handle: Addr,
+    pub(super) handle: Addr,
+    samples: Addr,
     /// For what lives no longer than one question.
     spare: Addr,
-    /// The form that the running child has built `flags` for.
-    form: Option<OpForm>,
+    /// What the running child has built `flags` for.
+    form: Option<(OpForm, PrintFlags)>,
     /// Whether the running child has built `state`.
-    has_state: bool,
-    /// The leaves that numbered distinct attributes, in order, for a new child to print again.
-    numbered: Vec<Leaf>,
+    pub(super) has_state: bool,
+    pub(super) distinct: Distinct,
+    /// What has been proven of a stripped build: see `proof.rs`.
+    pub(super) properties_slot: Option<u64>,
+    pub(super) local_scope_bit: u64,
+    bit_fields: Option<u64>,
+    has_setters: bool,
 }
 
 impl Printer {
     pub fn new(
         program: Arc<Program>,
-        mlir_core: Addr,
+        layouts: Arc<Layouts>,
         wanted: PrintFlags,
     ) -> Result<Self, Failure> {
+        let mlir_core = layouts.mlir_core;
         let mut machine = Machine::new(&program, mlir_core)?;
         let library = library(&program, mlir_core)?;
         // MLIR then behaves as in a program that never registered those options.
@@ -84,13 +84,18 @@ impl Printer {
             handle: machine.object(&[], size_of::<u64>())?,
             spare: machine.object(&[], OBJECT_SIZE)?,
             form: None,
+            samples: machine.object(&[], SAMPLES_SIZE)?,
+            has_setters: library.find(functions::NEW_FLAGS).is_some(),
             program,
-            mlir_core,
+            layouts,
             wanted,
             machine,
             entries: FxHashMap::default(),
             has_state: false,
-            numbered: Vec::new(),
+            distinct: Distinct::default(),
+            properties_slot: None,
+            local_scope_bit: 0,
+            bit_fields: None,
         })
     }
 
@@ -100,68 +105,14 @@ impl Printer {
         self.wanted = wanted;
     }
 
-    /// A leaf's text, or `None` for an op without properties.
-    pub fn leaf(&mut self, leaf: Leaf) -> Result<Option<Vec<u8>>, Failure> {
-        if !self.has_state && !self.numbered.is_empty() {
-            let start = Instant::now();
-            let replay =
-                self.numbered.clone().into_iter().try_for_each(|leaf| self.spell(leaf).map(drop));
-            self.machine.charge(start.elapsed());
-            replay?;
-        }
-        let text = self.spell(leaf)?;
-        if text.as_ref().is_some_and(|text| memchr::memmem::find(text, b"distinct[").is_some()) {
-            self.numbered.push(leaf);
-        }
-        Ok(text)
-    }
-
-    fn spell(&mut self, leaf: Leaf) -> Result<Option<Vec<u8>>, Failure> {
-        let (storage, get_context, print, print_stateless) = match leaf {
-            Leaf::Type(storage) => (
-                storage,
-                functions::TYPE_CONTEXT,
-                functions::TYPE_PRINT,
-                functions::TYPE_PRINT_STATELESS,
-            ),
-            Leaf::Attribute(storage) => (
-                storage,
-                functions::ATTRIBUTE_CONTEXT,
-                functions::ATTRIBUTE_PRINT,
-                functions::ATTRIBUTE_PRINT_STATELESS,
-            ),
-            Leaf::Properties(op) => {
-                return match Addr(self.call(functions::OPERATION_PROPERTIES, &[op.0])?).non_null() {
-                    Some(attribute) => self.spell(Leaf::Attribute(attribute)),
-                    None => Ok(None),
-                };
-            }
-        };
-        let (handle, stream, state) = (self.handle.0, self.stream.0, self.state.0);
-        self.machine.store(self.handle, storage);
-        // MLIR 15 prints a leaf without a state, and has no distinct attributes to need one.
-        let Ok(print) = self.address(print) else {
-            let print = self.address(print_stateless)?;
-            return self.text(print, &[handle, stream, false.into()]).map(Some);
-        };
-        if !self.has_state {
-            // The context only lends the state its dialects' aliases, so any one serves for all.
-            let context = self.call(get_context, &[handle])?;
-            self.build_flags(OpForm { generic: true, local_scope: true, skip_regions: false })?;
-            self.call(functions::NEW_ASM_STATE, &[state, context, self.flags.0, 0, 0])?;
-            self.has_state = true;
-        }
-        self.text(print, &[handle, stream, state, false.into()]).map(Some)
-    }
-
     pub fn operation(
         &mut self,
         op: Addr,
         form: OpForm,
         out: &mut dyn FnMut(&[u8]),
     ) -> Result<(), Failure> {
-        let print = self.address(functions::OPERATION_PRINT)?;
-        self.build_flags(form)?;
+        let print = self.address_for(functions::OPERATION_PRINT, op)?;
+        self.build_flags(form, self.wanted)?;
         let mut is_empty = true;
         self.run(print, &[op.0, self.stream.0, self.flags.0], &mut |bytes| {
             is_empty &= bytes.is_empty();
@@ -174,17 +125,16 @@ impl Printer {
         let print = self.address(functions::OPERATION_PRINT_WITH_STATE)?;
         // The one object holds the state, which is a pointer, and then the map.
         let (state, map) = (self.spare, self.spare + 64);
-        self.build_flags(form)?;
+        self.build_flags(form, self.wanted)?;
         self.clear(map, DenseMap::SIZE);
         self.call(functions::NEW_OPERATION_STATE, &[state.0, op.0, self.flags.0, map.0, 0])?;
         let text = self.text(print, &[op.0, self.stream.0, state.0, self.flags.0])?;
         self.call(functions::DELETE_ASM_STATE, &[state.0])?;
 
-        let emit = self.machine.builtin(Builtin::Emit)?;
-        let header = self.text(emit, &[0, map.0, DenseMap::SIZE as u64])?;
+        let header = self.read(map, DenseMap::SIZE as u64)?;
         let (at, count) =
             header.first_chunk().and_then(DenseMap::extent).ok_or(Failure::Garbled)?;
-        let buckets = self.text(emit, &[0, at.0, count * 16])?;
+        let buckets = self.read(at, count * 16)?;
         let entry = |&bucket: &[u8; 16]| {
             let bucket = u128::from_le_bytes(bucket);
             (Addr(bucket as u64), ((bucket >> 64) as u32, (bucket >> 96) as u32))
@@ -204,7 +154,50 @@ impl Printer {
         (0..size as u64).step_by(8).for_each(|offset| self.machine.store(at + offset, Addr::NULL));
     }
 
+    /// `None` if the text is not what any known printer writes.
+    pub fn numbers_values_uniquely(&mut self, like: Addr) -> Result<Option<bool>, Failure> {
+        let print = self.address_for(functions::OPERATION_PRINT, like)?;
+        let form = OpForm { generic: true, local_scope: true, skip_regions: false };
+        let text = self.sample_text(print, like, form)?;
+        // The last region is numbered first.
+        let regions = |first| {
+            format!(
+                "({{\n^bb0(%arg{first}: i1 loc(unknown)):\n}}, {{\n^bb0(%arg0: i1 loc(unknown)):\n}}) : () -> () loc(unknown)"
+            )
+        };
+        Ok([false, true]
+            .into_iter()
+            .find(|&is_unique| text.ends_with(regions(u8::from(is_unique)).as_bytes())))
+    }
+
+    /// What `print` makes of a sample op that is like the given one, with its locations.
+    pub(super) fn sample_text(
+        &mut self,
+        print: Addr,
+        like: Addr,
+        form: OpForm,
+    ) -> Result<Vec<u8>, Failure> {
+        self.build_flags(form, PrintFlags { locations: true, elide: None })?;
+        let op = self.sample(|samples| samples.operation(like, Operands::None))?;
+        self.text(print, &[op.0, self.stream.0, self.flags.0])
+    }
+
+    /// Has `build` lay out objects for the next call, in place of the last ones.
+    pub(super) fn sample(
+        &mut self,
+        build: impl FnOnce(&mut Samples) -> Option<Addr>,
+    ) -> Result<Addr, Failure> {
+        let mut samples = Samples::new(&self.program, &self.layouts, self.samples);
+        let object = build(&mut samples).ok_or(Failure::NotInCore)?;
+        if samples.words().len() * 8 > SAMPLES_SIZE {
+            return Err(Failure::OutOfMemory);
+        }
+        samples.words().for_each(|(at, word)| self.machine.store(at, Addr(word)));
+        Ok(object)
+    }
+
     pub fn verify(&mut self, op: Addr) -> Result<bool, Failure> {
+        self.address_for(functions::VERIFY, op)?;
         // A `LogicalResult` is one `bool`.
         Ok(self.call(functions::VERIFY, &[op.0, true.into()])? as u8 != 0)
     }
@@ -234,33 +227,46 @@ impl Printer {
         let function = target.pointer(object).and_then(|vtable| target.pointer(vtable + slot * 8));
         let function = function.map_err(|_| Failure::NotInCore)?;
         let [data, len] = self.run(function, &[object.0], &mut |_| {})?;
+        self.read(Addr(data), len)
+    }
+
+    /// The child's own memory.
+    pub(super) fn read(&mut self, at: Addr, len: u64) -> Result<Vec<u8>, Failure> {
         match len {
             0 => Ok(Vec::new()),
-            _ => self.text(self.machine.builtin(Builtin::Emit)?, &[0, data, len]),
+            _ => self.text(self.machine.builtin(Builtin::Emit)?, &[0, at.0, len]),
         }
     }
 
-    fn build_flags(&mut self, form: OpForm) -> Result<(), Failure> {
-        if self.form == Some(form) {
+    pub(super) fn restart(&mut self) {
+        (self.has_state, self.form) = (false, None);
+        self.machine.restart();
+    }
+
+    pub(super) fn build_flags(&mut self, form: OpForm, wanted: PrintFlags) -> Result<(), Failure> {
+        if !self.has_setters {
+            return self.write_flags(form, wanted);
+        }
+        if self.form == Some((form, wanted)) {
             return Ok(());
         }
         self.form = None;
         let flags = self.flags.0;
         self.call(functions::NEW_FLAGS, &[flags])?;
-        for (wanted, setter) in [
+        for (is_set, setter) in [
             (true, functions::ASSUME_VERIFIED),
             (form.generic, functions::PRINT_GENERIC),
             (form.local_scope, functions::USE_LOCAL_SCOPE),
             (form.skip_regions, functions::SKIP_REGIONS),
         ] {
-            if wanted {
+            if is_set {
                 self.call(setter, &[flags, true.into()])?;
             }
         }
-        if let Some(limit) = self.wanted.elide {
+        if let Some(limit) = wanted.elide {
             self.call(functions::ELIDE, &[flags, limit.min(i64::MAX as u64)])?;
         }
-        if self.wanted.locations {
+        if wanted.locations {
             match self.address(functions::ENABLE_LOCATIONS) {
                 Ok(_) => {
                     self.call(functions::ENABLE_LOCATIONS, &[flags, true.into(), false.into()])?
@@ -268,23 +274,71 @@ impl Printer {
                 Err(_) => self.call(functions::ENABLE_LOCATIONS_15, &[flags, false.into()])?,
             };
         }
-        self.form = Some(form);
+        self.form = Some((form, wanted));
         Ok(())
     }
 
-    fn address(&mut self, entry: Function) -> Result<Addr, Failure> {
-        let find = || Some(library(&self.program, self.mlir_core).ok()?.find(entry)?.addr);
-        self.entries.entry(entry).or_insert_with(find).ok_or(Failure::Missing(entry.name))
+    /// [`Self::build_flags`] without the setters.
+    fn write_flags(&mut self, form: OpForm, wanted: PrintFlags) -> Result<(), Failure> {
+        let constructor = self.address(functions::NEW_FLAGS)?;
+        if self.bit_fields.is_none() {
+            self.bit_fields = self.flags_word(constructor)?;
+        }
+        let bit_fields = self.flags + self.bit_fields.ok_or(Failure::Garbled)?;
+        self.run(constructor, &[self.flags.0], &mut |_| {})?;
+        let bits = [
+            (true, printing_flags::ASSUME_VERIFIED),
+            (form.generic, printing_flags::GENERIC),
+            (form.local_scope, self.local_scope_bit),
+            (form.skip_regions, printing_flags::SKIP_REGIONS),
+            (wanted.locations, printing_flags::DEBUG_INFO),
+        ];
+        let bits = bits.into_iter().filter_map(|(is_set, bit)| is_set.then_some(bit));
+        self.machine.store(bit_fields, Addr(bits.sum()));
+        if let Some(limit) = wanted.elide {
+            self.machine
+                .store(self.flags + printing_flags::ELIDE_LIMIT, Addr(limit.min(i64::MAX as u64)));
+            self.machine.store(self.flags + printing_flags::HAS_ELIDE_LIMIT, Addr(1));
+        }
+        Ok(())
+    }
+
+    pub(super) fn library<'p>(&self, program: &'p Program) -> Result<Library<'p>, Failure> {
+        library(program, self.layouts.mlir_core)
+    }
+
+    pub(super) fn address(&mut self, function: Function) -> Result<Addr, Failure> {
+        self.resolve(function, None)
+    }
+
+    /// The address of a function that takes an op, such as `op`.
+    pub(super) fn address_for(&mut self, function: Function, op: Addr) -> Result<Addr, Failure> {
+        self.resolve(function, Some(op))
+    }
+
+    fn resolve(&mut self, function: Function, op: Option<Addr>) -> Result<Addr, Failure> {
+        if let Some(known) = self.entries.get(&function) {
+            return known.clone();
+        }
+        let found = match self.library(&self.program)?.find(function) {
+            Some(symbol) => Ok(symbol.addr),
+            None if self.has_setters => Err(Failure::Missing(function.name)),
+            None => self.prove(function, op),
+        };
+        if found != Err(Failure::Interrupted) {
+            self.entries.insert(function, found.clone());
+        }
+        found
     }
 
     /// Calls a function for its result.
-    fn call(&mut self, entry: Function, arguments: &[u64]) -> Result<u64, Failure> {
+    pub(super) fn call(&mut self, entry: Function, arguments: &[u64]) -> Result<u64, Failure> {
         let function = self.address(entry)?;
         Ok(self.run(function, arguments, &mut |_| {})?[0])
     }
 
     /// Calls a function for its output. None at all means that `raw_ostream` has changed.
-    fn text(&mut self, function: Addr, arguments: &[u64]) -> Result<Vec<u8>, Failure> {
+    pub(super) fn text(&mut self, function: Addr, arguments: &[u64]) -> Result<Vec<u8>, Failure> {
         let (mut text, mut len) = (Vec::new(), 0);
         self.run(function, arguments, &mut |bytes| {
             len += bytes.len();
@@ -299,7 +353,7 @@ impl Printer {
         }
     }
 
-    fn run(
+    pub(super) fn run(
         &mut self,
         function: Addr,
         arguments: &[u64],
@@ -324,8 +378,12 @@ fn library(program: &Program, mlir_core: Addr) -> Result<Library<'_>, Failure> {
         return unavailable(format!("{path}: {why}"));
     }
     let library = Library { program, core };
-    if library.find(functions::NEW_FLAGS).is_none() {
-        return unavailable(format!("{path} has no symbols for MLIR's printer"));
+    if library.find(functions::NEW_FLAGS).is_none()
+        && library.candidates(functions::NEW_FLAGS).is_empty()
+    {
+        return unavailable(format!(
+            "{path} has no symbols for MLIR's printer, and its code was not recognised"
+        ));
     }
     Ok(library)
 }

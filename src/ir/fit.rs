@@ -1,0 +1,52 @@
+//! Tests a layout on an object: each field must hold what its C++ type says.
+
+use super::{Context, Storage};
+use crate::layout::{Choice, Class, Family, Field, Fit, Shape};
+use crate::target::Addr;
+
+impl Context {
+    /// The layout, among those known for its class, that the object at `addr` has.
+    #[inline]
+    pub(super) fn layout_for<'l>(
+        &self,
+        choice: &'l Choice<std::sync::Arc<Class>>,
+        addr: Addr,
+    ) -> &'l Class {
+        choice.pick("its fields hold what their types say", |class| self.fit(class, addr))
+    }
+
+    /// As good as its worst field, of those that can be tested.
+    fn fit(&self, class: &Class, object: Addr) -> Fit {
+        let fits = class.fields.iter().filter_map(|field| self.field_fit(class, field, object));
+        fits.min().unwrap_or(Fit::Possible)
+    }
+
+    fn field_fit(&self, class: &Class, field: &Field, object: Addr) -> Option<Fit> {
+        let (target, at) = (self.target(), object + field.offset.into());
+        let word = target.pointer(at);
+        let handle =
+            |family| Fit::proven_if(word.is_ok_and(|it| Storage::at(self, family, it).is_ok()));
+        let span = |size: u32| match self.span(at) {
+            Ok((_, 0)) => Fit::Possible,
+            Ok((first, count)) => Fit::proven_if(self.extent(first, count, size.into()).is_ok()),
+            Err(_) => Fit::Refuted,
+        };
+        let rank = || Some(self.span(object + class.offset("shape")?).ok()?.1);
+        Some(match (field.name.as_str(), &field.shape) {
+            ("abstractAttribute", _) => {
+                Fit::proven_if(u64::from(field.offset) == self.structure().abstract_attribute)
+            }
+            ("numScalableDims", _) if u64::from(target.u32(at).ok()?) > rank()? => Fit::Refuted,
+            ("scalableDims", _) if self.span(at).ok()?.1 != rank()? => Fit::Refuted,
+            (_, Shape::Bool) if field.bits.is_none() && target.array(at).ok()? > [1] => {
+                Fit::Refuted
+            }
+            (_, Shape::Attribute) if word == Ok(Addr::NULL) => return None,
+            (_, Shape::Attribute) => handle(Family::Attribute),
+            (_, Shape::Type) => handle(Family::Type),
+            (_, Shape::String) => span(1),
+            (_, Shape::ArrayRef(element)) => span(element.size.max(1)),
+            _ => return None,
+        })
+    }
+}
