@@ -68,6 +68,10 @@ fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
 }
 
 pub fn run(args: RunArgs, options: &Options) -> u8 {
+    if options.pid.is_some() || options.json {
+        tell("error", "run takes neither --pid nor --json; its JSON is report.json in the folder");
+        return FAILED;
+    }
     let RunArgs { output, reduce, opt, core, launch } = args;
     let run = launch.run().folder(output).opt(opt).reduce(reduce).core(core);
     status(run.print(options.print_options()).execute(&options.open_options()))

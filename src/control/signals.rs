@@ -115,6 +115,7 @@ impl Tracees {
             }
             libc::SIGINT if is_ours && signals.released.remove(&pid) => {}
             _ if pid == self.root && signals.is_echo(signal, is_ours) => return,
+            libc::SIGINT if Status::of(tid).is_some_and(|status| status.ignores(signal)) => {}
             // One that a thread raises is its way of ending after an earlier one.
             libc::SIGINT if ptrace::arriving_signal(tid).is_some_and(|it| it.code >= 0) => {
                 let is_first = signals.interrupted.is_empty();

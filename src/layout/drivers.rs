@@ -53,6 +53,12 @@ pub mod pattern {
     pub const KINDS: u32 = 4;
 }
 
+/// `mlir::Lexer` (Lexer.h), which lies in the frame that parses a file.
+pub mod lexer {
+    /// From `curBuffer` to `curPtr`.
+    pub const POSITION_AFTER_BUFFER: u64 = 16;
+}
+
 /// `mlir::OperationState` (OperationSupport.h).
 pub mod operation_state {
     pub const LOCATION: u64 = 0;

@@ -41,7 +41,9 @@ pub use builtin::{Builtin, BuiltinClass, Family};
 pub use census::Dialect;
 pub use choice::{Choice, Fit, Provenance};
 pub use classes::Origin;
-pub use drivers::{operation_state, pass, pass_manager, pattern, recovery, small_string, symbols};
+pub use drivers::{
+    lexer, operation_state, pass, pass_manager, pattern, recovery, small_string, symbols,
+};
 #[cfg(fuzzing)]
 pub use dwarf::describe;
 pub use float::{FLOAT_FORMATS, FloatFormat, NonFinite};

@@ -16,7 +16,10 @@ mod tensor;
 pub use check::Check;
 pub use info::Info;
 pub use json::write_json;
-pub use reproducer::{Blob, Element, PassRun, Pipeline, Reproducer, ReproducerFile};
+#[allow(unused_imports)]
+pub use reproducer::{
+    BYTECODE, Blob, CommandLine, Element, PassRun, Pipeline, Reproducer, ReproducerFile,
+};
 pub use roots::RootsReport;
 pub use stats::Stats;
 pub use tensor::{Tensor, TensorError};

@@ -9,6 +9,7 @@ pub mod asan;
 mod code;
 pub mod cxx;
 pub mod glibc;
+pub mod sanitizer;
 pub mod x86_64;
 
 pub use code::Code;

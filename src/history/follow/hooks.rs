@@ -9,6 +9,7 @@ use super::{Follower, Here};
 use crate::debuginfo::{DebugFiles, Program};
 use crate::layout::Catalog;
 use crate::layout::events::EventKind;
+use crate::runtime::sanitizer;
 use crate::target::{Addr, LinkAddr, Module, Target};
 
 /// The events that are rare enough to be followed all the time.
@@ -48,6 +49,8 @@ pub(super) enum Hook {
     Return,
     /// `exit`, in a process that has LeakSanitizer.
     Exit,
+    /// The function that a sanitizer gives the summary of its report to.
+    Summary,
 }
 
 #[derive(Clone, Default)]
@@ -121,7 +124,8 @@ impl Follower {
 
         let exported =
             |modules: &[Module], name| modules.iter().find_map(|it| program.exported_by(it, name));
-        exported(if new.is_empty() { &[] } else { modules }, "__lsan_do_leak_check")?;
-        self.hook(exported(modules, "exit")?.addr, Hook::Exit).then_some(())
+        exported(if new.is_empty() { &[] } else { modules }, sanitizer::LEAK_CHECK)?;
+        self.hook(exported(modules, "exit")?.addr, Hook::Exit);
+        self.hook(exported(modules, sanitizer::SUMMARY)?.addr, Hook::Summary).then_some(())
     }
 }

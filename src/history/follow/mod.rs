@@ -24,6 +24,7 @@ use crate::control::{LaunchError, Remote, StopReason, Tracees};
 use crate::debuginfo::Program;
 use crate::ir::{Capture, Context, Diagnostic, Operation, Snapshot};
 use crate::layout::events::{Arguments, EventKind};
+use crate::runtime::sanitizer;
 use crate::target::live::ARCH;
 use crate::target::{Addr, Target, Thread};
 
@@ -42,6 +43,8 @@ pub enum Event {
     Fault {
         has_handler: bool,
     },
+    /// AddressSanitizer has reported a bad access, with this summary.
+    BadAccess(String),
     /// The handler of that thread's fault has returned to where it struck.
     FaultHandled {
         pid: u32,
@@ -293,6 +296,11 @@ impl Follower {
             Hook::Return => {}
             Hook::Entry(kind) => {
                 self.enter(pid, &thread, kind.arguments(ARCH, &thread.registers)?)?
+            }
+            Hook::Summary => {
+                let text = Addr(thread.registers.argument(ARCH, 0)?);
+                let summary = sanitizer::bad_access(self.view()?.target(), text);
+                self.events.extend(summary.map(Event::BadAccess));
             }
             // LeakSanitizer is about to trace the process's threads, and would find them taken.
             Hook::Exit => {

@@ -102,13 +102,8 @@ impl Errors {
         let own = follower.running(pid).find(|call| call.tid == tid);
         let own = own.and_then(|call| call.chain().find(|call| call.runs_passes())).cloned();
         let call = own.or_else(|| helped(follower, pid, error));
-        let sighting = Sighting {
-            kind: FailureKind::Error,
-            pid,
-            tid: Some(tid),
-            call: call.clone(),
-            error: Some(error),
-        };
+        let sighting = Sighting::new(FailureKind::Error, pid, Some(tid), call.clone());
+        let sighting = Sighting { error: Some(error), ..sighting };
         let Some(call) = call else {
             let standing = self.processes.entry(pid).or_default();
             // A remark such as "the pipeline failed" is not a failure of its own.
@@ -176,29 +171,23 @@ impl Errors {
             }
             None => !self.processes.entry(call.pid).or_default().gives_way(handlers),
         };
-        let mut examine = |error: &Diagnostic| {
-            let (call, error) = (Some(call.clone()), Some(error));
-            let (pid, tid) = follower.here().map(|here| (here.pid, Some(here.thread.tid)))?;
-            let sighting = Sighting { kind: FailureKind::Error, pid, tid, call, error };
-            sighting.examine(follower, steps, self.gathering, |_| true)
+        let examine = |follower: &mut Follower, error: Diagnostic| {
+            let sighting =
+                Sighting::new(FailureKind::Error, call.pid, Some(call.tid), Some(call.clone()));
+            Sighting { error: Some(&error), ..sighting }.examine(
+                follower,
+                steps,
+                self.gathering,
+                |_| true,
+            )
         };
         let incident = match state {
             _ if is_beaten => None,
             Some(State::Examined(incident)) => Some(incident),
             // An exception or a crash has left it, and its op may be gone.
             _ if succeeded.is_none() => None,
-            Some(State::Noted(error)) => examine(&error),
-            None => silence(follower, call).and_then(|error| {
-                let (pid, tid) = (call.pid, Some(call.tid));
-                let sighting = Sighting {
-                    kind: FailureKind::Error,
-                    pid,
-                    tid,
-                    call: Some(call.clone()),
-                    error: Some(&error),
-                };
-                sighting.examine(follower, steps, self.gathering, |_| true)
-            }),
+            Some(State::Noted(error)) => examine(follower, error),
+            None => silence(follower, call).and_then(|error| examine(follower, error)),
         };
         match (incident, outer) {
             (None, _) => {}

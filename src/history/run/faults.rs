@@ -4,12 +4,14 @@
 //! collector's guard page. One whose handler jumps out, as crash recovery's does, is a crash if
 //! MLIR was at work. That is only known later, so a fault is examined before its handler runs.
 
+use std::rc::Rc;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::errors::Errors;
 use super::incident::{FailureKind, Gathering, Incident, Sighting};
 use super::steps::Steps;
-use crate::history::follow::{Event, Follower, Here};
+use crate::history::follow::{Call, Event, Follower, Here};
 use crate::target::{Addr, Thread};
 
 pub struct Faults {
@@ -36,6 +38,7 @@ impl Faults {
     pub fn note(&mut self, follower: &mut Follower, steps: &Steps, errors: &Errors, event: &Event) {
         match *event {
             Event::Fault { has_handler } => _ = self.struck(follower, steps, errors, has_handler),
+            Event::BadAccess(ref summary) => _ = self.sanitized(follower, steps, summary),
             Event::FaultHandled { pid, tid } => {
                 let record = self.processes.entry(pid).or_default();
                 if let Some(thread) = record.in_handler.take_if(|it| it.tid == tid) {
@@ -58,6 +61,18 @@ impl Faults {
         crash.is_some_and(|crash| crash.identity.is_in_mlir())
     }
 
+    fn sanitized(&mut self, follower: &mut Follower, steps: &Steps, summary: &str) -> Option<()> {
+        let (pid, tid) = follower.here().map(|here| (here.pid, here.thread.tid))?;
+        // It reports the faults that it handles, too.
+        (!self.has_crashed(pid)).then_some(())?;
+        let sighting =
+            Sighting::new(FailureKind::Crash, pid, Some(tid), call_of(follower, pid, tid));
+        let sighting = Sighting { summary: Some(summary), ..sighting };
+        self.processes.entry(pid).or_default().crash =
+            sighting.examine(follower, steps, self.gathering, |_| true);
+        Some(())
+    }
+
     fn struck(
         &mut self,
         follower: &mut Follower,
@@ -67,8 +82,7 @@ impl Faults {
     ) -> Option<()> {
         let Here { pid, thread } = follower.here()?.clone();
         let (tid, pc, signal) = (thread.tid, thread.registers.pc, thread.signal?);
-        let call =
-            follower.running(pid).find(|call| call.tid == tid && call.arguments.is_some()).cloned();
+        let call = call_of(follower, pid, tid);
         let has_crashed = self.has_crashed(pid);
         let record = self.processes.entry(pid).or_default();
         if has_crashed {
@@ -94,8 +108,7 @@ impl Faults {
             .as_ref()
             .and_then(|call| errors.pending_in(call)?.evidence.as_ref()?.report.message());
         let remark = error.map(|text| format!("the pass had reported an error before: {text}"));
-        let sighting =
-            Sighting { kind: FailureKind::Crash, pid, tid: Some(tid), call, error: None };
+        let sighting = Sighting::new(FailureKind::Crash, pid, Some(tid), call);
         let mut crash = sighting.examine(follower, steps, self.gathering, |_| true)?;
         crash
             .evidence
@@ -106,4 +119,8 @@ impl Faults {
         record.in_handler = (has_handler && signal.number != libc::SIGABRT).then_some(thread);
         Some(())
     }
+}
+
+fn call_of(follower: &Follower, pid: u32, tid: u32) -> Option<Rc<Call>> {
+    follower.running(pid).find(|call| call.tid == tid && call.arguments.is_some()).cloned()
 }

@@ -120,7 +120,7 @@ impl Hang {
         let call = self.stuck.clone().filter(|_| self.is_still_stuck(follower));
         let call = call.or_else(|| stuck(follower, self.pid));
         let tid = call.as_ref().map(|call| call.tid);
-        Sighting { kind: FailureKind::Hang, pid: self.pid, tid, call, error: None }
+        Sighting::new(FailureKind::Hang, self.pid, tid, call)
     }
 
     fn sample(&mut self, follower: &mut Follower, steps: &Steps) {

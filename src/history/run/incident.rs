@@ -7,6 +7,7 @@ use std::rc::Rc;
 use serde::Serialize;
 
 use super::candidates::{self, Candidate, only_nests};
+use super::parsed::text_being_parsed;
 use super::steps::Steps;
 use super::tool::Invocation;
 use crate::escape::printable;
@@ -14,6 +15,7 @@ use crate::history::diff::{Diff, Side};
 use crate::history::follow::{Call, Follower};
 use crate::ir::{Diagnostic, Entity, Location, Operation, Restorer, Snapshot};
 use crate::print::{self, Remarks, Renderer};
+use crate::target::Addr;
 use crate::triage::{CrashReport, Facts, Task, Triage, position};
 
 /// How a compiler failed.
@@ -65,7 +67,9 @@ pub struct Details {
     pub after: Option<String>,
     pub diff: Option<String>,
     pub candidates: Vec<Candidate>,
-    /// The root with its locations, for a failure outside any pass.
+    /// For a failure outside any pass: the text that was being parsed, and the root with its
+    /// locations.
+    pub parsed: Option<Vec<u8>>,
     pub root: Option<String>,
     pub core: Option<File>,
 }
@@ -88,6 +92,8 @@ pub struct Sighting<'a> {
     /// The innermost call that it is known to have happened in.
     pub call: Option<Rc<Call>>,
     pub error: Option<&'a Diagnostic>,
+    /// What a sanitizer has said, in place of a signal.
+    pub summary: Option<&'a str>,
 }
 
 impl Identity {
@@ -98,6 +104,10 @@ impl Identity {
 }
 
 impl Sighting<'_> {
+    pub fn new(kind: FailureKind, pid: u32, tid: Option<u32>, call: Option<Rc<Call>>) -> Self {
+        Self { kind, pid, tid, call, error: None, summary: None }
+    }
+
     /// Holds the process and looks at it. `is_wanted` may spare the work of gathering.
     pub fn examine(
         self,
@@ -111,6 +121,7 @@ impl Sighting<'_> {
         let renderer = Renderer::new(print::Options { exec, custom: exec, ..Default::default() });
         let cx = self.error.and_then(|error| snapshot.context_of_storage(error.location));
         let error = self.error.zip(cx).map(|(it, cx)| (it.location, renderer.diagnostic(cx, it)));
+        let error = error.or(self.summary.map(|text| (Addr::NULL, text.into())));
         let calls = self
             .call
             .iter()
@@ -146,7 +157,7 @@ impl Sighting<'_> {
         renderer: &Renderer,
         gathering: Gathering,
     ) -> Evidence {
-        let invocation = Invocation::of(self.pid, snapshot);
+        let invocation = Invocation::of(self.pid, triage);
         let lacks =
             |name| format!("this build has no {name} to stop at, so its calls were not seen");
         let missing =
@@ -162,9 +173,14 @@ impl Sighting<'_> {
             after: None,
             diff: None,
             candidates: Vec::new(),
+            parsed: None,
             root: None,
             core: None,
         };
+        let undecodable = snapshot.undecodable_contexts().into_iter();
+        details
+            .remarks
+            .extend(undecodable.map(|(_, why)| format!("its MLIR cannot be decoded: {why}")));
         if gathering.core {
             match crate::target::live::dump_core(snapshot.target(), self.pid) {
                 Ok(file) => details.core = Some(file),
@@ -176,7 +192,8 @@ impl Sighting<'_> {
         match self.call.clone().or_else(by_op).as_ref().and_then(in_pass) {
             Some(step) => _ = details.add_step(follower, steps, snapshot, &step, gathering),
             None => {
-                details.add_root(triage.current().and_then(|op| op.ancestors().last()), gathering)
+                details.parsed = text_being_parsed(snapshot);
+                details.add_root(triage.current().and_then(|op| op.ancestors().last()), gathering);
             }
         }
         let cases = details.candidates.iter_mut().filter_map(|it| it.case.as_mut()?.as_mut().ok());

@@ -12,6 +12,7 @@ mod faults;
 mod folder;
 mod hang;
 mod incident;
+mod parsed;
 mod proof;
 mod replay;
 mod report;

@@ -1,6 +1,5 @@
 //! Chooses the reproducer of a failure by replaying the candidates, and reduces it.
 
-use std::ffi::OsString;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -9,12 +8,14 @@ use std::time::{Duration, SystemTime};
 use super::candidates::Candidate;
 use super::incident::{Details, FailureKind, Identity};
 use super::replay::{Replayed, Replayer};
-use super::tool::{Driver, Flags, Invocation};
+use super::tool::{Flags, Invocation};
 use crate::control::LaunchError;
 use crate::escape::shell_words;
 use crate::history::follow::Knowledge;
 use crate::history::reduce::{Progress, Reduced};
+use crate::report::BYTECODE;
 use crate::save::Scratch;
+use crate::triage::Driver;
 
 /// A hang is taken to be reproduced if the same pass is running after this long, or after the
 /// time that the command was given if that is less.
@@ -22,7 +23,6 @@ const LONGEST_HANG: Duration = Duration::from_secs(5);
 const SHORTEST_LIMIT: Duration = Duration::from_secs(2);
 /// What a replay of any other failure gets, besides three times what the command took.
 const PATIENCE: Duration = Duration::from_secs(20);
-const BYTECODE: &[u8] = b"ML\xefR";
 
 pub struct Prover<'a> {
     pub knowledge: Arc<Knowledge>,
@@ -44,7 +44,8 @@ pub struct Proof {
     /// What the user should know of it, a line each.
     pub remarks: Vec<String>,
     tool: Invocation,
-    flags: Vec<OsString>,
+    flags: Vec<String>,
+    takes_file: bool,
     /// Which candidate it is, and what came of its replay.
     chosen: Option<(usize, Replayed)>,
 }
@@ -80,6 +81,7 @@ impl Prover<'_> {
             remarks,
             tool,
             flags: Vec::new(),
+            takes_file: true,
             chosen: None,
         };
         match details.candidates.is_empty() {
@@ -101,7 +103,7 @@ impl Prover<'_> {
             // A trunk build may or may not have the flag; without it, a reproducer is always run.
             let is_known =
                 |flag: &&String| help.is_none_or(|help| help.has(flag.trim_start_matches('-')));
-            let needed = candidate.file.flags.iter().filter(is_known).map(OsString::from);
+            let needed = candidate.file.flags.iter().filter(is_known).cloned();
             kept.iter()
                 .cloned()
                 .chain(needed.filter(|flag| !kept.contains(flag)))
@@ -151,27 +153,19 @@ impl Prover<'_> {
     ) -> Option<Proof> {
         let unknown = Flags::default();
         let input = details.invocation.sort(help.unwrap_or(&unknown), self.began).input;
-        let mut text = input.and_then(|path| std::fs::read(path).ok()).or_else(|| {
-            proof.remarks.push("the input was not a file, so this is the IR as it stood".into());
+        // A program that is given no MLIR, such as a front end, cannot be given this either.
+        proof.takes_file = proof.tool.driver.is_some() || input.is_some();
+        let input = input.and_then(|path| std::fs::read(path).ok());
+        let mut text = input.or_else(|| details.parsed.clone()).or_else(|| {
+            proof.remarks.push("no file holds its input, so this is the IR as it stood".into());
             details.root.clone().map(String::into_bytes)
         })?;
         let flags = proof.tool.sort(help.unwrap_or(&unknown), self.began).harmless;
         // At the end, so that the lines keep their numbers.
         if !text.starts_with(BYTECODE) {
-            let words: Vec<_> = proof
-                .tool
-                .arguments
-                .iter()
-                .take(1)
-                .chain(&flags)
-                .map(|it| it.to_string_lossy())
-                .collect();
+            let words = [&[proof.tool.name().to_string_lossy().into()], &flags[..]].concat();
             text.extend(
-                format!(
-                    "\n// irdump: no pass was running; this is the input of: {}\n",
-                    shell_words(&words)
-                )
-                .bytes(),
+                format!("\n// irdump: no pass was running in: {}\n", shell_words(&words)).bytes(),
             );
         }
         let replayed = help.and_then(|_| self.attempt(identity, &mut proof, &flags, &text));
@@ -185,7 +179,7 @@ impl Prover<'_> {
         &self,
         identity: &Identity,
         proof: &mut Proof,
-        flags: &[OsString],
+        flags: &[String],
         text: &[u8],
     ) -> Option<Replayed> {
         let limit = match identity.kind {
@@ -237,7 +231,7 @@ impl Prover<'_> {
 
     /// The command that replays the proof, or its reduction, from `file`.
     pub fn command(&self, proof: &Proof, file: &Path) -> String {
-        self.replayer(&proof.tool).spelled(&proof.flags, file)
+        self.replayer(&proof.tool).spelled(&proof.flags, Some(file).filter(|_| proof.takes_file))
     }
 
     fn replayer<'a>(&'a self, tool: &'a Invocation) -> Replayer<'a> {

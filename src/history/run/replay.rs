@@ -1,6 +1,5 @@
 //! Runs a tool on a reproducer, and says how it failed.
 
-use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::process::CommandExt;
@@ -37,14 +36,14 @@ pub struct Replayed {
 impl Replayer<'_> {
     pub fn flags(&self) -> Result<Flags, LaunchError> {
         let folder = tempfile::tempdir_in(self.scratch)?;
-        self.start(&["--help-hidden".into()], folder.path(), HELP_LIMIT)?;
+        self.start(&[], "--help-hidden".as_ref(), folder.path(), HELP_LIMIT)?;
         Ok(Flags::parse(&String::from_utf8_lossy(&fs::read(folder.path().join("output"))?)))
     }
 
     /// Runs the tool with `flags` on a file that holds `text`.
     pub fn replay(
         &self,
-        flags: &[OsString],
+        flags: &[String],
         text: &[u8],
         limit: Duration,
     ) -> Result<Replayed, LaunchError> {
@@ -52,7 +51,7 @@ impl Replayer<'_> {
         let file = folder.path().join("repro.mlir");
         fs::write(&file, text)?;
         let Watched { status, timed_out, elapsed, incident, .. } =
-            self.start(&[flags, &[file.into()]].concat(), folder.path(), limit)?;
+            self.start(flags, &file, folder.path(), limit)?;
         let identity = incident.map(|incident| incident.identity);
         let outcome = match &identity {
             _ if timed_out => format!("did not end within {:.0} s", limit.as_secs_f64()),
@@ -66,18 +65,15 @@ impl Replayer<'_> {
     }
 
     /// The command as the user would type it.
-    pub fn spelled(&self, flags: &[OsString], file: &Path) -> String {
+    pub fn spelled(&self, flags: &[String], file: Option<&Path>) -> String {
         let is_here = std::env::current_dir()
             .is_ok_and(|it| crate::save::is_same_file(&it, &self.tool.directory));
-        let (name, file) = match self.tool.arguments.first().filter(|_| is_here) {
-            Some(name) => (name.as_os_str(), file.into()),
-            None => {
-                (self.tool.program.as_os_str(), std::path::absolute(file).unwrap_or(file.into()))
-            }
-        };
-        let words =
-            [name].into_iter().chain(flags.iter().map(|it| &**it)).chain([file.as_os_str()]);
-        let line = shell_words(&words.map(|word| word.to_string_lossy()).collect::<Vec<_>>());
+        let name = if is_here { self.tool.name() } else { self.tool.program.as_os_str() };
+        let file = file
+            .map(|file| std::path::absolute(file).ok().filter(|_| !is_here).unwrap_or(file.into()));
+        let mut words = [&[name.to_string_lossy().into()], flags].concat();
+        words.extend(file.map(|file| file.to_string_lossy().into()));
+        let line = shell_words(&words);
         match is_here {
             true => line,
             false => {
@@ -88,15 +84,14 @@ impl Replayer<'_> {
 
     fn start(
         &self,
-        arguments: &[OsString],
+        flags: &[String],
+        last: &Path,
         folder: &Path,
         limit: Duration,
     ) -> Result<Watched, LaunchError> {
         let Invocation { program, directory, environment, .. } = self.tool;
         let mut command = Command::new(program);
-        command
-            .args(arguments)
-            .arg0(self.tool.arguments.first().map_or(program.as_os_str(), |it| it));
+        command.arg0(self.tool.name()).args(flags).arg(last);
         // The command may have worked in a folder of its own, and removed it.
         command.current_dir(if directory.is_dir() { directory } else { folder });
         if let Some(environment) = environment {

@@ -41,6 +41,11 @@ struct Argument {
 
 impl CommandLine {
     pub fn parse(words: &[Vec<u8>]) -> Self {
+        Self::parse_with(words, |_| false)
+    }
+
+    /// For a caller that knows more options whose value may be the next word.
+    pub fn parse_with(words: &[Vec<u8>], takes_value: impl Fn(&str) -> bool) -> Self {
         let lossy = |word: &[u8]| String::from_utf8_lossy(word).into_owned();
         let (mut words, mut arguments) = (words.iter().skip(1), Vec::new());
         while let Some(word) = words.next() {
@@ -51,7 +56,8 @@ impl CommandLine {
             {
                 let mut parts = rest.splitn(2, |&byte| byte == b'=');
                 let (name, value) = (lossy(parts.next().unwrap_or(rest)), parts.next());
-                let is_apart = value.is_none() && TAKE_A_VALUE.contains(&name.as_str());
+                let is_apart = value.is_none()
+                    && (TAKE_A_VALUE.contains(&name.as_str()) || takes_value(&name));
                 let next = is_apart.then(|| words.next()).flatten();
                 argument.words.extend(next.map(|word| lossy(word)));
                 argument.value = value.or(next.map(Vec::as_slice)).unwrap_or_default().into();
@@ -69,6 +75,12 @@ impl CommandLine {
 
     pub fn value(&self, name: &str) -> Option<&[u8]> {
         Some(&self.arguments.iter().rfind(|it| it.name.as_deref() == Some(name))?.value)
+    }
+
+    /// Drops the options that `is_unwanted` accepts, by their name and value.
+    pub fn remove(&mut self, is_unwanted: impl Fn(&str, &Path) -> bool) {
+        self.arguments
+            .retain(|it| !it.name.as_deref().is_some_and(|name| is_unwanted(name, it.path())));
     }
 
     /// The value of a boolean option.
@@ -99,10 +111,16 @@ impl CommandLine {
         // Passes that no flag names come from a named pipeline, and any unknown flag may be that.
         let is_explained =
             self.pipeline().is_some() || passes.iter().all(|pass| self.value(pass).is_some());
+        let is_drivers = |name: &str| OF_THE_DRIVER.iter().any(|start| name.starts_with(start));
+        self.options(|name| (is_explained || is_drivers(name)) && !passes.contains(&name))
+    }
+
+    /// The same for a caller that knows which options add no pass.
+    pub fn options(&self, adds_no_pass: impl Fn(&str) -> bool) -> Vec<String> {
         self.words(|it| {
-            let is_drivers = |name: &str| OF_THE_DRIVER.iter().any(|start| name.starts_with(start));
-            it.name.as_deref().is_some_and(|name| is_explained || is_drivers(name))
-                && ![&OUTPUTS[..], &IN_THE_FILE, &passes].iter().any(|names| it.is_among(names))
+            it.name.as_deref().is_some_and(&adds_no_pass)
+                && !it.is_among(&OUTPUTS)
+                && !it.is_among(&IN_THE_FILE)
         })
     }
 

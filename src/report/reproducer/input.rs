@@ -12,7 +12,7 @@ use crate::ir::{Location, Snapshot};
 use crate::target::under;
 
 /// How MLIR's bytecode starts.
-const BYTECODE: &[u8] = b"ML\xefR";
+pub const BYTECODE: &[u8] = b"ML\xefR";
 
 pub struct Input {
     /// As the command line has it.

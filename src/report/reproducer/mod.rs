@@ -15,8 +15,9 @@ mod scene;
 use std::io::{self, Write};
 use std::path::Path;
 
-use self::command::CommandLine;
+pub use self::command::CommandLine;
 pub use self::file::{PassRun, ReproducerFile};
+pub use self::input::BYTECODE;
 use self::input::{Input, Whereabouts};
 pub use self::needs::Blob;
 use self::needs::Needs;

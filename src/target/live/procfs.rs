@@ -28,8 +28,9 @@ pub struct Status {
     pub process: u32,
     pub parent: u32,
     pub exited: bool,
-    /// The signals that wait for this thread, and those that have a handler.
+    /// The signals that wait for this thread, those that are ignored, and those with a handler.
     pending: u64,
+    ignored: u64,
     handled: u64,
     pub tracer: u32,
     pub uid: u32,
@@ -49,6 +50,7 @@ impl Status {
             process: number("Tgid:")?,
             parent: number("PPid:")?,
             pending: hex(field("SigPnd:")?.as_bytes())?,
+            ignored: hex(field("SigIgn:")?.as_bytes())?,
             handled: hex(field("SigCgt:")?.as_bytes())?,
             exited: field("State:")?.starts_with(['Z', 'X']),
             tracer: number("TracerPid:")?,
@@ -59,6 +61,10 @@ impl Status {
 
     pub fn is_pending(&self, signal: i32) -> bool {
         self.pending >> (signal - 1) & 1 != 0
+    }
+
+    pub fn ignores(&self, signal: i32) -> bool {
+        self.ignored >> (signal - 1) & 1 != 0
     }
 
     pub fn has_handler(&self, signal: i32) -> bool {

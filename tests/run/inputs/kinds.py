@@ -100,6 +100,12 @@ class Kinds(Case):
         self.assertTrue(ran.text("repro.mlir").startswith(text))
         self.assertNotIn("out.mlir", ran.report["reproducer"]["command"])
 
+    def test_parser_error_in_a_pipe(self):
+        text = INPUT.replace("(%0) (", "(%0) [")
+        ran = self.irdump(*TOOL, input=text)
+        self.assertEqual((ran.status, ran.verdict[-1]), (1, True))
+        self.assertTrue(ran.text("repro.mlir").startswith(text))
+
     def test_cycle(self):
         ran = self.sabotage("cycle", options=["--timeout=1.5"])
         self.assertEqual(
