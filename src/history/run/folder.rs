@@ -32,15 +32,24 @@ pub struct Folder {
 }
 
 impl Folder {
-    /// Makes the folder if need be, and clears it of an earlier report.
-    pub fn prepare(wanted: &Path) -> io::Result<Self> {
+    /// Makes the folder if need be, and clears it of an earlier report. The `unused` names may stay
+    /// the user's.
+    pub fn prepare(wanted: &Path, unused: &[&str]) -> io::Result<Self> {
         fs::create_dir_all(wanted)?;
-        let inside = (2..).map(|number| wanted.join(format!("report-{number}")));
-        let mut paths = [wanted.to_owned()].into_iter().chain(inside);
-        let path = paths.find(|path| is_ours(path)).unwrap_or_default();
+        let (mut path, mut number) = (wanted.to_owned(), 1);
+        let earlier = loop {
+            let own = own_files(&path);
+            let is_free = |path: &Path| path.symlink_metadata().is_err();
+            let is_usable =
+                |name| unused.contains(name) || own.contains(name) || is_free(&path.join(name));
+            if is_free(&path) || path.is_dir() && ALL.iter().all(is_usable) {
+                break own;
+            }
+            number += 1;
+            path = wanted.join(format!("report-{number}"));
+        };
         fs::create_dir_all(&path)?;
-        let present = ALL.iter().rev().map(|name| path.join(name)).filter(|file| file.exists());
-        present.into_iter().try_for_each(fs::remove_file)?;
+        earlier.iter().rev().try_for_each(|name| fs::remove_file(path.join(name)))?;
         Ok(Self { is_diverted: path != wanted, path, written: Checksums::new() })
     }
 
@@ -62,8 +71,8 @@ impl Folder {
     }
 }
 
-/// Whether each name that a report uses is free in `folder`, or is an earlier report's.
-fn is_ours(folder: &Path) -> bool {
+/// The files of an earlier report in `folder` that are as it left them.
+fn own_files(folder: &Path) -> Vec<&'static str> {
     #[derive(Deserialize)]
     struct Earlier {
         #[expect(dead_code, reason = "only a report has it")]
@@ -81,14 +90,9 @@ fn is_ours(folder: &Path) -> bool {
         io::copy(&mut summed, &mut io::sink()).ok()?;
         Some(format!("{:08x}", summed.crc().sum()))
     };
-    let is_free = |path: &Path| path.symlink_metadata().is_err();
-    let is_replaceable = |name: &&'static str| match &earlier {
-        _ if is_free(&folder.join(name)) => true,
-        Some(earlier) => {
-            *name == JSON
-                || earlier.files.get(*name).is_some_and(|sum| Some(sum) == checksum(name).as_ref())
-        }
-        None => false,
+    let Some(Earlier { files, .. }) = earlier else { return Vec::new() };
+    let is_own = |&name: &&'static str| {
+        name == JSON || files.get(name).is_some_and(|sum| Some(sum) == checksum(name).as_ref())
     };
-    (is_free(folder) || folder.is_dir()) && ALL.iter().all(is_replaceable)
+    ALL.into_iter().filter(is_own).collect()
 }

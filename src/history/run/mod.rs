@@ -140,7 +140,9 @@ impl Runner<'_> {
                 format!("cannot write to {}: {error}", printable_path(&files.folder)),
             )
         };
-        let mut folder = Folder::prepare(&files.folder).map_err(failed)?;
+        let optional = [(folder::CORE, files.core), (folder::REDUCED, files.reduce)];
+        let unused: Vec<_> = optional.into_iter().filter(|it| !it.1).map(|it| it.0).collect();
+        let mut folder = Folder::prepare(&files.folder, &unused).map_err(failed)?;
         if folder.is_diverted {
             let wanted = printable_path(&files.folder);
             report.remarks.push(format!(

@@ -168,6 +168,8 @@ impl Watch<'_> {
             follower.tracees.release_all();
         }
         let Findings { crash, hang, error, other_crash, handled, has_mlir } = findings;
+        // A command that takes Ctrl-C in its stride may fail of something else later.
+        let hang = hang.filter(|_| phase != Phase::Running || error.is_none());
         let of_failure = || hang.or(error.map(|(it, _)| it)).or(other_crash);
         let incident =
             crash.or_else(|| (timed_out || !status.success()).then(of_failure).flatten());

@@ -1,0 +1,52 @@
+"""What `irdump run` costs a command that does not fail."""
+
+import statistics
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from harness import ROOT, irdump
+from harness.toolchains import toolchain, wheel
+
+from . import RUNS, Row, arithmetic, measure
+
+IREE_FLAGS = [
+    "--iree-hal-target-device=local",
+    "--iree-hal-local-target-device-backends=llvm-cpu",
+    "--iree-llvmcpu-target-cpu=generic",
+]
+
+
+def run(scratch: Path) -> Iterator[Row]:
+    iree = wheel("iree-base-compiler")
+    model = ROOT / "fixtures/wheels/four-layers.mlir"
+    compiler = [sys.executable, iree / "bin/iree-compile", *IREE_FLAGS, model, "-o", "/dev/null"]
+    env = {"PYTHONPATH": str(iree)}
+    yield beside_plain("`run` on `iree-compile`, four layers", compiler, env, 1.5)
+    shell = ["sh", "-c", "for n in $(seq 300); do /bin/true; done"]
+    yield beside_plain("`run` on 300 processes without MLIR", shell, {}, None)
+
+    source = scratch / "passes.mlir"
+    source.write_text(arithmetic(functions=10, ops=200))
+    few, many = (own_peak(source, passes) for passes in (100, 1000))
+    yield Row("`run`'s memory over 10,000 passes", many, "1,000 passes", few, 1.1, "MB")
+
+
+def beside_plain(
+    work: str, command: Sequence[str | Path], env: Mapping[str, str], target: float | None
+) -> Row:
+    """In turns, so that the machine's drift touches both alike."""
+    lines = ([irdump(), "run", "--", *command], command)
+    turns = [[measure(line, env=env, runs=1).seconds for line in lines] for _ in range(RUNS)]
+    ours, plain = map(statistics.median, zip(*turns, strict=True))
+    return Row(work, ours, "the plain run", plain, target)
+
+
+def own_peak(source: Path, passes: int) -> float:
+    """irdump's peak without its children's, while each function gets this many passes."""
+    pipeline = f"--pass-pipeline=builtin.module(func.func({','.join(['cse'] * passes)}))"
+    script = '"$@" >/dev/null && grep VmHWM /proc/$PPID/status'
+    opt = [toolchain().tool("mlir-opt"), pipeline, source]
+    said = subprocess.check_output([irdump(), "run", "--", "sh", "-c", script, "sh", *opt])
+    return int(said.split()[1]) / 1024
