@@ -139,6 +139,12 @@ pub fn wait(block: bool) -> Option<(u32, i32)> {
     }
 }
 
+/// Takes the news that `tid` has stopped, so that no `wait` of this process gets it.
+pub fn acknowledge_stop(tid: u32) {
+    use nix::sys::wait::{Id, WaitPidFlag as Flag, waitid};
+    let _ = waitid(Id::Pid(pid(tid)), Flag::WSTOPPED | Flag::WNOHANG | Flag::__WALL);
+}
+
 /// Sends a signal to a whole process.
 pub fn kill(process: u32, signal: i32) {
     // SAFETY: the call takes no pointers.

@@ -1,9 +1,10 @@
 //! Holds every thread of a process still.
 //!
-//! Threads are seized and interrupted, never sent a signal, and their stops are never waited
-//! for, since waiting would consume a signal that one was about to take. So if irdump dies at
-//! any point, even by SIGKILL, the kernel alone puts everything back: threads run on, signals
-//! arrive, and a process that job control had stopped stays stopped.
+//! Threads are seized and interrupted, never sent a signal, and a stop at a signal is not waited
+//! for, since waiting would consume that signal. So if irdump dies at any point, even by SIGKILL,
+//! the kernel alone puts everything back: threads run on, signals arrive, and a process that job
+//! control had stopped stays stopped. All the stops of our own child are waited for: the program
+//! that we are part of would take one for that child's end.
 
 use std::collections::BTreeMap;
 use std::sync::mpsc;
@@ -111,8 +112,14 @@ impl Tracees {
                 // Every request fails until the thread has stopped.
                 if let Some(bytes) = ptrace::user_regs(tid) {
                     let thread = ptrace::thread(tid, &bytes).ok_or(AttachError::Not64Bit(pid))?;
+                    let arriving = ptrace::arriving_signal(tid);
+                    let is_our_child =
+                        || Status::of(pid).is_some_and(|it| it.parent == std::process::id());
+                    if arriving.is_none() || is_our_child() {
+                        ptrace::acknowledge_stop(tid);
+                    }
                     // A profiler's tick that happened to arrive just now says nothing.
-                    let signal = ptrace::arriving_signal(tid).filter(|it| it.address.is_some());
+                    let signal = arriving.filter(|it| it.address.is_some());
                     *state = Some(Thread { signal, ..thread });
                 }
             }

@@ -171,6 +171,7 @@ class Opening(unittest.TestCase):
                     (module,) = process.roots()
                     self.assertEqual(module.text(), expected.rstrip())
                     self.assertTrue(is_traced())
+                    self.assertIsNone(child.poll())
                 self.assertFalse(is_traced())
             finally:
                 os.killpg(child.pid, signal.SIGKILL)
