@@ -31,6 +31,8 @@ const C_RUNTIME: StandIns = &[
     ("reallocate", &["realloc"]),
     ("usable_size", &["malloc_usable_size"]),
     ("release", &["free", "free_sized", "free_aligned_sized"]),
+    // No destructor of a thread-local object will run, and listing one calls the dynamic linker.
+    ("return_zero", &["__cxa_thread_atexit_impl"]),
     // Left alone, these would format messages and run the program's handlers first.
     ("aborted", &["abort", "exit", "__assert_fail"]),
 ];

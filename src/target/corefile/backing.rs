@@ -25,8 +25,12 @@ pub struct BackingFile {
 
 enum Place {
     Module,
+    /// It is no file, but pages that were worked out.
+    Derived,
     Copies(Vec<PathBuf>),
-    Original { dumped: Option<SystemTime> },
+    Original {
+        dumped: Option<SystemTime>,
+    },
 }
 
 impl BackingFile {
@@ -36,6 +40,15 @@ impl BackingFile {
 
     pub fn of_module(name: &Path, file: Arc<ModuleFile>) -> Self {
         Self { file: Ok(file).into(), ..Self::new(name, Place::Module) }
+    }
+
+    pub fn derived(bytes: Vec<u8>) -> Self {
+        let file = Arc::new(ModuleFile::in_memory(PathBuf::new(), bytes));
+        Self { file: Ok(file).into(), ..Self::new("".as_ref(), Place::Derived) }
+    }
+
+    pub fn is_derived(&self) -> bool {
+        matches!(self.place, Place::Derived)
     }
 
     pub fn copied(name: &Path, copies: Vec<PathBuf>) -> Self {
@@ -60,7 +73,9 @@ impl BackingFile {
             Place::Original { dumped: Some(dumped) } if is_newer(&self.name, *dumped) => {
                 return Err("has changed since the core was written");
             }
-            Place::Original { .. } | Place::Module => std::slice::from_ref(&self.name),
+            Place::Original { .. } | Place::Module | Place::Derived => {
+                std::slice::from_ref(&self.name)
+            }
             Place::Copies(copies) => copies,
         };
         paths.iter().find_map(|path| ModuleFile::open(path).ok()).map(Arc::new).ok_or("is missing")

@@ -31,8 +31,11 @@ pub use self::headers::Headers;
 use self::input::Input;
 use self::space::{Run, Source, Space};
 use super::locate::{self, Located, Wanted};
-use super::{Addr, Arch, Fault, Mapping, Module, OpenError, ProcessInfo, Search, Target, Thread};
+use super::{
+    Addr, Arch, Fault, FileOffset, Mapping, Module, OpenError, ProcessInfo, Search, Target, Thread,
+};
 use super::{discover, file};
+use crate::escape::printable_path;
 use crate::message::Message;
 use crate::progress::Observer;
 use crate::size::Size;
@@ -132,7 +135,6 @@ impl Core {
         let is_used = |wanted: &&Wanted| {
             modules.iter().any(|it| it.module.path == wanted.path && it.module.file.is_ok())
         };
-        self.process.warnings.extend(self.unsaved_data(&modules).map(Message::from));
         let is_blind = |it: &&Wanted| it.image.is_none() && !it.is_verifiable();
         let unchecked = libraries.iter().filter(is_blind).filter(is_used).count();
         // qemu-user lists no files and dumps no headers, but the dynamic linker's list is a check.
@@ -145,20 +147,32 @@ impl Core {
         self.process.warnings.extend(rebuilt.map(Message::from));
         modules.extend(self.headers.notes.auxv.vdso.and_then(|at| discover::vdso(self, at)));
         self.modules = modules.into_iter().map(|located| located.module).collect();
+        if self.headers.is_minidump && !self.is_truncated() {
+            self.restore_relocated_data();
+        }
         Ok(())
     }
 
     /// lldb's default leaves out what the dynamic linker wrote and then made read-only.
-    fn unsaved_data(&self, modules: &[Located]) -> Option<&'static str> {
-        let lacks_some = |Located { module, image, .. }: &Located| {
-            let mut loads = image.iter().flat_map(|image| &image.loads);
-            loads.any(|load| load.writable && self.chunk(load.start(module.bias)).is_err())
-        };
-        (self.headers.is_minidump && !self.is_truncated() && modules.iter().any(lacks_some))
-            .then_some(
-                "the minidump lacks the libraries' relocated data, which the program's own printer \
-             needs; in lldb, write it with `process save-core --style full`",
-            )
+    fn restore_relocated_data(&mut self) {
+        if minidump::lacking_relocated_data(self).next().is_none() {
+            return;
+        }
+        for (at, bytes) in minidump::relink(self) {
+            let range = at..at + bytes.len() as u64;
+            self.space
+                .replace(Run { range, source: Source::File(self.backing.len(), FileOffset(0)) });
+            self.backing.push(BackingFile::derived(bytes));
+        }
+        let lacking = minidump::lacking_relocated_data(self);
+        let largest = lacking.max_by_key(|it| it.range.end - it.range.start);
+        let largest = largest.map(|it| printable_path(&it.path));
+        self.process.warnings.extend(largest.map(|name| {
+            Message::from(format!(
+                "the minidump lacks the relocated data of {name}, so passes may go unnamed and \
+                 the program's own printer fail; in lldb, write it with `process save-core --style full`"
+            ))
+        }));
     }
 
     fn back_with(&mut self, finder: &Finder, modules: &[&Located]) {
@@ -172,7 +186,7 @@ impl Core {
         let mut needed: Vec<_> = self.backing.iter().map(BackingFile::is_module).collect();
         for run in self.space.runs_in(Addr::NULL..Addr(u64::MAX)) {
             if let Source::File(index, _) = run.source {
-                needed[index] = true;
+                needed[index] = !self.backing[index].is_derived();
             }
         }
         self.backing.iter().zip(needed).filter_map(|(file, needed)| needed.then_some(file))

@@ -115,6 +115,13 @@ impl Space {
         Self { runs, hints: Box::new([const { AtomicU32::new(0) }; HINTS]), mappings }
     }
 
+    /// Puts `run` in the place of whatever lay in its range.
+    pub fn replace(&mut self, run: Run) {
+        let Range { start, end } = run.range;
+        let (before, after) = (self.runs_in(Addr::NULL..start), self.runs_in(end..Addr(u64::MAX)));
+        self.runs = before.chain([run]).chain(after).collect();
+    }
+
     /// The run that holds `at`.
     #[inline]
     pub fn run_at(&self, at: Addr) -> Option<&Run> {

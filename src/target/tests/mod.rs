@@ -3,6 +3,7 @@
 mod bundles;
 mod cores;
 mod live;
+mod minidumps;
 mod synthetic;
 
 use std::ffi::OsStr;

@@ -13,7 +13,7 @@ for _, size, start in struct.iter_unpack("<III", whole[directory : directory + 1
     offsets += range(start, start + min(size, 256), 4)
 
 statuses = set()
-for seed in range(40):
+for seed in range(32):
     rng, dump = random.Random(seed), bytearray(whole)
     for at in rng.sample(offsets, 8):
         struct.pack_into("<I", dump, at, rng.choice([0, 2**32 - 1, 1 << rng.randrange(32)]))

@@ -1,9 +1,10 @@
-//! Linux minidumps, from lldb, Breakpad and Crashpad, read as the core that they stand for. Pure
-//! functions of bytes.
+//! Linux minidumps, from lldb, Breakpad and Crashpad, read as the core that they stand for.
 //!
 //! A minidump holds whatever ranges its writer chose. Unlike the kernel, that may leave out pages
-//! which the process changed, so no file stands in for a writable one.
+//! which the process changed, so no file stands in for a writable one as it is.
 
+mod exports;
+mod relink;
 mod threads;
 
 use std::collections::BTreeSet;
@@ -16,6 +17,7 @@ use minidump_common::format::{
 use scroll::ctx::{SizeWith, TryFromCtx};
 use scroll::{Endian, LE, Pread};
 
+pub use self::relink::{lacking_relocated_data, relink};
 use super::headers::Headers;
 use super::notes::{ListedModule, Notes};
 use crate::target::discover::{MAX_MODULES, MAX_PATH, file_at};
