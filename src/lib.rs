@@ -51,6 +51,7 @@ mod size;
 mod target;
 mod triage;
 
+pub use api::trace;
 pub use api::{
     Attribute, AttributeValue, Block, CheckReport, CrashReport, Error, ErrorKind, Fault,
     FilePosition, Host, HostMapping, HostThread, Info, Location, Object, OpenOptions, Operation,

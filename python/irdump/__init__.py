@@ -6,6 +6,7 @@
 """
 
 from ._irdump import (
+    Attempt,
     Attribute,
     Block,
     Error,
@@ -13,12 +14,17 @@ from ._irdump import (
     Process,
     Region,
     Report,
+    Step,
+    Trace,
+    TracedOp,
     Value,
     attach,
     open,
+    open_trace,
 )
 
 __all__ = [
+    "Attempt",
     "Attribute",
     "Block",
     "Error",
@@ -26,7 +32,11 @@ __all__ = [
     "Process",
     "Region",
     "Report",
+    "Step",
+    "Trace",
+    "TracedOp",
     "Value",
     "attach",
     "open",
+    "open_trace",
 ]

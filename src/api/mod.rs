@@ -10,9 +10,11 @@ mod find;
 mod host;
 mod options;
 mod process;
+mod record;
 mod reports;
 mod run;
 mod stop;
+pub mod trace;
 mod views;
 
 pub use attribute::{Attribute, AttributeValue, FilePosition, Location, Type};

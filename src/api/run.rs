@@ -29,10 +29,10 @@ use crate::print;
 #[derive(Debug)]
 #[must_use]
 pub struct Run {
-    command: Command,
+    pub(super) command: Command,
     remote: Remote,
     timeout: Option<Duration>,
-    print: PrintOptions,
+    pub(super) print: PrintOptions,
     folder: Option<PathBuf>,
     opt: Option<PathBuf>,
     reduce: bool,

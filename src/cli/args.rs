@@ -69,6 +69,11 @@ pub enum Command {
     /// Run a compiler; if it crashes, fails or hangs, say why and write a reproducer
     #[command(override_usage = "irdump run [OPTIONS] -- <COMMAND>...", after_help = super::run::EXIT_STATUS)]
     Run(super::run::RunArgs),
+    /// Run a compiler, and record what each pass does to the IR
+    #[command(override_usage = "irdump trace [OPTIONS] -- <COMMAND>...", after_help = super::run::EXIT_STATUS)]
+    Trace(super::history::record::TraceArgs),
+    #[command(flatten)]
+    History(super::history::Command),
     /// Print every top-level op (the default)
     Ir(Core),
     /// Print global variables, @symbols, or what lies at 0x addresses

@@ -39,6 +39,12 @@ impl From<crate::Error> for Error {
     }
 }
 
+impl From<crate::history::trace::TraceError> for Error {
+    fn from(error: crate::history::trace::TraceError) -> Self {
+        Self::Library(crate::api::Cause::public(error))
+    }
+}
+
 impl Error {
     pub fn usage(message: &str) -> Self {
         Self::Usage(Cli::command().error(clap::error::ErrorKind::InvalidValue, printable(message)))

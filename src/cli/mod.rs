@@ -3,6 +3,7 @@
 mod args;
 mod error;
 mod files;
+mod history;
 mod ir;
 mod open;
 mod output;
@@ -50,12 +51,17 @@ fn dispatch(Cli { command, core, options }: Cli, out: &mut Output) -> Result<u8,
         command,
         Command::Ir(_) | Command::Check(_) | Command::Stats(_) | Command::Repro(_)
     );
-    if !takes_part && options.part != args::Part::default() {
+    let takes_symbol =
+        matches!(command, Command::Trace(_) | Command::History(history::Command::Log(_)));
+    let symbol = options.part.symbol.clone().filter(|_| takes_symbol);
+    if !takes_part && options.part != (args::Part { symbol, ..Default::default() }) {
         error::warn("--root, --all, --at and --symbol have no effect on this command");
     }
     let style = options.print_options();
     let fidelity = match command {
         Command::Run(args) => return Ok(run::run(args, &options)),
+        Command::Trace(args) => return Ok(history::record::run(args, &options)),
+        Command::History(command) => history::run(command, &options, out),
         Command::Ir(core) => options.with_stop(core.path, |stop| ir::run(stop, &options, out)),
         Command::Print { operands, storage } => {
             let (core, names) = split_source(operands, &options)?;

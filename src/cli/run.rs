@@ -2,7 +2,6 @@
 
 use std::ffi::OsString;
 use std::io::{self, Write};
-use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::OnceLock;
@@ -16,7 +15,6 @@ use super::error::tell;
 use crate::{ErrorKind, Outcome, Remote, Run};
 
 /// As `timeout` has them.
-const TIMED_OUT: u8 = 124;
 pub const FAILED: u8 = 125;
 const NOT_EXECUTABLE: u8 = 126;
 const NOT_FOUND: u8 = 127;
@@ -93,15 +91,10 @@ pub fn status(outcome: crate::Result<Outcome>) -> u8 {
     if let Some(report) = &outcome.report {
         let _ = io::stderr().write_all(format!("\n{report}").as_bytes());
     }
-    match (outcome.unsaved, outcome.status.code()) {
-        (Some(error), _) => {
-            tell("error", format!("{error}; name another folder with -o"));
-            FAILED
-        }
-        _ if outcome.timed_out => TIMED_OUT,
-        (_, Some(code)) => code as u8,
-        (_, None) => 128 + outcome.status.signal().unwrap_or(0) as u8,
-    }
+    outcome.unsaved.as_ref().map_or(outcome.exit_status(), |error| {
+        tell("error", format!("{error}; name another folder with -o"));
+        FAILED
+    })
 }
 
 /// Has the signals that would end irdump go to the command instead, and once that has ended, cut

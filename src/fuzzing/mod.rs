@@ -5,6 +5,7 @@
 //! `IRDUMP_FUZZ_CORE` names, since no fuzzer would find its way to an `MLIRContext` unaided.
 
 mod overlay;
+mod trace;
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -13,6 +14,7 @@ use std::sync::{Arc, LazyLock};
 use tempfile::NamedTempFile;
 
 use self::overlay::Overlay;
+pub use self::trace::trace_file;
 use crate::debuginfo::{DebugFiles, DebugOptions, Program};
 use crate::discover::find_roots;
 use crate::escape::printable;

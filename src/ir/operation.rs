@@ -149,7 +149,7 @@ impl<'c> Operation<'c> {
     }
 
     #[inline]
-    pub(super) fn property_bytes(self) -> Result<super::Bytes<'c>> {
+    pub fn property_bytes(self) -> Result<super::Bytes<'c>> {
         Ok(self.cx.target().bytes(self.properties_at(), self.properties_size.into())?)
     }
 

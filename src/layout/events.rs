@@ -20,6 +20,10 @@ pub enum EventKind {
     Pattern,
     /// `InFlightDiagnostic::report`.
     Diagnostic,
+    /// `Operation::fold`.
+    Fold,
+    /// `Operation::clone`. The next op that the thread creates is the copy.
+    Clone,
 }
 
 /// What such a function was called with.
@@ -30,6 +34,8 @@ pub enum Arguments {
     Applicator { applicator: Addr, op: Addr, rewriter: Addr },
     Pattern { pattern: Addr, op: Addr, rewriter: Addr },
     Diagnostic { in_flight: Addr },
+    Fold { op: Addr },
+    Clone { op: Addr },
 }
 
 impl EventKind {
@@ -41,6 +47,8 @@ impl EventKind {
             Self::Applicator => functions::APPLY_PATTERNS,
             Self::Pattern => return None,
             Self::Diagnostic => functions::REPORT_DIAGNOSTIC,
+            Self::Fold => functions::FOLD_OPERATION,
+            Self::Clone => functions::CLONE_OPERATION,
         })
     }
 
@@ -59,6 +67,8 @@ impl EventKind {
                 Arguments::Pattern { pattern: word(0)?, op: word(1)?, rewriter: word(2)? }
             }
             Self::Diagnostic => Arguments::Diagnostic { in_flight: word(0)? },
+            Self::Fold => Arguments::Fold { op: word(0)? },
+            Self::Clone => Arguments::Clone { op: word(0)? },
         })
     }
 }
@@ -70,6 +80,8 @@ impl Arguments {
             Self::Pipeline { op }
             | Self::Pass { op, .. }
             | Self::Applicator { op, .. }
+            | Self::Fold { op }
+            | Self::Clone { op }
             | Self::Pattern { op, .. } => Some(op),
             Self::Diagnostic { .. } => None,
         }

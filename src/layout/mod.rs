@@ -26,6 +26,7 @@ mod nesting;
 pub mod printing_flags;
 mod quirks;
 mod release;
+pub mod rewriter;
 mod samples;
 mod schema;
 mod select;

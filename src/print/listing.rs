@@ -1,5 +1,4 @@
 //! An op in local scope, in either form, with the lines of each op in it.
-#![allow(dead_code)]
 
 use std::io;
 use std::ops::Range;

@@ -46,8 +46,6 @@ use rustc_hash::FxHashMap;
 
 pub use dump::Remarks;
 pub use line::{Line, Page, Report};
-#[allow(unused_imports)]
-pub use listing::Listing;
 pub use pieces::{Piece, Pieces, SpelledEntry, Speller};
 pub use referent::View;
 pub use sink::{Fidelity, Sink, Span, SpanKind, Text};

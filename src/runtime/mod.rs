@@ -8,6 +8,7 @@ pub mod aarch64;
 pub mod asan;
 mod code;
 pub mod cxx;
+mod flow;
 pub mod glibc;
 pub mod sanitizer;
 pub mod x86_64;

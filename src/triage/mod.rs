@@ -34,7 +34,7 @@ use self::clues::Recogniser;
 pub use self::driver::Driver;
 use self::facts::Diagnostic;
 pub use self::facts::Facts;
-pub use self::names::{clip, shorten};
+pub use self::names::{clip, shorten, without_anonymous};
 pub use self::report::{CrashReport, ThreadReport};
 pub use self::summary::position;
 use self::suspects::Suspects;

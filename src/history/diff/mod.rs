@@ -16,7 +16,7 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
 use self::names::{Definition, Line};
-use crate::print::{SpanKind, Text};
+use crate::print::{Fidelity, SpanKind, Text};
 
 /// One of the two texts.
 pub struct Side<'t> {
@@ -52,6 +52,8 @@ impl<'t> From<&'t Text> for Side<'t> {
 pub struct Diff {
     /// All lines of both, in order.
     pub lines: Vec<DiffLine>,
+    /// Whether either holds a `<<...>>` mark.
+    pub fidelity: Fidelity,
 }
 
 /// A line that was removed, added or, if it has both numbers, kept.
@@ -118,7 +120,7 @@ impl Diff {
             after.get(new).into_iter().for_each(|line| push(Some(old), Some(new), line));
             next = (old + 1, new + 1);
         }
-        Self { lines }
+        Self { lines, fidelity: Fidelity::Exact }
     }
 
     /// Whether nothing changed but names.

@@ -51,6 +51,12 @@ pub(super) enum Hook {
     Exit,
     /// The function that a sanitizer gives the summary of its report to.
     Summary,
+    /// `exit` or `_exit` otherwise.
+    Exiting,
+    /// A `ret` of `Operation::create`.
+    Created,
+    /// A listener's `notifyMatchFailure`.
+    MatchFailure,
 }
 
 #[derive(Clone, Default)]
@@ -66,7 +72,11 @@ impl Hooks {
     }
 
     pub fn has(&self, kind: EventKind) -> bool {
-        self.by_address.values().any(|&hook| hook == Hook::Entry(kind))
+        self.holds(Hook::Entry(kind))
+    }
+
+    pub fn holds(&self, hook: Hook) -> bool {
+        self.by_address.values().any(|&it| it == hook)
     }
 
     pub fn has_mlir(&self) -> bool {
@@ -100,13 +110,11 @@ impl Follower {
         }
     }
 
-    /// Takes out the breakpoints of these events.
-    pub(super) fn unhook(&mut self, kinds: &[EventKind]) {
+    /// Takes out the breakpoints of these hooks.
+    pub(super) fn unhook(&mut self, is_named: impl Fn(Hook) -> bool) {
         let Some(Here { pid, thread }) = &self.here else { return };
         let hooks = &mut self.processes.entry(*pid).or_default().hooks.by_address;
-        let is_named =
-            |_: &Addr, hook: &mut Hook| matches!(hook, Hook::Entry(it) if kinds.contains(it));
-        for (at, _) in hooks.extract_if(is_named) {
+        for (at, _) in hooks.extract_if(|_, hook| is_named(*hook)) {
             self.tracees.remove_breakpoint(*pid, thread.tid, at);
         }
     }

@@ -7,6 +7,7 @@
 mod call;
 mod hooks;
 mod patterns;
+mod rewrites;
 
 use std::collections::VecDeque;
 use std::os::unix::process::ExitStatusExt;
@@ -37,6 +38,17 @@ pub enum Event {
         call: Rc<Call>,
         result: Option<u64>,
     },
+    /// `Operation::create` is about to return this op.
+    Created(Addr),
+    /// This op is about to be copied.
+    Cloning(Addr),
+    /// The running pattern gives its reason for failing, as a `function_ref<void(Diagnostic &)>`.
+    MatchFailure {
+        function: Addr,
+        closure: Addr,
+    },
+    /// The process is about to end of its own accord.
+    Exiting,
     /// An error is about to be reported.
     Error(Diagnostic),
     /// A signal that tells of a crash is about to arrive.
@@ -280,8 +292,10 @@ impl Follower {
         let process = self.processes.get_mut(&pid)?;
         let hook = process.hooks.at(pc)?;
         let stack = process.stacks.entry(thread.tid).or_default();
-        let under_applicator = stack.last().is_some_and(|call| call.is_applicator());
-        // What a pattern calls may be a pattern's function too.
+        let op = thread.registers.argument(ARCH, 1).map(Addr);
+        let under_applicator =
+            stack.last().is_some_and(|it| it.is_applicator() && Some(it.op) == op);
+        // What a pattern or the applicator calls may be a pattern's function too.
         if hook == Hook::Entry(EventKind::Pattern) && !under_applicator {
             return None;
         }
@@ -294,6 +308,14 @@ impl Follower {
         }
         match hook {
             Hook::Return => {}
+            Hook::Exiting => self.events.push_back(Event::Exiting),
+            Hook::Created => {
+                self.events.push_back(Event::Created(Addr(thread.registers.result()?)))
+            }
+            Hook::MatchFailure => {
+                let event = self.match_failure(&thread.registers)?;
+                self.events.push_back(event);
+            }
             Hook::Entry(kind) => {
                 self.enter(pid, &thread, kind.arguments(ARCH, &thread.registers)?)?
             }
@@ -319,6 +341,10 @@ impl Follower {
             self.events.extend(error.map(Event::Error));
             return Some(());
         }
+        if let Arguments::Clone { op } = arguments {
+            self.events.push_back(Event::Cloning(op));
+            return Some(());
+        }
         let op = arguments.op()?;
         let returns_to = self.tracees.return_address(thread)?;
         let returns_with = thread.registers.stack_pointer(ARCH)? + 8;
@@ -328,9 +354,11 @@ impl Follower {
         let call = Rc::new(call.with(arguments, parent, context));
         self.hook(returns_to, Hook::Return).then_some(())?;
         self.processes.get_mut(&pid)?.stacks.entry(thread.tid).or_default().push(call.clone());
-        if let Arguments::Applicator { applicator, .. } = arguments {
-            self.hook_patterns(&call, applicator);
-        }
+        match arguments {
+            Arguments::Applicator { applicator, .. } => self.hook_patterns(&call, applicator),
+            Arguments::Pattern { rewriter, .. } => self.hook_listener(&call, rewriter),
+            _ => None,
+        };
         self.events.push_back(Event::Entered(call));
         Some(())
     }

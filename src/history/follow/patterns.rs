@@ -18,7 +18,9 @@ impl Follower {
         self.processes.entry(pid).or_default().vtables.clear();
         match follows {
             true => self.hook_in(snapshot.target().modules(), EventKind::Applicator),
-            false => self.unhook(&[EventKind::Applicator, EventKind::Pattern]),
+            false => self.unhook(|hook| {
+                matches!(hook, Hook::Entry(EventKind::Applicator | EventKind::Pattern))
+            }),
         }
     }
 

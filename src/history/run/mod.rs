@@ -80,6 +80,17 @@ pub struct Outcome {
     pub unsaved: Option<io::Error>,
 }
 
+impl Outcome {
+    /// As a shell and `timeout` give it: 128 and the signal for a crash, and 124 if time ran out.
+    pub fn exit_status(&self) -> u8 {
+        match self.status.code() {
+            _ if self.timed_out => 124,
+            Some(code) => code as u8,
+            None => 128 + self.status.signal().unwrap_or(0) as u8,
+        }
+    }
+}
+
 impl Runner<'_> {
     /// `witness` is made on the thread that follows the command, and sees each event.
     pub fn execute<W: Witness, T: Send>(

@@ -69,4 +69,17 @@ impl Ir {
         };
         (0..self.text.lines().count()).map(owner).collect()
     }
+
+    /// What `irdump blame` puts the op at this index down to: its last change in place, or else
+    /// what made it. A pass that only adds to the attributes of a module or a function has not
+    /// made that its own.
+    ///
+    /// # Panics
+    /// If there is no such op.
+    pub fn author(&self, index: usize) -> &Origin {
+        let Op { origin, depth, .. } = &self.ops[index];
+        let holds_ops = self.ops.get(index + 1).is_some_and(|next| next.depth > *depth);
+        let modified = origin.modified.as_deref();
+        modified.filter(|change| !holds_ops || change.pattern.is_some()).unwrap_or(origin)
+    }
 }

@@ -9,6 +9,7 @@ mod frames;
 mod index;
 mod ir;
 mod load;
+pub mod log;
 pub mod records;
 mod step;
 #[cfg(test)]
@@ -96,6 +97,11 @@ impl Trace {
         self.index.last
     }
 
+    /// The same, or an error that says why there is none.
+    pub fn end(&self) -> Result<Version> {
+        self.last().ok_or_else(|| self.lacks("any IR, since no pass was seen to run".into()))
+    }
+
     /// What the trace lacks, and why.
     pub fn warnings(&self) -> &[String] {
         &self.index.warnings
@@ -125,7 +131,11 @@ impl Trace {
     /// What `step` changed, with large constants shortened.
     pub fn diff(&self, step: &Step) -> Result<Diff> {
         let (old, new) = (self.before(step)?, self.after(step)?);
-        Ok(Diff::between(self.ir_shortened(old)?.side(), self.ir_shortened(new)?.side()))
+        let (old, new) = (self.ir_shortened(old)?, self.ir_shortened(new)?);
+        Ok(Diff {
+            fidelity: old.fidelity.max(new.fidelity),
+            ..Diff::between(old.side(), new.side())
+        })
     }
 
     /// The patterns and folds that `step` tried, in the order in which they began. It is empty if

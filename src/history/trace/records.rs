@@ -39,7 +39,7 @@ pub enum Bulk {
     Attempts,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct StepRecord {
     /// Given when it begins, since ops name the step that made them before it has a number.
     pub id: u64,

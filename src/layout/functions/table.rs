@@ -147,6 +147,15 @@ pub const CREATE_OPERATION: Function = Function::new(
         "_ZN4mlir9Operation6createENS_8LocationENS_13OperationNameENS_9TypeRangeENS_10ValueRangeEONS_13NamedAttrListENS_10BlockRangeEj",
     ],
 );
+/// The overload with a mapping, which the other ends in, and a region's clone calls for each op.
+pub const CLONE_OPERATION: Function = Function::new(
+    "Operation::clone",
+    &[
+        "_ZN4mlir9Operation5cloneERNS_9IRMappingERKNS0_12CloneOptionsE",
+        "_ZN4mlir9Operation5cloneERNS_9IRMappingENS0_12CloneOptionsE",
+        "_ZN4mlir9Operation5cloneERNS_20BlockAndValueMappingENS0_12CloneOptionsE",
+    ],
+);
 pub const ERASE_OPERATION: Function =
     Function::new("Operation::erase", &["_ZN4mlir9Operation5eraseEv"]);
 pub const FOLD_OPERATION: Function = Function::new(

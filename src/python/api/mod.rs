@@ -6,6 +6,7 @@
 
 mod ir;
 mod report;
+mod trace;
 
 use std::ffi::{CString, OsString};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -34,6 +35,7 @@ fn error(cause: crate::Error) -> PyErr {
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("Error", module.py().get_type::<Error>())?;
+    trace::register(module)?;
     module.add_class::<Process>()?;
     module.add_class::<Operation>()?;
     module.add_class::<Region>()?;

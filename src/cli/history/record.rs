@@ -1,0 +1,45 @@
+//! `irdump trace`.
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueHint};
+
+use crate::cli::args::Options;
+use crate::cli::error::tell;
+use crate::cli::run::{self, FAILED, Launch};
+use crate::escape::printable;
+use crate::trace::TraceOptions;
+
+#[derive(Args)]
+pub struct TraceArgs {
+    /// The trace to write
+    #[arg(short, long, value_name = "FILE", default_value = "irdump.trace", value_hint = ValueHint::FilePath)]
+    output: PathBuf,
+    /// Also record each pattern and fold that is tried, and which one makes each op; much slower
+    #[arg(long)]
+    patterns: bool,
+    /// Record the IR in generic form, not in each dialect's own
+    #[arg(long)]
+    generic: bool,
+    /// Record only this pass, by its argument or its class; may be repeated
+    #[arg(long, value_name = "PASS")]
+    only: Vec<String>,
+    #[command(flatten)]
+    launch: Launch,
+}
+
+pub fn run(args: TraceArgs, options: &Options) -> u8 {
+    let symbol = options.part.symbol.as_ref().map(|symbol| printable(symbol.as_encoded_bytes()));
+    let what = TraceOptions::new().patterns(args.patterns).generic(args.generic);
+    let what = symbol
+        .into_iter()
+        .fold(args.only.into_iter().fold(what, TraceOptions::only), TraceOptions::symbol);
+    let run = args.launch.run().print(options.print_options());
+    let mut outcome = run.trace(&args.output, &what, &options.open_options());
+    let loss = outcome.as_mut().ok().and_then(|outcome| outcome.unsaved.take());
+    let status = run::status(outcome);
+    loss.map_or(status, |loss| {
+        tell("error", loss.to_string());
+        FAILED
+    })
+}

@@ -1,0 +1,33 @@
+//! The reader of traces.
+
+use std::path::Path;
+
+use crate::escape::printable;
+use crate::history::trace::Trace;
+use crate::history::trace::log::Filter;
+
+/// `input` is a trace, or the lines of one: no fuzzer would get them through zstd unaided.
+pub fn trace_file(input: &[u8]) {
+    let file = match input.starts_with(b"{") {
+        true => zstd::encode_all(input, 1).unwrap(),
+        false => input.to_vec(),
+    };
+    let is_safe = |text: &str| text.split(['\n', '\t']).all(|part| printable(part) == part);
+    let trace = match Trace::of(Path::new("trace"), file) {
+        Ok(trace) => trace,
+        Err(problem) => return assert!(is_safe(&problem.to_string())),
+    };
+    for step in trace.steps().iter().take(20) {
+        assert!(is_safe(&format!("{} {}", step.pass.title(), step.anchor)));
+        if let Some(Ok(ir)) = step.after.map(|version| trace.ir(version)) {
+            assert!(is_safe(&ir.text) && ir.ops.iter().all(|op| is_safe(&op.location)));
+            ir.owners().into_iter().flatten().for_each(|index| _ = ir.author(index));
+        }
+        assert!(trace.diff(step).ok().is_none_or(|diff| is_safe(&diff.to_string())));
+    }
+    for patterns in [false, true] {
+        let filter = Filter { patterns, op: Some("arith.addi".into()), ..Filter::default() };
+        trace.log(&filter).take(20).for_each(drop);
+        let _ = trace.verdict(&filter);
+    }
+}

@@ -1,0 +1,158 @@
+//! The patterns and folds that steps try, and the ops that they make.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::batch::{Pending, Tried};
+use super::identity::Traits;
+use super::{Recorder, Running};
+use crate::escape::printable;
+use crate::history::follow::{Call, Follower};
+use crate::history::trace::{Attempt, Origin};
+use crate::ir::{Operation, Pattern};
+use crate::layout::events::{Arguments, is_true};
+use crate::layout::rewriter::{forwarded_twine, pattern_key};
+use crate::print::{Line, Renderer};
+use crate::target::Addr;
+
+/// A step hands its attempts on when it has this many.
+const HELD_ATTEMPTS: usize = 8192;
+
+#[derive(Default)]
+pub struct Rewrites {
+    /// By call.
+    trying: FxHashMap<u64, Trying>,
+    /// The op that a thread is about to copy.
+    pub cloning: FxHashMap<u32, Addr>,
+    names: FxHashMap<(u32, [Addr; 2]), Arc<str>>,
+}
+
+struct Trying {
+    /// The call of its step, and its place among the attempts that this holds.
+    step: u64,
+    index: usize,
+    traits: Traits,
+}
+
+impl Rewrites {
+    /// Gives up the attempts that this step is in the middle of.
+    pub fn forget(&mut self, step: u64) {
+        self.trying.retain(|_, trying| trying.step != step);
+    }
+}
+
+impl Recorder {
+    pub(super) fn begin_attempt(&mut self, follower: &mut Follower, call: &Rc<Call>) -> Option<()> {
+        let cx = follower.context(call)?;
+        let pattern = match call.arguments? {
+            Arguments::Pattern { pattern, .. } => {
+                let name = || {
+                    let name = Pattern::at(&cx, pattern).and_then(Pattern::name).map(printable);
+                    name.unwrap_or_else(|| Line::mark("pattern").text).into()
+                };
+                let key = (call.pid, pattern_key(cx.target(), pattern)?);
+                self.rewrites.names.entry(key).or_insert_with(name).clone()
+            }
+            _ => Attempt::FOLD.into(),
+        };
+        let traits = Traits::of(Operation::at(&cx, call.op).ok()?);
+        let op = self.processes.get(&call.pid)?.ops.id(call.op);
+        let step = self.step_around(call)?;
+        let running = self.running.get_mut(&step)?;
+        let (name, location) = (traits.name, traits.location);
+        running.tried.push(Tried { pattern, op, name, location, applied: None, reason: None });
+        running.unfinished += 1;
+        self.rewrites
+            .trying
+            .insert(call.id, Trying { step, index: running.tried.len() - 1, traits });
+        Some(())
+    }
+
+    pub(super) fn end_attempt(
+        &mut self,
+        follower: &mut Follower,
+        call: &Call,
+        result: Option<u64>,
+    ) -> Option<()> {
+        let trying = self.rewrites.trying.remove(&call.id)?;
+        let running = self.running.get_mut(&trying.step)?;
+        let process = self.processes.get_mut(&call.pid)?;
+        running.unfinished -= 1;
+        let tried = running.tried.get_mut(trying.index)?;
+        tried.applied = result.map(is_true);
+        if tried.applied == Some(true) {
+            tried.reason = None;
+            // If the op was erased, this may read freed memory, but nobody asks for that op again.
+            let cx = follower.context(call).filter(|_| process.ops.id(call.op) == tried.op);
+            let now = cx.and_then(|cx| Operation::at(&cx, call.op).ok().map(Traits::of));
+            if let Some(now) =
+                now.filter(|now| now.name == trying.traits.name && *now != trying.traits)
+            {
+                process.ops.rewritten(call.op, now, &running.origin_of(trying.index));
+            }
+        }
+        if running.unfinished == 0 && running.tried.len() >= HELD_ATTEMPTS {
+            running.take_attempts().into_iter().for_each(|attempts| process.batch.push(attempts));
+        }
+        Some(())
+    }
+
+    pub(super) fn created(&mut self, follower: &Follower, addr: Addr) -> Option<()> {
+        let here = follower.here()?;
+        let maker = |call: &Rc<Call>| match self.rewrites.trying.get(&call.id) {
+            Some(trying) => Some(Arc::new(self.running.get(&trying.step)?.origin_of(trying.index))),
+            None => Some(self.running.get(&call.id)?.origin.clone()),
+        };
+        let by = follower.innermost().and_then(|call| call.chain().find_map(maker));
+        let copies = self.rewrites.cloning.remove(&here.thread.tid);
+        self.processes.get_mut(&here.pid)?.ops.created(addr, by, copies, &mut self.ids);
+        Some(())
+    }
+
+    pub(super) fn match_failure(
+        &mut self,
+        follower: &mut Follower,
+        function: Addr,
+        closure: Addr,
+    ) -> Option<()> {
+        let call = follower.innermost()?.clone();
+        let trying = self.rewrites.trying.get(&call.id)?;
+        let running = self.running.get_mut(&trying.step).filter(|it| it.is_recorded())?;
+        let cx = follower.context(&call)?;
+        let renderer = Renderer::new(self.printing.options);
+        let asked = || renderer.sandbox(&cx)?.fill_diagnostic(function, closure).ok();
+        let reason = forwarded_twine(cx.program(), function, closure).or_else(asked);
+        let reason = reason
+            .map_or_else(|| Line::mark("reason not read").text, |it| printable(it.trim_ascii()));
+        running.tried.get_mut(trying.index)?.reason = Some(reason.into());
+        Some(())
+    }
+
+    /// The innermost step that `call` is part of.
+    fn step_around(&self, call: &Rc<Call>) -> Option<u64> {
+        let is_step = |id: &u64| self.running.get(id).is_some_and(|it| it.step.is_some());
+        call.chain().map(|call| call.id).find(is_step)
+    }
+}
+
+impl Running {
+    fn origin_of(&self, attempt: usize) -> Origin {
+        Origin {
+            pattern: self.tried.get(attempt).map(|it| it.pattern.clone()),
+            ..Origin::clone(&self.origin)
+        }
+    }
+
+    /// Those that are still going on are handed on as unfinished.
+    pub(super) fn take_attempts(&mut self) -> Option<Pending> {
+        let tried = std::mem::take(&mut self.tried);
+        let (step, context) = (self.call.id, self.context.clone());
+        (self.is_recorded() && !tried.is_empty()).then_some(Pending::Attempts {
+            step,
+            context,
+            tried,
+        })
+    }
+}

@@ -1,0 +1,217 @@
+//! A trace, as Python sees it. Its parts are plain values, copied when they are asked for.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use pyo3::prelude::*;
+
+use super::{error, guarded};
+use crate::trace;
+
+pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
+    module.add_class::<Trace>()?;
+    module.add_class::<Step>()?;
+    module.add_class::<Attempt>()?;
+    module.add_class::<TracedOp>()?;
+    module.add_function(wrap_pyfunction!(open_trace, module)?)
+}
+
+/// Opens a file from `irdump trace`.
+#[pyfunction]
+fn open_trace(py: Python, path: PathBuf) -> PyResult<Trace> {
+    let trace = guarded(py, || trace::Trace::open(path).map_err(error))?;
+    for warning in trace.warnings() {
+        let category = py.get_type::<pyo3::exceptions::PyRuntimeWarning>();
+        PyErr::warn(py, &category, &std::ffi::CString::new(warning.as_str())?, 1)?;
+    }
+    Ok(Trace(Arc::new(trace)))
+}
+
+/// The history of a compilation.
+#[pyclass(frozen, module = "irdump")]
+struct Trace(Arc<trace::Trace>);
+
+#[pymethods]
+impl Trace {
+    /// The command that was run.
+    #[getter]
+    fn command(&self) -> Vec<String> {
+        self.0.recording().command.clone()
+    }
+
+    /// Its exit status, or `None` if the trace was cut off.
+    #[getter]
+    fn status(&self) -> Option<u8> {
+        self.0.ending().map(|ending| ending.status)
+    }
+
+    /// What `irdump run` says of its crash, error or hang.
+    #[getter]
+    fn report(&self) -> Option<String> {
+        self.0.ending()?.report.clone()
+    }
+
+    /// All steps, in the order of their numbers.
+    fn steps(&self) -> Vec<Step> {
+        self.0.steps().iter().map(|step| Step::new(&self.0, step)).collect()
+    }
+
+    /// The step with this number, from 1.
+    fn step(&self, number: usize) -> PyResult<Step> {
+        Ok(Step::new(&self.0, self.0.step(number).map_err(error)?))
+    }
+
+    /// The ops at the end, each with what made it.
+    fn blame(&self, py: Python) -> PyResult<Vec<TracedOp>> {
+        guarded(py, || self.0.last().map(blame).map_err(error))
+    }
+
+    fn __repr__(&self) -> String {
+        format!("<irdump.Trace of {} steps>", self.0.steps().len())
+    }
+}
+
+/// One pass on one op.
+#[pyclass(frozen, module = "irdump")]
+struct Step {
+    trace: Arc<trace::Trace>,
+    #[pyo3(get)]
+    number: usize,
+    /// The pass's name on a command line.
+    #[pyo3(get)]
+    argument: String,
+    /// The pass's class.
+    #[pyo3(get)]
+    name: String,
+    #[pyo3(get)]
+    options: String,
+    /// The name of the op that it ran on.
+    #[pyo3(get)]
+    anchor: String,
+    /// The symbol that this op defines.
+    #[pyo3(get)]
+    symbol: Option<String>,
+    /// The number of the step whose pass ran this one.
+    #[pyo3(get)]
+    parent: Option<usize>,
+    #[pyo3(get)]
+    thread: u32,
+    #[pyo3(get)]
+    seconds: f64,
+    #[pyo3(get)]
+    changed: bool,
+    #[pyo3(get)]
+    failed: bool,
+}
+
+impl Step {
+    fn new(trace: &Arc<trace::Trace>, step: &trace::Step) -> Self {
+        let (pass, anchor) = (step.pass.clone(), step.anchor.clone());
+        Self {
+            trace: trace.clone(),
+            number: step.number,
+            argument: pass.argument,
+            name: pass.name,
+            options: pass.options,
+            anchor: anchor.name,
+            symbol: anchor.symbol,
+            parent: step.parent,
+            thread: step.thread,
+            seconds: step.duration.as_secs_f64(),
+            changed: step.changed,
+            failed: step.outcome != trace::Outcome::Succeeded,
+        }
+    }
+
+    fn read<T: Send>(
+        &self,
+        py: Python,
+        read: impl FnOnce(&trace::Trace, &trace::Step) -> crate::Result<T> + Send,
+    ) -> PyResult<T> {
+        guarded(py, || {
+            self.trace.step(self.number).and_then(|it| read(&self.trace, it)).map_err(error)
+        })
+    }
+}
+
+#[pymethods]
+impl Step {
+    /// The text of the IR that it was given.
+    fn before(&self, py: Python) -> PyResult<String> {
+        Ok(self.read(py, trace::Trace::before)?.text)
+    }
+
+    /// The text of the IR that it left.
+    fn after(&self, py: Python) -> PyResult<String> {
+        Ok(self.read(py, trace::Trace::after)?.text)
+    }
+
+    /// What it changed, as the hunks of a unified diff.
+    fn diff(&self, py: Python) -> PyResult<String> {
+        Ok(self.read(py, trace::Trace::diff)?.to_string())
+    }
+
+    /// The ops that it left, each with what made it.
+    fn blame(&self, py: Python) -> PyResult<Vec<TracedOp>> {
+        self.read(py, trace::Trace::after).map(blame)
+    }
+
+    /// The patterns and folds that it tried.
+    fn attempts(&self, py: Python) -> PyResult<Vec<Attempt>> {
+        let attempt = |it: trace::Attempt| Attempt {
+            pattern: (!it.is_fold()).then(|| it.pattern.to_string()),
+            op: it.op_name.to_string(),
+            op_id: it.op,
+            location: it.location.to_string(),
+            applied: it.applied,
+            reason: it.reason.as_deref().map(String::from),
+        };
+        Ok(self.read(py, trace::Trace::attempts)?.into_iter().map(attempt).collect())
+    }
+
+    fn __repr__(&self) -> String {
+        let pass = if self.argument.is_empty() { &self.name } else { &self.argument };
+        format!("<irdump.Step {}: {pass} on {}>", self.number, self.anchor)
+    }
+}
+
+/// One try of a pattern or, if `pattern` is `None`, of an op's folder.
+#[pyclass(frozen, get_all, module = "irdump")]
+struct Attempt {
+    pattern: Option<String>,
+    op: String,
+    op_id: u64,
+    location: String,
+    applied: Option<bool>,
+    reason: Option<String>,
+}
+
+/// An op of a trace, with what `irdump blame` says of it.
+#[pyclass(frozen, get_all, module = "irdump")]
+struct TracedOp {
+    id: u64,
+    name: String,
+    location: String,
+    line: Option<usize>,
+    step: Option<usize>,
+    pattern: Option<String>,
+    certain: bool,
+    clone_of: Option<u64>,
+}
+
+fn blame(ir: trace::Ir) -> Vec<TracedOp> {
+    let op = |(index, op): (usize, &trace::Op)| {
+        let author = ir.author(index);
+        TracedOp {
+            id: op.id,
+            name: op.name.to_string(),
+            location: op.location.to_string(),
+            line: (!op.lines.is_empty()).then_some(op.lines.start + 1),
+            step: author.step,
+            pattern: author.pattern.as_deref().map(String::from),
+            certain: author.certain,
+            clone_of: op.origin.clone_of.as_ref().map(|&(id, _)| id),
+        }
+    };
+    ir.ops.iter().enumerate().map(op).collect()
+}
