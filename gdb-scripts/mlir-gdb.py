@@ -16,7 +16,7 @@ import typing
 
 import gdb
 
-IRDUMP_INTERFACE = 1
+IRDUMP_INTERFACE = 2
 IRDUMP_HELP = "Inspect MLIR by reading memory, without running the program."
 IRDUMP_COMMANDS = {
     "dump": [
@@ -117,12 +117,17 @@ class IrdumpType:
         fields = self.type.fields() if self.type.code == gdb.TYPE_CODE_STRUCT else []
         return next((IrdumpType(field.type) for field in fields if field.is_base_class), None)
 
-    def first_template_argument(self) -> IrdumpType | None:
+    def template_argument(self, index: int) -> IrdumpType | None:
         try:
-            argument = self.type.template_argument(0)
+            argument = self.type.template_argument(index)
         except RuntimeError:
             return None
         return IrdumpType(argument) if isinstance(argument, gdb.Type) else None
+
+    def member(self, name: str) -> tuple[int, IrdumpType] | None:
+        fields = self.type.fields() if self.type.code == gdb.TYPE_CODE_STRUCT else []
+        found = (it for it in fields if it.name == name and hasattr(it, "bitpos"))
+        return next(((it.bitpos // 8, IrdumpType(it.type)) for it in found), None)
 
 
 class IrdumpHost:

@@ -12,7 +12,7 @@ import typing
 
 import lldb
 
-IRDUMP_INTERFACE = 1
+IRDUMP_INTERFACE = 2
 IRDUMP_HELP = "Inspect MLIR by reading memory, without running the program."
 IRDUMP_COMMANDS = {
     "dump": [
@@ -119,9 +119,13 @@ class Type:
         base = self.type.GetDirectBaseClassAtIndex(0)
         return Type(base.GetType()) if base.IsValid() else None
 
-    def first_template_argument(self) -> Type | None:
-        argument = self.type.GetTemplateArgumentType(0)
+    def template_argument(self, index: int) -> Type | None:
+        argument = self.type.GetTemplateArgumentType(index)
         return Type(argument) if argument.IsValid() else None
+
+    def member(self, name: str) -> tuple[int, Type] | None:
+        found = (it for it in self.type.fields if it.GetName() == name)
+        return next(((it.GetOffsetInBytes(), Type(it.GetType())) for it in found), None)
 
 
 class Host:

@@ -93,6 +93,9 @@ fn children(referent: Referent) -> Children {
             let attribute = |it| Referent::Entity(Entity::Attribute(it));
             vec![("name", attribute(name)), ("value", attribute(value))]
         }
+        Referent::Labelled(_, inner) => return children(*inner),
+        Referent::Pair(pair) => ["key", "value"].into_iter().zip(*pair).collect(),
+        Referent::Record(fields) => fields,
         Referent::List(items) => return indexed(items),
         Referent::FieldValue(cx, FieldValue::Struct(fields)) => return of_fields(cx, fields),
         Referent::FieldValue(cx, FieldValue::List(items)) => {

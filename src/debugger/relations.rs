@@ -17,6 +17,7 @@ pub fn operation_of(referent: Referent) -> Result<Operation, Error> {
             ValueKind::Result { owner, .. } => Ok(Some(owner)),
             ValueKind::Argument { owner, .. } => owner.parent_op(),
         }),
+        Referent::Labelled(_, inner) => return operation_of(*inner),
         Referent::Broken(damage) => Err(damage),
         _ => return Err(Error::of("not an op, value, block or region")),
     };

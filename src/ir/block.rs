@@ -24,6 +24,22 @@ impl<'c> Block<'c> {
         self.cx
     }
 
+    /// The block that a `Region::iterator` points to.
+    pub(super) fn at_node(cx: &'c Context, node: Addr) -> Self {
+        let links = cx.structure().block.links;
+        Self::new(cx, node - links.prev.min(links.next))
+    }
+
+    /// The empty block, in a region, whose `end()` is `sentinel`.
+    pub(super) fn empty_at(cx: &'c Context, sentinel: Addr) -> Option<Self> {
+        const MAX_OFFSET: u64 = 64;
+        cx.target().u64(sentinel + 8).ok().filter(|&next| next == sentinel.0)?;
+        (8..=MAX_OFFSET).step_by(8).map(|offset| Self::new(cx, sentinel - offset)).find(|&block| {
+            let region = block.parent().ok().flatten();
+            region.is_some_and(|region| region.blocks().flatten().any(|it| it == block))
+        })
+    }
+
     /// `None` if it is detached.
     pub fn parent(self) -> Result<Option<Region<'c>>> {
         let tagged = self.cx.target().u64(self.addr + self.cx.structure().block.parent)?;

@@ -62,6 +62,13 @@ pub enum Referent<'c> {
     FieldValue(&'c Context, FieldValue<'c>),
     /// Read only as far as it is walked.
     List(Box<dyn Iterator<Item = Referent<'c>> + 'c>),
+    /// A number or a word that is our own.
+    Word(String),
+    /// After a few words, such as `before `.
+    Labelled(&'static str, Box<Self>),
+    /// A key and its value.
+    Pair(Box<[Self; 2]>),
+    Record(Vec<(&'static str, Self)>),
     Broken(Damage),
 }
 
@@ -75,6 +82,7 @@ impl<'c> Referent<'c> {
         match self {
             Self::Entity(entity) => Some(*entity),
             Self::Operand(operand) => Some(Entity::Value(operand.value())),
+            Self::Labelled(_, inner) => inner.entity(),
             Self::Named(named) => Some(Entity::Attribute(named.value)),
             _ => None,
         }
@@ -141,6 +149,9 @@ impl Snapshot {
     }
 
     fn read(&self, handle: Handle) -> Result<Referent<'_>> {
+        if let Some(composite) = handle.class.composite {
+            return self.composite(composite, self.address_in(handle)?);
+        }
         let [first, second, _, end] = self.words(handle)?;
         let (kind, addr) = (handle.class.kind, Addr(first));
         if let Some(container) = handle.class.container {
@@ -200,7 +211,7 @@ impl Snapshot {
     }
 
     /// What `read` makes of `addr` in a known context, or in the one that lies `hops` away.
-    fn find<'c, T>(
+    pub(super) fn find<'c, T>(
         &'c self,
         what: &'static str,
         addr: Addr,
@@ -232,7 +243,7 @@ impl Snapshot {
         self.find("value", addr, 2, |cx| Some(Value::new(cx, addr)).filter(holds))
     }
 
-    fn operand(&self, addr: Addr) -> Result<Operand<'_>> {
+    pub(super) fn operand(&self, addr: Addr) -> Result<Operand<'_>> {
         let is_owned = |operand: &Operand| {
             let operands = operand.owner().and_then(|owner| owner.operands());
             operands.is_ok_and(|operands| operands.flatten().any(|it| it == *operand))
@@ -251,7 +262,7 @@ impl Snapshot {
         self.find("block", addr, 3, |cx| Some(Block::new(cx, addr)).filter(holds))
     }
 
-    fn region(&self, addr: Addr) -> Result<Region<'_>> {
+    pub(super) fn region(&self, addr: Addr) -> Result<Region<'_>> {
         let holds = |region: &Region| match (region.parent_op(), region.blocks().next()) {
             (Ok(Some(op)), _) => op.regions().is_ok_and(|regions| regions.contains(region)),
             (Ok(None), None) => true,
@@ -330,7 +341,7 @@ impl Snapshot {
     }
 
     /// Part of a range whose base is an operand, a result, or an array of values or types.
-    fn range(
+    pub(super) fn range(
         &self,
         base: Addr,
         part: std::ops::Range<u64>,

@@ -9,6 +9,7 @@ mod attr_type_walker;
 mod attribute;
 mod block;
 mod capture;
+mod composite;
 mod context;
 mod diagnostic;
 mod elements;

@@ -4,6 +4,7 @@
 //! declaration, as clang does, the name is all there is: MLIR's naming conventions then give
 //! a guess, which memory has to confirm.
 
+use super::composites::Composite;
 use crate::debuginfo::{self, Program};
 
 /// The most words that any handle is read from.
@@ -16,7 +17,9 @@ pub trait CxxType: Sized {
     fn size(&self) -> Option<u64>;
     fn pointee(&self) -> Option<Self>;
     fn first_base(&self) -> Option<Self>;
-    fn first_template_argument(&self) -> Option<Self>;
+    fn template_argument(&self, index: usize) -> Option<Self>;
+    /// One of its own members, with its offset.
+    fn member(&self, name: &str) -> Option<(u64, Self)>;
 }
 
 /// What a single handle stands for.
@@ -77,6 +80,8 @@ pub struct HandleClass {
     /// For a container, that of its elements.
     pub kind: HandleKind,
     pub container: Option<Container>,
+    /// For a class that is more than a handle. Its kind is then `Address`.
+    pub composite: Option<Composite>,
     pub access: Access,
     pub evidence: Evidence,
 }
@@ -156,7 +161,13 @@ impl HandleKind {
 
 impl HandleClass {
     pub const fn plain(kind: HandleKind) -> Self {
-        Self { kind, container: None, access: Access::Words, evidence: Evidence::Certain }
+        Self {
+            kind,
+            container: None,
+            composite: None,
+            access: Access::Words,
+            evidence: Evidence::Certain,
+        }
     }
 
     /// `None` if `ty` is no handle.
@@ -179,6 +190,11 @@ impl HandleClass {
 
     pub fn is_certain(self) -> bool {
         self.evidence == Evidence::Certain
+    }
+
+    /// Whether its first words are a handle, or a vector of them.
+    pub(super) fn is_plain(self) -> bool {
+        self.access == Access::Words && self.composite.is_none()
     }
 
     /// How many of the variable's first words it is read from.
@@ -205,10 +221,13 @@ impl HandleClass {
         let (template, arguments) = split_template(&name);
         let has_capacity = VECTORS.contains(&template);
         if has_capacity || ARRAYS.contains(&template) {
-            return match ty.first_template_argument() {
+            return match ty.template_argument(0) {
                 Some(element) => Self::container_of(&element, has_capacity),
                 None => Self::container_of(&Spelled(first_argument(arguments)), has_capacity),
             };
+        }
+        if let composite @ Some(_) = Composite::of(ty, &name) {
+            return Some(Self { composite, access: Access::Object, ..Self::plain(Address) });
         }
         match template {
             "mlir::NamedAttrList" => Self::container_of(&Spelled("mlir::NamedAttribute"), true),
@@ -251,7 +270,8 @@ impl HandleClass {
     }
 
     fn container_of(element: &impl CxxType, has_capacity: bool) -> Option<Self> {
-        let class = Self::shown(element).filter(|it| it.container.is_none() && it.is_certain())?;
+        let class = Self::shown(element)
+            .filter(|it| it.container.is_none() && it.composite.is_none() && it.is_certain())?;
         let stride = match element.size() {
             Some(size) => size,
             None if class.access == Access::Words => class.kind.words() as u64 * 8,
@@ -267,7 +287,7 @@ fn find(table: &[(HandleKind, &[&str])], fits: impl Fn(&str) -> bool) -> Option<
 }
 
 /// `a::B` and `c, d` of `a::B<c, d>`. A class nested in a template is not split.
-fn split_template(name: &str) -> (&str, &str) {
+pub(super) fn split_template(name: &str) -> (&str, &str) {
     let split = name.strip_suffix('>').and_then(|open| open.split_once('<'));
     let is_balanced = |arguments: &str| {
         let step = |depth: u32, c| match c {
@@ -304,7 +324,11 @@ impl CxxType for Spelled<'_> {
         None
     }
 
-    fn first_template_argument(&self) -> Option<Self> {
+    fn template_argument(&self, _: usize) -> Option<Self> {
+        None
+    }
+
+    fn member(&self, _: &str) -> Option<(u64, Self)> {
         None
     }
 }
@@ -339,8 +363,13 @@ impl CxxType for Described<'_> {
         Some(Self(self.0, base.ty))
     }
 
-    fn first_template_argument(&self) -> Option<Self> {
-        Some(Self(self.0, self.definition()?.template_types().into_iter().next()?))
+    fn template_argument(&self, index: usize) -> Option<Self> {
+        Some(Self(self.0, self.definition()?.template_types().into_iter().nth(index)?))
+    }
+
+    fn member(&self, name: &str) -> Option<(u64, Self)> {
+        let member = self.definition()?.members().into_iter().find(|it| it.name == name)?;
+        Some((member.bit_offset / 8, Self(self.0, member.ty)))
     }
 }
 

@@ -13,6 +13,7 @@ mod builtin;
 mod census;
 mod choice;
 mod classes;
+pub mod composites;
 mod drivers;
 mod dwarf;
 pub mod events;

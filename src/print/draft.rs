@@ -17,8 +17,6 @@ pub const END_ORDER: u8 = b';';
 pub const HEX: u8 = b'H';
 /// Write the number of a `distinct` attribute. They count up in the order of the final text.
 pub const DISTINCT: u8 = b'D';
-/// Write the mark that stands for the rest of a list that is too long.
-pub const CUT: u8 = b'C';
 /// Start a span: the digit of its kind, then its address in hexadecimal.
 pub const OPEN_SPAN: u8 = b'S';
 /// End the span that was started last.
@@ -117,10 +115,6 @@ impl Draft {
     /// `identity` is the same wherever one attribute appears.
     pub fn distinct_number(&mut self, identity: impl Display) {
         self.order(DISTINCT, identity);
-    }
-
-    pub fn cut(&mut self) {
-        self.order(CUT, "");
     }
 
     #[cold]

@@ -7,7 +7,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::draft::{
-    CLOSE_MARK, CLOSE_SPAN, CUT, DISTINCT, END_ORDER, HEX, HEX_DIGITS, OPEN_MARK, OPEN_SPAN, ORDER,
+    CLOSE_MARK, CLOSE_SPAN, DISTINCT, END_ORDER, HEX, HEX_DIGITS, OPEN_MARK, OPEN_SPAN, ORDER,
 };
 use super::{Fidelity, Sink, Span, SpanKind};
 use crate::target::{Addr, Fault, Target};
@@ -76,6 +76,18 @@ impl<'a> Emitter<'a> {
         self.text(draft)
     }
 
+    /// Writes a draft whose printer was free to leave out whatever lies past `limit` bytes of it.
+    pub fn write_start(&mut self, draft: &[u8], limit: usize) -> io::Result<()> {
+        let Some(start) = draft.get(..limit).filter(|start| start.len() < draft.len()) else {
+            return self.write(draft);
+        };
+        let last_order = memchr::memrchr(ORDER, start);
+        let end = last_order.and_then(|at| Some(at + 1 + memchr::memchr(END_ORDER, &draft[at..])?));
+        self.write(&draft[..limit.max(end.unwrap_or(0))])?;
+        self.is_cut = true;
+        Ok(())
+    }
+
     pub fn finish(mut self) -> io::Result<Fidelity> {
         if self.is_cut {
             (self.is_cut, self.room) = (false, None);
@@ -130,11 +142,7 @@ impl<'a> Emitter<'a> {
     }
 
     fn mark(&mut self, text: &str) -> io::Result<()> {
-        self.mark_as(Fidelity::Marked, text)
-    }
-
-    fn mark_as(&mut self, fidelity: Fidelity, text: &str) -> io::Result<()> {
-        self.open_mark(fidelity)?;
+        self.open_mark(Fidelity::Marked)?;
         self.text(text.as_bytes())?;
         self.close_mark()
     }
@@ -173,8 +181,6 @@ impl<'a> Emitter<'a> {
                 }
             }
             Some((&HEX, range)) => parse_range(range).map_or(Ok(()), |range| self.hex(range)),
-            Some((&CUT, _)) if self.room.is_some() => self.mark_as(Fidelity::Shortened, "..."),
-            Some((&CUT, _)) => self.mark("..."),
             Some((&OPEN_SPAN, [kind, addr @ ..])) => {
                 let kind = SpanKind::ALL[usize::from(kind - b'0')];
                 self.open_span(kind, parse_addr(addr).unwrap_or(Addr::NULL));

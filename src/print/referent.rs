@@ -59,6 +59,25 @@ impl Renderer {
             (Referent::FieldValue(cx, field_value), _) => {
                 self.field_summary(cx, field_value, limit)
             }
+            (Referent::Word(word), _) => Line::exact(word),
+            (Referent::Labelled(label, inner), _) => {
+                Line::exact(label).then(&self.show_as(*inner, View::Text, detail, limit))
+            }
+            (Referent::Pair(pair), _) => {
+                let [key, value] = pair.map(|it| self.show_as(it, view, Detail::Brief, limit / 2));
+                key.then(&Line::exact(" => ")).then(&value)
+            }
+            (Referent::Record(fields), _) => {
+                let (mut line, limit) = (Line::exact("{"), limit / fields.len().max(1));
+                for (index, (name, field)) in fields.into_iter().enumerate() {
+                    line.push(&Line::exact(format!(
+                        "{}{name} = ",
+                        if index > 0 { ", " } else { "" }
+                    )));
+                    line.push(&self.show_as(field, view, Detail::Brief, limit));
+                }
+                line.then(&Line::exact("}"))
+            }
             (Referent::List(items), _) => self.show_list(items, view, limit),
             (
                 Referent::Broken(Damage::Null("type" | "attribute" | "location" | "value")),

@@ -180,7 +180,7 @@ pub fn count(count: usize, noun: &str) -> String {
 pub(super) fn finish(cx: &Context, draft: &[u8], limit: usize) -> Line {
     let mut text = Vec::new();
     let mut emitter = Emitter::new(cx.target(), &mut text).limited_to(limit);
-    match emitter.write(draft).and_then(|()| emitter.finish()) {
+    match emitter.write_start(draft, limit).and_then(|()| emitter.finish()) {
         Ok(fidelity) => Line { text: String::from_utf8_lossy(&text).into_owned(), fidelity },
         Err(error) => Line::mark(error),
     }

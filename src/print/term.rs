@@ -232,10 +232,8 @@ impl<'c> Printer<'c> {
             if index > 0 {
                 self.out.text(", ");
             }
-            if bad_in_a_row == MAX_BAD_ELEMENTS {
+            if bad_in_a_row == MAX_BAD_ELEMENTS || self.is_full() {
                 return self.out.mark("...");
-            } else if self.is_full() {
-                return self.out.cut();
             }
             let failures = self.failures;
             each(self, item);

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::sync::{Arc, Mutex};
 
+use pyo3::call::PyCallArgs;
 use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
 
@@ -36,36 +37,41 @@ struct ScriptType<'a, 'py> {
 }
 
 impl<'py> ScriptType<'_, 'py> {
-    fn ask(&self, method: &str) -> Option<Bound<'py, PyAny>> {
-        let answer = self.object.call_method0(method);
+    fn ask(&self, method: &str, arguments: impl PyCallArgs<'py>) -> Option<Bound<'py, PyAny>> {
+        let answer = self.object.call_method1(method, arguments);
         let keep = |error| _ = self.error.borrow_mut().get_or_insert(error);
         answer.map_err(keep).ok().filter(|answer| !answer.is_none())
     }
 
-    fn related(&self, method: &str) -> Option<Self> {
-        Some(Self { object: self.ask(method)?, error: self.error })
+    fn related(&self, method: &str, arguments: impl PyCallArgs<'py>) -> Option<Self> {
+        Some(Self { object: self.ask(method, arguments)?, error: self.error })
     }
 }
 
 impl CxxType for ScriptType<'_, '_> {
     fn name(&self) -> String {
-        self.ask("name").and_then(|name| name.extract().ok()).unwrap_or_default()
+        self.ask("name", ()).and_then(|name| name.extract().ok()).unwrap_or_default()
     }
 
     fn size(&self) -> Option<u64> {
-        self.ask("size")?.extract().ok()
+        self.ask("size", ())?.extract().ok()
     }
 
     fn pointee(&self) -> Option<Self> {
-        self.related("pointee")
+        self.related("pointee", ())
     }
 
     fn first_base(&self) -> Option<Self> {
-        self.related("first_base")
+        self.related("first_base", ())
     }
 
-    fn first_template_argument(&self) -> Option<Self> {
-        self.related("first_template_argument")
+    fn template_argument(&self, index: usize) -> Option<Self> {
+        self.related("template_argument", (index,))
+    }
+
+    fn member(&self, name: &str) -> Option<(u64, Self)> {
+        let (offset, object) = self.ask("member", (name,))?.extract().ok()?;
+        Some((offset, Self { object, error: self.error }))
     }
 }
 

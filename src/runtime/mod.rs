@@ -42,7 +42,11 @@ impl Program {
     pub fn has_trap(&self, pc: Addr) -> bool {
         let target = self.target();
         match target.arch() {
-            Arch::X86_64 => target.array(pc - 1) == Ok([x86_64::BREAKPOINT]),
+            // The same byte pads the room before a function.
+            Arch::X86_64 => {
+                target.array(pc - 1) == Ok([x86_64::BREAKPOINT])
+                    && self.function_start(pc) != Some(pc)
+            }
             Arch::AArch64 => target.u32(pc).is_ok_and(aarch64::is_breakpoint),
         }
     }

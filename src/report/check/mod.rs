@@ -43,6 +43,7 @@ enum Kind {
     ForeignSuccessor,
     SelfUse,
     UseBeforeDefinition,
+    UseOutsideRegion,
     /// Memory that is not what it should be, for no reason that can be told.
     Corrupt,
 }
@@ -62,6 +63,7 @@ impl From<Kind> for &str {
             Kind::ForeignSuccessor => "foreign-successor",
             Kind::SelfUse => "self-use",
             Kind::UseBeforeDefinition => "use-before-definition",
+            Kind::UseOutsideRegion => "use-outside-region",
             Kind::Corrupt => "corrupt",
         }
     }

@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::dominance::Dominance;
 use super::{Checker, Kind, Placed};
 use crate::discover::looks_freed;
-use crate::ir::{Block, Damage, Entity, Operand, Operation, Value, ValueKind};
+use crate::ir::{Block, Damage, Entity, Operand, Operation, Region, Value, ValueKind};
 use crate::target::Addr;
 
 /// What is remembered so that a million uses of one value cost little more than one.
@@ -23,6 +23,8 @@ struct Known<'c> {
     freed: FxHashMap<Addr, bool>,
     /// The outermost op around each op.
     tops: FxHashMap<Addr, Operation<'c>>,
+    /// Whether each block lies in each region, at any depth.
+    within: FxHashMap<(Addr, Addr), bool>,
     dominance: Dominance,
 }
 
@@ -71,9 +73,33 @@ impl<'c> Checker<'_, 'c> {
             self.fault(*kind, op, format_args!("operand {index} is {what}"));
         } else if self.is_stray(operand) {
             known.strays.push((op, format!("operand {index}"), operand));
+        } else if self.is_out_of_scope(user, value, known) {
+            let message =
+                format_args!("operand {index} is defined in a region that the op is not in");
+            self.fault(Kind::UseOutsideRegion, op, message);
         } else if let Some(&Some(definer)) = self.definitions.get(&value.addr()) {
             self.order(user, index, definer, &mut known.dominance);
         }
+    }
+
+    /// Whether `value` is defined in the same root as the op at `user`, in a region that does not
+    /// hold that op.
+    fn is_out_of_scope(&self, user: usize, value: Value<'c>, known: &mut Known<'c>) -> bool {
+        let home = match self.definitions.get(&value.addr()) {
+            Some(&Some(definer)) => self.ops[definer].block,
+            _ => match value.kind() {
+                Ok(ValueKind::Argument { owner, .. }) => Some(owner),
+                Ok(ValueKind::Result { owner, .. }) => owner.block(),
+                Err(_) => None,
+            },
+        };
+        let Placed { op, block, .. } = self.ops[user];
+        let Some((home, block)) = home.zip(block).filter(|(home, block)| home != block) else {
+            return false;
+        };
+        let Ok(Some(region)) = home.parent() else { return false };
+        let Ok(Some(owner)) = region.parent_op() else { return false };
+        !known.is_within(block, region) && known.top(owner) == known.top(op)
     }
 
     fn is_stray(&self, operand: Operand) -> bool {
@@ -182,6 +208,27 @@ impl<'c> Checker<'_, 'c> {
 }
 
 impl<'c> Known<'c> {
+    /// Links that cannot be followed are a fault of their own, and count as leading there.
+    fn is_within(&mut self, mut block: Block<'c>, region: Region<'c>) -> bool {
+        let mut path = Vec::new();
+        let answer = loop {
+            let key = (block.addr(), region.addr());
+            if let Some(&known) = self.within.get(&key) {
+                break known;
+            }
+            self.within.insert(key, true);
+            path.push(key);
+            match block.parent_op().map(|op| op.and_then(Operation::block)) {
+                _ if block.parent() == Ok(Some(region)) => break true,
+                Ok(Some(outer)) => block = outer,
+                Ok(None) => break false,
+                Err(_) => break true,
+            }
+        };
+        self.within.extend(path.into_iter().map(|key| (key, answer)));
+        answer
+    }
+
     fn top(&mut self, op: Operation<'c>) -> Operation<'c> {
         let (mut path, mut top) = (Vec::new(), op);
         for around in op.ancestors() {
