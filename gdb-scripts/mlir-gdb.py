@@ -19,11 +19,39 @@ import gdb
 IRDUMP_INTERFACE = 2
 IRDUMP_HELP = "Inspect MLIR by reading memory, without running the program."
 IRDUMP_COMMANDS = {
+    "where": [
+        "Show the pass, pattern and op of the selected thread.",
+        "Usage: mlir where",
+    ],
+    "list": [
+        "Show the IR around an op, by default the one of `mlir where`.",
+        "Usage: mlir list [EXPR]",
+        "Its %values and ^blocks can then be used as EXPR.",
+    ],
+    "diff": [
+        "Show what changed in an op's function since it was last listed or diffed.",
+        "Usage: mlir diff [EXPR]",
+    ],
+    "verify": [
+        "Run MLIR's verifier on an op, by default the function of `mlir where`.",
+        "Usage: mlir verify [EXPR]",
+        "It runs in a confined copy of the program's memory.",
+    ],
+    "break": [
+        "Set a breakpoint on one of MLIR's events.",
+        "Usage: mlir break pass|pattern|create|erase NAME | error [at FILE:LINE] [in @SYMBOL]",
+        "  pass NAME     Where the pass with this flag or class begins.",
+        "  pattern NAME  Where the pattern of this class is tried.",
+        "  create OP     Where an op of this name has been created.",
+        "  erase OP      Where one is about to be erased.",
+        "  error         Where an error is reported.",
+        "`at` is the op's location, and `in` a symbol around it.",
+    ],
     "dump": [
         "Print an op, block, region or any other handle in full.",
         "Usage: mlir dump [--locs] [--elide N] [--custom] [EXPR]",
-        "EXPR is a handle, or the 0x address of an MLIR object. Without it, all top-level",
-        "ops are printed.",
+        "EXPR is a handle, a 0x address, or a %value, ^block or @symbol; then any steps such",
+        "as .operands[0] or .parent. Without it, all top-level ops are printed.",
         "  --locs     Print locations.",
         "  --elide N  Elide constants of more than N elements.",
         "  --custom   Use each dialect's own assembly form, as plain mlir-opt does.",
@@ -52,7 +80,9 @@ IRDUMP_COMMANDS = {
     ],
     "set": [
         "Change how MLIR is printed.",
-        "Usage: mlir set view text|storage | exec on|off | layouts FILE",
+        "Usage: mlir set form generic|custom | view text|storage | exec on|off | layouts FILE",
+        "  form generic|custom  Print ops and values in MLIR's generic form, or as",
+        "                     `mlir list` does.",
         "  view text|storage  Print handles as MLIR, or as the C++ objects behind them.",
         "  exec on|off        Whether a dialect's own printer may run, in a confined copy",
         "                     of the program's memory.",
@@ -148,6 +178,9 @@ class IrdumpHost:
         self.word = gdb.Value(1 << 63).type
         self.arrays: dict[tuple[int, int], gdb.Type] = {}
         self.programs = self.stops = 0
+        #: Whether a breakpoint is being tested. gdb then still counts its thread as running.
+        self.is_testing = False
+        gdb.events.exited.connect(self.on_exit)
         for event in ("cont", "stop", "memory_changed", "inferior_call"):
             getattr(gdb.events, event).connect(self.on_memory_change)
         for event in ("new_objfile", "free_objfile", "clear_objfiles", "exited"):
@@ -164,6 +197,12 @@ class IrdumpHost:
         # Types belong to an architecture, which comes with the program.
         self.word, self.arrays = gdb.Value(1 << 63).type, {}
         self.on_memory_change(event)
+
+    def on_exit(self, _event: object) -> None:
+        ours = [it for it in gdb.breakpoints() if isinstance(it, IrdumpBreakpoint)]
+        for breakpoint in ours:
+            breakpoint.reset()
+        self.session.ended([it.number for it in ours if it.owner is it])
 
     def __call__(self, value: gdb.Value) -> IrdumpPrinter | None:
         try:
@@ -233,13 +272,15 @@ class IrdumpHost:
 
     # The rest is called by the extension.
 
-    def moment(self) -> tuple[int, int | None] | None:
+    def moment(self) -> tuple[int, int | None, bool] | None:
         inferior, thread = gdb.selected_inferior(), gdb.selected_thread()
         if thread is None:
             return None
         # A breakpoint's condition is tested with no event before or after.
-        stop = None if thread.is_running() else self.stops
-        return hash((inferior.num, inferior.pid, self.programs)), stop
+        may_run = not self.is_testing and gdb.parameter("non-stop")
+        others_run = may_run and any(it.is_running() for it in inferior.threads())
+        stop = None if others_run or self.is_testing or thread.is_running() else self.stops
+        return hash((inferior.num, inferior.pid, self.programs)), stop, bool(others_run)
 
     def architecture(self) -> str:
         return str(gdb.selected_inferior().architecture().name())
@@ -288,17 +329,47 @@ class IrdumpHost:
 
     def threads(self, names: list[str]) -> list[IrdumpThread]:
         selected = gdb.selected_thread()
+        if self.is_testing:
+            return [(selected.ptid[1], list(map(self.register, names)), None)]
         if selected.is_running():
             return []
         frame, found = gdb.selected_frame(), []
         try:
             for thread in sorted(selected.inferior.threads(), key=lambda t: (t != selected, t.num)):
+                if thread.is_running():
+                    continue
                 thread.switch()
                 found.append((thread.ptid[1], list(map(self.register, names)), self.signal()))
         finally:
             selected.switch()
             frame.select()
         return found
+
+    def selected_thread(self) -> int | None:
+        thread = gdb.selected_thread()
+        return int(thread.ptid[1]) if thread else None
+
+    def frames(self, tid: int, limit: int) -> list[tuple[int, bool]]:
+        selected, frame = gdb.selected_thread(), gdb.selected_frame()
+        found: list[tuple[int, bool]] = []
+        try:
+            next(it for it in selected.inferior.threads() if it.ptid[1] == tid).switch()
+            each = gdb.newest_frame()
+            while each and len(found) < limit:
+                found.append((each.pc(), each.type() == gdb.INLINE_FRAME))
+                each = each.older()
+        except gdb.error:
+            pass
+        finally:
+            selected.switch()
+            frame.select()
+        return found
+
+    def add_breakpoint(self, function: str) -> int:
+        return int(IrdumpBreakpoint(self, function).number)
+
+    def has_colour(self) -> bool:
+        return os.isatty(1) and bool(gdb.parameter("style enabled"))
 
     def evaluate(self, expression: str) -> object:
         try:
@@ -311,6 +382,53 @@ class IrdumpHost:
 
     def warn(self, line: str) -> None:
         gdb.write(irdump_shown(f"irdump: warning: {line}\n", gdb.target_charset), gdb.STDERR)
+
+
+class IrdumpBreakpoint(gdb.Breakpoint):
+    """One on an event of MLIR, or a helper of such a one."""
+
+    enabled: bool
+
+    def __init__(self, host: IrdumpHost, place: str, owner: IrdumpBreakpoint | None = None) -> None:
+        super().__init__(place, internal=owner is not None, qualified=True)
+        self.host, self.owner = host, owner or self
+        self.helpers: dict[int, IrdumpBreakpoint] = {}
+        self.second = ""
+
+    def reset(self) -> None:
+        for helper in self.helpers.values():
+            helper.delete()
+        self.helpers.clear()
+
+    def stop(self) -> bool:
+        host, owner = self.host, self.owner
+        if not (owner.is_valid() and owner.enabled):
+            return False
+        frame = gdb.newest_frame()
+        self.second = self.second or ("rsi" if "86" in frame.architecture().name() else "x1")
+        host.is_testing = True
+        try:
+            second = int(frame.read_register(self.second)) % (1 << 64)
+            stops, is_useless, wanted = host.session.hit(owner.number, owner is not self, second)
+        finally:
+            host.is_testing = False
+        if is_useless and owner is not self:
+            self.enabled = False
+        elif is_useless:
+            for location in getattr(self, "locations", []):
+                if location.address == frame.pc():
+                    location.enabled = False
+        for address in wanted:
+            if address not in owner.helpers:
+                owner.helpers[address] = IrdumpBreakpoint(host, f"*{address}", owner)
+            helper = owner.helpers[address]
+            helper.enabled = True
+            if helper.commands != owner.commands:
+                helper.commands = owner.commands or ""
+        if stops and owner is not self and owner.ignore_count:
+            owner.ignore_count -= 1
+            return False
+        return bool(stops)
 
 
 class IrdumpPrinter:
@@ -378,6 +496,8 @@ class IrdumpCommand(gdb.Command):
 
     def complete(self, text: str, word: str | None) -> object:
         kind, words = self.host.extension.complete(self.command, text)
+        if self.command == "break":
+            words += self.host.session.complete_event(text)
         if kind != "words":
             return gdb.COMPLETE_FILENAME if kind == "file" else gdb.COMPLETE_EXPRESSION
         # gdb's word may start later than ours.

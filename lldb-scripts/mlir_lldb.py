@@ -15,11 +15,39 @@ import lldb
 IRDUMP_INTERFACE = 2
 IRDUMP_HELP = "Inspect MLIR by reading memory, without running the program."
 IRDUMP_COMMANDS = {
+    "where": [
+        "Show the pass, pattern and op of the selected thread.",
+        "Usage: mlir where",
+    ],
+    "list": [
+        "Show the IR around an op, by default the one of `mlir where`.",
+        "Usage: mlir list [EXPR]",
+        "Its %values and ^blocks can then be used as EXPR.",
+    ],
+    "diff": [
+        "Show what changed in an op's function since it was last listed or diffed.",
+        "Usage: mlir diff [EXPR]",
+    ],
+    "verify": [
+        "Run MLIR's verifier on an op, by default the function of `mlir where`.",
+        "Usage: mlir verify [EXPR]",
+        "It runs in a confined copy of the program's memory.",
+    ],
+    "break": [
+        "Set a breakpoint on one of MLIR's events.",
+        "Usage: mlir break pass|pattern|create|erase NAME | error [at FILE:LINE] [in @SYMBOL]",
+        "  pass NAME     Where the pass with this flag or class begins.",
+        "  pattern NAME  Where the pattern of this class is tried.",
+        "  create OP     Where an op of this name has been created.",
+        "  erase OP      Where one is about to be erased.",
+        "  error         Where an error is reported.",
+        "`at` is the op's location, and `in` a symbol around it.",
+    ],
     "dump": [
         "Print an op, block, region or any other handle in full.",
         "Usage: mlir dump [--locs] [--elide N] [--custom] [EXPR]",
-        "EXPR is a handle, or the 0x address of an MLIR object. Without it, all top-level",
-        "ops are printed.",
+        "EXPR is a handle, a 0x address, or a %value, ^block or @symbol; then any steps such",
+        "as .operands[0] or .parent. Without it, all top-level ops are printed.",
         "  --locs     Print locations.",
         "  --elide N  Elide constants of more than N elements.",
         "  --custom   Use each dialect's own assembly form, as plain mlir-opt does.",
@@ -48,7 +76,9 @@ IRDUMP_COMMANDS = {
     ],
     "set": [
         "Change how MLIR is printed.",
-        "Usage: mlir set view text|storage | exec on|off | layouts FILE",
+        "Usage: mlir set form generic|custom | view text|storage | exec on|off | layouts FILE",
+        "  form generic|custom  Print ops and values in MLIR's generic form, or as",
+        "                     `mlir list` does.",
         "  view text|storage  Print handles as MLIR, or as the C++ objects behind them.",
         "  exec on|off        Whether a dialect's own printer may run, in a confined copy",
         "                     of the program's memory.",
@@ -139,6 +169,12 @@ class Host:
         self.stop: object = None
         self.program = self.writes = 0
         self.sentinel = lldb.SBValue()
+        #: The thread whose breakpoint is being tested, which is not yet the selected one.
+        self.tested: lldb.SBThread | None = None
+        #: The number of the breakpoint on an event that each of ours serves, or is.
+        self.owners: dict[int, int] = {}
+        self.helpers: dict[tuple[int, int], lldb.SBBreakpoint] = {}
+        self.last = lldb.SBBreakpoint()
 
     def enter(self, value: lldb.SBValue) -> object:
         """Makes the value's process the current one, and returns its node if it has one."""
@@ -166,9 +202,37 @@ class Host:
     def process(self) -> lldb.SBProcess:
         return self.target.GetProcess()
 
+    def watch(self, breakpoint: lldb.SBBreakpoint, owner: int | None = None) -> int:
+        self.owners[breakpoint.GetID()] = owner or breakpoint.GetID()
+        breakpoint.SetScriptCallbackFunction(f"{__name__}.on_hit")
+        return int(breakpoint.GetID())
+
+    def hit(self, frame: lldb.SBFrame, location: lldb.SBBreakpointLocation) -> bool:
+        self.target = frame.GetThread().GetProcess().GetTarget()
+        own = location.GetBreakpoint().GetID()
+        number = self.owners[own]
+        if not self.target.FindBreakpointByID(number).IsEnabled():
+            return False
+        second = frame.FindRegister("arg2").GetValueAsUnsigned()
+        self.tested = frame.GetThread()
+        try:
+            stops, is_useless, wanted = self.session.hit(number, own != number, second)
+        finally:
+            self.tested = None
+        if is_useless:
+            location.SetEnabled(False)
+        for address in wanted:
+            if not self.helpers.get((number, address)):
+                helper = self.target.BreakpointCreateByAddress(address)
+                helper.AddName(f"mlir_helper_of_{number}")
+                self.helpers[number, address] = helper
+                self.watch(helper, number)
+            self.helpers[number, address].GetLocationAtIndex(0).SetEnabled(True)
+        return bool(stops)
+
     # The rest is called by the extension.
 
-    def moment(self) -> tuple[int, int] | None:
+    def moment(self) -> tuple[int, int, bool] | None:
         process = self.process
         if not process.GetNumThreads():
             return None
@@ -179,7 +243,7 @@ class Host:
             self.sentinel = register.Cast(child_type(self.target).GetPointerType())
         # lldb announces no write to memory, but after one it updates each value anew.
         self.sentinel.GetSummary()
-        return self.program, hash((stop, self.writes))
+        return self.program, hash((stop, self.writes)), False
 
     def architecture(self) -> str:
         return self.target.GetTriple() or ""
@@ -207,7 +271,7 @@ class Host:
         return found
 
     def register(self, name: str, thread: lldb.SBThread | None = None) -> int | None:
-        frame = (thread or self.process.GetSelectedThread()).GetFrameAtIndex(0)
+        frame = (thread or self.tested or self.process.GetSelectedThread()).GetFrameAtIndex(0)
         value = frame.FindRegister(name)
         return value.GetValueAsUnsigned() if value.GetError().Success() else None
 
@@ -219,11 +283,34 @@ class Host:
         return thread.GetStopReasonDataAtIndex(0), field(".si_code").GetValueAsSigned(), address
 
     def threads(self, names: list[str]) -> list[IrdumpThread]:
+        if self.tested:
+            return [(self.tested.GetThreadID(), [self.register(name) for name in names], None)]
         selected = self.process.GetSelectedThread()
         return [
             (it.GetThreadID(), [self.register(name, it) for name in names], self.signal(it))
             for it in sorted(self.process, key=lambda thread: thread != selected)
         ]
+
+    def selected_thread(self) -> int | None:
+        return self.process.GetSelectedThread().GetThreadID() or None
+
+    def frames(self, tid: int, limit: int) -> list[tuple[int, bool]]:
+        frames = map(self.process.GetThreadByID(tid).GetFrameAtIndex, range(limit))
+        return [(frame.GetPC(), frame.IsInlined()) for frame in frames if frame]
+
+    def add_breakpoint(self, function: str) -> int:
+        if not self.target:
+            raise self.extension.CommandError("no program; name one with `target create`")
+        if not self.last:
+            # lldb tells a script of no exit.
+            whole, anywhere = lldb.eFunctionNameTypeFull, lldb.SBFileSpecList()
+            self.last = self.target.BreakpointCreateByName("exit", whole, anywhere, anywhere)
+            self.last.AddName("mlir_helper")
+            self.last.SetScriptCallbackFunction(f"{__name__}.on_exit")
+        return self.watch(self.target.BreakpointCreateByName(function))
+
+    def has_colour(self) -> bool:
+        return sys.stdout.isatty() and bool(self.target.GetDebugger().GetUseColor())
 
     def evaluate(self, expression: str) -> object:
         # A variable needs no compiler, which fails on classes that are only declared.
@@ -245,6 +332,8 @@ class Host:
     def write(self, text: str) -> None:
         if self.result is not None:
             self.result.Print(text)
+        else:
+            print(text, end="", flush=True)
 
     def warn(self, line: str) -> None:
         if self.result is not None:
@@ -263,6 +352,28 @@ def is_handle(type: lldb.SBType, _: object) -> bool:
 def summary(value: lldb.SBValue, _: object) -> str:
     node = host.enter(value)
     return host.session.summary(node, False) if node else ""
+
+
+def mlir_name(value: lldb.SBValue) -> str:
+    """The name of an op, for a breakpoint's script."""
+    node = host.enter(value)
+    return host.session.op_name(node) if node else ""
+
+
+def mlir_loc(value: lldb.SBValue) -> str:
+    """The location of an op or a value, for a breakpoint's script."""
+    node = host.enter(value)
+    return host.session.location(node) if node else ""
+
+
+def on_hit(frame: lldb.SBFrame, location: lldb.SBBreakpointLocation, _: object) -> bool:
+    return host.hit(frame, location)
+
+
+def on_exit(_frame: lldb.SBFrame, _location: lldb.SBBreakpointLocation, _: object) -> bool:
+    ours = set(host.owners.values())
+    host.session.ended([number for number in ours if host.target.FindBreakpointByID(number)])
+    return False
 
 
 def on_update(_value: lldb.SBValue, _: object) -> str:
@@ -360,6 +471,9 @@ def add_command(debugger: lldb.SBDebugger, name: str, prefix: str) -> None:
 
 def __lldb_init_module(debugger: lldb.SBDebugger, _: object) -> None:
     global host
+    if not hasattr(lldb.SBDebugger, "InterruptRequested"):
+        print("irdump is not loaded: it needs lldb 17 or later, such as Debian's lldb-19")
+        return
     try:
         if "host" not in globals():
             host = Host(irdump_extension(__file__))

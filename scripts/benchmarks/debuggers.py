@@ -33,6 +33,18 @@ MODULE = [
     *("delete", "break atBottom", "continue", "set print frame-arguments scalars"),
     "python timed('bt', 'bt')",
 ]
+#: Both are tested at each of 5,000 ops, and hold at none.
+CREATIONS = {
+    True: "mlir break create s.none",
+    False: "break -qualified mlir::Operation::create(mlir::OperationState const&) if ++$hits == 0",
+}
+CREATE = [
+    "break session.cpp:build",
+    "run",
+    "CREATION",
+    "break atBuilt",
+    "python timed('create', 'continue')",
+]
 DIALECT = ["break stop_here", "run", "python timed('sandbox', 'print op_add')"]
 #: Both are tested 700 times before they hold.
 CONDITIONS = {True: '$_streq($mlir_name(op), "s.mul")', False: "++$hits == 700"}
@@ -48,6 +60,8 @@ def _session(scratch: Path, with_script: bool) -> dict[str, float]:
     for _ in range(RUNS):
         output = _gdb([*start, *module], [fixture("launcher"), fixture("session"), "1000"])
         output += _gdb([*start, *DIALECT], [fixture("values")])
+        create = [command.replace("CREATION", CREATIONS[with_script]) for command in CREATE]
+        output += _gdb([*start, *create], [fixture("launcher"), fixture("session"), "5"])
         for _, label, seconds in (it.split() for it in output.splitlines() if it.startswith("@ ")):
             times[label].append(float(seconds))
     return {label: statistics.median(seconds) for label, seconds in times.items()}
@@ -70,3 +84,5 @@ def run(scratch: Path) -> Iterator[Row]:
     yield Row("gdb: `bt` through 50 MLIR frames", ours["bt"], "plain gdb", plain["bt"], 1.5)
     work = "gdb: 700 hits of a `$mlir_name` condition"
     yield Row(work, ours["condition"], "a counter", plain["condition"])
+    work = "gdb: 5,000 hits of `mlir break create` that do not match"
+    yield Row(work, ours["create"], "a counter", plain["create"], 1.5)

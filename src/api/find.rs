@@ -203,7 +203,7 @@ impl<'s> Object<'s> {
         Self { stop, addr: entity.addr(), content: Content::Entity(entity) }
     }
 
-    pub(crate) fn held(stop: &'s Stop, addr: Addr, handle: Handle) -> Self {
+    fn held(stop: &'s Stop, addr: Addr, handle: Handle) -> Self {
         Self { stop, addr, content: Content::Held(handle) }
     }
 

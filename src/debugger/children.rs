@@ -37,10 +37,40 @@ impl Node {
         self.path.iter().fold(snapshot.referent(self.handle), |referent, &index| {
             let mut rest = children(referent).skip(index).map(|(_, child)| child);
             match index {
-                MAX_CHILDREN => Referent::list(rest),
+                MAX_CHILDREN if self.is_leaf => Referent::list(rest),
                 _ => rest.next().unwrap_or(Referent::Broken(Damage::Null("child"))),
             }
         })
+    }
+
+    /// The child that is called `name`. An attribute in a list is also called by its own name.
+    pub(super) fn child(
+        &self,
+        snapshot: &Snapshot,
+        name: &str,
+    ) -> std::result::Result<Self, super::Error> {
+        let mut names = Vec::new();
+        for (index, (label, child)) in children(self.resolve(snapshot)).enumerate() {
+            let (is_it, child) = match child {
+                Referent::Named(named)
+                    if named.name.as_string().is_ok_and(|it| *it == *name.as_bytes()) =>
+                {
+                    (true, Referent::Entity(Entity::Attribute(named.value)))
+                }
+                child => (label == name, child),
+            };
+            let below = || Self { path: [&self.path[..], &[index]].concat(), ..self.clone() };
+            if is_it {
+                return Ok(handle_of(&child).map_or_else(below, Self::new));
+            } else if matches!(child, Referent::Broken(_)) && index > MAX_CHILDREN {
+                break;
+            }
+            names.extend((!label.starts_with('[')).then_some(label));
+        }
+        Err(super::Error(match &names[..] {
+            [] => format!("there is no {name}"),
+            names => format!("there is no {name}, only {}", names.join(", ")),
+        }))
     }
 
     pub(super) fn children(&self, snapshot: &Snapshot) -> Vec<(String, Self)> {

@@ -2,15 +2,12 @@
 //!
 //! Options come first, and the rest of the line is the debugger's to evaluate, untouched.
 
-use std::io::{self, LineWriter, Write};
+use std::io::Write;
 
-use super::children::handle_of;
-use super::{Debugger, Error, Session, relations};
+use super::{Error, Session, breakpoints, listing, place, relations};
 use crate::discover::looks_freed;
-use crate::ir::{Handle, Referent};
-use crate::layout::Access;
-use crate::target::Addr;
-use crate::{Object, Operation, PrintOptions, Roots, Stop};
+use crate::ir::{Entity, Referent};
+use crate::{Operation, PrintOptions, Roots};
 
 pub struct Command {
     /// What follows `mlir`.
@@ -21,13 +18,51 @@ pub struct Command {
     run: fn(&mut Session, &str) -> Result<(), Error>,
 }
 
-pub const COMMANDS: [Command; 7] = [
+pub const COMMANDS: [Command; 12] = [
+    Command {
+        name: "where",
+        usage: "",
+        help: "Show the pass, pattern and op of the selected thread.",
+        run: place::whereabouts,
+    },
+    Command {
+        name: "list",
+        usage: "[EXPR]",
+        help: "Show the IR around an op, by default the one of `mlir where`.\n\
+               Its %values and ^blocks can then be used as EXPR.",
+        run: listing::list,
+    },
+    Command {
+        name: "diff",
+        usage: "[EXPR]",
+        help: "Show what changed in an op's function since it was last listed or diffed.",
+        run: listing::diff,
+    },
+    Command {
+        name: "verify",
+        usage: "[EXPR]",
+        help: "Run MLIR's verifier on an op, by default the function of `mlir where`.\n\
+               It runs in a confined copy of the program's memory.",
+        run: listing::verify,
+    },
+    Command {
+        name: "break",
+        usage: "pass|pattern|create|erase NAME | error [at FILE:LINE] [in @SYMBOL]",
+        help: "Set a breakpoint on one of MLIR's events.\n  \
+               pass NAME     Where the pass with this flag or class begins.\n  \
+               pattern NAME  Where the pattern of this class is tried.\n  \
+               create OP     Where an op of this name has been created.\n  \
+               erase OP      Where one is about to be erased.\n  \
+               error         Where an error is reported.\n\
+               `at` is the op's location, and `in` a symbol around it.",
+        run: breakpoints::add,
+    },
     Command {
         name: "dump",
         usage: "[--locs] [--elide N] [--custom] [EXPR]",
         help: "Print an op, block, region or any other handle in full.\n\
-               EXPR is a handle, or the 0x address of an MLIR object. Without it, all top-level\n\
-               ops are printed.\n  \
+               EXPR is a handle, a 0x address, or a %value, ^block or @symbol; then any steps such\n\
+               as .operands[0] or .parent. Without it, all top-level ops are printed.\n  \
                --locs     Print locations.\n  \
                --elide N  Elide constants of more than N elements.\n  \
                --custom   Use each dialect's own assembly form, as plain mlir-opt does.",
@@ -55,7 +90,7 @@ pub const COMMANDS: [Command; 7] = [
         name: "crash",
         usage: "",
         help: "Show why the program stopped, and each thread's pass, pattern and op.",
-        run: crash,
+        run: place::crash,
     },
     Command {
         name: "check",
@@ -66,8 +101,10 @@ pub const COMMANDS: [Command; 7] = [
     },
     Command {
         name: "set",
-        usage: "view text|storage | exec on|off | layouts FILE",
+        usage: "form generic|custom | view text|storage | exec on|off | layouts FILE",
         help: "Change how MLIR is printed.\n  \
+               form generic|custom  Print ops and values in MLIR's generic form, or as\n                     \
+               `mlir list` does.\n  \
                view text|storage  Print handles as MLIR, or as the C++ objects behind them.\n  \
                exec on|off        Whether a dialect's own printer may run, in a confined copy\n                     \
                of the program's memory.\n  \
@@ -83,6 +120,16 @@ pub enum Completion {
     Words(Vec<&'static str>),
     Expression,
     File,
+}
+
+impl Session {
+    /// The names that may end the `arguments` of `mlir break`.
+    pub fn complete_event(&mut self, arguments: &str) -> Vec<String> {
+        let Some((kind, start)) = arguments.split_once(' ').filter(|it| !it.1.contains(' ')) else {
+            return Vec::new();
+        };
+        self.event_names(kind).into_iter().filter(|name| name.starts_with(start)).collect()
+    }
 }
 
 impl Command {
@@ -104,7 +151,9 @@ impl Command {
     pub fn complete(&self, arguments: &str) -> Completion {
         let (before, last) = arguments.rsplit_once(' ').unwrap_or(("", arguments));
         let words: &[&str] = match (self.name, &before.split_whitespace().collect::<Vec<_>>()[..]) {
-            ("set", []) => &["exec", "layouts", "view"],
+            ("set", []) => &["exec", "form", "layouts", "view"],
+            ("set", ["form"]) => &["custom", "generic"],
+            ("break", []) => &["create", "erase", "error", "pass", "pattern"],
             ("set", ["view"]) => &["storage", "text"],
             ("set", ["exec"]) => &["off", "on"],
             ("set", ["layouts"]) => return Completion::File,
@@ -117,7 +166,7 @@ impl Command {
     }
 }
 
-fn usage(name: &str) -> Error {
+pub fn usage(name: &str) -> Error {
     let arguments = Command::named(name).map_or("", |command| command.usage);
     Error(format!("usage: mlir {name} {arguments}").trim_end().into())
 }
@@ -128,7 +177,7 @@ fn first_word(text: &str) -> (&str, &str) {
 }
 
 fn dump(session: &mut Session, mut arguments: &str) -> Result<(), Error> {
-    let mut options = PrintOptions::new();
+    let mut options = session.settings.print_options();
     while arguments.starts_with("--") {
         let option;
         let is_end = |c: char| c == '=' || c.is_whitespace();
@@ -151,35 +200,37 @@ fn dump(session: &mut Session, mut arguments: &str) -> Result<(), Error> {
     if arguments.split_whitespace().any(|word| DUMP_OPTIONS.iter().any(|it| word.starts_with(it))) {
         return Err(usage("dump"));
     }
-    let handle = session.evaluate_any(arguments)?;
+    let (node, is_custom) = (session.evaluate_any(arguments)?, options.custom);
     session.print(|stop, out| {
-        let Some(handle) = handle else {
+        let Some(node) = node else {
             return Ok(stop.print_all(stop.roots(Roots::Main)?, options, out).map(drop)?);
         };
-        let object = Object::held(stop, Addr::NULL, handle);
-        if object.as_operation().is_some_and(|op| looks_freed(op.inner)) {
+        let referent = node.resolve(stop.snapshot());
+        if matches!(referent, Referent::Entity(Entity::Operation(op)) if looks_freed(op)) {
             writeln!(out, "// irdump: this op looks freed; what follows is what is left of it")?;
         }
-        Ok(stop.print(object, options, out).map(drop)?)
+        let renderer = stop.renderer_for(options)?.summarising(is_custom);
+        Ok(renderer.dump_referent(referent, out).map(drop)?)
     })
 }
 
 fn parents(session: &mut Session, expression: &str) -> Result<(), Error> {
-    let handle = session.evaluate(expression)?;
+    let (node, is_custom) = (session.evaluate(expression)?, session.settings.is_custom);
     session.print(|stop, out| {
         let op =
-            relations::operation_of(stop.snapshot().referent(handle)).map_err(about(expression))?;
-        Ok(relations::parents(op, stop.renderer(), out)?)
+            relations::operation_of(node.resolve(stop.snapshot())).map_err(about(expression))?;
+        Ok(relations::parents(op, &super::renderer(stop, is_custom), out)?)
     })
 }
 
 fn uses(session: &mut Session, expression: &str) -> Result<(), Error> {
-    let handle = session.evaluate(expression)?;
+    let (node, is_custom) = (session.evaluate(expression)?, session.settings.is_custom);
     session.print(|stop, out| {
-        let listed = match stop.snapshot().referent(handle) {
+        let renderer = super::renderer(stop, is_custom);
+        let listed = match node.resolve(stop.snapshot()) {
             Referent::Broken(damage) => return Err(about(expression)(Error::of(damage))),
             referent => {
-                referent.entity().and_then(|entity| relations::uses(entity, stop.renderer(), out))
+                referent.entity().and_then(|entity| relations::uses(entity, &renderer, out))
             }
         };
         Ok(listed.ok_or_else(|| about(expression)(Error::of("not a value, op or block")))??)
@@ -190,17 +241,10 @@ fn roots(session: &mut Session, _: &str) -> Result<(), Error> {
     session.print(|stop, out| Ok(write!(out, "{}", stop.describe_roots()?)?))
 }
 
-fn crash(session: &mut Session, _: &str) -> Result<(), Error> {
-    session.print(|stop, out| match stop.snapshot().target().threads() {
-        [] => Err(Error::of("no thread is stopped; interrupt the program first")),
-        _ => Ok(write!(out, "{}", stop.crash())?),
-    })
-}
-
 fn check(session: &mut Session, expression: &str) -> Result<(), Error> {
-    let handle = session.evaluate_any(expression)?;
+    let node = session.evaluate_any(expression)?;
     session.print(|stop, out| {
-        let roots = match handle.map(|handle| stop.snapshot().referent(handle)) {
+        let roots = match node.map(|node| node.resolve(stop.snapshot())) {
             Some(referent) => {
                 let op = relations::operation_of(referent).map_err(about(expression))?;
                 op.ancestors().last().map(|root| Operation::new(stop, root)).into_iter().collect()
@@ -218,6 +262,10 @@ fn set(session: &mut Session, arguments: &str) -> Result<(), Error> {
             session.settings.shows_storage = view == "storage";
             return Ok(());
         }
+        ("form", form @ ("generic" | "custom")) => {
+            session.settings.is_custom = form == "custom";
+            return Ok(());
+        }
         ("exec", exec @ ("on" | "off")) => settings.exec = exec == "on",
         ("layouts", file) if !file.is_empty() => {
             settings.layouts = Some(std::path::absolute(file.trim_matches('"'))?);
@@ -229,84 +277,6 @@ fn set(session: &mut Session, arguments: &str) -> Result<(), Error> {
     Ok(())
 }
 
-fn about(expression: &str) -> impl Fn(Error) -> Error {
+pub fn about(expression: &str) -> impl Fn(Error) -> Error {
     move |error| Error(format!("{expression}: {error}"))
-}
-
-impl Session {
-    /// This must come before the stop is entered: the user's expression may run the target.
-    fn evaluate(&mut self, expression: &str) -> Result<Handle, Error> {
-        if let Some(element) = self.element(expression) {
-            return Ok(element);
-        }
-        self.debugger.evaluate(expression)?.ok_or_else(|| {
-            Error(format!("{expression} is not an MLIR handle, nor the address of an MLIR object"))
-        })
-    }
-
-    /// `list[3]`, for which the debugger would have to call `operator[]`.
-    fn element(&mut self, expression: &str) -> Option<Handle> {
-        let (list, index) = expression.strip_suffix(']')?.rsplit_once('[')?;
-        // Anything but a variable may have effects, and must be evaluated only once.
-        let is_path =
-            list.replace("->", ".").chars().all(|c| c.is_alphanumeric() || "_.:".contains(c));
-        let index = index.parse().ok().filter(|_| is_path)?;
-        let list = self.debugger.evaluate(list).ok()??;
-        let element = |stop: &Stop| match stop.snapshot().referent(list) {
-            Referent::List(mut items) if list.class.access == Access::Words => {
-                Ok(items.nth(index).as_ref().and_then(handle_of))
-            }
-            _ => Ok(None),
-        };
-        self.at_stop(element).ok()?
-    }
-
-    fn evaluate_any(&mut self, expression: &str) -> Result<Option<Handle>, Error> {
-        (!expression.is_empty()).then(|| self.evaluate(expression)).transpose()
-    }
-
-    fn print(
-        &mut self,
-        work: impl FnOnce(&Stop, &mut Output) -> Result<(), Error>,
-    ) -> Result<(), Error> {
-        let debugger = self.debugger.clone();
-        self.at_stop(|stop| {
-            let mut out = LineWriter::new(Console { debugger: &*debugger, partial: Vec::new() });
-            work(stop, &mut out)?;
-            Ok(out.flush()?)
-        })
-    }
-}
-
-type Output<'a> = LineWriter<Console<'a>>;
-
-/// The debugger's output, which takes whole characters only.
-struct Console<'a> {
-    debugger: &'a dyn Debugger,
-    partial: Vec<u8>,
-}
-
-impl Write for Console<'_> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.debugger.interrupted() {
-            return Err(io::Error::other("interrupted"));
-        }
-        self.partial.extend_from_slice(bytes);
-        let whole = match str::from_utf8(&self.partial) {
-            Err(cut) if cut.error_len().is_none() => cut.valid_up_to(),
-            _ => self.partial.len(),
-        };
-        self.debugger.write(&String::from_utf8_lossy(self.partial.drain(..whole).as_slice()));
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-impl From<io::Error> for Error {
-    fn from(error: io::Error) -> Self {
-        Self::of(error)
-    }
 }

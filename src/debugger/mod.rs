@@ -6,10 +6,16 @@
 //! changes; and memory, text and the sandbox for one stop. Conditional breakpoints make a stop
 //! at every hit, so starting one reads almost nothing.
 
+mod breakpoints;
 mod children;
 mod commands;
+mod console;
+mod expression;
+mod listing;
+mod place;
 mod relations;
 
+use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -23,8 +29,9 @@ use crate::escape::printable;
 use crate::ir::{Damage, Entity, Handle, Referent};
 use crate::layout::Evidence;
 use crate::message::Voice;
-use crate::print::{Line, View};
-use crate::{Host, OpenOptions, Process, Stop};
+use crate::print::{Line, Renderer, View};
+use crate::target::Addr;
+use crate::{Host, OpenOptions, PrintOptions, Process, Stop};
 
 /// Where a line of the text view is cut. `mlir dump` gives the rest.
 const MAX_TEXT: usize = 1 << 10;
@@ -37,6 +44,8 @@ pub struct Moment {
     pub process: i64,
     /// Changes whenever memory may have. `None` if it may change unannounced.
     pub stop: Option<i64>,
+    /// Whether other threads than the selected one are running, as in gdb's non-stop mode.
+    pub others_run: bool,
 }
 
 /// The debugger that we run inside.
@@ -46,6 +55,17 @@ pub trait Debugger: Host {
 
     /// The value of the user's expression, if it is a handle or an address.
     fn evaluate(&self, expression: &str) -> Result<Option<Handle>, Error>;
+
+    fn selected_thread(&self) -> Option<u32>;
+
+    /// The pc of each of a thread's first frames as the debugger numbers them, and whether it is
+    /// that of an inlined function.
+    fn frames(&self, tid: u32, limit: usize) -> Vec<(Addr, bool)>;
+
+    /// Sets a breakpoint that asks [`Session::hit`], and returns its number.
+    fn add_breakpoint(&self, function: &str) -> Result<u32, Error>;
+
+    fn has_colour(&self) -> bool;
 
     /// Prints part of a command's output.
     fn write(&self, text: &str);
@@ -74,8 +94,20 @@ impl From<crate::Error> for Error {
 #[derive(Clone)]
 struct Settings {
     shows_storage: bool,
+    is_custom: bool,
     exec: bool,
     layouts: Option<PathBuf>,
+}
+
+impl Settings {
+    fn print_options(&self) -> PrintOptions {
+        PrintOptions::new().custom(self.is_custom && self.exec)
+    }
+}
+
+/// What writes summaries in this form.
+fn renderer(stop: &Stop, is_custom: bool) -> Renderer {
+    stop.renderer().summarising(is_custom)
 }
 
 pub struct Session {
@@ -88,6 +120,13 @@ pub struct Session {
     /// The children that were handed out. A debugger keeps only the number of each.
     nodes: Vec<Node>,
     numbers: FxHashMap<Node, usize>,
+    /// The op that was last listed.
+    listed: Option<Addr>,
+    seen: FxHashMap<listing::FunctionKey, Arc<listing::Seen>>,
+    /// By the debugger's number.
+    breakpoints: BTreeMap<u32, breakpoints::Breakpoint>,
+    /// Why one of them last stopped.
+    event: Option<place::Event>,
 }
 
 impl Session {
@@ -96,11 +135,20 @@ impl Session {
         std::panic::set_hook(Box::new(|_| {}));
         Self {
             debugger,
-            settings: Settings { shows_storage: false, exec: true, layouts: None },
+            settings: Settings {
+                shows_storage: false,
+                is_custom: false,
+                exec: true,
+                layouts: None,
+            },
             process: None,
             moment: None,
             nodes: Vec::new(),
             numbers: FxHashMap::default(),
+            listed: None,
+            seen: FxHashMap::default(),
+            breakpoints: BTreeMap::new(),
+            event: None,
         }
     }
 
@@ -130,13 +178,18 @@ impl Session {
             true => (View::Storage { pretty }, MAX_STORAGE),
             false => (View::Text, MAX_TEXT),
         };
-        self.text(|stop| {
+        let is_custom = self.settings.is_custom;
+        let text = self.text(|stop| {
             let referent = node.resolve(stop.snapshot());
             let is_freed =
                 matches!(referent, Referent::Entity(Entity::Operation(op)) if looks_freed(op));
-            let text = stop.renderer().show(referent, view, limit).text;
+            let text = renderer(stop, is_custom && !is_freed).show(referent, view, limit).text;
             Ok(if is_freed { format!("{} {text}", Line::mark("looks freed").text) } else { text })
-        })
+        });
+        match self.others_run() {
+            true => format!("{} {text}", Line::mark("other threads are running").text),
+            false => text,
+        }
     }
 
     /// Each child's name, and its number for [`Self::child`].
@@ -174,6 +227,10 @@ impl Session {
             };
             Ok(stop.renderer().summary(Entity::Location(location), MAX_STORAGE).text)
         })
+    }
+
+    fn others_run(&self) -> bool {
+        self.moment.is_some_and(|moment| moment.others_run)
     }
 
     fn number(&mut self, node: Node) -> usize {
@@ -217,7 +274,11 @@ impl Session {
         let process = self.process.take().map_or_else(|| self.host(&self.settings), Ok)?;
         let process = self.process.insert(process);
         match self.moment.replace(now) {
-            Some(before) if before.process != now.process => process.forget_files(),
+            Some(before) if before.process != now.process => {
+                process.forget_files();
+                self.listed = None;
+                self.seen.clear();
+            }
             Some(before) if now.stop.is_some() && before.stop == now.stop => {}
             _ => process.forget_stop(),
         }

@@ -1,6 +1,6 @@
 //! Steps from an op to those beside it, without walking its block.
 
-use super::{Context, Operation};
+use super::{Context, Operation, ValueKind};
 use crate::target::Addr;
 
 impl<'c> Operation<'c> {
@@ -12,6 +12,16 @@ impl<'c> Operation<'c> {
     /// The op after it in its block.
     pub fn next(self) -> Option<Self> {
         self.neighbour(self.context().structure().operation.links.next)
+    }
+
+    /// For an op that is yet to be inserted, or has been taken out to be erased: the op around
+    /// the values that it uses.
+    pub fn former_parent(self) -> Option<Self> {
+        let operands = self.operands().ok().filter(|_| self.block().is_none())?;
+        operands.flatten().find_map(|operand| match operand.value().kind().ok()? {
+            ValueKind::Result { owner, .. } => owner.parent().ok()?,
+            ValueKind::Argument { owner, .. } => owner.parent_op().ok()?,
+        })
     }
 
     /// Whether it has a block, and a neighbour or that block links back to it.

@@ -9,6 +9,7 @@
 //! tested on its own, on objects that every context holds or on the first that is met, and each
 //! quirk of the printer has its own evidence. So a build from between two releases is read too.
 
+pub mod breakpoints;
 mod builtin;
 mod census;
 mod choice;

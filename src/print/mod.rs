@@ -22,6 +22,7 @@ mod emit;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod line;
+mod listed;
 mod listing;
 mod location;
 mod names;
@@ -46,6 +47,8 @@ use rustc_hash::FxHashMap;
 
 pub use dump::Remarks;
 pub use line::{Line, Page, Report};
+pub use listed::Listed;
+pub use listing::Listing;
 pub use pieces::{Piece, Pieces, SpelledEntry, Speller};
 pub use referent::View;
 pub use sink::{Fidelity, Sink, Span, SpanKind, Text};
@@ -72,7 +75,9 @@ pub struct Options {
 pub struct Renderer {
     options: Options,
     /// By context.
-    leaves: FrozenMap<Addr, Box<dialect::Leaves>>,
+    leaves: Arc<FrozenMap<Addr, Box<dialect::Leaves>>>,
+    /// Whether summaries are cut from their function's custom form.
+    is_listed: bool,
     shared: Arc<Shared>,
 }
 
@@ -83,12 +88,14 @@ struct Shared {
     sandboxes: FrozenMap<Addr, Box<Sandbox>>,
     /// By the op that they are numbered from, and whether its nested regions are included.
     scopes: Mutex<FxHashMap<(Addr, bool), Arc<names::Names>>>,
+    /// By function.
+    listed: Mutex<FxHashMap<Addr, Arc<listed::Listed>>>,
     warnings: Mutex<BTreeSet<Message>>,
 }
 
 impl Renderer {
     pub fn new(options: Options) -> Self {
-        Self { options, leaves: FrozenMap::new(), shared: Arc::default() }
+        Self { options, leaves: Arc::default(), is_listed: false, shared: Arc::default() }
     }
 
     /// One for the same stop with other options. The two share their sandbox, their numbering

@@ -7,7 +7,7 @@ use super::dump::Remarks;
 use super::names::{Name, Names};
 use super::term::{Printer, Spelling};
 use crate::escape::printable;
-use crate::ir::{Block, Damage, Operation, Region, Result, Type, Value};
+use crate::ir::{Block, Damage, Operation, Region, Result, Type, Value, ValueKind};
 use crate::layout::Builtin;
 use crate::target::Addr;
 
@@ -165,7 +165,9 @@ impl<'a, 'c> OpPrinter<'a, 'c> {
         }
         self.terms.out.push(b'(');
         self.list(&values, |this, value| match value {
-            Ok(value) => this.spanned(SpanKind::ValueUse, value.addr(), |this| this.value(*value)),
+            Ok(value) => {
+                this.spanned(SpanKind::ValueUse, value.addr(), |this| this.named(*value, false))
+            }
             Err(damage) => this.terms.damage(damage),
         });
         self.terms.out.push(b')');
@@ -307,9 +309,30 @@ impl<'a, 'c> OpPrinter<'a, 'c> {
         }
     }
 
+    /// A value's name in a summary.
+    pub fn summarised(&mut self, value: Value, is_defined_here: bool) {
+        let is_detached = || matches!(value.kind(), Ok(ValueKind::Result { owner, .. }) if owner.block().is_none());
+        match self.terms.renderer.listed_name(value) {
+            Some(name) => self.terms.out.text(&name),
+            // Any number would be that of another value in the function whose values it uses.
+            None if is_defined_here && self.name(value).is_none() && is_detached() => {
+                self.terms.out.mark("detached");
+            }
+            None => self.value(value),
+        }
+    }
+
+    #[inline]
+    fn named(&mut self, value: Value, is_defined_here: bool) {
+        match self.scope.outermost {
+            Some(_) => self.value(value),
+            None => self.summarised(value, is_defined_here),
+        }
+    }
+
     #[inline]
     fn definition(&mut self, value: Value) {
-        self.spanned(SpanKind::ValueDefinition, value.addr(), |this| this.value(value));
+        self.spanned(SpanKind::ValueDefinition, value.addr(), |this| this.named(value, true));
     }
 
     fn block_number(&self, block: Block) -> Option<u32> {

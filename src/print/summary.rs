@@ -31,6 +31,16 @@ impl Renderer {
         one_line(finish(entity.context(), &self.draft_with(entity, detail, limit), limit))
     }
 
+    /// Such as `%3#1`, as this renderer's summaries have it.
+    pub fn value_name(&self, value: Value) -> String {
+        let names = self.names_around(Entity::Value(value)).ok().flatten().unwrap_or_default();
+        self.listed_name(value).unwrap_or_else(|| {
+            let mut draft = Draft::default();
+            names.value(value).into_iter().for_each(|name| draft.value_name(name));
+            String::from_utf8_lossy(&draft).into()
+        })
+    }
+
     /// A field's value in at most about `limit` bytes.
     pub fn field_summary<'c>(
         &'c self,
@@ -70,7 +80,10 @@ impl Renderer {
         let mut printer = OpPrinter::new(Printer::new(self, entity.context()), &scope);
         printer.terms.limit = limit;
         match entity {
-            Entity::Operation(op) => printer.operation(op, |p, _| p.terms.out.text("{...}")),
+            Entity::Operation(op) => match self.listed_op(op) {
+                Some(text) => printer.terms.out.adopt(text.as_bytes(), false),
+                None => printer.operation(op, |p, _| p.terms.out.text("{...}")),
+            },
             Entity::Region(region) => {
                 let blocks = count(region.blocks().flatten().count(), "block");
                 printer.terms.out.display(format_args!("region with {blocks}"));
@@ -99,8 +112,9 @@ impl Renderer {
         let of_op = |op: Operation<'_>| {
             let has_operands = op.operands().is_ok_and(|operands| operands.len() > 0);
             let has_successors = op.successors().is_ok_and(|successors| successors.len() > 0);
-            Ok((op.num_results() > 0 || has_operands || has_successors)
-                .then(|| self.names(op.parent().ok().flatten().unwrap_or(op))))
+            Ok((op.num_results() > 0 || has_operands || has_successors).then(|| {
+                self.names(op.parent().ok().flatten().or(op.former_parent()).unwrap_or(op))
+            }))
         };
         let of_block = |block: Block| Ok(block.parent_op()?.map(|owner| self.names(owner)));
         match entity {
@@ -134,7 +148,7 @@ impl<'c> OpPrinter<'_, 'c> {
         {
             return self.terms.damage(&damage);
         }
-        self.value(value);
+        self.summarised(value, true);
         self.terms.out.text(" : ");
         self.type_of(value);
         match value.kind() {

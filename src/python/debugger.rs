@@ -192,6 +192,21 @@ impl PySession {
         self.with(|session| session.location(&node.0)).unwrap_or(BUSY.into())
     }
 
+    /// Whether to stop, whether to disable this place, and where to set helpers.
+    fn hit(&self, number: u32, is_helper: bool, second: u64) -> (bool, bool, Vec<u64>) {
+        let verdict =
+            self.with(|session| session.hit(number, is_helper, second)).unwrap_or_default();
+        (verdict.stops, verdict.is_useless, verdict.helpers.iter().map(|at| at.0).collect())
+    }
+
+    fn ended(&self, numbers: Vec<u32>) {
+        self.with(|session| session.ended(&numbers));
+    }
+
+    fn complete_event(&self, arguments: &str) -> Vec<String> {
+        self.with(|session| session.complete_event(arguments)).unwrap_or_default()
+    }
+
     fn run(&self, command: &str, arguments: &str) -> PyResult<()> {
         let command = Command::named(command).ok_or(CommandError::new_err("no such command"))?;
         let result = self.with(|session| command.run(session, arguments));

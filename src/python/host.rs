@@ -14,6 +14,7 @@ use super::debugger::{CommandError, PyNode};
 use crate::debugger::{Debugger, Error, Moment};
 use crate::escape::printable;
 use crate::ir::Handle;
+use crate::target::Addr;
 use crate::{Host, HostMapping, HostThread};
 
 pub struct Script {
@@ -123,14 +124,31 @@ impl Host for Script {
 
 impl Debugger for Script {
     fn moment(&self) -> Option<Moment> {
-        let (process, stop) = self.call::<Option<_>>("moment", ())?;
-        Some(Moment { process, stop })
+        let (process, stop, others_run) = self.call::<Option<_>>("moment", ())?;
+        Some(Moment { process, stop, others_run })
     }
 
     fn evaluate(&self, expression: &str) -> Result<Option<Handle>, Error> {
         self.try_call("evaluate", (expression.to_owned(),), |node| {
             Ok(node.cast::<PyNode>().ok().map(|node| node.get().0.handle))
         })
+    }
+
+    fn selected_thread(&self) -> Option<u32> {
+        self.call("selected_thread", ())
+    }
+
+    fn frames(&self, tid: u32, limit: usize) -> Vec<(Addr, bool)> {
+        let frames: Vec<(u64, bool)> = self.call("frames", (tid, limit));
+        frames.into_iter().map(|(pc, is_inlined)| (Addr(pc), is_inlined)).collect()
+    }
+
+    fn add_breakpoint(&self, function: &str) -> Result<u32, Error> {
+        self.try_call("add_breakpoint", (function.to_owned(),), |number| number.extract())
+    }
+
+    fn has_colour(&self) -> bool {
+        self.call("has_colour", ())
     }
 
     fn write(&self, text: &str) {

@@ -36,7 +36,7 @@ use self::facts::Diagnostic;
 pub use self::facts::Facts;
 pub use self::names::{clip, shorten, without_anonymous};
 pub use self::report::{CrashReport, ThreadReport};
-pub use self::summary::position;
+pub use self::summary::{position, title};
 use self::suspects::Suspects;
 pub use self::text::field;
 use crate::debuginfo::{Frame, Stack, StackEnd};
@@ -178,6 +178,11 @@ impl<'c> Triage<'c> {
     /// The name of the pattern that the culprit was trying, escaped.
     pub fn pattern(&self) -> Option<String> {
         self.culprit()?.activity.pattern()
+    }
+
+    /// Whether [`Self::op`] is known, and not only inferred.
+    pub fn is_op_known(&self) -> bool {
+        self.culprit().is_some_and(|state| state.suspects.is_known)
     }
 
     /// The op to blame. It may be erased.

@@ -76,7 +76,7 @@ pub fn finish_call(rax: u64, rdx: u64) {
 
 /// Adds to the call's output. The first argument is ignored, so this can be a C++ method.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn emit(_this: u64, bytes: *const u8, len: usize) {
+pub unsafe extern "C" fn emit(_this: u64, bytes: *const u8, len: usize) {
     // SAFETY: as in `flush`. A bad `bytes` faults, which fails the call.
     unsafe {
         POSITION += len as u64;

@@ -12,6 +12,7 @@
 
 mod channel;
 mod heap;
+mod relay;
 mod signals;
 mod strings;
 mod sys;

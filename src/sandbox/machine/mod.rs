@@ -41,6 +41,10 @@ pub enum Builtin {
     /// Returns its first argument.
     ReturnThis,
     Abort,
+    /// `(this)`: prints a member as `RelayTo` has said, if it has.
+    Relay,
+    /// `(print, stream, offset)`
+    RelayTo,
 }
 
 /// Runs the target's functions. Set it up before the first call: a running child sees no change.
@@ -93,6 +97,8 @@ impl Machine {
             Builtin::Emitted => "emitted",
             Builtin::ReturnZero => "return_zero",
             Builtin::ReturnThis => "return_this",
+            Builtin::Relay => "relay",
+            Builtin::RelayTo => "relay_to",
             Builtin::Abort => "aborted",
         })
     }

@@ -3,6 +3,8 @@
 //! MLIR's own constructors and setters fill in objects that are merely large enough. Only where
 //! they are stripped of their names is a layout assumed, and then proven.
 
+mod questions;
+
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -72,7 +74,11 @@ impl Printer {
             [functions::IS_MULTITHREADED, functions::REPORT_DIAGNOSTIC, functions::EMIT_DIAGNOSTIC]
         {
             if let Some(function) = library.find(entry) {
-                machine.replace(&function, Builtin::ReturnZero)?;
+                let is_report = entry == functions::REPORT_DIAGNOSTIC;
+                machine.replace(
+                    &function,
+                    if is_report { Builtin::Relay } else { Builtin::ReturnZero },
+                )?;
             }
         }
         let vtable = RAW_OSTREAM_VTABLE.iter().map(|&method| machine.builtin(stand_in(method)));

@@ -42,6 +42,12 @@ fn views(stop: &Stop) -> Result<()> {
     assert_eq!(ops[2].successors()?, [ops[3].block().unwrap(); 2]);
     assert_eq!(stop.object_at(ops[3].address()).and_then(|it| it.as_operation()), Some(ops[3]));
     assert_eq!(stop.summary(ops[3], 8), ("%2 = \"ar<<...>>".into(), Fidelity::Shortened));
+    // A cut is marked wherever it falls, though a draft is longer than its text.
+    let whole = stop.summary(ops[3], usize::MAX).0;
+    for (text, _) in (0..whole.len() + 50).map(|limit| stop.summary(ops[3], limit)) {
+        let start = text.strip_suffix("<<...>>");
+        assert!(text == whole || start.is_some_and(|start| whole.starts_with(start)), "{text}");
+    }
     assert_eq!(stop.check(&ops[..1], PrintOptions::new())?.faults().len(), 0);
     assert_eq!(stop.crash().signal(), Some("SIGABRT"));
     Ok(())

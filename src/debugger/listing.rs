@@ -1,0 +1,163 @@
+//! `mlir list`, `mlir diff` and `mlir verify`: the function that is being worked on.
+
+use std::io::Write;
+use std::sync::Arc;
+
+use super::console::{Output, Style, styled};
+use super::{Error, MAX_TEXT, Node, Session, relations};
+use crate::Stop;
+use crate::discover::looks_freed;
+use crate::escape::printable_lines;
+use crate::history::diff::{Diff, Side};
+use crate::ir::{Entity, Location, Operation};
+use crate::print::{Listed, Remarks, Text};
+use crate::target::Addr;
+use crate::triage::title;
+
+/// How many lines are listed on each side of the op, and shown around a change.
+const AROUND_OP: usize = 10;
+const AROUND_CHANGE: usize = 3;
+
+/// A function as it was when the user last saw it.
+pub struct Seen {
+    listed: Arc<Listed>,
+    /// To compare by, if either time it had no custom form.
+    generic: Text,
+}
+
+/// A conversion replaces a function by another of the same name.
+pub type FunctionKey = (Addr, Result<Vec<u8>, Addr>);
+
+fn key(function: Operation) -> FunctionKey {
+    (function.context().addr(), function.symbol_name().map(Vec::from).ok_or(function.addr()))
+}
+
+impl Seen {
+    fn of(stop: &Stop, function: Operation) -> Result<Self, Error> {
+        let listed = stop.renderer().listed(function).ok_or_else(|| Error::of("interrupted"))?;
+        let generic = stop.renderer().text(Entity::Operation(function), &Remarks::default())?;
+        Ok(Self { listed, generic })
+    }
+
+    fn custom(&self) -> Side<'_> {
+        let mut ops = vec![None; self.listed.line_count()];
+        for (op, lines) in &self.listed.listing.lines {
+            ops.get_mut(lines.start).into_iter().for_each(|slot| *slot = Some(op.0));
+        }
+        Side { text: &self.listed.listing.text, ops }
+    }
+}
+
+impl Session {
+    /// Runs `work` on the op that `expression` names, or else on the one of `mlir where`, or else
+    /// on the one that was last listed.
+    fn with_op<T>(
+        &mut self,
+        expression: &str,
+        work: impl FnOnce(&Stop, Operation, &mut Output) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let (node, here, listed) = (self.evaluate_any(expression)?, self.here(), self.listed);
+        self.print(|stop, out| {
+            let named = |node: &Node| relations::operation_of(node.resolve(stop.snapshot()));
+            let op = match &node {
+                Some(node) => named(node).map_err(super::commands::about(expression))?,
+                None => (here.place(stop).focus())
+                    .or_else(|| stop.snapshot().operation(listed?))
+                    .ok_or_else(|| {
+                    Error::of("this thread is at no op; name one, or a @symbol")
+                })?,
+            };
+            match looks_freed(op) {
+                true => Err(Error(format!("this {} looks freed", op.name()))),
+                false => work(stop, op, out),
+            }
+        })
+    }
+}
+
+pub fn list(session: &mut Session, expression: &str) -> Result<(), Error> {
+    let (op, key, seen) = session.with_op(expression, |stop, op, out| {
+        let function = op.enclosing_function();
+        let seen = Seen::of(stop, function)?;
+        let listed = &seen.listed;
+        if !listed.is_custom && stop.renderer().options().exec {
+            writeln!(out, "// irdump: in generic form, since `mlir verify` does not pass")?;
+        }
+        // An op that its dialect's form leaves out, as `scf.yield` may be, is shown by its parent.
+        let mut places = op.ancestors().filter_map(|op| listed.listing.lines.get(&op.addr()));
+        let at = places.next().map_or(0, |lines| lines.start);
+        let first = at.saturating_sub(AROUND_OP);
+        let end = (first + 2 * AROUND_OP + 1).min(listed.line_count());
+        for index in (0..first.min(1)).chain(first..end) {
+            let (arrow, style) = if index == at { ("=>", Some(Style::Bold)) } else { ("  ", None) };
+            styled(out, style, &format!("{arrow} {}", listed.line(index)))?;
+            if index == 0 && first > 1 {
+                writeln!(out, "     // {} more lines", first - 1)?;
+            }
+        }
+        if end < listed.line_count() {
+            writeln!(out, "     // {} more lines", listed.line_count() - end)?;
+        }
+        Ok((op.addr(), key(function), seen))
+    })?;
+    session.listed = Some(op);
+    session.seen.insert(key, Arc::new(seen));
+    Ok(())
+}
+
+pub fn diff(session: &mut Session, expression: &str) -> Result<(), Error> {
+    let known = session.seen.clone();
+    let (key, seen) = session.with_op(expression, |stop, op, out| {
+        let function = op.enclosing_function();
+        let (key, now) = (key(function), Seen::of(stop, function)?);
+        let Some(before) = known.get(&key) else {
+            writeln!(out, "{} was not listed before; it is noted now.", title(function))?;
+            return Ok((key, now));
+        };
+        let diff = match before.listed.is_custom && now.listed.is_custom {
+            true => Diff::between(before.custom(), now.custom()),
+            false => Diff::between((&before.generic).into(), (&now.generic).into()),
+        };
+        if diff.is_empty() {
+            writeln!(out, "{} has not changed.", title(function))?;
+        }
+        for hunk in diff.hunks(AROUND_CHANGE) {
+            styled(out, Some(Style::Cyan), &hunk.heading())?;
+            for line in hunk.lines {
+                let style = match line.sign() {
+                    '-' => Some(Style::Red),
+                    '+' => Some(Style::Green),
+                    _ => None,
+                };
+                styled(out, style, &format!("{}{}", line.sign(), line.text))?;
+            }
+        }
+        Ok((key, now))
+    })?;
+    session.seen.insert(key, Arc::new(seen));
+    Ok(())
+}
+
+pub fn verify(session: &mut Session, expression: &str) -> Result<(), Error> {
+    session.with_op(expression, |stop, op, out| {
+        let op = if expression.is_empty() { op.enclosing_function() } else { op };
+        let (renderer, cx) = (stop.renderer(), op.context());
+        let forbidden = || Error::of("the verifier is the program's code; `mlir set exec on`");
+        let verdict = renderer.sandbox(cx).ok_or_else(forbidden)?.verifier_messages(op.addr());
+        let failed = |why| Error(format!("the verifier {why}; `mlir check` finds broken links"));
+        let Some(messages) = verdict.map_err(failed)? else {
+            return Ok(writeln!(out, "{} verifies.", title(op))?);
+        };
+        writeln!(out, "{} does not verify.", title(op))?;
+        for (location, text) in messages {
+            let location = Entity::Location(Location::new(cx, location));
+            writeln!(
+                out,
+                "{}: {}",
+                renderer.summary(location, MAX_TEXT).text,
+                printable_lines(text)
+            )?;
+        }
+        Ok(())
+    })
+}
