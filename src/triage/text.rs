@@ -130,7 +130,8 @@ impl ThreadReport {
         let is_standard = |row: &Row| name(row).is_some_and(|name| cxx::is_standard(&name));
         // Of the standard library, only what the program called; if inlined, only where it faulted.
         let is_telling = |&(index, row): &(usize, &Row)| {
-            let is_inner = || self.frames.get(index + 1).is_some_and(is_standard);
+            let caller = self.frames.get(index + 1).filter(|it| row.inlined || !it.inlined);
+            let is_inner = || caller.is_some_and(is_standard);
             let is_detail = is_standard(row) && (row.inlined && row.number > 0 || is_inner());
             let is_fault = row.number == 0 && !row.inlined;
             is_fault || !is_detail && (row.number == 0 || !is_plumbing(row))
