@@ -137,6 +137,11 @@ impl Machine {
         self.peer = None;
     }
 
+    /// Lets go of a child that another process started before it forked us. Returns whether it did.
+    pub fn drop_inherited_child(&mut self) -> bool {
+        self.peer.take_if(|peer| !peer.process.is_ours()).is_some()
+    }
+
     /// Counts time that was spent in redoing a failed child's work.
     pub fn charge(&mut self, lost: Duration) {
         self.limits.spend(lost);
@@ -154,8 +159,7 @@ impl Machine {
         if self.limits.budget.is_zero() {
             return Err(Failure::GaveUp);
         }
-        let mut peer = match (self.peer.take().filter(|peer| peer.process.is_ours()), &self.broken)
-        {
+        let mut peer = match (self.peer.take(), &self.broken) {
             (Some(peer), _) => peer,
             (None, Some(failure)) => return Err(failure.clone()),
             (None, None) => self.start().inspect_err(|failure| {

@@ -107,7 +107,9 @@ impl Printer {
 
     /// Changes what the next calls print. The shared state has a copy of the old flags.
     pub fn want(&mut self, wanted: PrintFlags) {
-        self.has_state &= wanted == self.wanted;
+        if self.machine.drop_inherited_child() || wanted != self.wanted {
+            (self.has_state, self.form) = (false, None);
+        }
         self.wanted = wanted;
     }
 
