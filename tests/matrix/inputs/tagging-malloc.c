@@ -2,9 +2,15 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/prctl.h>
 
 void *__libc_malloc(size_t), *__libc_calloc(size_t, size_t), *__libc_realloc(void *, size_t);
 void *__libc_memalign(size_t, size_t), __libc_free(void *);
+
+// System calls refuse tagged pointers unless they are told to expect them.
+__attribute__((constructor)) static void allow_tags(void) {
+  prctl(PR_SET_TAGGED_ADDR_CTRL, PR_TAGGED_ADDR_ENABLE, 0, 0, 0);
+}
 
 static void *tagged(void *at) {
   static uintptr_t count;
