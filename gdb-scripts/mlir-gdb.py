@@ -234,7 +234,11 @@ class IrdumpHost:
         if type.code in self.REFERENCES:
             return self.any_node(value.referenced_value())
         is_scalar = type.code in (gdb.TYPE_CODE_PTR, gdb.TYPE_CODE_INT)
-        return self.node(self.extension.classify_any(IrdumpType(type), is_scalar), value, type)
+        # A condition asks at every hit. Negative codes keep these apart from what is printed.
+        key = (-type.code, str(type))
+        if key not in self.classes:
+            self.classes[key] = self.extension.classify_any(IrdumpType(type), is_scalar)
+        return self.node(self.classes[key], value, type)
 
     def node(self, handle_class: typing.Any, value: gdb.Value, type: gdb.Type) -> object:
         if not handle_class:

@@ -83,6 +83,6 @@ def run(scratch: Path) -> Iterator[Row]:
     yield Row("gdb: later prints, in a module of 1M ops", ours["later"], target=0.001)
     yield Row("gdb: `bt` through 50 MLIR frames", ours["bt"], "plain gdb", plain["bt"], 1.5)
     work = "gdb: 700 hits of a `$mlir_name` condition"
-    yield Row(work, ours["condition"], "a counter", plain["condition"])
+    yield Row(work, ours["condition"], "a counter", plain["condition"], 1.5)
     work = "gdb: 5,000 hits of `mlir break create` that do not match"
     yield Row(work, ours["create"], "a counter", plain["create"], 1.5)

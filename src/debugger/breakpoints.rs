@@ -9,6 +9,7 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
+use super::op_names::OpNames;
 use super::place::Event;
 use super::{Error, MAX_TEXT, Session};
 use crate::Stop;
@@ -52,8 +53,8 @@ struct Run {
     has_matched: bool,
     /// The other names.
     names: BTreeSet<String>,
-    /// The op names that are not the one, each with the bytes that make it what it is.
-    rejected: FxHashMap<Addr, [u8; layout::NAME_IDENTITY]>,
+    /// Those of the ops that were created.
+    op_names: OpNames,
     /// The creations that are under way, by the thread, pc and stack pointer that they return to.
     returns: FxHashMap<(u32, Addr, Option<u64>), Creation>,
 }
@@ -95,11 +96,11 @@ impl Session {
     /// Judges a hit of breakpoint `number` or of a helper of it, and tells the user if it stops.
     /// `second` is the function's second argument.
     pub fn hit(&mut self, number: u32, is_helper: bool, second: u64) -> Verdict {
-        let known = self.breakpoints.get(&number).and_then(|it| it.run.rejected.get(&Addr(second)));
-        let mut bytes = [0; layout::NAME_IDENTITY];
-        if !is_helper
-            && known.is_some_and(|it| self.debugger.read(second, &mut bytes) && bytes == *it)
-        {
+        let is_other = |it: &Breakpoint| {
+            let name = it.run.op_names.at(&*self.debugger, Addr(second));
+            name.is_some_and(|name| name != it.name)
+        };
+        if !is_helper && self.breakpoints.get(&number).is_some_and(is_other) {
             return Verdict::default();
         }
         let Some(mut breakpoint) = self.breakpoints.remove(&number) else {
@@ -250,11 +251,8 @@ impl Breakpoint {
                 let (cx, name) =
                     (snapshot.context_of_storage(word(0)?)?, word(layout::CREATED_NAME)?);
                 let name = OperationName::at(cx, name).ok()?;
-                if !self.is_named(&name.to_string()) {
-                    let bytes = target.array(name.addr).ok().filter(|_| name.has_dialect())?;
-                    self.run.rejected.insert(name.addr, bytes);
-                    return None;
-                }
+                self.run.op_names.learn(cx, name);
+                self.is_named(&name.to_string()).then_some(())?;
                 self.is_at(Location::new(cx, word(0)?)).then_some(())?;
                 let frames = program.unwind(thread).frames;
                 let builds =

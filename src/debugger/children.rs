@@ -29,6 +29,11 @@ impl Node {
         Self { handle, path: Vec::new(), is_leaf: false }
     }
 
+    /// Its handle, unless it is a part of what that holds.
+    pub(super) fn plain_handle(&self) -> Option<Handle> {
+        self.path.is_empty().then_some(self.handle)
+    }
+
     pub(super) fn as_leaf(&self) -> Self {
         Self { is_leaf: true, ..self.clone() }
     }

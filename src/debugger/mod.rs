@@ -12,6 +12,7 @@ mod commands;
 mod console;
 mod expression;
 mod listing;
+mod op_names;
 mod place;
 mod relations;
 
@@ -127,6 +128,7 @@ pub struct Session {
     breakpoints: BTreeMap<u32, breakpoints::Breakpoint>,
     /// Why one of them last stopped.
     event: Option<place::Event>,
+    op_names: op_names::OpNames,
 }
 
 impl Session {
@@ -148,12 +150,14 @@ impl Session {
             listed: None,
             seen: FxHashMap::default(),
             breakpoints: BTreeMap::new(),
+            op_names: op_names::OpNames::default(),
             event: None,
         }
     }
 
     /// Ends the current stop, and with it the sandbox.
     pub fn leave_stop(&mut self) {
+        self.op_names.forget();
         self.process.iter_mut().for_each(Process::forget_stop);
     }
 
@@ -209,12 +213,23 @@ impl Session {
 
     /// The name of the op that `node` is or belongs to.
     pub fn op_name(&mut self, node: &Node) -> String {
-        self.text(|stop| {
+        let op = node.plain_handle().and_then(Handle::operation);
+        if let Some(name) = op.and_then(|op| self.op_names.of_operation(&*self.debugger, op)) {
+            return name.into();
+        }
+        let mut names = std::mem::take(&mut self.op_names);
+        let text = self.text(|stop| {
             Ok(match node.resolve(stop.snapshot()) {
                 Referent::OperationName(name) => name.to_string(),
-                referent => relations::operation_of(referent)?.name().to_string(),
+                referent => {
+                    let op = relations::operation_of(referent)?;
+                    names.learn(op.context(), op.name());
+                    op.name().to_string()
+                }
             })
-        })
+        });
+        self.op_names = names;
+        text
     }
 
     /// The location of an op or a value.

@@ -45,6 +45,12 @@ impl Handle {
         Self { class, place: Place::Words(words) }
     }
 
+    /// The op that it points to, if that takes no reading.
+    pub fn operation(self) -> Option<Addr> {
+        let Place::Words([first, ..]) = self.place else { return None };
+        (self.class == HandleClass::plain(HandleKind::Operation)).then_some(Addr(first))
+    }
+
     pub fn to(kind: HandleKind, addr: Addr) -> Self {
         Self::from_words(HandleClass::plain(kind), &[addr.0])
     }

@@ -64,6 +64,11 @@ impl OperationName {
         self.class.get_or_init(|| cx.class_of(self.type_id)).as_deref()
     }
 
+    /// Where an op keeps the pointer to its name.
+    pub fn offset_in_operation(cx: &Context) -> u64 {
+        cx.structure().operation.name.offset()
+    }
+
     /// Whether its dialect is loaded.
     pub fn has_dialect(&self) -> bool {
         self.has_dialect
