@@ -11,10 +11,13 @@ use crate::target::Addr;
 /// The most that the verifier's messages may take. One may hold the text of a whole op.
 const MAX_MESSAGES: usize = 1 << 20;
 
+/// A `Location`, and the text.
+type Message = (Addr, Vec<u8>);
+
 impl Sandbox {
-    /// `None` if `op` and all within it pass MLIR's verifier. Otherwise the `Location` and the text
-    /// of each of its messages, where the program has the code to print them.
-    pub fn verifier_messages(&self, op: Addr) -> Result<Option<Vec<(Addr, Vec<u8>)>>, Failure> {
+    /// `None` if `op` and all within it pass MLIR's verifier. Otherwise its messages, where the
+    /// program has the code to print them.
+    pub fn verifier_messages(&self, op: Addr) -> Result<Option<Vec<Message>>, Failure> {
         let Some(output) = self.with(|printer| printer.relayed_verify(op))? else {
             return Ok(None);
         };
