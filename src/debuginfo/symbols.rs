@@ -6,12 +6,12 @@
 
 use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use object::LittleEndian as LE;
 use object::elf::{self, FileHeader64, Sym64};
 use object::read::elf::{FileHeader, GnuHashTable, Sym, VersionTable};
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::elf::{Elf, Reader};
 use crate::target::{Addr, LinkAddr, Module};
@@ -85,6 +85,8 @@ pub struct SymbolTable {
     /// The address and index of each definition, sorted.
     by_address: OnceLock<Vec<(u64, u32)>>,
     searches: AtomicU32,
+    /// The index of each name that was looked for. Every sandbox looks for the same hundred.
+    found: Mutex<FxHashMap<Vec<u8>, Option<usize>>>,
 }
 
 impl SymbolTable {
@@ -107,6 +109,7 @@ impl SymbolTable {
             hashes: OnceLock::new(),
             by_address: OnceLock::new(),
             searches: AtomicU32::new(0),
+            found: Mutex::default(),
         })
     }
 
@@ -139,30 +142,39 @@ impl SymbolTable {
     /// The definition of `name`.
     pub fn named(&self, module: &Module, name: &str) -> Option<Symbol> {
         let name = name.as_bytes();
-        let entry = match &self.gnu_hash {
-            Some(table) => self.through_gnu_hash(table, name).filter(|entry| defines(entry)),
-            None => {
-                let wanted = hash(name);
-                // Most names are absent, and this search is vectorised.
-                let hashes = Some(self.hashes()).filter(|hashes| hashes.contains(&wanted))?;
-                let same_hash = hashes.iter().zip(self.entries());
-                same_hash
-                    .filter_map(|(&hash, entry)| (hash == wanted).then_some(entry))
-                    .filter(|entry| defines(entry) && self.name(entry) == name)
-                    .min_by_key(|entry| entry.is_local())
-            }
-        };
-        entry.map(|entry| self.symbol(module, entry))
+        let known = super::lock(&self.found).get(name).copied();
+        let index = known.unwrap_or_else(|| {
+            let index = self.index_of(name);
+            super::lock(&self.found).insert(name.into(), index);
+            index
+        });
+        Some(self.symbol(module, self.entries().get(index?)?))
     }
 
-    fn through_gnu_hash(&self, table: &[u8], name: &[u8]) -> Option<&Sym64<LE>> {
+    fn index_of(&self, name: &[u8]) -> Option<usize> {
+        let entries = self.entries();
+        if let Some(table) = &self.gnu_hash {
+            return self
+                .through_gnu_hash(table, name)
+                .filter(|&at| entries.get(at).is_some_and(defines));
+        }
+        let wanted = hash(name);
+        // Most names are absent, and this search is vectorised.
+        let hashes = Some(self.hashes()).filter(|hashes| hashes.contains(&wanted))?;
+        let same_hash = hashes.iter().enumerate().filter(|&(_, &hash)| hash == wanted);
+        (same_hash.map(|(index, _)| index))
+            .filter(|&index| defines(&entries[index]) && self.name(&entries[index]) == name)
+            .min_by_key(|&index| entries[index].is_local())
+    }
+
+    fn through_gnu_hash(&self, table: &[u8], name: &[u8]) -> Option<usize> {
         let bytes = self.elf.bytes();
         let sections = FileHeader64::<LE>::parse(bytes).ok()?.sections(LE, bytes).ok()?;
         let symbols = sections.symbols(LE, bytes, elf::SHT_DYNSYM).ok()?;
         let table = GnuHashTable::<FileHeader64<LE>>::parse(LE, table).ok()?;
         let any_version = VersionTable::default();
         let (index, _) = table.find(LE, name, elf::gnu_hash(name), None, &symbols, &any_version)?;
-        self.entries().get(index.0)
+        Some(index.0)
     }
 
     fn hashes(&self) -> &[u32] {

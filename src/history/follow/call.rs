@@ -28,7 +28,7 @@ pub struct Call {
     pub(super) context: Option<Arc<Context>>,
     pub returns_to: Addr,
     /// The stack pointer after its return.
-    pub(super) returns_with: Addr,
+    pub returns_with: Addr,
     /// The latest capture of each thread that runs passes for it.
     pub(super) captures: RefCell<FxHashMap<u32, Rc<Capture>>>,
 }

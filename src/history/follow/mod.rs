@@ -90,6 +90,7 @@ pub struct Follower {
     here: Option<Here>,
     /// What has been read at this stop.
     view: Option<Arc<Program>>,
+    captured: Option<Rc<Capture>>,
     calls: u64,
 }
 
@@ -119,6 +120,7 @@ impl Follower {
             events: VecDeque::new(),
             here: None,
             view: None,
+            captured: None,
             calls: 0,
         })
     }
@@ -129,7 +131,7 @@ impl Follower {
             if let Some(event) = self.events.pop_front() {
                 return event;
             }
-            (self.here, self.view) = (None, None);
+            (self.here, self.view, self.captured) = (None, None, None);
             let reason = self.tracees.resume();
             self.stopped(reason);
         }
@@ -186,11 +188,14 @@ impl Follower {
         let keeper = call.parent.as_deref().filter(|_| call.is_pass()).unwrap_or(call);
         let mut kept = keeper.captures.borrow_mut();
         let latest = kept.get(&call.tid).or_else(|| kept.get(&keeper.tid));
-        let capture = match latest.filter(|it| it.root() == call.op && it.is_current(cx.target())) {
+        let fresh = self.captured.as_ref().filter(|it| it.root() == call.op);
+        let is_current = |it: &&Rc<Capture>| it.root() == call.op && it.is_current(cx.target());
+        let capture = match fresh.or_else(|| latest.filter(is_current)) {
             Some(capture) => capture.clone(),
             None => Rc::new(Capture::of(Operation::at(&cx, call.op).ok()?)),
         };
         kept.insert(call.tid, capture.clone());
+        self.captured = Some(capture.clone());
         Some(capture)
     }
 

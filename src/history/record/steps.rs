@@ -70,9 +70,9 @@ impl Recorder {
         let parent = running.origin.step.map(|id| id as u64);
         let classes = &mut self.processes.entry(call.pid).or_default().classes;
         let lasts = parent.is_none() && !is_outermost;
-        let identify = |pass| {
-            classes.identify(Pass::new(pass, op), call.returns_to, lasts, self.printing.options)
-        };
+        let (registers, options) = (&follower.here()?.thread.registers, self.printing.options);
+        let identify =
+            |pass| classes.identify(call, registers, Pass::new(pass, op), lasts, options);
         let pass = call.pass().and_then(identify);
         running.capture = follower.capture(call);
         if pass.is_some() || is_outermost {
@@ -135,6 +135,7 @@ impl Recorder {
         };
         let held = self.held(call);
         let process = self.processes.get_mut(&call.pid)?;
+        process.classes.forget(call);
         let is_same = running.before.as_ref().map(Rc::as_ptr) == after.as_ref().map(Rc::as_ptr);
         if let (Some(before), Some(after), false) = (&running.before, &after, is_same) {
             process.ops.bury(&before.rows, &after.rows);
