@@ -53,10 +53,10 @@ mod triage;
 
 pub use api::trace;
 pub use api::{
-    Attribute, AttributeValue, Block, CheckReport, CrashReport, Error, ErrorKind, Fault,
-    FilePosition, Host, HostMapping, HostThread, Info, Location, Object, OpenOptions, Operation,
-    PrintOptions, Process, Region, Reproducer, Result, Roots, RootsReport, Run, Stats, Stop,
-    Tensor, Type, Value, Warning,
+    Attribute, AttributeValue, Block, CheckReport, CrashReport, Error, ErrorKind, Event, EventKind,
+    Fault, FilePosition, Host, HostMapping, HostThread, Info, Location, Object, OpenOptions,
+    Operation, PrintOptions, Process, Region, Reproducer, Result, Roots, RootsReport, Run, Stats,
+    Stop, Tensor, Type, Value, Warning,
 };
 #[cfg(feature = "cli")]
 pub use cli::run;

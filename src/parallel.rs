@@ -10,7 +10,7 @@ use std::thread;
 use nix::sys::signal::{SigSet, SigmaskHow};
 
 /// Address space only: a page costs nothing until deep recursion reaches it.
-const STACK_BYTES: usize = 64 << 20;
+pub const STACK_BYTES: usize = 64 << 20;
 
 /// Runs `work` on the shared pool, so that the rayon calls inside it use that pool.
 pub fn install<R: Send>(work: impl FnOnce() -> R + Send) -> R {

@@ -10,6 +10,8 @@ from ._irdump import (
     Attribute,
     Block,
     Error,
+    Event,
+    Launch,
     Operation,
     Process,
     Region,
@@ -19,6 +21,7 @@ from ._irdump import (
     TracedOp,
     Value,
     attach,
+    launch,
     open,
     open_trace,
 )
@@ -28,6 +31,8 @@ __all__ = [
     "Attribute",
     "Block",
     "Error",
+    "Event",
+    "Launch",
     "Operation",
     "Process",
     "Region",
@@ -37,6 +42,7 @@ __all__ = [
     "TracedOp",
     "Value",
     "attach",
+    "launch",
     "open",
     "open_trace",
 ]

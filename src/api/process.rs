@@ -3,11 +3,14 @@
 use std::collections::BTreeSet;
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use super::host::Adapter;
-use super::{Cause, Error, ErrorKind, Host, OpenOptions, Result, Stop};
+use super::launch::{Launched, Reply};
+use super::{Cause, Error, ErrorKind, Event, Host, OpenOptions, Result, Stop};
 use crate::debuginfo::{DebugFiles, Program};
+use crate::history::follow::Knowledge;
 use crate::ir::Snapshot;
 use crate::layout::Catalog;
 use crate::message::Message;
@@ -26,6 +29,7 @@ pub struct Process {
     stop: OnceLock<Stop>,
     /// `None` if it has only one stop.
     inferior: Option<Inferior>,
+    launched: Option<Launched>,
 }
 
 /// What all the stops of a process share.
@@ -64,7 +68,58 @@ impl Process {
         let setup = Setup::new(options, options.catalog()?, options.debug_files(None)?);
         let host = Arc::new(Adapter(host));
         let inferior = Inferior { host, loaded: OnceLock::new(), previous: None };
-        Ok(Self { setup, stop: OnceLock::new(), inferior: Some(inferior) })
+        Ok(Self { setup, stop: OnceLock::new(), inferior: Some(inferior), launched: None })
+    }
+
+    /// Starts a command under ptrace, with all its threads and processes. It runs only during
+    /// [`resume`](Self::resume), and is killed if the result is dropped before it ends.
+    ///
+    /// ```no_run
+    /// # use irdump::{EventKind, OpenOptions, Process};
+    /// let mut command = std::process::Command::new("mlir-opt");
+    /// command.args(["--cse", "input.mlir"]);
+    /// let mut process = Process::launch(command, &OpenOptions::from_env())?;
+    /// while let Some(event) = process.resume()? {
+    ///     if let (EventKind::PassEnds, Some(op)) = (event.kind, event.operation(process.stop()?)) {
+    ///         println!("{:?} left {} ops", event.name, op.walk().count());
+    ///     }
+    /// }
+    /// # Ok::<(), irdump::Error>(())
+    /// ```
+    pub fn launch(command: Command, options: &OpenOptions) -> Result<Self> {
+        let setup = Setup::new(options, options.catalog()?, options.debug_files(None)?);
+        let knowledge = Knowledge::new(setup.files.clone(), setup.catalog.clone());
+        let launched = Some(Launched::new(command, knowledge, !options.no_exec)?);
+        Ok(Self { setup, stop: OnceLock::new(), inferior: None, launched })
+    }
+
+    /// Lets a launched command run to its next event, at which [`stop`](Self::stop) is the process
+    /// that had it, with all its threads held. Returns `None` once the command has ended.
+    pub fn resume(&mut self) -> Result<Option<Event>> {
+        let not_launched =
+            || Error::new(ErrorKind::InvalidInput, "only a launched process can be resumed");
+        let launched = self.launched.as_mut().ok_or_else(not_launched)?;
+        self.stop.take();
+        match launched.resume()? {
+            Reply::Stopped(event, snapshot) => {
+                self.stop = Stop::new(*snapshot, self.setup.clone()).into();
+                Ok(Some(event))
+            }
+            Reply::Finished(status) => {
+                launched.status = Some(status);
+                Ok(None)
+            }
+        }
+    }
+
+    /// Whether the patterns of a launched command have events too, from now on. They are many.
+    pub fn follow_patterns(&mut self, follows: bool) {
+        self.launched.iter_mut().for_each(|launched| launched.follows_patterns = follows);
+    }
+
+    /// How a launched command ended, once it has.
+    pub fn exit_status(&self) -> Option<ExitStatus> {
+        self.launched.as_ref()?.status
     }
 
     fn of(
@@ -76,7 +131,7 @@ impl Process {
         let setup = Setup::new(options, catalog, options.debug_files(Some(&*target))?);
         let stop = Stop::new(setup.snapshot(target, None), setup.clone());
         stop.tell_warnings();
-        Ok(Self { setup, stop: stop.into(), inferior: None })
+        Ok(Self { setup, stop: stop.into(), inferior: None, launched: None })
     }
 
     /// The process as it is now. For a core or an attached process this cannot fail.
@@ -85,7 +140,7 @@ impl Process {
             return self
                 .stop
                 .get()
-                .ok_or_else(|| Error::new(ErrorKind::Open, "the process has ended"));
+                .ok_or_else(|| Error::new(ErrorKind::Open, "the command is not at an event"));
         };
         let host = inferior.host.clone() as Arc<dyn target::Host>;
         let loaded = match inferior.loaded.get() {

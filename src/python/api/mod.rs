@@ -5,6 +5,7 @@
 //! process releases it at once, whatever objects are still held.
 
 mod ir;
+mod launch;
 mod report;
 mod trace;
 
@@ -35,6 +36,7 @@ fn error(cause: crate::Error) -> PyErr {
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("Error", module.py().get_type::<Error>())?;
+    launch::register(module)?;
     trace::register(module)?;
     module.add_class::<Process>()?;
     module.add_class::<Operation>()?;
