@@ -25,14 +25,14 @@ struct Block {
     children: [Slot; 4],
 }
 
-const ROOTS: u64 = 4096;
-
 impl BlockCache {
     /// A cache that fetches `pages` pages of 4 KiB at a time, from 1 to 64. Choose 1 where
     /// each byte costs, as through a debugger.
     pub fn new(pages: u64) -> Self {
         let block_size = pages.clamp(1, 64).next_power_of_two() * PAGE;
-        Self { block_size, roots: (0..ROOTS).map(|_| Slot::new()).collect() }
+        // A running compiler gets a new cache at every stop, and most read a few pages.
+        let roots = if pages == 1 { 128 } else { 4096 };
+        Self { block_size, roots: (0..roots).map(|_| Slot::new()).collect() }
     }
 
     /// The cached bytes from `at` on, never empty; `None` if `at` cannot be read.
@@ -42,8 +42,8 @@ impl BlockCache {
     #[inline]
     pub fn chunk(&self, at: Addr, mut read: impl FnMut(Addr, &mut [u8]) -> usize) -> Option<&[u8]> {
         let number = at.0 >> self.block_size.trailing_zeros();
-        let mut slot = &self.roots[(number % ROOTS) as usize];
-        let mut path = number / ROOTS;
+        let mut slot = &self.roots[number as usize & (self.roots.len() - 1)];
+        let mut path = number >> self.roots.len().trailing_zeros();
         let block = loop {
             let block = slot.get_or_init(|| self.fetch(number, &mut read));
             if block.number == number {
@@ -105,7 +105,7 @@ mod tests {
             buffer[..8].copy_from_slice(&at.0.to_le_bytes());
             buffer.len()
         };
-        let addresses = (0..100).map(|index| index * ROOTS * PAGE).chain([!(PAGE - 1)]);
+        let addresses = (0..100).map(|index| index * 4096 * PAGE).chain([!(PAGE - 1)]);
         for at in addresses.clone().chain(addresses) {
             assert_eq!(cache.chunk(Addr(at), read).unwrap()[..8], at.to_le_bytes());
         }

@@ -350,6 +350,12 @@ impl Follower {
             self.events.push_back(Event::Cloning(op));
             return Some(());
         }
+        // One overload of `fold` calls the other.
+        if matches!(arguments, Arguments::Fold { .. })
+            && self.innermost().is_some_and(|it| it.arguments == Some(arguments))
+        {
+            return None;
+        }
         let op = arguments.op()?;
         let returns_to = self.tracees.return_address(thread)?;
         let returns_with = thread.registers.stack_pointer(ARCH)? + 8;

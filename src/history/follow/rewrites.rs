@@ -26,6 +26,11 @@ impl Follower {
         };
         let modules = program.target().modules();
         FOLLOWED.into_iter().for_each(|kind| self.hook_in(modules, kind));
+        for fold in
+            modules.iter().filter_map(|it| functions::FOLD_OPERATION_ALONE.find(&program, it))
+        {
+            self.hook(fold.addr, Hook::Entry(EventKind::Fold));
+        }
         // Only at its return is the new op's address known, and there one stop is enough.
         let creators =
             modules.iter().filter_map(|it| functions::CREATE_OPERATION.find(&program, it));

@@ -124,6 +124,10 @@ impl Recorder {
             .parent
             .as_ref()
             .is_none_or(|it| it.chain().all(|it| !self.running.contains_key(&it.id)));
+        if result.is_none() && running.at_failure.is_some() {
+            // They came after the failure, and can no longer be named.
+            running.tried.clear();
+        }
         let after = match result {
             None => running.at_failure.take().map(|(state, _)| state),
             Some(result) if running.step.is_some() || is_outermost => {

@@ -158,6 +158,11 @@ pub const CLONE_OPERATION: Function = Function::new(
 );
 pub const ERASE_OPERATION: Function =
     Function::new("Operation::erase", &["_ZN4mlir9Operation5eraseEv"]);
+/// The overload that finds the constant operands itself. It calls the other, or has it inlined.
+pub const FOLD_OPERATION_ALONE: Function = Function::new(
+    "Operation::fold",
+    &["_ZN4mlir9Operation4foldERN4llvm15SmallVectorImplINS_12OpFoldResultEEE"],
+);
 pub const FOLD_OPERATION: Function = Function::new(
     "Operation::fold",
     &[

@@ -1,6 +1,5 @@
 """Requires each pass on the module to have been given what MLIR_ENABLE_DUMP printed."""
 
-import difflib
 import re
 import sys
 from pathlib import Path
@@ -12,11 +11,16 @@ trace, dump, scratch = map(Path, sys.argv[1:])
 parts = re.split(r"^// -----// IR Dump Before (.*) //----- //\n", dump.read_text(), flags=re.M)[1:]
 theirs = [it for it in zip(parts[::2], parts[1::2]) if "('builtin.module' operation)" in it[0]]
 steps = [step for step in irdump.open_trace(trace).steps() if step.anchor == "builtin.module"]
-assert len(steps) == len(theirs) > 50, (len(steps), len(theirs))
-for step, (heading, text) in zip(steps, theirs):
-    assert heading.startswith(step.name), (heading, step)
-    scratch.write_text(text)
+assert len(theirs) > 50
+for heading, text in theirs:
+    # A pass may print dumps of its own.
+    scratch.write_text(text.split("// -----//")[0])
     generic = with_triton.print_with_flags(with_triton.parse(scratch), True, False).decode()
-    diff = list(difflib.unified_diff(generic.splitlines(), step.before().splitlines(), n=0))
-    assert not diff, (step, diff[:6])
-print(len(steps), "steps are the same")
+    # Dumps come as passes begin and steps as they end, so nested ones are in another order.
+    named = [step for step in steps if heading.startswith(step.name)]
+    same = [step for step in named if step.before().strip() == generic.strip()]
+    assert same, heading
+    steps.remove(same[0])
+# A pass manager that a pass makes for itself dumps nothing.
+assert all(step.parent for step in steps), steps
+print(len(theirs), "steps are the same")
