@@ -1,8 +1,6 @@
 //! Finds a function of MLIR in a module. It needs no context, so a module that has only just been
 //! loaded will do.
 
-#![allow(dead_code)]
-
 pub(super) mod stripped;
 mod table;
 

@@ -92,7 +92,13 @@ impl Printer {
         let (core, mut failure) = (self.library(&program)?.core, Failure::Missing(name));
         let search = || {
             for candidate in candidates {
-                match trial(self, candidate) {
+                let mut outcome = trial(self, candidate);
+                if outcome == Err(Failure::Crashed { signal: "SIGILL" })
+                    && self.use_portable_strings()
+                {
+                    outcome = trial(self, candidate);
+                }
+                match outcome {
                     Ok(Some(result)) => return Some(result.to_le_bytes().to_vec()),
                     Err(
                         lasting
