@@ -135,6 +135,7 @@ pub(super) fn select(
         let layout = described.unwrap_or((abstract_class.clone(), Origin::Inferred));
         classes.settle(name, layout, "the builtin classes are told apart by it");
     }
+    settle_blob(program, &classes, &abstract_class);
     let cached =
         Cached { program, classes: &classes, builtins: &builtins, pointers: &census.pointers };
     let boolean = cached.test()?;
@@ -170,6 +171,19 @@ pub(super) fn select(
         families,
         classes,
     })
+}
+
+/// A blob's size says where the flag of its `std::optional` is, and no blob can show that. But
+/// it holds a `unique_function`, as an abstract does, and that is what changes size.
+fn settle_blob(program: &Program, classes: &Classes, abstract_class: &Class) {
+    /// `AbstractType::name` lies this far past the size of a blob.
+    const NAME_PAST_BLOB: u64 = 80;
+    let agrees = |(blob, _): &Sourced| {
+        abstract_class.offset("name") == Some(u64::from(blob.size) + NAME_PAST_BLOB)
+    };
+    if let Some(layout) = classes.candidates(program, names::BLOB).find(agrees) {
+        classes.settle(names::BLOB, layout, "its callback is as large as AbstractType's");
+    }
 }
 
 /// Which builtin class the abstract at `addr` stands for: by its name, else by its TypeID.
