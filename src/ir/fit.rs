@@ -1,17 +1,13 @@
 //! Tests a layout on an object: each field must hold what its C++ type says.
 
 use super::{Context, Storage};
-use crate::layout::{Choice, Class, Family, Field, Fit, Shape};
+use crate::layout::{Class, ClassChoice, Family, Field, Fit, Shape};
 use crate::target::Addr;
 
 impl Context {
     /// The layout, among those known for its class, that the object at `addr` has.
     #[inline]
-    pub(super) fn layout_for<'l>(
-        &self,
-        choice: &'l Choice<std::sync::Arc<Class>>,
-        addr: Addr,
-    ) -> &'l Class {
+    pub(super) fn layout_for<'l>(&self, choice: &'l ClassChoice, addr: Addr) -> &'l Class {
         choice.pick("its fields hold what their types say", |class| self.fit(class, addr))
     }
 

@@ -7,14 +7,14 @@ use smallvec::SmallVec;
 
 use super::record::Record;
 use super::{Context, Damage, Result};
-use crate::layout::{Choice, Class, Fit, FloatFormat, NoLayout, NonFinite, names};
+use crate::layout::{Class, ClassChoice, Fit, FloatFormat, NoLayout, NonFinite, names};
 use crate::target::Addr;
 
 /// Looked up once, since every constant needs them.
 pub(super) struct NumberLayouts {
     integer: Arc<Class>,
     ieee_float: Arc<Class>,
-    float: Arc<Choice<Arc<Class>>>,
+    float: Arc<ClassChoice>,
 }
 
 impl NumberLayouts {

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::record::Record;
 use super::{Context, Damage, Result};
-use crate::layout::{Builtin, BuiltinClass, Choice, Class, Family, NoLayout, registered_name};
+use crate::layout::{Builtin, BuiltinClass, Class, ClassChoice, Family, NoLayout, registered_name};
 use crate::target::{Addr, Fault};
 
 /// An `AbstractType` or `AbstractAttribute`.
@@ -17,7 +17,7 @@ pub(super) struct Abstract {
     type_id: Addr,
     builtin: Option<BuiltinClass>,
     class: OnceLock<Option<String>>,
-    storage: OnceLock<Option<(String, Arc<Choice<Arc<Class>>>)>>,
+    storage: OnceLock<Option<(String, Arc<ClassChoice>)>>,
     concepts: OnceLock<Vec<Addr>>,
 }
 

@@ -35,12 +35,15 @@ impl fmt::Display for Origin {
 
 pub(super) type Sourced = (Arc<Class>, Origin);
 
+/// Every known layout of one class.
+pub type ClassChoice = Choice<Arc<Class>>;
+
 pub(super) struct Classes {
     /// The modules whose DWARF describes this copy of MLIR.
     modules: Vec<PathBuf>,
     /// Best fit first.
     pub releases: Vec<Arc<Release>>,
-    chosen: Mutex<BTreeMap<String, Option<Arc<Choice<Arc<Class>>>>>>,
+    chosen: Mutex<BTreeMap<String, Option<Arc<ClassChoice>>>>,
 }
 
 impl Classes {
@@ -49,11 +52,7 @@ impl Classes {
     }
 
     /// Every known layout of a class, and which of them has been proven.
-    pub fn choice(
-        &self,
-        program: &Program,
-        name: &str,
-    ) -> Result<Arc<Choice<Arc<Class>>>, NoLayout> {
+    pub fn choice(&self, program: &Program, name: &str) -> Result<Arc<ClassChoice>, NoLayout> {
         let mut chosen = self.chosen.lock().unwrap_or_else(PoisonError::into_inner);
         if !chosen.contains_key(name) {
             let choice = Choice::among(self.candidates(program, name));

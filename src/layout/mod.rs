@@ -42,8 +42,8 @@ use rustc_hash::FxHashMap;
 
 pub use builtin::{Builtin, BuiltinClass, Family};
 pub use census::Dialect;
-pub use choice::{Choice, Fit, Provenance};
-pub use classes::Origin;
+pub use choice::{Fit, Provenance};
+pub use classes::{ClassChoice, Origin};
 pub use drivers::{
     lexer, operation_state, pass, pass_manager, pattern, recovery, small_string, symbols,
 };
@@ -163,11 +163,7 @@ impl Layouts {
     }
 
     /// Every known layout of a class, for an object to decide between.
-    pub fn choice(
-        &self,
-        program: &Program,
-        name: &str,
-    ) -> Result<Arc<Choice<Arc<Class>>>, NoLayout> {
+    pub fn choice(&self, program: &Program, name: &str) -> Result<Arc<ClassChoice>, NoLayout> {
         self.classes.choice(program, name)
     }
 
@@ -177,11 +173,7 @@ impl Layouts {
     }
 
     /// The name and layout of the storage behind a dialect's type or attribute class.
-    pub fn storage_of(
-        &self,
-        program: &Program,
-        class: &str,
-    ) -> Option<(String, Arc<Choice<Arc<Class>>>)> {
+    pub fn storage_of(&self, program: &Program, class: &str) -> Option<(String, Arc<ClassChoice>)> {
         let declared = (self.classes.dwarf_type(program, class))
             .and_then(|(handle, _)| dwarf::storage_of(&handle))
             .map(|storage| storage.name());
