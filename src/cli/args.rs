@@ -110,6 +110,16 @@ pub enum Command {
     /// Print a file that fails in the same way, for `mlir-opt --run-reproducer`
     #[command(args = Part::hidden_but_root())]
     Repro(Core),
+    /// Write a trace, or a core's crash report and IR, as one page for a browser
+    #[command(override_usage = "irdump html [OPTIONS] <TRACE | CORE | --pid N> -o <FILE>")]
+    Html {
+        /// A trace or a core
+        #[arg(value_name = "TRACE | CORE", value_hint = ValueHint::FilePath)]
+        input: Option<PathBuf>,
+        /// The page, or - for standard output
+        #[arg(short, long, value_name = "FILE")]
+        output: PathBuf,
+    },
     /// Pack a core with the files that it needs, to be opened anywhere
     Bundle {
         #[command(flatten)]

@@ -32,7 +32,7 @@ pub fn run(stop: &Stop, options: &Options, out: &mut Output) -> Result<Fidelity,
 
 impl Part {
     /// What `--root`, `--all`, `--at` and `--symbol` ask for.
-    fn objects<'s>(&self, stop: &'s Stop) -> Result<Vec<Object<'s>>, Error> {
+    pub(super) fn objects<'s>(&self, stop: &'s Stop) -> Result<Vec<Object<'s>>, Error> {
         if let Some(addr) = self.at {
             let missing =
                 || format!("no op, block or region is at {addr}; `irdump roots` lists some");

@@ -4,6 +4,7 @@ mod args;
 mod error;
 mod files;
 mod history;
+mod html;
 mod ir;
 mod open;
 mod output;
@@ -49,7 +50,11 @@ fn dispatch(Cli { command, core, options }: Cli, out: &mut Output) -> Result<u8,
     let command = command.unwrap_or(Command::Ir(core));
     let takes_part = matches!(
         command,
-        Command::Ir(_) | Command::Check(_) | Command::Stats(_) | Command::Repro(_)
+        Command::Ir(_)
+            | Command::Check(_)
+            | Command::Stats(_)
+            | Command::Repro(_)
+            | Command::Html { .. }
     );
     let takes_symbol =
         matches!(command, Command::Trace(_) | Command::History(history::Command::Log(_)));
@@ -89,6 +94,7 @@ fn dispatch(Cli { command, core, options }: Cli, out: &mut Output) -> Result<u8,
         Command::Repro(core) => {
             options.with_stop(core.path, |stop| repro::run(stop, &options, out))
         }
+        Command::Html { input, output } => html::run(input, output, &options),
         Command::Bundle { core, output } => {
             let core = (core.path.filter(|_| options.pid.is_none()))
                 .ok_or_else(|| Error::usage("name a core; `gcore PID` makes one of a process"))?;

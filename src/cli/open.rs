@@ -14,15 +14,16 @@ impl Options {
         core: Option<PathBuf>,
         command: impl FnOnce(&Stop) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let process = match (core, self.pid) {
-            (Some(core), None) => {
-                Process::open(args::or_standard(core, "/dev/stdin"), &self.open_options())?
-            }
-            (None, Some(pid)) => Process::attach(pid, &self.open_options())?,
-            (Some(_), Some(_)) => return Err(Error::usage("give a core file or --pid, not both")),
-            (None, None) => return Err(Error::usage("give a core file, or --pid N")),
-        };
-        command(process.stop()?)
+        command(self.open(core, &self.open_options())?.stop()?)
+    }
+
+    pub(super) fn open(&self, core: Option<PathBuf>, how: &OpenOptions) -> Result<Process, Error> {
+        match (core, self.pid) {
+            (Some(core), None) => Ok(Process::open(args::or_standard(core, "/dev/stdin"), how)?),
+            (None, Some(pid)) => Ok(Process::attach(pid, how)?),
+            (Some(_), Some(_)) => Err(Error::usage("give a core file or --pid, not both")),
+            (None, None) => Err(Error::usage("give a core file, or --pid N")),
+        }
     }
 
     /// With warnings and progress on standard error.

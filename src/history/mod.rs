@@ -2,6 +2,7 @@
 
 pub mod diff;
 pub mod follow;
+pub mod html;
 pub mod record;
 pub mod reduce;
 pub mod run;

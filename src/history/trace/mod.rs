@@ -24,7 +24,7 @@ pub use self::error::{Problem, TraceError};
 use self::index::Index;
 pub use self::ir::{Ir, Op, Origin};
 pub use self::step::{Anchor, Attempt, Ending, Outcome, Pass, Recording, Step, Version};
-pub use self::write::Writer;
+pub use self::write::{Table, Writer};
 use super::diff::{Diff, Side};
 
 type Result<T> = std::result::Result<T, TraceError>;

@@ -190,13 +190,13 @@ fn origin(it: &Origin, strings: &mut Table<Arc<str>>, origins: &mut Table<Origin
 
 /// Distinct items, in the order in which they came.
 #[derive(Default)]
-struct Table<T> {
-    items: Vec<T>,
+pub struct Table<T> {
+    pub items: Vec<T>,
     indices: FxHashMap<T, u32>,
 }
 
 impl<T: Clone + Eq + Hash> Table<T> {
-    fn index(&mut self, item: &T) -> u32 {
+    pub fn index(&mut self, item: &T) -> u32 {
         if let Some(&index) = self.indices.get(item) {
             return index;
         }

@@ -1,0 +1,95 @@
+//! `irdump html`
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+
+use super::Error;
+use super::args::{Options, Part, or_standard};
+use super::error::warn;
+use crate::Fidelity;
+use crate::escape::{printable, printable_path};
+use crate::history::html::{Caption, InstantIr, PageError, write_trace};
+use crate::history::trace::Trace;
+use crate::message::Voice;
+use crate::save::{SHARED, is_same_file, save};
+
+/// Constants with more elements are left out of a core's page, unless `--elide` says otherwise.
+const ELIDE: u64 = 4096;
+
+pub fn run(input: Option<PathBuf>, output: PathBuf, options: &Options) -> Result<Fidelity, Error> {
+    let output = or_standard(output, "/dev/stdout");
+    let input = input.map(|path| or_standard(path, "/dev/stdin"));
+    if input.as_ref().is_some_and(|input| input.is_file() && is_same_file(input, &output)) {
+        return Err(Error::usage("the page would replace its input; name another file with -o"));
+    }
+    match input {
+        Some(path) if options.pid.is_none() && Trace::is_trace(&path) => {
+            if options.part != Part::default() {
+                warn("--root, --all, --at and --symbol have no effect on a trace's page");
+            }
+            let trace = super::history::open(&path)?;
+            save_page(&output, |file| write_trace(&trace, file))
+        }
+        Some(path) if path.try_exists().is_ok_and(|exists| !exists) => Err(Error::Other(format!(
+            "{}: no such file; name a core, or a trace from `irdump trace -- COMMAND`",
+            printable_path(&path)
+        ))),
+        core => instant(core, &output, options),
+    }
+}
+
+fn instant(core: Option<PathBuf>, output: &Path, options: &Options) -> Result<Fidelity, Error> {
+    // Whoever is sent the page needs the warnings too.
+    let (keep, warnings) = mpsc::channel();
+    let tell = move |warning: String| {
+        warn(&warning);
+        let _ = keep.send(warning);
+    };
+    let (open, tell_too) = (options.open_options(), tell.clone());
+    let open = open.on_warning(move |warning| tell_too(warning.0.spelled(Voice::Command)));
+    let process = options.open(core, &open)?;
+    let stop = process.stop()?;
+
+    let style = options.print_options().elide(options.style.elide.or(Some(ELIDE)));
+    let report = stop.crash_with(style)?;
+    let objects = match options.part.objects(stop) {
+        // The report is worth a page even so.
+        Err(why) if options.part == Part::default() => {
+            tell(why.to_string());
+            Vec::new()
+        }
+        objects => objects?,
+    };
+    let entities: Vec<_> = objects.iter().filter_map(|object| object.entity()).collect();
+    let ir = InstantIr::new(&stop.triage(), stop.renderer_for(style)?, &entities)
+        .map_err(|error| Error::Other(error.to_string()))?;
+    stop.tell_warnings();
+
+    let pass = report.pass().map(|pass| format!(" in {pass}")).unwrap_or_default();
+    let caption = Caption {
+        title: format!("{}{pass}", report.signal().unwrap_or("Stopped")),
+        command: stop.snapshot().target().process().command_line.iter().map(printable).collect(),
+        warnings: warnings.try_iter().collect(),
+        report: report.to_string(),
+    };
+    let missing = if entities.is_empty() { Fidelity::Marked } else { Fidelity::Exact };
+    let fidelity = ir.fidelity.max(report.fidelity()).max(missing);
+    // A live process need not wait for the page.
+    drop(process);
+    save_page(output, |file| Ok(ir.write_page(&caption, file).map(|()| fidelity)?))
+}
+
+fn save_page(
+    path: &Path,
+    write: impl FnOnce(&File) -> Result<Fidelity, PageError>,
+) -> Result<Fidelity, Error> {
+    let mut fidelity = Fidelity::Exact;
+    match save(path, SHARED, |file| write(file).map(|written| fidelity = written)) {
+        Ok(()) => Ok(fidelity),
+        Err(PageError::Io(error)) => {
+            Err(Error::Other(format!("cannot write {}: {error}", printable_path(path))))
+        }
+        Err(PageError::Trace(error)) => Err(error.into()),
+    }
+}

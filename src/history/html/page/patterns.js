@@ -1,0 +1,39 @@
+// The patterns and folds that a step tried, in order.
+
+const VERDICTS = new Map([
+  [true, [".verdict.good", "applied"]],
+  [false, [".verdict.soft", "failed"]],
+  [null, [".verdict.bad", "unfinished"]],
+]);
+
+class PatternList {
+  #strings = [];
+  #attempts = [];
+
+  constructor(element) {
+    this.list = new VirtualList(element, 24);
+  }
+
+  /** An attempt's names, location and reason are indices into `strings`. */
+  show([strings, attempts] = [[], []]) {
+    this.#strings = strings;
+    this.#attempts = attempts;
+    this.list.element.scrollTop = 0;
+  }
+
+  /** Lists the attempts that match, and returns how many do. */
+  search(query) {
+    const cells = ([pattern, name, location, applied, reason]) => [
+      VERDICTS.get(applied),
+      [".pattern", this.#strings[pattern]],
+      ["code.op", this.#strings[name]],
+      [".place", this.#strings[location]],
+      [".reason", this.#strings[reason] ?? ""],
+    ];
+    const matches = (attempt) => cells(attempt).some(([, text]) => query.isIn(text));
+    const listed = query ? this.#attempts.filter(matches) : this.#attempts;
+    const draw = ([spec, text]) => h(`${spec}.clip`, { title: text }, text);
+    this.list.fill(listed.length, (index) => h("div", cells(listed[index]).map(draw)));
+    return listed.length;
+  }
+}
