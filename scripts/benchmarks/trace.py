@@ -17,16 +17,18 @@ IREE_FLAGS = [
     "--iree-llvmcpu-target-cpu=generic",
 ]
 MEGABYTE = 1 << 20
+Words = list[str | Path]
 
 
 def run(scratch: Path) -> Iterator[Row]:
     iree = wheel("iree-base-compiler")
     model = ROOT / "fixtures/wheels/four-layers.mlir"
-    compiler = [sys.executable, iree / "bin/iree-compile", *IREE_FLAGS, model, "-o", "/dev/null"]
+    script = iree / "bin/iree-compile"
+    compiler: Words = [sys.executable, script, *IREE_FLAGS, model, "-o", "/dev/null"]
     env = {"PYTHONPATH": str(iree)}
     trace, text = scratch / "trace", scratch / "text"
-    record = [irdump(), "trace", "-o", trace]
-    dump = ["sh", "-c", '"$@" --mlir-print-ir-after-all 2>"$0"', text, *compiler]
+    record: Words = [irdump(), "trace", "-o", trace]
+    dump: Words = ["sh", "-c", '"$@" --mlir-print-ir-after-all 2>"$0"', text, *compiler]
 
     # In turns, so that the machine's drift touches all alike.
     lines = ([*record, "--", *compiler], dump, compiler)
@@ -55,7 +57,7 @@ def cost(source: Path, trace: Path, passes: int) -> tuple[float, float]:
     flip = ["linalg-generalize-named-ops", "linalg-specialize-generic-ops"]
     pipeline = f"--pass-pipeline=builtin.module(func.func({','.join(flip * (passes // 2))}))"
     script = '"$@" >/dev/null && grep VmHWM /proc/$PPID/status'
-    opt = [toolchain().tool("mlir-opt"), pipeline, source]
-    command = [irdump(), "trace", "-o", trace, "--", "sh", "-c", script, "sh", *opt]
+    opt: Words = [toolchain().tool("mlir-opt"), pipeline, source]
+    command: Words = [irdump(), "trace", "-o", trace, "--", "sh", "-c", script, "sh", *opt]
     peak = int(subprocess.check_output(command).split()[1]) / 1024
     return measure(command, runs=3).seconds, peak

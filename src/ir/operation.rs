@@ -169,7 +169,8 @@ impl<'c> Operation<'c> {
 
     /// The name that it defines as a symbol.
     pub fn symbol_name(self) -> Option<super::Bytes<'c>> {
-        self.attribute("sym_name")?.as_string().ok()
+        let displaced = || self.properties().ok()?.displaced_symbol_name();
+        self.attribute("sym_name").map_or_else(displaced, |name| name.as_string().ok())
     }
 
     /// `None` if it is detached.

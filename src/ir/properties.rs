@@ -103,6 +103,16 @@ impl<'c> Properties<'c> {
         Some(found.value)
     }
 
+    /// An unset attribute of an interface type takes two words and looks like one, which puts each
+    /// later attribute under the name after its own. IREE's `util.func` has one before `sym_name`.
+    pub(super) fn displaced_symbol_name(&self) -> Option<Bytes<'c>> {
+        let names = self.op.name().attribute_names.iter();
+        let (next, _) = names.skip_while(|(_, name)| name != b"sym_name").nth(1)?;
+        let (found, _) = self.attributes.iter().find(|(entry, _)| entry.name.addr() == *next)?;
+        let name = found.value.as_string().ok().filter(|_| !self.is_complete())?;
+        (!matches!(&*name, b"public" | b"private" | b"nested")).then_some(name)
+    }
+
     /// What follows the attributes, as 32-bit numbers, which is what segment sizes are.
     pub fn rest(&self) -> Vec<i32> {
         self.bytes[self.end..].as_chunks().0.iter().copied().map(i32::from_le_bytes).collect()

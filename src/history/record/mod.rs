@@ -35,7 +35,7 @@ use crate::target::Addr;
 
 /// A batch is printed once it holds this many bytes, or is this old. If the process is killed, no
 /// more than that is lost.
-const BATCH_SIZE: usize = 16 << 20;
+const BATCH_SIZE: usize = 6 << 20;
 const BATCH_AGE: Duration = Duration::from_secs(5);
 
 pub struct Recorder {

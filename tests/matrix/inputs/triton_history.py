@@ -12,15 +12,21 @@ parts = re.split(r"^// -----// IR Dump Before (.*) //----- //\n", dump.read_text
 theirs = [it for it in zip(parts[::2], parts[1::2]) if "('builtin.module' operation)" in it[0]]
 steps = [step for step in irdump.open_trace(trace).steps() if step.anchor == "builtin.module"]
 assert len(theirs) > 50
+
+
+def reprinted(text):
+    scratch.write_text(text)
+    return with_triton.print_with_flags(with_triton.parse(scratch), False, False)
+
+
 for heading, text in theirs:
     # A pass may print dumps of its own.
-    scratch.write_text(text.split("// -----//")[0])
-    generic = with_triton.print_with_flags(with_triton.parse(scratch), True, False).decode()
+    wanted = reprinted(text.split("// -----//")[0])
     # Dumps come as passes begin and steps as they end, so nested ones are in another order.
-    named = [step for step in steps if heading.startswith(step.name)]
-    same = [step for step in named if step.before().strip() == generic.strip()]
+    named = (step for step in steps if heading.startswith(step.name))
+    same = next((step for step in named if reprinted(step.before()) == wanted), None)
     assert same, heading
-    steps.remove(same[0])
-# A pass manager that a pass makes for itself dumps nothing.
-assert all(step.parent for step in steps), steps
+    steps.remove(same)
+# Triton does not ask this pass's manager for dumps.
+assert [step.argument for step in steps] == ["inline"], steps
 print(len(theirs), "steps are the same")
