@@ -27,7 +27,9 @@ def run(scratch: Path) -> Iterator[Row]:
         "an IREE trace": [iree, ROOT / "fixtures/wheels/four-layers.mlir", *IREE_FLAGS],
         "a 100,000-op module": [
             toolchain().prefix / "bin/mlir-opt",
-            *[large, "--convert-arith-to-llvm", "--reconcile-unrealized-casts"],
+            large,
+            "--convert-arith-to-llvm",
+            "--reconcile-unrealized-casts",
         ],
     }
     trace, path = scratch / "trace", scratch / "page.html"
