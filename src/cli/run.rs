@@ -2,9 +2,11 @@
 
 use std::ffi::OsString;
 use std::io::{self, Write};
+use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use clap::{Args, ValueHint};
@@ -18,6 +20,9 @@ use crate::{ErrorKind, Outcome, Remote, Run};
 pub const FAILED: u8 = 125;
 const NOT_EXECUTABLE: u8 = 126;
 const NOT_FOUND: u8 = 127;
+
+/// Whether it has been typed at the terminal.
+static CTRL_C: AtomicBool = AtomicBool::new(false);
 
 pub const EXIT_STATUS: &str = "Exit status: COMMAND's own, or 128 + its signal; 124 time ran out; \
     125 irdump failed; 126 or 127 COMMAND could not be run.";
@@ -91,10 +96,21 @@ pub fn status(outcome: crate::Result<Outcome>) -> u8 {
     if let Some(report) = &outcome.report {
         let _ = io::stderr().write_all(format!("\n{report}").as_bytes());
     }
+    if outcome.status.signal() == Some(libc::SIGINT) && CTRL_C.load(Ordering::Relaxed) {
+        end_as_interrupted();
+    }
     outcome.unsaved.as_ref().map_or(outcome.exit_status(), |error| {
         tell("error", format!("{error}; name another folder with -o"));
         FAILED
     })
+}
+
+/// A shell only leaves its loop or script if what it ran died of the Ctrl-C. It still shows 130.
+#[allow(unsafe_code)]
+fn end_as_interrupted() {
+    // SAFETY: the default action runs no code of ours.
+    let _ = unsafe { nix::sys::signal::signal(Signal::SIGINT, SigHandler::SigDfl) };
+    let _ = nix::sys::signal::raise(Signal::SIGINT);
 }
 
 /// Has the signals that would end irdump go to the command instead, and once that has ended, cut
@@ -109,8 +125,9 @@ fn pass_signals_on() -> Remote {
         if let Some(remote) = REMOTE.get() {
             remote.cancel();
             // The terminal sends its keys' signals to the command too.
-            if !is_typed {
-                remote.signal(signal);
+            match is_typed {
+                true => _ = CTRL_C.fetch_or(signal == libc::SIGINT, Ordering::Relaxed),
+                false => remote.signal(signal),
             }
         }
         nix::errno::Errno::set_raw(errno);

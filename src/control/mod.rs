@@ -8,6 +8,7 @@
 //! from a copy, which makes a hit cost one stop and lets no other thread slip past. Nothing here
 //! knows about MLIR.
 
+mod alarm;
 mod breakpoints;
 mod linker;
 mod release;
@@ -25,6 +26,7 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
 
+use self::alarm::Alarm;
 use self::breakpoints::Breakpoints;
 use self::linker::Linker;
 pub use self::remote::Remote;
@@ -72,6 +74,12 @@ pub enum StopReason {
     Interrupted,
     /// The time that [`Tracees::set_alarm`] was given has passed.
     Alarm,
+    /// The thread is ending, and its process's memory is still there.
+    ThreadEnding {
+        pid: u32,
+        thread: Thread,
+        status: ExitStatus,
+    },
     ThreadEnded {
         pid: u32,
         tid: u32,
@@ -98,6 +106,7 @@ pub struct Tracees {
     /// The thread that was looked at last, and how it is to go on.
     waiting: Option<(u32, Onward)>,
     signals: Signals,
+    alarm: Option<Alarm>,
 }
 
 struct Tracee {
@@ -136,6 +145,7 @@ impl Tracees {
             reasons: VecDeque::new(),
             waiting: None,
             signals: Signals::new(root, remote),
+            alarm: None,
         })
     }
 
@@ -160,6 +170,13 @@ impl Tracees {
                 None => self.finished = Some(ExitStatus::from_raw(libc::SIGKILL)),
             }
         }
+    }
+
+    /// Has [`Self::resume`] give [`StopReason::Alarm`] at that time, in place of any earlier alarm.
+    pub fn set_alarm(&mut self, at: Option<Instant>) -> std::io::Result<()> {
+        self.reasons.retain(|reason| !matches!(reason, StopReason::Alarm));
+        self.alarm = at.map(Alarm::at).transpose()?;
+        Ok(())
     }
 
     /// The process of `thread`, which has stopped. Its other threads may be changing it.
@@ -218,6 +235,9 @@ impl Tracees {
 
     fn wait(&mut self, block: bool) -> Option<(u32, i32)> {
         let (tid, status) = ptrace::wait(block)?;
+        if self.alarm.as_mut().is_some_and(|alarm| alarm.has_rung(tid)) {
+            self.reasons.push_back(StopReason::Alarm);
+        }
         if tid == self.root && !libc::WIFSTOPPED(status) {
             self.signals.root_has_ended();
         }
@@ -308,6 +328,15 @@ impl Tracees {
             (0, signal) if signal == libc::SIGTRAP | 0x80 => self.at_system_call(pid, tid),
             (0, signal) => self.at_signal(pid, tid, signal),
             (libc::PTRACE_EVENT_EXEC, _) => self.executed(pid, tid),
+            (libc::PTRACE_EVENT_EXIT, _) => {
+                let status = ptrace::event_id(tid).map(|it| ExitStatus::from_raw(it as i32));
+                let exiting = self.thread(pid, tid).zip(status);
+                self.reasons.extend(exiting.map(|(thread, status)| StopReason::ThreadEnding {
+                    pid,
+                    thread,
+                    status,
+                }));
+            }
             (libc::PTRACE_EVENT_STOP, libc::SIGTRAP) => {}
             (libc::PTRACE_EVENT_STOP, _) => self.waiting = Some((tid, Onward::WhenContinued)),
             _ => _ = ptrace::event_id(tid).and_then(|child| self.adopt(child, Some(pid))),

@@ -1,6 +1,8 @@
 //! The end of tracing: a process is killed, or left to run as if it had never been traced.
 
-use super::{Onward, Tracees, is_trap};
+use std::time::Instant;
+
+use super::{Onward, StopReason, Tracees, is_trap};
 use crate::target::live::procfs::Status;
 use crate::target::live::ptrace::{self, Resume};
 
@@ -10,10 +12,22 @@ impl Tracees {
         self.spaces.keys().for_each(|&pid| ptrace::kill(pid, signal));
     }
 
+    /// Gives the processes that outlive the command until then to end.
+    pub fn await_rest(&mut self, until: Instant) -> std::io::Result<()> {
+        self.set_alarm(Some(until))?;
+        let finished = self.finished.take();
+        while !self.spaces.is_empty()
+            && !matches!(self.resume(), StopReason::Alarm | StopReason::Finished(_))
+        {}
+        self.finished = finished;
+        Ok(())
+    }
+
     /// Lets go of what the command has left running, such as a compile server.
     pub fn release_all(&mut self) {
         self.deliver_interrupt();
-        while let Some(&pid) = self.spaces.keys().next() {
+        // Children first, since the parent of a `vfork` cannot stop until its child has moved on.
+        while let Some(&pid) = self.spaces.keys().max() {
             self.release(pid);
         }
         // What is left was born during that, and has not run yet.
@@ -67,14 +81,14 @@ impl Tracees {
             0 if is_trap(status) && self.spaces.get(&pid)?.breakpoints.ever_had(pc - 1) => {
                 ptrace::set_pc(tid, pc - 1);
             }
-            0 if signal & 0x80 == 0 && !Self::is_alarm(tid, signal) => return Some(signal),
+            0 if signal & 0x80 == 0 => return Some(signal),
             // It has hit a breakpoint, and our interrupt overtook the trap.
             libc::PTRACE_EVENT_STOP if Status::of(tid)?.is_pending(libc::SIGTRAP) => {
                 ptrace::resume(tid, Resume::Freely, 0);
                 self.await_stops(vec![tid]);
                 return self.settle(pid, tid);
             }
-            0 | libc::PTRACE_EVENT_STOP => {}
+            0 | libc::PTRACE_EVENT_STOP | libc::PTRACE_EVENT_EXIT => {}
             libc::PTRACE_EVENT_EXEC => _ = self.spaces.insert(pid, Default::default()),
             _ => _ = ptrace::event_id(tid).and_then(|child| self.adopt(child, Some(pid))),
         }
@@ -88,10 +102,15 @@ impl Drop for Tracees {
         let ended = self.unseen.iter().filter(|(_, status)| !libc::WIFSTOPPED(*status));
         ended.for_each(|(tid, _)| _ = self.spaces.remove(tid));
         self.signal_all(libc::SIGKILL);
+        // One that has stopped at its end does not take the signal.
+        self.threads.keys().for_each(|&tid| ptrace::resume(tid, Resume::Freely, 0));
         while !self.spaces.is_empty() {
             let Some((tid, status)) = ptrace::wait(true) else { return };
             match libc::WIFSTOPPED(status) {
-                true => ptrace::kill(tid, libc::SIGKILL),
+                true => {
+                    ptrace::kill(tid, libc::SIGKILL);
+                    ptrace::resume(tid, Resume::Freely, 0);
+                }
                 false => _ = self.spaces.remove(&tid),
             }
         }

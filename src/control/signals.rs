@@ -1,10 +1,8 @@
 //! What becomes of a signal on its way to a tracee.
 //!
 //! Most pass at once. A fault is reported first, and its handler is watched. `SIGINT` is kept
-//! back until the caller has had a look. And the tracer, which sleeps in `waitpid`, is woken by a
-//! `SIGSTOP` to the command: that cannot be blocked, and goes no further than the tracer.
+//! back until the caller has had a look.
 
-use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -30,8 +28,6 @@ const MAX_HANDLER_STOPS: u32 = 20_000;
 
 pub struct Signals {
     remote: Remote,
-    /// When it rings, and what keeps its thread waiting until then.
-    alarm: Option<(Instant, mpsc::Sender<()>)>,
     /// The processes whose `SIGINT` is kept back, and those that have been sent it anew.
     interrupted: FxHashSet<u32>,
     released: FxHashSet<u32>,
@@ -51,7 +47,6 @@ impl Signals {
         remote.connect(Some(root));
         Self {
             remote,
-            alarm: None,
             interrupted: FxHashSet::default(),
             released: FxHashSet::default(),
             latest: FxHashMap::default(),
@@ -74,24 +69,6 @@ impl Signals {
 }
 
 impl Tracees {
-    /// Has [`Self::resume`] give [`StopReason::Alarm`] at that time, in place of any earlier alarm.
-    pub fn set_alarm(&mut self, at: Option<Instant>) -> std::io::Result<()> {
-        self.signals.alarm = None;
-        let Some(at) = at else { return Ok(()) };
-        let (keep, kept) = mpsc::channel();
-        let remote = self.signals.remote.clone();
-        std::thread::Builder::new().spawn(move || {
-            // A `SIGCONT` cancels a waiting `SIGSTOP`, so it rings until it is heard.
-            let mut wait = at.saturating_duration_since(Instant::now());
-            while kept.recv_timeout(wait) == Err(RecvTimeoutError::Timeout) {
-                remote.signal(libc::SIGSTOP);
-                wait = Duration::from_millis(100);
-            }
-        })?;
-        self.signals.alarm = Some((at, keep));
-        Ok(())
-    }
-
     /// Lets the processes have the `SIGINT` that was kept from them.
     pub fn deliver_interrupt(&mut self) {
         for pid in self.signals.interrupted.drain().filter(|pid| self.spaces.contains_key(pid)) {
@@ -100,20 +77,16 @@ impl Tracees {
         }
     }
 
-    /// Whether the signal that `tid` has stopped for is an alarm's.
-    pub(super) fn is_alarm(tid: u32, signal: i32) -> bool {
-        signal == libc::SIGSTOP && ptrace::sender(tid) == Some(std::process::id())
-    }
-
     pub(super) fn at_signal(&mut self, pid: u32, tid: u32, signal: i32) {
         let signals = &mut self.signals;
         let is_ours = ptrace::sender(tid) == Some(std::process::id());
         match signal {
-            _ if Self::is_alarm(tid, signal) => {
-                let due = signals.alarm.take_if(|(at, _)| *at <= Instant::now());
-                return self.reasons.extend(due.map(|_| StopReason::Alarm));
+            // The one that was sent anew may have merged with another's, or may yet follow it.
+            libc::SIGINT if signals.released.remove(&pid) => {
+                if !is_ours && pid == self.root {
+                    signals.latest.insert(signal, (Instant::now(), false));
+                }
             }
-            libc::SIGINT if is_ours && signals.released.remove(&pid) => {}
             _ if pid == self.root && signals.is_echo(signal, is_ours) => return,
             libc::SIGINT if Status::of(tid).is_some_and(|status| status.ignores(signal)) => {}
             // One that a thread raises is its way of ending after an earlier one.

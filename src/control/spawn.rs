@@ -17,6 +17,7 @@ const OPTIONS: i32 = libc::PTRACE_O_EXITKILL
     | libc::PTRACE_O_TRACEFORK
     | libc::PTRACE_O_TRACEVFORK
     | libc::PTRACE_O_TRACEEXEC
+    | libc::PTRACE_O_TRACEEXIT
     | libc::PTRACE_O_TRACESYSGOOD;
 
 /// Why a command was not started.
@@ -69,7 +70,9 @@ pub fn spawn(mut command: Command) -> Result<(u32, i32), LaunchError> {
             0 if libc::WIFSTOPPED(status) => {
                 ptrace::resume(pid, Resume::Freely, libc::WSTOPSIG(status));
             }
-            libc::PTRACE_EVENT_STOP => ptrace::resume(pid, Resume::Freely, 0),
+            libc::PTRACE_EVENT_STOP | libc::PTRACE_EVENT_EXIT => {
+                ptrace::resume(pid, Resume::Freely, 0)
+            }
             _ => return Ok((pid, status)),
         }
     }

@@ -35,17 +35,22 @@ impl Diagnostic {
     /// remark, and for one that was abandoned.
     pub fn error_in_flight(target: &dyn Target, in_flight: Addr) -> Option<Self> {
         let engine = target.pointer(in_flight + layout::ENGINE).ok()?.non_null()?;
-        let at = in_flight + layout::IN_FLIGHT;
+        let handlers = target.u32(target.pointer(engine).ok()? + layout::HANDLERS).ok()? >> 1;
+        Self::error(target, in_flight + layout::IN_FLIGHT, handlers)
+    }
+
+    /// The first error of the `DiagnosedSilenceableFailure` at `failure`, which starts with their list.
+    pub fn silenceable_error(target: &dyn Target, failure: Addr) -> Option<Self> {
+        let (first, count) = llvm::small_vector(target, failure, 4).ok()?;
+        Self::error(target, first, 0).filter(|_| count > 0)
+    }
+
+    fn error(target: &dyn Target, at: Addr, handlers: u32) -> Option<Self> {
         target.u32(at + layout::SEVERITY).ok().filter(|&severity| severity == layout::ERROR)?;
-        let handlers = target.pointer(engine).and_then(|it| target.u32(it + layout::HANDLERS));
         let (first, end) = cxx::vector(target, at + layout::NOTES).ok()?;
         let notes = (first.0..end.0).step_by(8).take(MAX_NOTES);
         let notes = notes.filter_map(|slot| Self::read(target, target.pointer(Addr(slot)).ok()?));
-        Some(Self {
-            notes: notes.collect(),
-            handlers: handlers.ok()? >> 1,
-            ..Self::read(target, at)?
-        })
+        Some(Self { notes: notes.collect(), handlers, ..Self::read(target, at)? })
     }
 
     fn read(target: &dyn Target, at: Addr) -> Option<Self> {

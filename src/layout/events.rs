@@ -20,6 +20,9 @@ pub enum EventKind {
     Pattern,
     /// `InFlightDiagnostic::report`.
     Diagnostic,
+    /// `DiagnosedSilenceableFailure::checkAndReport`, by which the transform dialect's errors
+    /// reach the handlers without being in flight.
+    Silenceable,
     /// `Operation::fold`.
     Fold,
     /// `Operation::clone`. The next op that the thread creates is the copy.
@@ -34,6 +37,7 @@ pub enum Arguments {
     Applicator { applicator: Addr, op: Addr, rewriter: Addr },
     Pattern { pattern: Addr, op: Addr, rewriter: Addr },
     Diagnostic { in_flight: Addr },
+    Silenceable { failure: Addr },
     Fold { op: Addr },
     Clone { op: Addr },
 }
@@ -46,6 +50,7 @@ impl EventKind {
             Self::Pass => functions::RUN_PASS,
             Self::Applicator => functions::APPLY_PATTERNS,
             Self::Pattern => return None,
+            Self::Silenceable => functions::REPORT_SILENCEABLE,
             Self::Diagnostic => functions::REPORT_DIAGNOSTIC,
             Self::Fold => functions::FOLD_OPERATION,
             Self::Clone => functions::CLONE_OPERATION,
@@ -66,6 +71,7 @@ impl EventKind {
             Self::Pattern => {
                 Arguments::Pattern { pattern: word(0)?, op: word(1)?, rewriter: word(2)? }
             }
+            Self::Silenceable => Arguments::Silenceable { failure: word(0)? },
             Self::Diagnostic => Arguments::Diagnostic { in_flight: word(0)? },
             Self::Fold => Arguments::Fold { op: word(0)? },
             Self::Clone => Arguments::Clone { op: word(0)? },
@@ -83,7 +89,7 @@ impl Arguments {
             | Self::Fold { op }
             | Self::Clone { op }
             | Self::Pattern { op, .. } => Some(op),
-            Self::Diagnostic { .. } => None,
+            Self::Diagnostic { .. } | Self::Silenceable { .. } => None,
         }
     }
 }

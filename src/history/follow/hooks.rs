@@ -128,7 +128,10 @@ impl Follower {
             modules.iter().filter(|it| !hooks.modules.contains(&it.range)).cloned().collect();
         hooks.modules = modules.iter().map(|module| module.range.clone()).collect();
         hooks.by_address.retain(|&at, _| program.target().module_at(at).is_some());
-        ALWAYS.into_iter().for_each(|kind| self.hook_in(&new, kind));
+        ALWAYS
+            .into_iter()
+            .chain([EventKind::Silenceable])
+            .for_each(|kind| self.hook_in(&new, kind));
 
         let exported =
             |modules: &[Module], name| modules.iter().find_map(|it| program.exported_by(it, name));

@@ -57,6 +57,8 @@ pub enum Event {
     },
     /// AddressSanitizer has reported a bad access, with this summary.
     BadAccess(String),
+    /// The thread is ending with this status. Its process's memory can still be read.
+    ThreadEnding(ExitStatus),
     /// The handler of that thread's fault has returned to where it struck.
     FaultHandled {
         pid: u32,
@@ -257,6 +259,10 @@ impl Follower {
             StopReason::FaultHandled { pid, tid } => {
                 self.events.push_back(Event::FaultHandled { pid, tid })
             }
+            StopReason::ThreadEnding { pid, thread, status } => {
+                self.here = Some(Here { pid, thread });
+                self.events.push_back(Event::ThreadEnding(status));
+            }
             StopReason::Interrupted => self.events.push_back(Event::Interrupted),
             StopReason::Alarm => self.events.push_back(Event::Alarm),
             StopReason::ThreadEnded { pid, tid } => {
@@ -341,8 +347,14 @@ impl Follower {
     }
 
     fn enter(&mut self, pid: u32, thread: &Thread, arguments: Arguments) -> Option<()> {
-        if let Arguments::Diagnostic { in_flight } = arguments {
-            let error = Diagnostic::error_in_flight(self.view()?.target(), in_flight);
+        if let Arguments::Diagnostic { in_flight: at } | Arguments::Silenceable { failure: at } =
+            arguments
+        {
+            let read = match arguments {
+                Arguments::Diagnostic { .. } => Diagnostic::error_in_flight,
+                _ => Diagnostic::silenceable_error,
+            };
+            let error = read(self.view()?.target(), at);
             self.events.extend(error.map(Event::Error));
             return Some(());
         }

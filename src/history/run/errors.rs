@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
 
+use super::expected::Expected;
 use super::incident::{FailureKind, Gathering, Incident, Sighting};
 use super::steps::Steps;
 use crate::history::follow::{Call, Event, Follower};
@@ -21,7 +22,7 @@ use crate::layout::events::is_true;
 use crate::layout::symbols;
 use crate::triage::{Task, Triage};
 
-const SILENT: &[u8] = b"the pass failed without reporting an error";
+const SILENT: &[u8] = b"the pass failed, and no error was seen";
 /// Looking into errors may take this long, and a quarter of the command's time on top.
 const ALLOWANCE: Duration = Duration::from_secs(2);
 
@@ -44,6 +45,8 @@ enum State {
     Examined(Incident),
     /// There was no time to spare. Its pass's failure is the last chance.
     Noted(Diagnostic),
+    /// The input says that it is to happen.
+    Expected,
 }
 
 /// What is known of one process.
@@ -55,6 +58,9 @@ pub struct Standing {
     within: Option<u64>,
     /// The last error that the process went on from.
     pub handled: Option<Incident>,
+    /// Whether its last error came when there was no time to spare.
+    pub has_skipped: bool,
+    expected: Option<Expected>,
 }
 
 impl Errors {
@@ -87,7 +93,7 @@ impl Errors {
     pub fn pending_in(&self, call: &Rc<Call>) -> Option<&Incident> {
         call.chain().find_map(|call| match &self.pending.get(&call.id)?.state {
             State::Examined(incident) => Some(incident),
-            State::Noted(_) => None,
+            State::Noted(_) | State::Expected => None,
         })
     }
 
@@ -102,22 +108,30 @@ impl Errors {
         let own = follower.running(pid).find(|call| call.tid == tid);
         let own = own.and_then(|call| call.chain().find(|call| call.runs_passes())).cloned();
         let call = own.or_else(|| helped(follower, pid, error));
+        let standing = self.processes.entry(pid).or_default();
+        let expected =
+            standing.expected.get_or_insert_with(|| Expected::read(follower).unwrap_or_default());
+        if expected.has(follower, pid, error, self.gathering.is_none_or(|it| it.print.exec)) {
+            let suspect = Suspect { handlers: u32::MAX, state: State::Expected };
+            self.pending.entry(call?.id).or_insert(suspect);
+            return None;
+        }
         let sighting = Sighting::new(FailureKind::Error, pid, Some(tid), call.clone());
         let sighting = Sighting { error: Some(error), ..sighting };
         let Some(call) = call else {
-            let standing = self.processes.entry(pid).or_default();
-            // A remark such as "the pipeline failed" is not a failure of its own.
+            standing.gives_way(error.handlers).then_some(())?;
+            if !has_time {
+                (standing.failure, standing.has_skipped) = (None, true);
+                return None;
+            }
+            // The program's own remark that a pipeline has failed is no failure of MLIR's.
             let is_wanted = |triage: &Triage| {
-                let follows_up = standing
-                    .failure
-                    .as_ref()
-                    .is_some_and(|it| it.identity.pass.is_some() || it.identity.task.is_some());
-                standing.gives_way(error.handlers) && (triage.task().is_some() || !follows_up)
+                let is_mlirs = || triage.functions().iter().any(|name| name.starts_with("mlir"));
+                standing.failure.is_none()
+                    || triage.task().is_some()
+                    || standing.within.is_none() && is_mlirs()
             };
-            let is_worth_it =
-                standing.gives_way(error.handlers) && (has_time || standing.within.is_none());
-            let incident = is_worth_it
-                .then(|| sighting.examine(follower, steps, self.gathering, is_wanted))??;
+            let incident = sighting.examine(follower, steps, self.gathering, is_wanted)?;
             self.fail(follower, pid, incident, error.handlers);
             return Some(());
         };
@@ -184,6 +198,10 @@ impl Errors {
         let incident = match state {
             _ if is_beaten => None,
             Some(State::Examined(incident)) => Some(incident),
+            Some(state @ State::Expected) => {
+                self.pending.extend(outer.map(|outer| (outer.id, Suspect { handlers, state })));
+                None
+            }
             // An exception or a crash has left it, and its op may be gone.
             _ if succeeded.is_none() => None,
             Some(State::Noted(error)) => examine(follower, error),

@@ -4,6 +4,8 @@
 //! collector's guard page. One whose handler jumps out, as crash recovery's does, is a crash if
 //! MLIR was at work. That is only known later, so a fault is examined before its handler runs.
 
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -38,7 +40,8 @@ impl Faults {
     pub fn note(&mut self, follower: &mut Follower, steps: &Steps, errors: &Errors, event: &Event) {
         match *event {
             Event::Fault { has_handler } => _ = self.struck(follower, steps, errors, has_handler),
-            Event::BadAccess(ref summary) => _ = self.sanitized(follower, steps, summary),
+            Event::BadAccess(ref summary) => _ = self.described(follower, steps, summary),
+            Event::ThreadEnding(status) => _ = self.exiting(follower, steps, errors, status),
             Event::FaultHandled { pid, tid } => {
                 let record = self.processes.entry(pid).or_default();
                 if let Some(thread) = record.in_handler.take_if(|it| it.tid == tid) {
@@ -61,9 +64,43 @@ impl Faults {
         crash.is_some_and(|crash| crash.identity.is_in_mlir())
     }
 
-    fn sanitized(&mut self, follower: &mut Follower, steps: &Steps, summary: &str) -> Option<()> {
+    /// A pass may call `exit`, or be killed for the memory or the time that it takes.
+    fn exiting(
+        &mut self,
+        follower: &mut Follower,
+        steps: &Steps,
+        errors: &Errors,
+        status: ExitStatus,
+    ) -> Option<()> {
         let (pid, tid) = follower.here().map(|here| (here.pid, here.thread.tid))?;
-        // It reports the faults that it handles, too.
+        let call = call_of(follower, pid, tid).filter(|call| errors.pending_in(call).is_none())?;
+        let runs_others =
+            follower.running(pid).any(|it| it.chain().skip(1).any(|outer| outer.id == call.id));
+        let summary = match status.signal() {
+            _ if status.success() || runs_others || self.is_replay() && status.code().is_none() => {
+                return None;
+            }
+            None => "it called exit".into(),
+            Some(libc::SIGKILL) => "it was killed, perhaps for lack of memory".into(),
+            Some(libc::SIGXCPU) => "it used up its processor time".to_owned(),
+            Some(_) => return None,
+        };
+        self.described(follower, steps, &summary)
+    }
+
+    fn is_replay(&self) -> bool {
+        self.gathering.is_none()
+    }
+
+    /// Whether a process has crashed, and no handler can take that back.
+    pub fn is_beyond_doubt(&self, pid: u32) -> bool {
+        self.has_crashed(pid) && self.processes.get(&pid).is_some_and(|it| it.in_handler.is_none())
+    }
+
+    /// A crash that has no signal to show for it.
+    fn described(&mut self, follower: &mut Follower, steps: &Steps, summary: &str) -> Option<()> {
+        let (pid, tid) = follower.here().map(|here| (here.pid, here.thread.tid))?;
+        // A sanitizer reports the faults that it handles, too.
         (!self.has_crashed(pid)).then_some(())?;
         let sighting =
             Sighting::new(FailureKind::Crash, pid, Some(tid), call_of(follower, pid, tid));

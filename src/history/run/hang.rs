@@ -29,11 +29,13 @@ pub struct Hang {
     applied: Vec<String>,
     /// Whether its time is up, and it only waits for the start of a pattern, where the IR is whole.
     is_closing: bool,
+    /// Whether Ctrl-C is being kept from it, so that it must get no further than its pass.
+    is_interrupted: bool,
 }
 
 impl Hang {
-    /// `None` if no process has MLIR, or if `needs_work` and MLIR is idle in all.
-    pub fn find(follower: &mut Follower, needs_work: bool) -> Option<Self> {
+    /// `None` if no process has MLIR, or if it `is_interrupted` while MLIR is idle in all.
+    pub fn find(follower: &mut Follower, is_interrupted: bool) -> Option<Self> {
         let mut pids: Vec<_> = follower.compilers().collect();
         pids.sort_by_key(|&pid| (stuck(follower, pid).map_or(u64::MAX, |call| call.id), pid));
         let is_at_work = |pid: &u32| {
@@ -47,7 +49,7 @@ impl Hang {
             .iter()
             .copied()
             .find(is_at_work)
-            .or(pids.last().copied().filter(|_| !needs_work))?;
+            .or(pids.last().copied().filter(|_| !is_interrupted))?;
         let stuck = stuck(follower, pid);
         Some(Self {
             pid,
@@ -56,12 +58,14 @@ impl Hang {
             common: Vec::new(),
             applied: Vec::new(),
             is_closing: false,
+            is_interrupted,
         })
     }
 
     /// Takes each event from the one that found it on. Returns whether it has seen enough.
     pub fn note(&mut self, follower: &mut Follower, steps: &Steps, event: &Event) -> bool {
         let wait = match event {
+            _ if self.is_interrupted && !self.is_still_stuck(follower) => return true,
             Event::Alarm | Event::Interrupted if self.samples < SAMPLES => {
                 self.sample(follower, steps);
                 if self.samples == SAMPLES {
@@ -97,8 +101,14 @@ impl Hang {
         gathering: Option<Gathering>,
     ) -> Option<Incident> {
         follower.compilers().find(|&pid| pid == self.pid)?;
-        let mut incident = self.sighting(follower).examine(follower, steps, gathering, |_| true)?;
-        follower.follow_patterns(self.pid, false);
+        // A pass that ends of itself has not hung.
+        let has_ended =
+            self.is_interrupted && self.stuck.is_some() && !self.is_still_stuck(follower);
+        let incident = self.sighting(follower).examine(follower, steps, gathering, |_| !has_ended);
+        if self.samples == SAMPLES {
+            follower.follow_patterns(self.pid, false);
+        }
+        let mut incident = incident?;
         if let Some(details) = incident.evidence.as_mut().map(|it| &mut it.details) {
             match &self.stuck {
                 Some(call) if !self.is_still_stuck(follower) => details.remarks.push(format!(

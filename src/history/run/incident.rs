@@ -2,6 +2,7 @@
 //! by the time that it proves to be the cause, the IR and its context are gone.
 
 use std::fs::File;
+use std::path::PathBuf;
 use std::rc::Rc;
 
 use serde::Serialize;
@@ -17,6 +18,9 @@ use crate::ir::{Diagnostic, Entity, Location, Operation, Restorer, Snapshot};
 use crate::print::{self, Remarks, Renderer};
 use crate::target::Addr;
 use crate::triage::{CrashReport, Facts, Task, Triage, position};
+
+const LAST_ERROR: &str =
+    "this is MLIR's last error; the program may have dealt with it, and failed of something else";
 
 /// How a compiler failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -67,8 +71,9 @@ pub struct Details {
     pub after: Option<String>,
     pub diff: Option<String>,
     pub candidates: Vec<Candidate>,
-    /// For a failure outside any pass: the text that was being parsed, and the root with its
-    /// locations.
+    /// For a failure outside any pass: the input file's name and text, the text that was being
+    /// parsed, and the root with its locations.
+    pub input: Option<(PathBuf, Vec<u8>)>,
     pub parsed: Option<Vec<u8>>,
     pub root: Option<String>,
     pub core: Option<File>,
@@ -92,7 +97,7 @@ pub struct Sighting<'a> {
     /// The innermost call that it is known to have happened in.
     pub call: Option<Rc<Call>>,
     pub error: Option<&'a Diagnostic>,
-    /// What a sanitizer has said, in place of a signal.
+    /// What a crash has in place of a signal, such as a sanitizer's summary.
     pub summary: Option<&'a str>,
 }
 
@@ -173,6 +178,7 @@ impl Sighting<'_> {
             after: None,
             diff: None,
             candidates: Vec::new(),
+            input: None,
             parsed: None,
             root: None,
             core: None,
@@ -193,6 +199,10 @@ impl Sighting<'_> {
             Some(step) => _ = details.add_step(follower, steps, snapshot, &step, gathering),
             None => {
                 details.parsed = text_being_parsed(snapshot);
+                details.input = details.invocation.input(details.parsed.as_deref());
+                if self.error.is_some() && details.invocation.driver.is_none() {
+                    details.remarks.push(LAST_ERROR.into());
+                }
                 details.add_root(triage.current().and_then(|op| op.ancestors().last()), gathering);
             }
         }

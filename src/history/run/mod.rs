@@ -8,6 +8,7 @@
 mod candidates;
 mod confine;
 mod errors;
+mod expected;
 mod faults;
 mod folder;
 mod hang;
@@ -16,34 +17,31 @@ mod parsed;
 mod proof;
 mod replay;
 mod report;
+mod save;
 mod steps;
 mod tool;
 mod watch;
 
-use std::cell::{Cell, OnceCell};
 use std::io;
 use std::os::unix::process::ExitStatusExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use self::folder::Folder;
 pub use self::incident::FailureKind;
 use self::incident::{Evidence, Gathering, Identity, Incident};
-use self::proof::{Proof, Prover};
+use self::proof::Prover;
 pub use self::report::FailureReport;
-use self::report::{ReducedReport, ReproducerReport};
+use self::report::ReproducerReport;
+use self::save::Saving;
 pub use self::watch::Witness;
 use self::watch::{Watch, Watched};
 use super::follow::Knowledge;
-use super::reduce::Progress;
 use crate::control::{LaunchError, Remote};
-use crate::escape::printable_path;
 use crate::message::Message;
 use crate::print;
 use crate::progress::Observer;
-use crate::report::write_json;
 use crate::save::Scratch;
 
 /// How to run a command.
@@ -112,6 +110,7 @@ impl Runner<'_> {
                 remote,
                 timeout: self.timeout,
                 gathering,
+                stop: None,
                 tell: &|it| (self.warn)(it.into()),
             };
             Ok::<_, LaunchError>((watch.run(command, &mut witness)?, finish(witness)))
@@ -122,13 +121,13 @@ impl Runner<'_> {
             Watched { incident: Some(Incident { identity, evidence: Some(evidence) }), .. } => {
                 let Evidence { report: crash, details } = *evidence;
                 let mut report = FailureReport::new(&identity, crash, &details, &outcome);
-                let mut save = |files: &RunFiles| {
-                    let (knowledge, scratch) = (self.knowledge.clone(), Scratch::new()?);
+                outcome.unsaved = files.and_then(|files| {
+                    let (knowledge, scratch) = (self.knowledge.clone(), Scratch::new());
                     let (opt, stop) = (files.opt.as_deref(), self.remote.cancelled());
                     let prover = Prover { knowledge, opt, scratch, began, elapsed, stop };
-                    self.save(files, &prover, &identity, &details, &mut report)
-                };
-                outcome.unsaved = files.and_then(|files| save(files).err());
+                    let (observer, identity, details) = (&self.observer, &identity, &details);
+                    Saving { files, prover, observer, identity, details }.save(&mut report).err()
+                });
                 outcome.report = Some(report);
             }
             _ if status.success() && !timed_out => {}
@@ -136,95 +135,6 @@ impl Runner<'_> {
         }
         Ok((outcome, seen))
     }
-
-    fn save(
-        &self,
-        files: &RunFiles,
-        prover: &Prover,
-        identity: &Identity,
-        details: &incident::Details,
-        report: &mut FailureReport,
-    ) -> io::Result<()> {
-        let failed = |error: io::Error| {
-            io::Error::new(
-                error.kind(),
-                format!("cannot write to {}: {error}", printable_path(&files.folder)),
-            )
-        };
-        let optional = [(folder::CORE, files.core), (folder::REDUCED, files.reduce)];
-        let unused: Vec<_> = optional.into_iter().filter(|it| !it.1).map(|it| it.0).collect();
-        let mut folder = Folder::prepare(&files.folder, &unused).map_err(failed)?;
-        if folder.is_diverted {
-            let wanted = printable_path(&files.folder);
-            report.remarks.push(format!(
-                "{wanted} has files that irdump did not write, which are left alone"
-            ));
-        }
-        let meter = self.observer.steps("replaying", 1);
-        let proof = prover.prove(identity, details);
-        drop(meter);
-        let command = |proof: &Proof, path: &Path, name| prover.command(proof, &path.join(name));
-        report.reproducer = match &proof {
-            Some(proof) => ReproducerReport {
-                verified: proof.verified,
-                pipeline: proof.pipeline.clone(),
-                command: Some(command(proof, &folder.path, folder::REPRODUCER)),
-                remarks: proof.remarks.clone(),
-            },
-            None => ReproducerReport {
-                remarks: vec!["no IR was at hand, and no input file".into()],
-                ..Default::default()
-            },
-        };
-        let texts = [
-            (folder::BEFORE, details.before.as_ref().map(String::as_bytes)),
-            (folder::AFTER, details.after.as_ref().map(String::as_bytes)),
-            (folder::REPRODUCER, proof.as_ref().map(|proof| &proof.text[..])),
-        ];
-        let mut write = || {
-            texts.iter().try_for_each(|&(name, text)| {
-                text.map_or(Ok(()), |text| folder.write(name, text))
-            })?;
-            details.core.iter().try_for_each(|core| folder.write_core(core))?;
-            // Reducing may take long, and may not be waited for.
-            write_report(&mut folder, report)?;
-            let Some(proof) = proof.as_ref().filter(|_| files.reduce) else { return Ok(()) };
-            let (first, meter, shown) = (OnceCell::new(), OnceCell::new(), Cell::new(0));
-            let progress = |now: Progress| {
-                let total = first.get_or_init(|| now).ops;
-                let done = total.saturating_sub(now.ops).max(shown.get());
-                meter
-                    .get_or_init(|| self.observer.steps("reducing", total))
-                    .advance((done - shown.replace(done)) as u64);
-            };
-            match prover.reduce(proof, details, &progress) {
-                Ok(reduced) => {
-                    folder.write(folder::REDUCED, reduced.file.text().as_bytes())?;
-                    report.reduced = Some(ReducedReport {
-                        ops: reduced.ops,
-                        passes: reduced.passes,
-                        ops_before: first.get().map_or(reduced.ops, |first| first.ops),
-                        passes_before: first.get().map_or(reduced.passes, |first| first.passes),
-                        trials: reduced.trials,
-                        interrupted: prover.is_stopped(),
-                        command: command(proof, &folder.path, folder::REDUCED),
-                    });
-                }
-                Err(why) => report.reproducer.remarks.push(format!("not reduced: {why}")),
-            }
-            write_report(&mut folder, report)
-        };
-        write().map_err(failed)
-    }
-}
-
-fn write_report(folder: &mut Folder, report: &mut FailureReport) -> io::Result<()> {
-    (report.folder, report.files) = (Some(folder.path.clone()), folder.written.clone());
-    folder.write(folder::TEXT, report.to_string().as_bytes())?;
-    report.files = folder.written.clone();
-    let mut text = Vec::new();
-    write_json(&mut text, report)?;
-    folder.write(folder::JSON, &text[..])
 }
 
 impl FailureReport {
@@ -272,6 +182,9 @@ fn unexplained(watched: &Watched) -> Option<String> {
     };
     let handled = watched.handled.as_ref().and_then(|it| it.evidence.as_ref()?.report.message());
     Some(match handled.and_then(|text| text.lines().next()) {
+        _ if watched.has_skipped => {
+            format!("the command {ending}, after more errors than could be looked into")
+        }
         Some(error) => {
             format!("the command {ending}, having gone on from MLIR's last error: {error}")
         }

@@ -27,7 +27,7 @@ const PATIENCE: Duration = Duration::from_secs(20);
 pub struct Prover<'a> {
     pub knowledge: Arc<Knowledge>,
     pub opt: Option<&'a Path>,
-    pub scratch: Scratch,
+    pub scratch: std::io::Result<Scratch>,
     pub began: SystemTime,
     pub elapsed: Duration,
     /// Set by Ctrl-C.
@@ -97,8 +97,9 @@ impl Prover<'_> {
         help: Option<&Flags>,
         mut proof: Proof,
     ) -> Proof {
-        let kept =
-            help.map(|help| proof.tool.sort(help, self.began).beside_pipeline).unwrap_or_default();
+        let kept = help
+            .map(|help| proof.tool.sort(help, None, self.began).beside_pipeline)
+            .unwrap_or_default();
         let flags_of = |candidate: &Candidate| {
             // A trunk build may or may not have the flag; without it, a reproducer is always run.
             let is_known =
@@ -152,15 +153,14 @@ impl Prover<'_> {
         mut proof: Proof,
     ) -> Option<Proof> {
         let unknown = Flags::default();
-        let input = details.invocation.sort(help.unwrap_or(&unknown), self.began).input;
+        let (name, input) = details.input.clone().unzip();
         // A program that is given no MLIR, such as a front end, cannot be given this either.
         proof.takes_file = proof.tool.driver.is_some() || input.is_some();
-        let input = input.and_then(|path| std::fs::read(path).ok());
         let mut text = input.or_else(|| details.parsed.clone()).or_else(|| {
             proof.remarks.push("no file holds its input, so this is the IR as it stood".into());
             details.root.clone().map(String::into_bytes)
         })?;
-        let flags = proof.tool.sort(help.unwrap_or(&unknown), self.began).harmless;
+        let flags = proof.tool.sort(help.unwrap_or(&unknown), name.as_deref(), self.began).harmless;
         // At the end, so that the lines keep their numbers.
         if !text.starts_with(BYTECODE) {
             let words = [&[proof.tool.name().to_string_lossy().into()], &flags[..]].concat();
@@ -235,7 +235,12 @@ impl Prover<'_> {
     }
 
     fn replayer<'a>(&'a self, tool: &'a Invocation) -> Replayer<'a> {
-        Replayer { knowledge: self.knowledge.clone(), tool, scratch: self.scratch.path() }
+        Replayer {
+            knowledge: self.knowledge.clone(),
+            tool,
+            scratch: &self.scratch,
+            stop: self.stop,
+        }
     }
 
     pub fn is_stopped(&self) -> bool {

@@ -6,6 +6,7 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use super::confine::confine;
@@ -15,6 +16,7 @@ use super::watch::{Watch, Watched};
 use crate::control::{LaunchError, Remote};
 use crate::escape::{printable, shell_words};
 use crate::history::follow::Knowledge;
+use crate::save::Scratch;
 
 const HELP_LIMIT: Duration = Duration::from_secs(20);
 
@@ -22,7 +24,8 @@ pub struct Replayer<'a> {
     pub knowledge: Arc<Knowledge>,
     pub tool: &'a Invocation,
     /// Where each replay gets a folder.
-    pub scratch: &'a Path,
+    pub scratch: &'a io::Result<Scratch>,
+    pub stop: &'a AtomicBool,
 }
 
 /// What came of one replay.
@@ -35,7 +38,7 @@ pub struct Replayed {
 
 impl Replayer<'_> {
     pub fn flags(&self) -> Result<Flags, LaunchError> {
-        let folder = tempfile::tempdir_in(self.scratch)?;
+        let folder = self.folder()?;
         self.start(&[], "--help-hidden".as_ref(), folder.path(), HELP_LIMIT)?;
         Ok(Flags::parse(&String::from_utf8_lossy(&fs::read(folder.path().join("output"))?)))
     }
@@ -47,7 +50,7 @@ impl Replayer<'_> {
         text: &[u8],
         limit: Duration,
     ) -> Result<Replayed, LaunchError> {
-        let folder = tempfile::tempdir_in(self.scratch)?;
+        let folder = self.folder()?;
         let file = folder.path().join("repro.mlir");
         fs::write(&file, text)?;
         let Watched { status, timed_out, elapsed, incident, .. } =
@@ -82,6 +85,11 @@ impl Replayer<'_> {
         }
     }
 
+    fn folder(&self) -> io::Result<tempfile::TempDir> {
+        let unusable = |error| io::Error::other(format!("TMPDIR cannot be written to: {error}"));
+        tempfile::tempdir_in(self.scratch.as_ref().map_err(unusable)?.path())
+    }
+
     fn start(
         &self,
         flags: &[String],
@@ -97,13 +105,22 @@ impl Replayer<'_> {
         if let Some(environment) = environment {
             command.env_clear().envs(environment.iter().cloned());
         }
+        // A crash handler's backtrace takes seconds, and nobody reads it.
+        command.env("LLVM_DISABLE_SYMBOLIZATION", "1");
         command.stdin(Stdio::null()).stdout(File::create(folder.join("output"))?);
         confine(command.stderr(File::create(folder.join("errors"))?), folder)?;
         let knowledge = self.knowledge.clone();
         crate::parallel::on_own_thread(move || {
             let remote = Remote::default();
-            Watch { knowledge, remote, timeout: Some(limit), gathering: None, tell: &|_| {} }
-                .run(command, &mut ())
+            Watch {
+                knowledge,
+                remote,
+                timeout: Some(limit),
+                gathering: None,
+                stop: Some(self.stop),
+                tell: &|_| {},
+            }
+            .run(command, &mut ())
         })?
     }
 }
@@ -126,14 +143,12 @@ fn first_line(errors: &Path) -> io::Result<String> {
 }
 
 impl Identity {
-    /// Whether `replayed` is the same failure. Another build, or a use of freed memory, may put a
-    /// crash in other functions, so its signal, pass and op are evidence enough.
+    /// Whether `replayed` is the same failure. Another build, or a use of freed memory, may give a
+    /// crash other functions and even another signal, so its pass and op are evidence enough.
     pub fn is_repeated_by(&self, replayed: &Self) -> bool {
-        let signal = |identity: &Self| identity.signature.split('/').next().map(String::from);
         let is_alike = self.kind == FailureKind::Crash
             && self.op.is_some()
-            && (signal(self), &self.pass, &self.op)
-                == (signal(replayed), &replayed.pass, &replayed.op);
+            && (&self.pass, &self.op) == (&replayed.pass, &replayed.op);
         self.kind == replayed.kind && (self.signature == replayed.signature || is_alike)
     }
 }

@@ -111,7 +111,11 @@ impl FailureReport {
             field(f, "Reduced", format!("{sizes}, in {}{cut}", count(trials, "trial")))?;
             field(f, "  Replay", &reduced.command)?;
         }
-        let others = self.files.keys().map(String::as_str).filter(|&name| name != folder::TEXT);
+        let others = self
+            .files
+            .keys()
+            .map(String::as_str)
+            .filter(|&name| name != folder::TEXT && name != folder::JSON);
         let names: Vec<_> = [folder::TEXT, folder::JSON].into_iter().chain(others).collect();
         field(f, "Files", format!("{} in {}", names.join(", "), printable_path(path)))
     }

@@ -43,7 +43,6 @@ pub struct Sorted {
     pub harmless: Vec<String>,
     /// Those of them that can go with a reproducer's pipeline.
     pub beside_pipeline: Vec<String>,
-    pub input: Option<PathBuf>,
 }
 
 impl Invocation {
@@ -87,8 +86,31 @@ impl Invocation {
         self.arguments.first().map_or(self.program.as_os_str(), |name| OsStr::from_bytes(name))
     }
 
+    /// All that its arguments may name.
+    pub fn files(&self) -> Vec<PathBuf> {
+        self.arguments.iter().map(|word| self.directory.join(OsStr::from_bytes(word))).collect()
+    }
+
+    /// Its input file, as it names it, with what that holds now. If MLIR is reading a text, it is the
+    /// file that holds that.
+    pub fn input(&self, parsed: Option<&[u8]>) -> Option<(PathBuf, Vec<u8>)> {
+        let is_ir = |path: &&Path| {
+            self.driver.is_some()
+                || path.extension().is_some_and(|it| it == "mlir" || it == "mlirbc")
+        };
+        let command = CommandLine::parse(&self.arguments);
+        let stdin = self.stdin.as_deref().filter(|_| self.driver.is_some());
+        command.paths().rev().filter(is_ir).chain(stdin).find_map(|name| {
+            let text =
+                std::fs::read(Some(self.directory.join(name)).filter(|it| it.is_file())?).ok()?;
+            let is_read =
+                parsed.is_none_or(|part| memchr::memmem::find(&text, part.trim_ascii()).is_some());
+            is_read.then(|| (name.into(), text))
+        })
+    }
+
     /// A file that has changed since `began` is one of the command's outputs.
-    pub fn sort(&self, flags: &Flags, began: SystemTime) -> Sorted {
+    pub fn sort(&self, flags: &Flags, input: Option<&Path>, began: SystemTime) -> Sorted {
         let modified = |name: &Path| {
             self.directory.join(name).metadata().ok().filter(|it| it.is_file())?.modified().ok()
         };
@@ -98,18 +120,10 @@ impl Invocation {
         command.remove(|name, value| {
             !name.ends_with("-plugin") && modified(value).is_some_and(|at| at >= began)
         });
-        let is_ir = |path: &Path| {
-            self.driver.is_some()
-                || path.extension().is_some_and(|it| it == "mlir" || it == "mlirbc")
-        };
-        let input = command.paths().rfind(|path| is_ir(path) && modified(path).is_some());
         Sorted {
             harmless: command.flags(input),
             beside_pipeline: command
                 .options(|name| flags.has(name) && !NOT_FOR_A_PIPELINE.contains(&name)),
-            input: input
-                .map(|path| self.directory.join(path))
-                .or(self.stdin.clone().filter(|_| self.driver.is_some())),
         }
     }
 }
@@ -125,7 +139,9 @@ impl Flags {
             if let Some(flag) = text.strip_prefix('-').filter(|_| !among_passes) {
                 let flag = flag.trim_start_matches('-');
                 let (name, rest) = flag.split_at(flag.find(['=', '[', ' ']).unwrap_or(flag.len()));
-                flags.insert(name.to_owned(), rest.starts_with("=<") || rest.starts_with(" <"));
+                // One whose value is optional is listed twice.
+                *flags.entry(name.to_owned()).or_insert(true) &=
+                    rest.starts_with("=<") || rest.starts_with(" <");
             }
         }
         Self(flags)
@@ -158,8 +174,9 @@ mod tests {
             directory: dir.path().into(),
             ..Invocation::of_opt("opt".as_ref())
         };
-        let sorted = invocation.sort(&flags, SystemTime::UNIX_EPOCH);
-        assert_eq!(sorted.input, Some(dir.path().join("in.txt")));
+        assert_eq!(invocation.input(Some(b"other")), None);
+        let (input, _) = invocation.input(None).unwrap();
+        let sorted = invocation.sort(&flags, Some(&input), SystemTime::UNIX_EPOCH);
         assert_eq!(sorted.beside_pipeline, ["--load-pass-plugin", "a.so", "--mlir-timing"]);
         assert_eq!(
             sorted.harmless.join(" "),

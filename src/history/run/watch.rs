@@ -3,6 +3,7 @@
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitStatus};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use super::errors::Errors;
@@ -15,6 +16,9 @@ use crate::history::follow::{Event, Follower, Knowledge};
 
 /// How long a command whose time is up gets to clean up.
 const GRACE: Duration = Duration::from_secs(1);
+
+/// How often a replay looks whether it is to stop.
+const TICK: Duration = Duration::from_millis(500);
 
 /// Sees each event before the watch does.
 pub trait Witness {
@@ -31,6 +35,8 @@ pub struct Watch<'a> {
     pub timeout: Option<Duration>,
     /// `None` for a replay, which is ended as soon as its failure is known.
     pub gathering: Option<Gathering>,
+    /// Set to end a replay.
+    pub stop: Option<&'a AtomicBool>,
     /// Tells the user something while the command runs.
     pub tell: &'a dyn Fn(&str),
 }
@@ -45,6 +51,8 @@ pub struct Watched {
     pub handled: Option<Incident>,
     /// Whether any of its processes held MLIR.
     pub has_mlir: bool,
+    /// Whether errors came so thick that the last was not looked into.
+    pub has_skipped: bool,
 }
 
 /// What is known of the failure so far, from most to least telling.
@@ -59,6 +67,7 @@ struct Findings {
     other_crash: Option<Incident>,
     handled: Option<Incident>,
     has_mlir: bool,
+    has_skipped: bool,
 }
 
 /// What an alarm means.
@@ -70,6 +79,8 @@ enum Phase {
     /// The user has been told that the command goes on all the same.
     Unmoved,
     TimedOut,
+    /// irdump has ended it for another reason.
+    Killed,
 }
 
 impl Watch<'_> {
@@ -79,21 +90,24 @@ impl Watch<'_> {
         let deadline = self.timeout.and_then(|timeout| began.checked_add(timeout));
         let is_late = || deadline.is_some_and(|deadline| Instant::now() >= deadline);
         let mut follower = Follower::launch(command, self.remote.clone(), self.knowledge.clone())?;
-        follower.tracees.set_alarm(deadline)?;
+        let next_look =
+            || deadline.into_iter().chain(self.stop.map(|_| Instant::now() + TICK)).min();
+        follower.tracees.set_alarm(next_look())?;
         let (mut steps, mut findings) = (Steps::default(), Findings::default());
         let (mut errors, mut faults) = (Errors::new(self.gathering), Faults::new(self.gathering));
         let (mut hang, mut phase) = (None::<Hang>, Phase::Running);
         let status = loop {
             let event = follower.resume();
             witness.note(&mut follower, &event);
-            if phase != Phase::TimedOut {
+            if !matches!(phase, Phase::TimedOut | Phase::Killed) {
                 faults.note(&mut follower, &steps, &errors, &event);
-                let has_crashed = follower.here().is_some_and(|here| faults.has_crashed(here.pid));
-                match has_crashed {
-                    true if self.gathering.is_none() => follower.tracees.signal_all(libc::SIGKILL),
-                    // What follows a crash is its handler's doing.
-                    true => {}
-                    false => errors.note(&mut follower, &steps, &event),
+                let pid = follower.here().map(|here| here.pid);
+                // What follows a crash is its handler's doing.
+                if !pid.is_some_and(|pid| faults.has_crashed(pid)) {
+                    errors.note(&mut follower, &steps, &event);
+                }
+                if self.gathering.is_none() && pid.is_some_and(|pid| faults.is_beyond_doubt(pid)) {
+                    phase = kill(&follower);
                 }
             }
             if self.gathering.is_some() {
@@ -106,11 +120,15 @@ impl Watch<'_> {
                     findings.ended(status, began, had_mlir, faults.take(pid), &mut errors, pid);
                 }
                 _ if hang.is_some() => {}
-                (Event::Interrupted, _) if self.gathering.is_none() => {
-                    follower.tracees.signal_all(libc::SIGKILL)
-                }
-                (Event::Alarm, Phase::TimedOut) | (Event::Interrupted, Phase::Unmoved) => {
-                    follower.tracees.signal_all(libc::SIGKILL);
+                (_, Phase::Killed) => {}
+                (Event::Alarm, Phase::TimedOut) => follower.tracees.signal_all(libc::SIGKILL),
+                (Event::Interrupted, Phase::Unmoved) => phase = kill(&follower),
+                (Event::Interrupted, _) if self.gathering.is_none() => phase = kill(&follower),
+                (Event::Alarm, Phase::Running) if !is_late() => {
+                    if self.stop.is_some_and(|stop| stop.load(Ordering::Relaxed)) {
+                        phase = kill(&follower);
+                    }
+                    follower.tracees.set_alarm(next_look())?;
                 }
                 (Event::Interrupted, Phase::Interrupted | Phase::TimedOut) => {
                     follower.tracees.deliver_interrupt()
@@ -146,6 +164,7 @@ impl Watch<'_> {
                     } else {
                         libc::SIGKILL
                     });
+                    follower.tracees.signal_all(libc::SIGCONT);
                 } else if incident.is_some() {
                     phase = Phase::Interrupted;
                 }
@@ -164,17 +183,32 @@ impl Watch<'_> {
             let crash = faults.take(pid).filter(|crash| crash.identity.is_in_mlir());
             findings.crash = findings.crash.take().or(crash);
         }
-        if !timed_out && self.gathering.is_some() {
-            follower.tracees.release_all();
+        match self.gathering {
+            Some(_) if timed_out => follower.tracees.await_rest(Instant::now() + GRACE)?,
+            Some(_) => follower.tracees.release_all(),
+            None => {}
         }
-        let Findings { crash, hang, error, other_crash, handled, has_mlir } = findings;
+        let Findings { crash, hang, error, other_crash, handled, has_mlir, has_skipped } = findings;
         // A command that takes Ctrl-C in its stride may fail of something else later.
         let hang = hang.filter(|_| phase != Phase::Running || error.is_none());
         let of_failure = || hang.or(error.map(|(it, _)| it)).or(other_crash);
         let incident =
             crash.or_else(|| (timed_out || !status.success()).then(of_failure).flatten());
-        Ok(Watched { status, timed_out, elapsed: began.elapsed(), incident, handled, has_mlir })
+        Ok(Watched {
+            status,
+            timed_out,
+            elapsed: began.elapsed(),
+            incident,
+            handled,
+            has_mlir,
+            has_skipped,
+        })
     }
+}
+
+fn kill(follower: &Follower) -> Phase {
+    follower.tracees.signal_all(libc::SIGKILL);
+    Phase::Killed
 }
 
 impl Findings {
@@ -189,6 +223,7 @@ impl Findings {
     ) {
         let standing = errors.take(pid);
         self.has_mlir |= had_mlir;
+        self.has_skipped |= standing.has_skipped;
         match crash {
             Some(crash) if crash.identity.is_in_mlir() || had_mlir && status.signal().is_some() => {
                 self.crash.get_or_insert(crash);

@@ -169,3 +169,7 @@ pub const FOLD_OPERATION: Function = Function::new(
         "_ZN4mlir9Operation4foldEN4llvm8ArrayRefINS_9AttributeEEERNS1_15SmallVectorImplINS_12OpFoldResultEEE",
     ],
 );
+pub const REPORT_SILENCEABLE: Function = Function::new(
+    "DiagnosedSilenceableFailure::checkAndReport",
+    &["_ZN4mlir27DiagnosedSilenceableFailure14checkAndReportEv"],
+);

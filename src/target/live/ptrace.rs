@@ -74,7 +74,7 @@ pub fn write(tid: u32, at: Addr, bytes: &[u8]) -> Option<()> {
     })
 }
 
-/// The id of the thread or process that `tid` has just made, or the id that it had before `exec`.
+/// The id of the thread or process that `tid` has just made, or the status that it ends with.
 pub fn event_id(tid: u32) -> Option<u32> {
     nix::sys::ptrace::getevent(pid(tid)).ok().map(|id| id as u32)
 }

@@ -79,7 +79,7 @@ class Kinds(Case):
     def test_failure_without_an_error(self):
         ran = self.sabotage("silent", "mark")
         self.assertEqual(ran.verdict, ("error", "sabotage", "builtin.module", True))
-        self.assertIn("without reporting an error", ran.report["message"])
+        self.assertIn("no error was seen", ran.report["message"])
 
     def test_invalid_result(self):
         ran = self.sabotage("invalid")
@@ -162,6 +162,43 @@ class Replays(Kinds):
         ]
         self.assert_silent(self.irdump(*line))
 
+    def test_exit_inside_a_pass(self):
+        ran = self.sabotage("exit")
+        self.assertEqual(
+            (ran.status, ran.verdict[:2], ran.verdict[-1]), (3, ("crash", "sabotage"), True)
+        )
+        self.assertEqual(ran.report["message"], "it called exit")
+
+    def test_replay_lives_through_handled_faults(self):
+        ran = self.irdump(
+            *TOOL,
+            self.file("in.mlir", INPUT + "// -----\n?"),
+            "--split-input-file",
+            pipeline("guard"),
+        )
+        self.assertEqual((ran.verdict[0], ran.verdict[-1]), ("error", True))
+
+    def test_expected_errors_are_none(self):
+        expecting = INPUT.replace(
+            "  %1 =", "  // expected-error @+1 {{lower 'tensor<2xi8>'}}\n  %1 ="
+        )
+        expecting = expecting.replace("module @bad {", "module @bad { // expected-note {{module}}")
+        name = self.file("in.mlir", expecting + "// -----\n" + INPUT.replace("2xi8", "3xi8"))
+        ran = self.irdump(
+            *TOOL, pipeline("error"), "--split-input-file", "--verify-diagnostics", name
+        )
+        self.assertEqual(ran.verdict, ("error", "sabotage", "test.bad", True))
+        self.assertIn("3xi8", ran.report["message"])
+
+    def test_input_is_read_at_the_failure_and_is_never_replaced(self):
+        removing = ["sh", "-c", '"$@" || { rm gone.mlir; exit 1; }', "sh"]
+        ran = self.irdump(*removing, *TOOL, self.file("gone.mlir", "// why\n?"))
+        self.assertEqual((ran.verdict[-1], ran.text("repro.mlir")[:8]), (True, "// why\n?"))
+        kept = ran.text("repro.mlir")
+        self.irdump(*TOOL, "irdump-report/repro.mlir")
+        self.assertEqual(ran.text("repro.mlir"), kept)
+        self.assertIn("verified", ran.text("report-2/report.txt"))
+
     def test_core(self):
         ran = self.sabotage("crash", options=["--core"])
         core = ran.folder / "core"
@@ -176,7 +213,7 @@ class Replays(Kinds):
     def test_only_its_own_files_are_replaced(self):
         self.sabotage("error", options=["--reduce"])
         ran = self.sabotage("silent")
-        self.assertIn("without reporting", ran.report["message"])
+        self.assertIn("no error was seen", ran.report["message"])
         self.assertFalse((ran.folder / "reduced.mlir").exists())
 
         edited = ran.text("repro.mlir") + "// mine\n"

@@ -87,13 +87,39 @@ class Process(Case):
         self.assertEqual(ran.status, 124)
         until(lambda: state(int(ran.stdout)) == "Z")
 
+    def test_timeout_of_a_stopped_command(self):
+        self.assertEqual(
+            self.irdump("sh", "-c", "kill -STOP $$", options=["--timeout=0.3"]).status, 124
+        )
+
+    def test_ctrl_c_ends_a_compiler_that_is_not_stuck(self):
+        passes = ["--cse", "--symbol-dce"] * 2000
+        line = [
+            "irdump",
+            "run",
+            "--",
+            "mlir-opt",
+            self.file("in.mlir", ""),
+            "--mlir-print-ir-before-all",
+        ]
+        with subprocess.Popen(
+            [*line, *passes, "-o", "out"],
+            cwd=self.folder,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+        ) as irdump:
+            irdump.stderr.readline()
+            os.killpg(irdump.pid, signal.SIGINT)
+            irdump.stderr.read()
+        self.assertEqual((irdump.returncode, (self.folder / "out").exists()), (130, False))
+
     def test_a_signal_arrives_once(self):
         for number in (signal.SIGINT, signal.SIGTERM):
             for send in (os.kill, os.killpg):
                 irdump = self.start(sys.executable, "-c", COUNT_SIGNALS, str(int(number)))
                 irdump.stdout.readline()
                 send(irdump.pid, number)
-                self.assertEqual(irdump.wait(), 41, (number, send))
+                self.assertEqual(irdump.wait(60), 41, (number, send))
 
     def test_job_control(self):
         irdump = self.start("sh", "-c", "echo $$; kill -STOP $$; exit 3")
@@ -101,7 +127,7 @@ class Process(Case):
         time.sleep(0.5)
         self.assertIn(state(pid), "tT")
         os.kill(pid, signal.SIGCONT)
-        self.assertEqual(irdump.wait(), 3)
+        self.assertEqual(irdump.wait(60), 3)
 
     def test_nothing_outlives_a_killed_irdump(self):
         irdump = self.start("sh", "-c", "sleep 100 & echo $$ $!; wait")
@@ -134,7 +160,7 @@ class Process(Case):
                 seen += chunk
         except OSError:
             pass
-        self.assertEqual(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]), 130, seen)
+        self.assertEqual(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]), -signal.SIGINT, seen)
         self.assertIn(b"interrupted in pass canonicalize", seen)
         self.assertNotIn(b"\nwent on", seen)
 
