@@ -21,7 +21,14 @@ IREE_FLAGS = [
 def run(scratch: Path) -> Iterator[Row]:
     iree = wheel("iree-base-compiler")
     model = ROOT / "fixtures/wheels/four-layers.mlir"
-    compiler = [sys.executable, iree / "bin/iree-compile", *IREE_FLAGS, model, "-o", "/dev/null"]
+    compiler: list[str | Path] = [
+        sys.executable,
+        iree / "bin/iree-compile",
+        *IREE_FLAGS,
+        model,
+        "-o",
+        "/dev/null",
+    ]
     env = {"PYTHONPATH": str(iree)}
     yield beside_plain("`run` on `iree-compile`, four layers", compiler, env, 1.5)
     shell = ["sh", "-c", "for n in $(seq 300); do /bin/true; done"]
@@ -47,6 +54,6 @@ def own_peak(source: Path, passes: int) -> float:
     """irdump's peak without its children's, while each function gets this many passes."""
     pipeline = f"--pass-pipeline=builtin.module(func.func({','.join(['cse'] * passes)}))"
     script = '"$@" >/dev/null && grep VmHWM /proc/$PPID/status'
-    opt = [toolchain().tool("mlir-opt"), pipeline, source]
+    opt: list[str | Path] = [toolchain().tool("mlir-opt"), pipeline, source]
     said = subprocess.check_output([irdump(), "run", "--", "sh", "-c", script, "sh", *opt])
     return int(said.split()[1]) / 1024

@@ -79,8 +79,14 @@ impl Tracees {
 
     pub(super) fn at_signal(&mut self, pid: u32, tid: u32, signal: i32) {
         let signals = &mut self.signals;
-        let is_ours = ptrace::sender(tid) == Some(std::process::id());
+        let sender = ptrace::sender(tid);
+        let is_ours = sender == Some(std::process::id());
+        let is_raised =
+            sender == Some(pid) || ptrace::arriving_signal(tid).is_some_and(|it| it.code < 0);
         match signal {
+            _ if FAULTS.contains(&signal) => self.at_fault(pid, tid, signal),
+            // That is how a handler ends its process, after an earlier one.
+            _ if is_raised => {}
             // The one that was sent anew may have merged with another's, or may yet follow it.
             libc::SIGINT if signals.released.remove(&pid) => {
                 if !is_ours && pid == self.root {
@@ -88,14 +94,11 @@ impl Tracees {
                 }
             }
             _ if pid == self.root && signals.is_echo(signal, is_ours) => return,
-            libc::SIGINT if Status::of(tid).is_some_and(|status| status.ignores(signal)) => {}
-            // One that a thread raises is its way of ending after an earlier one.
-            libc::SIGINT if ptrace::arriving_signal(tid).is_some_and(|it| it.code >= 0) => {
+            libc::SIGINT if !Status::of(tid).is_some_and(|status| status.ignores(signal)) => {
                 let is_first = signals.interrupted.is_empty();
                 signals.interrupted.insert(pid);
                 return self.reasons.extend(is_first.then_some(StopReason::Interrupted));
             }
-            _ if FAULTS.contains(&signal) => self.at_fault(pid, tid, signal),
             _ => {}
         }
         self.waiting = Some((tid, Onward::Signal(signal)));

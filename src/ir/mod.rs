@@ -40,7 +40,6 @@ pub use affine::{AffineExpr, AffineExprKind, AffineMap, AffineOp, IntegerSet};
 pub use attr_type_walker::AttrTypeWalker;
 pub use attribute::{Attribute, AttributeKind, NamedAttribute};
 pub use block::{Block, Region};
-#[allow(unused_imports)]
 pub use capture::{Capture, Placed, Restorer};
 pub use context::Context;
 pub use diagnostic::{Diagnostic, DiagnosticArgument};

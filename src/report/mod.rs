@@ -16,7 +16,6 @@ mod tensor;
 pub use check::Check;
 pub use info::Info;
 pub use json::write_json;
-#[allow(unused_imports)]
 pub use reproducer::{
     BYTECODE, Blob, CommandLine, Element, PassRun, Pipeline, Reproducer, ReproducerFile,
 };

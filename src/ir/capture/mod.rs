@@ -56,7 +56,6 @@ impl Capture {
     }
 
     /// How many bytes it holds.
-    #[allow(dead_code)]
     pub fn size(&self) -> usize {
         self.bytes.len()
     }

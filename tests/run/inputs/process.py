@@ -121,6 +121,14 @@ class Process(Case):
                 send(irdump.pid, number)
                 self.assertEqual(irdump.wait(60), 41, (number, send))
 
+    def test_a_handler_may_raise_its_signal_again(self):
+        irdump = self.start(
+            "sh", "-c", "trap 'trap - TERM; kill -TERM $$' TERM; echo; while :; do :; done"
+        )
+        irdump.stdout.readline()
+        irdump.terminate()
+        self.assertEqual(irdump.wait(60), 143)
+
     def test_job_control(self):
         irdump = self.start("sh", "-c", "echo $$; kill -STOP $$; exit 3")
         pid = int(irdump.stdout.readline())
