@@ -89,9 +89,9 @@ impl Tracees {
             _ if is_raised => {}
             // The one that was sent anew may have merged with another's, or may yet follow it.
             libc::SIGINT if signals.released.remove(&pid) => {
-                if !is_ours && pid == self.root {
-                    signals.latest.insert(signal, (Instant::now(), false));
-                }
+                let merged =
+                    (!is_ours && pid == self.root).then(|| (signal, (Instant::now(), false)));
+                signals.latest.extend(merged);
             }
             _ if pid == self.root && signals.is_echo(signal, is_ours) => return,
             libc::SIGINT if !Status::of(tid).is_some_and(|status| status.ignores(signal)) => {

@@ -72,7 +72,7 @@ impl Call {
     }
 
     /// Itself, then each call that it is part of.
-    pub fn chain<'a>(self: &'a Rc<Self>) -> impl Iterator<Item = &'a Rc<Self>> {
+    pub fn chain(self: &Rc<Self>) -> impl Iterator<Item = &Rc<Self>> {
         std::iter::successors(Some(self), |call| call.parent.as_ref())
     }
 

@@ -19,9 +19,10 @@ pub const ALWAYS: [EventKind; 3] = [EventKind::Pipeline, EventKind::Pass, EventK
 pub struct Knowledge {
     files: Arc<DebugFiles>,
     pub(super) catalog: Catalog,
-    /// By build id.
-    functions: Mutex<FxHashMap<(Vec<u8>, EventKind), Option<LinkAddr>>>,
+    functions: Mutex<FxHashMap<(BuildId, EventKind), Option<LinkAddr>>>,
 }
+
+type BuildId = Vec<u8>;
 
 impl Knowledge {
     pub fn new(files: Arc<DebugFiles>, catalog: Catalog) -> Arc<Self> {

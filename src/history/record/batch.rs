@@ -51,6 +51,7 @@ pub struct Tried {
     pub reason: Option<Arc<str>>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "nearly all are steps")]
 pub enum Pending {
     /// With its pass, if that is still to be asked for its options.
     Step {

@@ -154,9 +154,10 @@ impl Ops {
             match known.traits.replace(now) {
                 Some(was) if was.is_rewritten_as(&now) && by.pass.is_some() => {
                     // A step that goes on with its own op has not rewritten anybody's.
-                    if origin.step != by.step {
-                        *origin = origin.modified_by(by, is_sure || op.num_regions() > 0);
-                    }
+                    *origin = match origin.step == by.step {
+                        true => origin.clone(),
+                        false => origin.modified_by(by, is_sure || op.num_regions() > 0),
+                    };
                 }
                 Some(was) if !is_sure && was.operands != now.operands => doubted.push(rows.len()),
                 _ => {}
