@@ -20,7 +20,7 @@ use crate::discover::find_roots;
 use crate::escape::printable;
 use crate::ir::{Entity, Snapshot};
 use crate::layout::Catalog;
-use crate::print::{Options, Remarks, Renderer};
+use crate::print::{Options, Remarks, Renderer, Report};
 use crate::report::{Check, Stats, Tensor};
 use crate::target::{Addr, Headers, Search, Target, open_core};
 
@@ -126,11 +126,12 @@ fn exercise(snapshot: &Snapshot, root: Addr) {
     let renderer = Renderer::new(Options { locations: true, ..Options::default() });
     let mut out = Terminal::default();
     let _ = renderer.dump(Entity::Operation(root), &Remarks::default(), &mut out);
-    let _ = write!(out, "{}{}", Check::new(&[root], &renderer), Stats::new(&[root], &renderer));
+    let reports = [Check::new(&[root], &renderer).text(), Stats::new(&[root], &renderer).text()];
+    let _ = write!(out, "{}{}", reports[0].text, reports[1].text);
     for op in root.walk() {
         let values = op.results().into_iter().flatten().take(2).map(Entity::Value);
-        let referent = op.held_attributes().map(Entity::Attribute);
-        for entity in values.chain(referent).chain([Entity::Operation(op)]) {
+        let held = op.held_attributes().map(Entity::Attribute);
+        for entity in values.chain(held).chain([Entity::Operation(op)]) {
             let (line, view) =
                 (renderer.summary(entity, WIDTH), renderer.storage(entity, true, WIDTH));
             let _ = writeln!(out, "{} {}", line.text, view.text);

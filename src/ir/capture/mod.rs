@@ -9,7 +9,7 @@ mod restore;
 
 use std::ops::Range;
 
-pub use self::restore::{Placed, Restorer};
+pub use self::restore::Restorer;
 use super::{Block, Operation, Region};
 use crate::target::{Addr, Target};
 
