@@ -1,6 +1,7 @@
 """Shell tests in which `%{KIND:NAME}` builds or fetches something and gives its path."""
 
 import re
+import signal
 from collections.abc import Callable
 from pathlib import Path
 from subprocess import CalledProcessError
@@ -33,5 +34,8 @@ class OnDemandShTest(lit.formats.ShTest):  # type: ignore[misc]
             }
         except (Error, CalledProcessError) as error:
             return lit.Test.Result(lit.Test.FAIL, str(error))
+        # A background job ignores SIGINT, and so would every program that a test interrupts. A
+        # handler is not inherited.
+        signal.signal(signal.SIGINT, lambda *_: None)
         shell = lit.formats.ShTest(extra_substitutions=list(paths.items()))
         return shell.execute(test, lit_config)

@@ -1,6 +1,6 @@
 //! Tests a layout on an object: each field must hold what its C++ type says.
 
-use super::{Context, Storage};
+use super::{Attribute, Context, Storage};
 use crate::layout::{Class, ClassChoice, Family, Field, Fit, Shape};
 use crate::target::Addr;
 
@@ -31,6 +31,16 @@ impl Context {
         Some(match (field.name.as_str(), &field.shape) {
             ("abstractAttribute", _) => {
                 Fit::proven_if(u64::from(field.offset) == self.structure().abstract_attribute)
+            }
+            // Any word on a stack may be tried as an op's name, so one attribute is no proof.
+            ("dialect", Shape::Pointer) if word == Ok(Addr::NULL) => Fit::Possible,
+            ("dialect", Shape::Pointer) => {
+                let name =
+                    Attribute::new(self, target.pointer(object + class.offset("name")?).ok()?);
+                let both = name.as_string().ok().zip(word.ok().and_then(|at| self.dialect(at)));
+                Fit::proven_if(
+                    both.is_some_and(|(name, dialect)| name.starts_with(dialect.name.as_bytes())),
+                )
             }
             ("numScalableDims", _) if u64::from(target.u32(at).ok()?) > rank()? => Fit::Refuted,
             ("scalableDims", _) if self.span(at).ok()?.1 != rank()? => Fit::Refuted,

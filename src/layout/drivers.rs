@@ -55,7 +55,8 @@ pub mod pattern {
 
 /// `mlir::Lexer` (Lexer.h), which lies in the frame that parses a file.
 pub mod lexer {
-    /// From `curBuffer` to `curPtr`.
+    /// Where `context` and `curPtr` lie from `curBuffer`.
+    pub const CONTEXT_BEFORE_BUFFER: u64 = 8;
     pub const POSITION_AFTER_BUFFER: u64 = 16;
 }
 

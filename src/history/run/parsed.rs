@@ -2,7 +2,7 @@
 
 use crate::ir::Snapshot;
 use crate::layout::{lexer, llvm, symbols};
-use crate::target::{Addr, Target};
+use crate::target::Addr;
 
 /// The buffer of the outermost lexer on the first thread's stack.
 pub fn text_being_parsed(snapshot: &Snapshot) -> Option<Vec<u8>> {
@@ -14,11 +14,14 @@ pub fn text_being_parsed(snapshot: &Snapshot) -> Option<Vec<u8>> {
     });
     let mut slots =
         parsers.flat_map(|frame| (frame.sp.0..frame.cfa.unwrap_or_default().0).step_by(8));
-    slots.find_map(|slot| buffer(target, Addr(slot)))
+    slots.find_map(|slot| buffer(snapshot, Addr(slot)))
 }
 
-/// A lexer's position lies in its buffer, which a NUL follows.
-fn buffer(target: &dyn Target, at: Addr) -> Option<Vec<u8>> {
+/// A lexer has a context, and its position lies in its buffer, which a NUL follows.
+fn buffer(snapshot: &Snapshot, at: Addr) -> Option<Vec<u8>> {
+    let target = snapshot.target();
+    let context = target.pointer(at - lexer::CONTEXT_BEFORE_BUFFER).ok()?;
+    snapshot.contexts().find(|cx| cx.addr() == context)?;
     let (start, len) = llvm::span(target, at).ok()?;
     let position = target.pointer(at + lexer::POSITION_AFTER_BUFFER).ok()?;
     let is_lexer = len > 0 && position - start <= len && target.array(start + len) == Ok([0]);
