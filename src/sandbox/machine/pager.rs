@@ -12,6 +12,8 @@ const SEGV: Failure = Failure::Crashed { signal: "SIGSEGV" };
 const FIRST_WINDOW: u64 = 16 << 10;
 /// Any more, and a child that faults at will could make the parent's buffer grow.
 const LAST_WINDOW: u64 = 64 << 20;
+/// What a function may use below its stack pointer.
+const RED_ZONE: u64 = 128;
 
 /// What one child has been given. A page is given once, since the child may change it.
 #[derive(Default)]
@@ -63,6 +65,14 @@ impl Pager {
             buffer.extend_from_slice(bytes);
             true
         });
+        let is_top_of_stack = |sp: Addr| (start..start + RED_ZONE + 1).contains(&sp);
+        let mut tops = target.threads().iter().map(|it| it.registers.stack_pointer(target.arch()));
+        if tops.any(|sp| sp.is_some_and(is_top_of_stack)) {
+            // A minidump's stack starts within a page. What lies before it is dead.
+            let dead = start.0 % PAGE;
+            buffer.splice(..0, std::iter::repeat_n(0, dead as usize));
+            start = Addr(start.0 - dead);
+        }
         let mut end = start + buffer.len() as u64;
         if mapping.file.is_some() && !mapping.writable && !target.is_truncated() {
             // The last page of a file, which the kernel too fills up with zeros. A cut in the
