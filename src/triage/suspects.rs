@@ -147,7 +147,7 @@ fn tally<'c>(frames: &[Clues<'_, 'c>], described: Option<&'c Snapshot>) -> Score
             arguments.into_iter().for_each(|op| raise(&mut votes, op, ARGUMENT));
         }
         for &(op, vote) in votes.values() {
-            let is_left = entered.contains(&op.addr()) && !names_class(clues, op);
+            let is_left = entered.contains(&op.addr()) && !vouches(frames, index, op);
             let share = if is_left { CONTAINER } else { 1.0 };
             scores.entry(op.addr()).or_insert((op, 0.0)).1 += vote * nearness * share;
         }
@@ -250,10 +250,21 @@ fn votes<'c>(clues: &Clues<'_, 'c>) -> Scores<'c> {
 
 fn vouch_by_class(scores: &mut Scores, frames: &[Clues]) {
     for (op, score) in scores.values_mut() {
-        if let Some(depth) = frames.iter().position(|clues| names_class(clues, *op)) {
+        if let Some(depth) = (0..frames.len()).position(|index| vouches(frames, index, *op)) {
             *score *= 1.0 + NAMED_CLASS * DECAY.powi(depth as i32 / 2);
         }
     }
+}
+
+/// Whether that frame names the op's class, and has not handed the work on. It has if the function
+/// that dispatched to it has been called again, as an interpreter's is for each op of a body.
+fn vouches(frames: &[Clues], index: usize, op: Operation) -> bool {
+    let is_handed_on = || {
+        let mut outer = frames[index..].iter().filter(|it| !names_class(it, op));
+        let dispatcher = outer.find_map(Clues::symbol);
+        dispatcher.is_some() && frames[..index].iter().any(|it| it.symbol() == dispatcher)
+    };
+    names_class(&frames[index], op) && !is_handed_on()
 }
 
 fn names_class(clues: &Clues, op: Operation) -> bool {
