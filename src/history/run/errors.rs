@@ -3,6 +3,7 @@
 //! An error belongs to the pass that it was reported in. It is handled if that pass succeeds, and
 //! goes to the pass around it if not. Of a pass's errors the first counts, unless it was reported
 //! to more handlers than a later one: a handler that is added for a while is there to swallow.
+//! [`Rank`] has the order.
 //!
 //! What is left once the pipeline has failed, or was reported outside any, is the process's. There
 //! the first of one call into MLIR counts, as with `--split-input-file`. But a program that calls
@@ -15,6 +16,7 @@ use rustc_hash::FxHashMap;
 
 use super::expected::Expected;
 use super::incident::{FailureKind, Gathering, Incident, Sighting};
+use super::rank::Rank;
 use super::steps::Steps;
 use crate::history::follow::{Call, Event, Follower};
 use crate::ir::{Diagnostic, DiagnosticArgument, Operation};
@@ -36,8 +38,7 @@ pub struct Errors {
 }
 
 struct Suspect {
-    /// The handlers that it was reported to, less those that only put threads' reports in order.
-    handlers: u32,
+    rank: Rank,
     state: State,
 }
 
@@ -53,7 +54,7 @@ enum State {
 #[derive(Default)]
 pub struct Standing {
     pub failure: Option<Incident>,
-    handlers: u32,
+    rank: Rank,
     /// The outermost call into MLIR at that failure, until it returns.
     within: Option<u64>,
     /// The last error that the process went on from.
@@ -112,14 +113,16 @@ impl Errors {
         let expected =
             standing.expected.get_or_insert_with(|| Expected::read(follower).unwrap_or_default());
         if expected.has(follower, pid, error, self.gathering.is_none_or(|it| it.print.exec)) {
-            let suspect = Suspect { handlers: u32::MAX, state: State::Expected };
+            let suspect = Suspect { rank: Rank::new(u32::MAX, tid), state: State::Expected };
             self.pending.entry(call?.id).or_insert(suspect);
             return None;
         }
         let sighting = Sighting::new(FailureKind::Error, pid, Some(tid), call.clone());
         let sighting = Sighting { error: Some(error), ..sighting };
         let Some(call) = call else {
-            standing.gives_way(error.handlers).then_some(())?;
+            let mut rank = Rank::new(error.handlers, tid);
+            let is_rival = has_time && rank.may_beat(&standing.rank);
+            (is_rival || standing.gives_way(&rank)).then_some(())?;
             if !has_time {
                 (standing.failure, standing.has_skipped) = (None, true);
                 return None;
@@ -127,34 +130,37 @@ impl Errors {
             // The program's own remark that a pipeline has failed is no failure of MLIR's.
             let is_wanted = |triage: &Triage| {
                 let is_mlirs = || triage.functions().iter().any(|name| name.starts_with("mlir"));
-                standing.failure.is_none()
-                    || triage.task().is_some()
-                    || standing.within.is_none() && is_mlirs()
+                rank.place_at(triage.op());
+                standing.gives_way(&rank)
+                    && (standing.failure.is_none()
+                        || triage.task().is_some()
+                        || standing.within.is_none() && is_mlirs())
             };
             let incident = sighting.examine(follower, steps, self.gathering, is_wanted)?;
-            self.fail(follower, pid, incident, error.handlers);
+            self.fail(follower, pid, incident, rank);
             return Some(());
         };
 
         // Each adaptor that runs on several threads adds a handler.
         let nesting =
             call.chain().filter(|it| it.parent.as_ref().is_some_and(|outer| outer.op != it.op));
-        let mut handlers = error.handlers.saturating_sub(nesting.count() as u32);
-        let best = self.pending.get(&call.id).map(|suspect| suspect.handlers);
-        let beats = |handlers| best.is_none_or(|best| handlers < best);
-        let state = match has_time && beats(0) {
+        let mut rank = Rank::new(error.handlers.saturating_sub(nesting.count() as u32), tid);
+        let best = self.pending.get(&call.id).map(|suspect| &suspect.rank);
+        let beats = |rank: &Rank| best.is_none_or(|best| rank.beats(best));
+        let state = match has_time && best.is_none_or(|best| Rank::new(0, tid).may_beat(best)) {
             true => {
                 State::Examined(sighting.examine(follower, steps, self.gathering, |triage| {
                     // The verifier only runs after a pass that has succeeded.
                     if triage.task() == Some(Task::VerifyingAfterPass) {
-                        handlers = 0;
+                        rank.handlers = 0;
                     }
-                    beats(handlers)
+                    rank.place_at(triage.op());
+                    beats(&rank)
                 })?)
             }
-            false => State::Noted(beats(handlers).then(|| error.clone())?),
+            false => State::Noted(beats(&rank).then(|| error.clone())?),
         };
-        self.pending.insert(call.id, Suspect { handlers, state });
+        self.pending.insert(call.id, Suspect { rank, state });
         Some(())
     }
 
@@ -166,7 +172,7 @@ impl Errors {
         succeeded: Option<bool>,
     ) {
         let suspect = self.pending.remove(&call.id);
-        let handlers = suspect.as_ref().map_or(0, |suspect| suspect.handlers);
+        let mut rank = Rank::new(suspect.as_ref().map_or(0, |it| it.rank.handlers), call.tid);
         let outer = call.chain().skip(1).find(|outer| outer.runs_passes());
         let state = suspect.map(|suspect| suspect.state);
         if succeeded == Some(true) {
@@ -179,11 +185,11 @@ impl Errors {
             }
             return;
         }
+        let cx = succeeded.and(outer).and_then(|_| follower.context(call));
+        rank.place_at(cx.as_ref().and_then(|cx| Operation::at(cx, call.op).ok()));
         let is_beaten = match outer {
-            Some(outer) => {
-                self.pending.get(&outer.id).is_some_and(|best| best.handlers <= handlers)
-            }
-            None => !self.processes.entry(call.pid).or_default().gives_way(handlers),
+            Some(outer) => self.pending.get(&outer.id).is_some_and(|best| !rank.beats(&best.rank)),
+            None => !self.processes.entry(call.pid).or_default().gives_way(&rank),
         };
         let examine = |follower: &mut Follower, error: Diagnostic| {
             let sighting =
@@ -199,8 +205,8 @@ impl Errors {
             _ if is_beaten => None,
             Some(State::Examined(incident)) => Some(incident),
             Some(state @ State::Expected) => {
-                self.pending.extend(outer.map(|outer| (outer.id, Suspect { handlers, state })));
-                None
+                self.pending.extend(outer.map(|outer| (outer.id, Suspect { rank, state })));
+                return;
             }
             // An exception or a crash has left it, and its op may be gone.
             _ if succeeded.is_none() => None,
@@ -210,24 +216,23 @@ impl Errors {
         match (incident, outer) {
             (None, _) => {}
             (Some(incident), Some(outer)) => {
-                self.pending
-                    .insert(outer.id, Suspect { handlers, state: State::Examined(incident) });
+                self.pending.insert(outer.id, Suspect { rank, state: State::Examined(incident) });
             }
-            (Some(incident), None) => self.fail(follower, call.pid, incident, handlers),
+            (Some(incident), None) => self.fail(follower, call.pid, incident, rank),
         }
     }
 
-    fn fail(&mut self, follower: &mut Follower, pid: u32, incident: Incident, handlers: u32) {
+    fn fail(&mut self, follower: &mut Follower, pid: u32, incident: Incident, rank: Rank) {
         let standing = self.processes.entry(pid).or_default();
         standing.within = standing.within.or_else(|| await_outermost(follower));
-        (standing.failure, standing.handlers) = (Some(incident), handlers);
+        (standing.failure, standing.rank) = (Some(incident), rank);
     }
 }
 
 impl Standing {
-    /// Whether a new failure with this many handlers takes the place of the one so far.
-    fn gives_way(&self, handlers: u32) -> bool {
-        self.failure.is_none() || self.within.is_none() || handlers < self.handlers
+    /// Whether a new failure takes the place of the one so far.
+    fn gives_way(&self, rank: &Rank) -> bool {
+        self.failure.is_none() || self.within.is_none() || rank.beats(&self.rank)
     }
 }
 

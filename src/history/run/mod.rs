@@ -15,6 +15,7 @@ mod hang;
 mod incident;
 mod parsed;
 mod proof;
+mod rank;
 mod replay;
 mod report;
 mod save;
