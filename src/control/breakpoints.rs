@@ -6,9 +6,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use iced_x86::{Decoder, DecoderOptions, FlowControl};
+use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction};
 use rustc_hash::FxHashMap;
 
+use super::call;
 use crate::target::live::{ReplacedBytes, ptrace};
 use crate::target::{Addr, Image, Module, PAGE};
 
@@ -30,6 +31,8 @@ enum Passage {
     Copy(Range<Addr>),
     /// The instruction is a jump to there.
     Jump(Addr),
+    /// The instruction is a call, which is made for the thread.
+    Call(Instruction),
     /// The instruction only works where it is, or there was no room for a copy.
     InPlace,
 }
@@ -84,11 +87,12 @@ impl Breakpoints {
     }
 
     /// The pc from which a thread that has hit the breakpoint can simply run on.
-    pub fn way_on(&self, at: Addr) -> Option<Addr> {
+    pub fn way_on(&self, tid: u32, at: Addr) -> Option<Addr> {
         match self.known.get(&at).filter(|_| self.is_set(at)) {
             None => Some(at),
             Some(Passage::Copy(copy)) => Some(copy.start),
             Some(&Passage::Jump(to)) => Some(to),
+            Some(Passage::Call(instruction)) => call::make(tid, instruction),
             Some(Passage::InPlace) => None,
         }
     }
@@ -122,6 +126,9 @@ impl Breakpoints {
         match instruction.flow_control() {
             FlowControl::UnconditionalBranch if !instruction.is_jmp_far() => {
                 return Some(Passage::Jump(Addr(instruction.near_branch_target())));
+            }
+            _ if instruction.is_call_near() || instruction.is_call_near_indirect() => {
+                return Some(Passage::Call(instruction));
             }
             FlowControl::Next | FlowControl::Return | FlowControl::IndirectBranch
                 if !instruction.is_ip_rel_memory_operand() => {}

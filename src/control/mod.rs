@@ -10,6 +10,7 @@
 
 mod alarm;
 mod breakpoints;
+mod call;
 mod linker;
 mod release;
 mod remote;
@@ -280,7 +281,7 @@ impl Tracees {
             Onward::Signal(signal) => ptrace::resume(tid, how, signal),
             Onward::WhenContinued => ptrace::resume(tid, Resume::WhenContinued, 0),
             Onward::PastBreakpoint(at) => {
-                match self.spaces.get(&pid).and_then(|space| space.breakpoints.way_on(at)) {
+                match self.spaces.get(&pid).and_then(|space| space.breakpoints.way_on(tid, at)) {
                     Some(pc) => {
                         ptrace::set_pc(tid, pc);
                         ptrace::resume(tid, how, 0);

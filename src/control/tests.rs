@@ -15,15 +15,19 @@ const CHILD: &str = r#"
 #include <sys/wait.h>
 #include <unistd.h>
 int count;
-void movable(void), relative(void), jumps(void);
+void movable(void), relative(void), jumps(void), calls(void), picks(void *);
 __asm__(".pushsection .text\n"
         "movable: push %rbx; pop %rbx; lock incl count(%rip); ret\n"
         "relative: lock incl count(%rip); ret\n"
         "jumps: jmp 1f; ud2; 1: lock incl count(%rip); ret\n"
+        "calls: call 2f; ret; 2: lock incl count(%rip); ret\n"
+        "picks: call *8(%rdi); ret\n"
         ".popsection");
+static void add(void) { __sync_fetch_and_add(&count, 1); }
+void (*table[])(void) = {0, add};
 static void *work(void *unused) {
   for (int i = 0; i < 50; i++)
-    movable(), relative(), jumps();
+    movable(), relative(), jumps(), calls(), picks(table);
   return 0;
 }
 int main(void) {
@@ -32,7 +36,7 @@ int main(void) {
   for (int i = 0; i < 4; i++) pthread_create(&threads[i], 0, work, 0);
   for (int i = 0; i < 4; i++) pthread_join(threads[i], 0);
   if (child) waitpid(child, &status, 0);
-  return status || count != 600;
+  return status || count != 1000;
 }
 "#;
 
@@ -46,7 +50,7 @@ fn follow(exe: &Path, limit: usize) -> (usize, bool) {
         match tracees.resume() {
             StopReason::Loaded { pid, thread, is_new: true } => {
                 let view = tracees.view(pid, &thread);
-                for name in ["movable", "relative", "jumps"] {
+                for name in ["movable", "relative", "jumps", "calls", "picks"] {
                     let at = view.modules()[0]
                         .to_runtime(LinkAddr(elf.symbol_by_name(name).unwrap().address()));
                     let before = view.chunk(at).unwrap()[0];
@@ -72,7 +76,7 @@ fn every_call_is_a_hit_until_the_child_is_let_go() {
     let dir = tempfile::tempdir().unwrap();
     let exe = dir.path().join("child");
     testing::compile("cc", CHILD, &[], &exe);
-    assert_eq!(follow(&exe, usize::MAX), (1200, true));
+    assert_eq!(follow(&exe, usize::MAX), (2000, true));
     for limit in [1, 7, 100, 601] {
         assert_eq!(follow(&exe, limit), (limit, true));
     }

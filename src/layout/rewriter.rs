@@ -15,6 +15,11 @@ pub fn listener(target: &dyn Target, rewriter: Addr, llvm: u32) -> Option<Addr> 
     target.pointer(rewriter + LISTENER).ok().filter(|_| llvm >= 19)?.non_null()
 }
 
+/// The `MLIRContext` of a `RewritePattern`.
+pub fn context_of_pattern(target: &dyn Target, at: Addr) -> Option<Addr> {
+    Some(Addr(target.u64(at + pattern::IN_REWRITE_PATTERN + pattern::CONTEXT).ok()? & !7))
+}
+
 /// What patterns of one name share: their virtual table, and the address of their debug name.
 pub fn pattern_key(target: &dyn Target, at: Addr) -> Option<[Addr; 2]> {
     let name = at + pattern::IN_REWRITE_PATTERN + pattern::DEBUG_NAME;

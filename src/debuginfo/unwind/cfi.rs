@@ -140,11 +140,18 @@ impl Program {
 
     /// Where the function that holds `at` starts. It needs no symbol.
     pub fn function_start(&self, at: Addr) -> Option<Addr> {
+        self.function_range(at).map(|range| range.start)
+    }
+
+    /// The same, with its end.
+    pub fn function_range(&self, at: Addr) -> Option<std::ops::Range<Addr>> {
         let module = self.target().module_at(at)?;
         let binary = self.binary(module)?;
         let table =
             binary.unwind_tables.eh_frame.get_or_init(|| eh_frame(binary.elf())).as_ref()?;
-        Some(module.to_runtime(LinkAddr(table.entry(module.to_link(at))?.initial_address())))
+        let entry = table.entry(module.to_link(at))?;
+        let start = module.to_runtime(LinkAddr(entry.initial_address()));
+        Some(start..start + entry.len())
     }
 }
 

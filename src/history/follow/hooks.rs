@@ -47,6 +47,8 @@ impl Knowledge {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Hook {
     Entry(EventKind),
+    /// The instruction by which the applicator calls a pattern.
+    PatternCall { returns_to: Addr },
     Return,
     /// `exit`, in a process that has LeakSanitizer.
     Exit,
@@ -76,8 +78,12 @@ impl Hooks {
         self.holds(Hook::Entry(kind))
     }
 
+    pub fn all(&self, hook: Hook) -> impl Iterator<Item = Addr> {
+        self.by_address.iter().filter(move |it| *it.1 == hook).map(|it| *it.0)
+    }
+
     pub fn holds(&self, hook: Hook) -> bool {
-        self.by_address.values().any(|&it| it == hook)
+        self.all(hook).next().is_some()
     }
 
     pub fn has_mlir(&self) -> bool {
@@ -113,9 +119,13 @@ impl Follower {
 
     /// Takes out the breakpoints of these hooks.
     pub(super) fn unhook(&mut self, is_named: impl Fn(Hook) -> bool) {
+        self.unhook_at(|_, hook| is_named(hook));
+    }
+
+    pub(super) fn unhook_at(&mut self, is_named: impl Fn(Addr, Hook) -> bool) {
         let Some(Here { pid, thread }) = &self.here else { return };
         let hooks = &mut self.processes.entry(*pid).or_default().hooks.by_address;
-        for (at, _) in hooks.extract_if(|_, hook| is_named(*hook)) {
+        for (at, _) in hooks.extract_if(|&at, hook| is_named(at, *hook)) {
             self.tracees.remove_breakpoint(*pid, thread.tid, at);
         }
     }

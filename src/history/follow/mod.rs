@@ -25,6 +25,7 @@ use crate::control::{LaunchError, Remote, StopReason, Tracees};
 use crate::debuginfo::Program;
 use crate::ir::{Capture, Context, Diagnostic, Operation, Snapshot};
 use crate::layout::events::{Arguments, EventKind};
+use crate::layout::rewriter::context_of_pattern;
 use crate::runtime::sanitizer;
 use crate::target::live::ARCH;
 use crate::target::{Addr, Target, Thread};
@@ -308,10 +309,11 @@ impl Follower {
             stack.last().is_some_and(|it| it.is_applicator() && Some(it.op) == op);
         // What a pattern or the applicator calls may be a pattern's function too.
         if hook == Hook::Entry(EventKind::Pattern) && !under_applicator {
-            return None;
+            return self.unhook_patterns_if_spare(pid);
         }
         // A function's own return address is on the stack at its start, and gone after it.
-        let caller_sp = if hook == Hook::Return { sp } else { sp + 8 };
+        let in_caller = matches!(hook, Hook::Return | Hook::PatternCall { .. });
+        let caller_sp = if in_caller { sp } else { sp + 8 };
         while let Some(call) = stack.pop_if(|call| call.returns_with <= caller_sp) {
             let returned = call.returns_with == sp && call.returns_to == pc;
             let result = thread.registers.result().filter(|_| returned);
@@ -328,7 +330,16 @@ impl Follower {
                 self.events.push_back(event);
             }
             Hook::Entry(kind) => {
-                self.enter(pid, &thread, kind.arguments(ARCH, &thread.registers)?)?
+                let returns_to = self.tracees.return_address(&thread)?;
+                if kind == EventKind::Pattern {
+                    self.hook_pattern_calls(pid, returns_to);
+                }
+                let arguments = kind.arguments(ARCH, &thread.registers)?;
+                self.enter(pid, thread.tid, arguments, returns_to, caller_sp)?
+            }
+            Hook::PatternCall { returns_to } => {
+                let arguments = EventKind::Pattern.arguments(ARCH, &thread.registers)?;
+                self.enter(pid, thread.tid, arguments, returns_to, caller_sp)?
             }
             Hook::Summary => {
                 let text = Addr(thread.registers.argument(ARCH, 0)?);
@@ -346,7 +357,7 @@ impl Follower {
         Some(())
     }
 
-    fn enter(&mut self, pid: u32, thread: &Thread, arguments: Arguments) -> Option<()> {
+    fn enter(&mut self, pid: u32, tid: u32, arguments: Arguments, returns_to: Addr, returns_with: Addr) -> Option<()> {
         if let Arguments::Diagnostic { in_flight: at } | Arguments::Silenceable { failure: at } =
             arguments
         {
@@ -369,14 +380,16 @@ impl Follower {
             return None;
         }
         let op = arguments.op()?;
-        let returns_to = self.tracees.return_address(thread)?;
-        let returns_with = thread.registers.stack_pointer(ARCH)? + 8;
-        let (parent, context) = self.surroundings(pid, thread.tid, arguments, op);
+        let (parent, context) = self.surroundings(pid, tid, arguments, op);
+        // A call that looks like that of a pattern may be of something else.
+        if let (Arguments::Pattern { pattern, .. }, Some(cx)) = (arguments, &context) {
+            (context_of_pattern(self.view()?.target(), pattern) == Some(cx.addr())).then_some(())?;
+        }
         self.calls += 1;
-        let call = Call::of_frame(self.calls, pid, thread.tid, returns_to, returns_with);
+        let call = Call::of_frame(self.calls, pid, tid, returns_to, returns_with);
         let call = Rc::new(call.with(arguments, parent, context));
         self.hook(returns_to, Hook::Return).then_some(())?;
-        self.processes.get_mut(&pid)?.stacks.entry(thread.tid).or_default().push(call.clone());
+        self.processes.get_mut(&pid)?.stacks.entry(tid).or_default().push(call.clone());
         match arguments {
             Arguments::Applicator { applicator, .. } => self.hook_patterns(&call, applicator),
             Arguments::Pattern { rewriter, .. } => self.hook_listener(&call, rewriter),
@@ -398,8 +411,8 @@ impl Follower {
         let own = self.running(pid).filter(is_event).find(|call| call.tid == tid).cloned();
         // A pass may run a pass manager of its own, in another context.
         if !matches!(arguments, Arguments::Pipeline { .. }) {
-            let others: Vec<_> = self.running(pid).filter(is_event).cloned().collect();
             let parent = own.clone().or_else(|| {
+                let others: Vec<_> = self.running(pid).filter(is_event).cloned().collect();
                 others.iter().find_map(|other| {
                     let cx = self.context(other)?;
                     self.running_around(pid, Operation::at(&cx, op).ok()?)

@@ -1,7 +1,8 @@
 //! The events of patterns, which are so frequent that they are only followed on request.
 //!
 //! A pattern's function is virtual and has no name to look for. But the applicator is given an op
-//! before it tries any pattern on it, and it knows which those are.
+//! before it tries any pattern on it, and it knows which those are. The first that it calls shows
+//! the instruction that calls them all, and from then on that is the only place to stop at.
 
 use super::hooks::Hook;
 use super::{Call, Follower, Here};
@@ -19,9 +20,30 @@ impl Follower {
         match follows {
             true => self.hook_in(snapshot.target().modules(), EventKind::Applicator),
             false => self.unhook(|hook| {
-                matches!(hook, Hook::Entry(EventKind::Applicator | EventKind::Pattern))
+                use EventKind::{Applicator, Pattern};
+                matches!(hook, Hook::Entry(Applicator | Pattern) | Hook::PatternCall { .. })
             }),
         }
+    }
+
+    /// Stops at the call that has led to a pattern, in place of its applicator.
+    pub(super) fn hook_pattern_calls(&mut self, pid: u32, returns_to: Addr) -> Option<()> {
+        let program = self.view()?;
+        let module = program.target().module_at(returns_to)?;
+        let mut applicators = self.processes.get(&pid)?.hooks.all(Hook::Entry(EventKind::Applicator));
+        let applicator = applicators.find(|at| module.range.contains(at))?;
+        drop(applicators);
+        let calls = program.calls_like(returns_to, applicator)?;
+        let mut hook = |&(at, returns_to): &_| self.hook(at, Hook::PatternCall { returns_to });
+        calls.iter().all(&mut hook).then(|| self.unhook_at(|at, _| at == applicator))
+    }
+
+    /// Takes out the breakpoints in patterns, unless a thread may be past the call of one.
+    pub(super) fn unhook_patterns_if_spare(&mut self, pid: u32) -> Option<()> {
+        let process = self.processes.get(&pid)?;
+        let is_needed = process.hooks.has(EventKind::Applicator)
+            || process.stacks.values().flatten().any(|call| call.is_applicator());
+        (!is_needed).then(|| self.unhook(|hook| hook == Hook::Entry(EventKind::Pattern)))
     }
 
     pub(super) fn hook_patterns(&mut self, call: &Call, applicator: Addr) -> Option<()> {

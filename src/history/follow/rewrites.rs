@@ -26,10 +26,13 @@ impl Follower {
         };
         let modules = program.target().modules();
         FOLLOWED.into_iter().for_each(|kind| self.hook_in(modules, kind));
-        for fold in
-            modules.iter().filter_map(|it| functions::FOLD_OPERATION_ALONE.find(&program, it))
-        {
-            self.hook(fold.addr, Hook::Entry(EventKind::Fold));
+        for module in modules {
+            let [alone, other] = [functions::FOLD_OPERATION_ALONE, functions::FOLD_OPERATION]
+                .map(|it| it.find(&program, module));
+            let forwards = |it: &_| other.as_ref().is_some_and(|other| program.calls(it, other.addr));
+            if let Some(alone) = alone.filter(|it| !forwards(it)) {
+                self.hook(alone.addr, Hook::Entry(EventKind::Fold));
+            }
         }
         // Only at its return is the new op's address known, and there one stop is enough.
         let creators =

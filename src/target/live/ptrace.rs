@@ -58,6 +58,22 @@ pub fn set_pc(tid: u32, pc: Addr) {
     let _ = request(libc::PTRACE_POKEUSER as _, tid, RIP, pc.0);
 }
 
+/// x86-64 only.
+pub fn set_sp(tid: u32, sp: Addr) {
+    const RSP: u64 = 19 * 8;
+    let _ = request(libc::PTRACE_POKEUSER as _, tid, RSP, sp.0);
+}
+
+/// Whether the processor keeps its own copy of the thread's return addresses.
+pub fn has_shadow_stack(tid: u32) -> bool {
+    const NT_X86_SHSTK: i32 = 0x204;
+    register_set(tid, NT_X86_SHSTK).is_some()
+}
+
+pub fn set_word(tid: u32, at: Addr, word: u64) -> Option<()> {
+    request(libc::PTRACE_POKEDATA as _, tid, at.0, word).ok()
+}
+
 pub fn word(tid: u32, at: Addr) -> Option<u64> {
     nix::sys::ptrace::read(pid(tid), at.0 as _).ok().map(i64::cast_unsigned)
 }
@@ -70,7 +86,7 @@ pub fn write(tid: u32, at: Addr, bytes: &[u8]) -> Option<()> {
         for place in start.max(at.0)..end.min(start + 8) {
             changed[(place - start) as usize] = bytes[(place - at.0) as usize];
         }
-        request(libc::PTRACE_POKEDATA as _, tid, start, u64::from_le_bytes(changed)).ok()
+        set_word(tid, Addr(start), u64::from_le_bytes(changed))
     })
 }
 

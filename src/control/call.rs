@@ -1,0 +1,32 @@
+//! Makes an x86-64 call for a stopped thread. Run from a copy, it would return to the copy.
+
+use iced_x86::{Instruction, OpKind, Register};
+
+use crate::target::Addr;
+use crate::target::live::{ARCH, ptrace};
+
+/// In the order of their DWARF numbers.
+const GENERAL: [Register; 16] = {
+    use Register::*;
+    [RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8, R9, R10, R11, R12, R13, R14, R15]
+};
+
+/// Pushes the return address, and gives the callee. With `None` nothing has changed, and the
+/// processor has to make the call.
+pub fn make(tid: u32, call: &Instruction) -> Option<Addr> {
+    (!ptrace::has_shadow_stack(tid)).then_some(())?;
+    let registers = ptrace::thread(tid, &ptrace::user_regs(tid)?)?.registers;
+    let value = |register| match register {
+        Register::DS | Register::SS => Some(0),
+        _ => registers.general[GENERAL.iter().position(|&it| it == register)?],
+    };
+    let callee = match call.op0_kind() {
+        OpKind::Register => value(call.op0_register())?,
+        OpKind::Memory => ptrace::word(tid, Addr(call.virtual_address(0, 0, |it, _, _| value(it))?))?,
+        _ => call.near_branch_target(),
+    };
+    let sp = registers.stack_pointer(ARCH)? - 8;
+    ptrace::set_word(tid, sp, call.next_ip())?;
+    ptrace::set_sp(tid, sp);
+    Some(Addr(callee))
+}
