@@ -22,7 +22,9 @@ pub fn make(tid: u32, call: &Instruction) -> Option<Addr> {
     };
     let callee = match call.op0_kind() {
         OpKind::Register => value(call.op0_register())?,
-        OpKind::Memory => ptrace::word(tid, Addr(call.virtual_address(0, 0, |it, _, _| value(it))?))?,
+        OpKind::Memory => {
+            ptrace::word(tid, Addr(call.virtual_address(0, 0, |it, _, _| value(it))?))?
+        }
         _ => call.near_branch_target(),
     };
     let sp = registers.stack_pointer(ARCH)? - 8;

@@ -52,6 +52,10 @@ impl<'c> Block<'c> {
 
     /// The addresses of its ops. Cheaper than [`Self::operations`], which reads each.
     pub fn operation_addrs(self) -> impl Iterator<Item = Result<Addr>> + use<'c> {
+        self.list()
+    }
+
+    fn list(self) -> List<'c> {
         let structure = self.cx.structure();
         let nesting = structure.nesting_of_block(self.cx.target(), self.addr);
         let sentinel = self.addr + nesting.block_operations;
@@ -59,7 +63,13 @@ impl<'c> Block<'c> {
     }
 
     pub fn operations(self) -> impl Iterator<Item = Result<Operation<'c>>> + use<'c> {
-        self.operation_addrs().map(move |addr| Operation::at(self.cx, addr?))
+        let mut list = self.list();
+        std::iter::from_fn(
+            #[inline(always)]
+            move || {
+                Some(list.next()?.and_then(|at| Operation::read(self.cx, &mut list.memory, at)))
+            },
+        )
     }
 
     /// Where its `std::vector` of arguments lies.

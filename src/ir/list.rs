@@ -2,12 +2,12 @@
 
 use super::{Damage, Result};
 use crate::layout::Links;
-use crate::target::{Addr, Target};
+use crate::target::{Addr, Target, Window};
 
 /// Walks a list, checking each back link, which also means that it cannot loop. At a break it
 /// yields the damage, and goes on with what can be reached from the other end.
 pub(super) struct List<'c> {
-    target: &'c dyn Target,
+    pub memory: Window<'c>,
     /// From the start of a node's links, which is what they point to.
     links: Links,
     /// From the start of an element to its links.
@@ -26,29 +26,34 @@ impl<'c> List<'c> {
     pub fn new(target: &'c dyn Target, sentinel: Addr, element: Links) -> Self {
         let node_offset = element.prev.min(element.next);
         let links = Links { prev: element.prev - node_offset, next: element.next - node_offset };
-        Self { target, links, node_offset, sentinel, state: State::After(sentinel) }
+        Self {
+            memory: Window::new(target),
+            links,
+            node_offset,
+            sentinel,
+            state: State::After(sentinel),
+        }
     }
 
     /// The neighbour of `node` through the link at `forth`, if its link at `back` agrees.
-    #[inline]
-    fn step(&self, node: Addr, forth: u64, back: u64) -> Option<Addr> {
-        let link = |at: Addr| self.target.u64(at).ok().map(|word| Addr(word & !7));
+    #[inline(always)]
+    fn step(&mut self, node: Addr, forth: u64, back: u64) -> Option<Addr> {
+        let mut link = |at: Addr| self.memory.u64(at).ok().map(|word| Addr(word & !7));
         link(node + forth).filter(|&neighbour| link(neighbour + back) == Some(node))
     }
 
     #[cold]
-    fn rest(&self) -> Vec<Addr> {
-        let back = |&node: &Addr| self.step(node, self.links.prev, self.links.next);
-        std::iter::successors(back(&self.sentinel), back)
-            .take_while(|&n| n != self.sentinel)
-            .collect()
+    fn rest(&mut self) -> Vec<Addr> {
+        let Self { sentinel, links, .. } = *self;
+        let mut back = |&node: &Addr| self.step(node, links.prev, links.next);
+        std::iter::successors(back(&sentinel), back).take_while(|&n| n != sentinel).collect()
     }
 }
 
 impl Iterator for List<'_> {
     type Item = Result<Addr>;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Result<Addr>> {
         let node = match &mut self.state {
             State::Rest(rest) => rest.pop()?,

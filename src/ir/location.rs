@@ -1,9 +1,8 @@
 //! `mlir::Location` and the builtin locations (BuiltinLocationAttributes.td).
 
-use super::record::Record;
 use super::{Attribute, Context, Damage, Result, Storage};
-use crate::layout::Builtin;
-use crate::target::Addr;
+use crate::layout::{Builtin, Slot};
+use crate::target::{Addr, Window};
 
 /// A handle that may be null or wild; reading it tells.
 #[derive(Clone, Copy)]
@@ -70,11 +69,9 @@ impl<'c> Location<'c> {
         let record = storage.record()?;
         let location = |field| Ok::<_, Damage>(Self::new(self.cx, record.pointer(field)?));
         Ok(match builtin {
-            Builtin::FileLineColRange => LocationKind::File(file_range(&record)?),
-            Builtin::FileLineColLoc => {
-                let start = (record.number("line")? as u32, record.number("column")? as u32);
-                let filename = record.attribute("filename")?;
-                LocationKind::File(FileRange { filename, start, end: start })
+            Builtin::FileLineColRange | Builtin::FileLineColLoc => {
+                let memory = &mut Window::new(self.cx.target());
+                LocationKind::File(FileLayout::of(storage)?.read(self, memory)?)
             }
             Builtin::NameLoc => {
                 LocationKind::Name { name: record.attribute("name")?, child: location("childLoc")? }
@@ -116,18 +113,53 @@ impl<'c> Location<'c> {
     }
 }
 
-#[inline]
-fn file_range<'c>(record: &Record<'c, '_>) -> Result<FileRange<'c>> {
-    let tagged = record.number("filenameAndTrailing")?;
-    let line = record.number("startLine")? as u32;
-    let trailing = |index: u64, default: u32| match index < tagged >> 1 & 3 {
-        true => record.cx.target().u32(record.end() + index * 4),
-        false => Ok(default),
-    };
-    let column = trailing(0, 0)?;
-    Ok(FileRange {
-        filename: Attribute::new(record.cx, Addr(tagged & !7)),
-        start: (line, column),
-        end: (trailing(2, line)?, trailing(1, column)?),
-    })
+/// The class of file locations, resolved once: nearly every op has one of its own.
+#[derive(Clone, Copy)]
+pub struct FileLayout {
+    /// Its `AbstractAttribute`.
+    class: Addr,
+    size: u64,
+    filename: Slot,
+    /// The bits of that which count the numbers that follow a range.
+    tag: u64,
+    line: Slot,
+    column: Slot,
+}
+
+impl FileLayout {
+    /// That of a location whose kind is [`LocationKind::File`].
+    pub fn of(storage: Storage) -> Result<Self> {
+        let record = storage.record()?;
+        let slot = |name| record.field(name).map(|field| field.slot());
+        let (filename, tag, line, column) = match storage.builtin() {
+            Some(Builtin::FileLineColLoc) => (slot("filename")?, 0, slot("line")?, slot("column")?),
+            _ => (slot("filenameAndTrailing")?, 7, slot("startLine")?, Slot::ABSENT),
+        };
+        let (class, size) = (storage.abstract_addr(), record.end() - record.addr);
+        Ok(Self { class, size, filename, tag, line, column })
+    }
+
+    /// `location`, if it is of this class and can be read.
+    #[inline]
+    pub fn get<'c>(&self, location: Location<'c>, memory: &mut Window) -> Option<FileRange<'c>> {
+        let class = memory.u64(location.addr + location.cx.structure().abstract_attribute);
+        (class == Ok(self.class.0)).then(|| self.read(location, memory).ok())?
+    }
+
+    #[inline(always)]
+    fn read<'c>(&self, at: Location<'c>, memory: &mut Window) -> Result<FileRange<'c>> {
+        let bytes = memory.at_least(at.addr, self.size as usize)?;
+        let (tagged, line) = (self.filename.get(&bytes), self.line.get(&bytes) as u32);
+        // Each is the upper half of a word, so that nothing past the last is read.
+        let mut trailing = |index: u64, default: u32| match index < (tagged & self.tag) >> 1 {
+            true => memory.u64(at.addr + self.size + index * 4 - 4).map(|it| (it >> 32) as u32),
+            false => Ok(default),
+        };
+        let column = trailing(0, self.column.get(&bytes) as u32)?;
+        Ok(FileRange {
+            filename: Attribute::new(at.cx, Addr(tagged & !self.tag)),
+            start: (line, column),
+            end: (trailing(2, line)?, trailing(1, column)?),
+        })
+    }
 }

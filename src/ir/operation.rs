@@ -9,7 +9,7 @@ use super::{
 };
 use crate::escape::printable;
 use crate::layout::{OperandLayout, names};
-use crate::target::{Addr, Fault};
+use crate::target::{Addr, Fault, Window};
 
 /// An `OperationName::Impl`.
 pub struct OperationName {
@@ -106,11 +106,15 @@ pub struct Operation<'c> {
 super::view!(Operation);
 
 impl<'c> Operation<'c> {
-    #[inline]
     pub fn at(cx: &'c Context, addr: Addr) -> Result<Self> {
+        Self::read(cx, &mut Window::new(cx.target()), addr)
+    }
+
+    #[inline(always)]
+    pub(super) fn read(cx: &'c Context, memory: &mut Window<'c>, addr: Addr) -> Result<Self> {
         let layout = &cx.structure().operation;
         let invalid = || Damage::not_a("operation", addr);
-        let bytes = cx.target().bytes(addr, layout.size as usize).map_err(|fault| match fault {
+        let bytes = memory.at_least(addr, layout.size as usize).map_err(|fault| match fault {
             Fault::NotInCore(_) => fault.into(),
             _ => invalid(),
         })?;
@@ -275,18 +279,23 @@ impl<'c> Operation<'c> {
 
     #[inline]
     pub fn operands(self) -> Result<impl ExactSizeIterator<Item = Result<Operand<'c>>> + use<'c>> {
+        let (first, count) = self.operand_storage(&mut Window::new(self.cx.target()))?;
+        self.operand_array(first, count, &self.cx.structure().op_operand)
+    }
+
+    /// Where its operands start, and how many there are.
+    #[inline(always)]
+    pub(super) fn operand_storage(self, memory: &mut Window<'c>) -> Result<(Addr, u32)> {
+        if !self.has_operand_storage {
+            return Ok((Addr::NULL, 0));
+        }
         let structure = self.cx.structure();
         let layout = &structure.operand_storage;
-        let (mut first, mut count) = (Addr::NULL, 0);
-        if self.has_operand_storage {
-            let at = self.addr + structure.operation.size;
-            let bytes = self.cx.target().bytes(at, layout.size as usize)?;
-            (first, count) = (Addr(layout.operands.get(&bytes)), layout.count.get(&bytes));
-            if count > layout.capacity.get(&bytes) {
-                return Err(Damage::Length(count));
-            }
+        let bytes = memory.at_least(self.addr + structure.operation.size, layout.size as usize)?;
+        match layout.count.get(&bytes) {
+            count if count > layout.capacity.get(&bytes) => Err(Damage::Length(count)),
+            count => Ok((Addr(layout.operands.get(&bytes)), count as u32)),
         }
-        self.operand_array(first, count as u32, &structure.op_operand)
     }
 
     /// Each one's [`Operand::block`] is a successor.
@@ -307,9 +316,10 @@ impl<'c> Operation<'c> {
         /// Longer arrays are checked before they are walked.
         const SHORT: u32 = 8;
         let Self { cx, addr, .. } = self;
-        let operand = move |index: u32| {
+        let mut memory = Window::new(cx.target());
+        let mut operand = move |index: u32| {
             let at = first + u64::from(index) * layout.size;
-            Some(Operand::read(cx, at, layout)?)
+            Some(Operand::read(cx, &mut memory, at, layout)?)
                 .filter(|operand| operand.owner_addr() == addr)
                 .ok_or(Damage::Invalid("operand", at))
         };
@@ -354,8 +364,19 @@ impl<'c> Operation<'c> {
         self.addr + structure.operation.size + operands
     }
 
+    #[inline]
+    pub(super) fn properties_size(self) -> u64 {
+        self.properties_size.into()
+    }
+
+    /// Whether it has neither regions nor successors.
+    #[inline]
+    pub(super) fn is_leaf(self) -> bool {
+        self.num_regions == 0 && self.num_successors == 0
+    }
+
     fn successors_at(self) -> Addr {
-        self.properties_at() + self.properties_size.into()
+        self.properties_at() + self.properties_size()
     }
 
     fn region_size(self) -> u64 {

@@ -85,6 +85,10 @@ impl<'c> Storage<'c> {
         self.kind.builtin.map(|class| class.builtin)
     }
 
+    pub(super) fn abstract_addr(self) -> Addr {
+        self.kind.addr
+    }
+
     pub fn dialect(self) -> &'c str {
         &self.kind.dialect
     }

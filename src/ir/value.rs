@@ -2,7 +2,7 @@
 
 use super::{Block, Context, Damage, Location, Operation, Result, Type};
 use crate::layout::OperandLayout;
-use crate::target::Addr;
+use crate::target::{Addr, Window};
 
 /// The kinds below this are the numbers of inline results.
 pub(super) const OUT_OF_LINE: u64 = 6;
@@ -41,6 +41,12 @@ impl<'c> Value<'c> {
     #[inline]
     pub fn ty(self) -> Result<Type<'c>> {
         Ok(Type::new(self.cx, Addr(self.type_and_kind()? & !7)))
+    }
+
+    /// The address of [`Self::ty`].
+    #[inline(always)]
+    pub(super) fn type_in(self, memory: &mut Window) -> Option<Addr> {
+        Some(Addr(memory.u64(self.addr + self.cx.structure().value.type_and_kind).ok()? & !7))
     }
 
     /// `ValueImpl::Kind`: the number of an inline result, 6 for a later one, 7 for an argument.
@@ -132,12 +138,17 @@ super::view!(Operand);
 impl<'c> Operand<'c> {
     /// The `OpOperand` at `addr`.
     pub fn at(cx: &'c Context, addr: Addr) -> Result<Self> {
-        Self::read(cx, addr, &cx.structure().op_operand)
+        Self::read(cx, &mut Window::new(cx.target()), addr, &cx.structure().op_operand)
     }
 
-    #[inline]
-    pub(super) fn read(cx: &'c Context, addr: Addr, layout: &OperandLayout) -> Result<Self> {
-        let bytes = cx.target().bytes(addr, layout.size as usize)?;
+    #[inline(always)]
+    pub(super) fn read(
+        cx: &'c Context,
+        memory: &mut Window,
+        addr: Addr,
+        layout: &OperandLayout,
+    ) -> Result<Self> {
+        let bytes = memory.at_least(addr, layout.size as usize)?;
         Ok(Self {
             cx,
             addr,
@@ -185,10 +196,11 @@ pub(super) fn uses<'c>(
     layout: &'c OperandLayout,
 ) -> impl Iterator<Item = Result<Operand<'c>>> + use<'c> {
     let mut pending = Some((head, cx.target().pointer(head)));
+    let mut memory = Window::new(cx.target());
     std::iter::from_fn(move || {
         let (link, next) = pending.take()?;
         let operand = match next {
-            Ok(next) => Operand::read(cx, next.non_null()?, layout).ok(),
+            Ok(next) => Operand::read(cx, &mut memory, next.non_null()?, layout).ok(),
             Err(fault) => return Some(Err(fault.into())),
         };
         let Some(operand) = operand.filter(|operand| operand.back == link) else {

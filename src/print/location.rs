@@ -2,8 +2,9 @@
 
 use super::self_check::Form;
 use super::term::{Printer, Spelling};
-use crate::ir::{FileRange, Location, LocationKind};
+use crate::ir::{FileLayout, FileRange, Location, LocationKind};
 use crate::layout::{Builtin, Family};
+use crate::target::Window;
 
 impl<'c> Printer<'c> {
     #[inline]
@@ -23,12 +24,14 @@ impl<'c> Printer<'c> {
     }
 
     fn bare_location(&mut self, location: Location<'c>) {
-        match location.kind() {
+        match self.files.as_mut().and_then(|(layout, memory)| layout.get(location, memory)) {
             // Nearly every op has one of its own, so caching these would only cost.
-            Ok(LocationKind::File(range)) if self.trusts_files => self.file_range(range),
-            kind => self.term(location.addr(), Spelling::Location, |p| {
-                let (kind, storage) = (kind?, location.as_attribute().storage()?);
-                p.trusts_files |= matches!(kind, LocationKind::File(_)) && p.trusts(storage);
+            Some(range) => self.file_range(range),
+            None => self.term(location.addr(), Spelling::Location, |p| {
+                let (kind, storage) = (location.kind()?, location.as_attribute().storage()?);
+                if matches!(kind, LocationKind::File(_)) && p.trusts(storage) {
+                    p.files = Some((FileLayout::of(storage)?, Window::new(p.cx.target())));
+                }
                 p.checked(Form::Location, storage, |p| {
                     p.spell_location(kind);
                     Ok(())

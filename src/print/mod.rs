@@ -33,6 +33,7 @@ mod properties;
 mod referent;
 mod resources;
 mod self_check;
+mod shapes;
 mod sink;
 mod storage;
 mod summary;

@@ -1,15 +1,18 @@
 //! The generic form of ops, regions and blocks.
 
+use std::ops::Range;
+
 use smallvec::SmallVec;
 
 use super::SpanKind;
 use super::dump::Remarks;
 use super::names::{Name, Names};
+use super::shapes::Shapes;
 use super::term::{Printer, Spelling};
 use crate::escape::printable;
 use crate::ir::{Block, Damage, Operation, Region, Result, Type, Value, ValueKind};
 use crate::layout::Builtin;
-use crate::target::Addr;
+use crate::target::{Addr, Window};
 
 pub const INDENT: usize = 2;
 
@@ -31,11 +34,14 @@ pub struct OpPrinter<'a, 'c> {
     scope: &'a Scope<'a, 'c>,
     /// The names inside the op being printed, where the scope's skipped it.
     local: Names,
+    shapes: Shapes,
+    memory: Window<'c>,
 }
 
 impl<'a, 'c> OpPrinter<'a, 'c> {
     pub fn new(terms: Printer<'c>, scope: &'a Scope<'a, 'c>) -> Self {
-        Self { terms, scope, local: Names::default() }
+        let memory = Window::new(terms.cx.target());
+        Self { terms, scope, local: Names::default(), shapes: Shapes::default(), memory }
     }
 
     /// Runs `print`, as a span if those are wanted.
@@ -93,14 +99,58 @@ impl<'a, 'c> OpPrinter<'a, 'c> {
 
     /// `op` itself, with each of its regions left to `region`.
     #[inline]
-    pub fn operation(&mut self, op: Operation<'c>, mut region: impl FnMut(&mut Self, Region<'c>)) {
+    pub fn operation(&mut self, op: Operation<'c>, region: impl FnMut(&mut Self, Region<'c>)) {
         self.results(op);
+        let has_shape = self.scope.outermost.is_some()
+            && !self.scope.spans
+            && self.shapes.current.read(op, &mut self.memory).is_some();
+        if !has_shape || self.like_an_earlier_one().is_none() {
+            let start = self.terms.out.len();
+            let operands = self.spell(op, region);
+            if has_shape && !self.terms.is_full() {
+                let out = &self.terms.out;
+                self.shapes.remember(&out[start..operands.start], &out[operands.end..]);
+            }
+        }
+        self.terms.trailing_location(op.location());
+    }
+
+    /// What [`Self::spell`] writes, if an op of the current shape has been spelled.
+    #[inline]
+    fn like_an_earlier_one(&mut self) -> Option<()> {
+        let (before, after) = self.shapes.text()?;
+        let start = self.terms.out.len();
+        self.terms.out.extend_from_slice(before);
+        for (index, &operand) in self.shapes.current.operands().iter().enumerate() {
+            let Some(name) = self.name(Value::new(self.terms.cx, operand)) else {
+                self.terms.out.truncate(start);
+                return None;
+            };
+            if index > 0 {
+                self.terms.out.text(", ");
+            }
+            self.terms.out.value_name(name);
+        }
+        self.terms.out.extend_from_slice(after);
+        Some(())
+    }
+
+    /// All from the op's name to its result types. Returns where the operands are.
+    fn spell(
+        &mut self,
+        op: Operation<'c>,
+        mut region: impl FnMut(&mut Self, Region<'c>),
+    ) -> Range<usize> {
         let name = op.name();
         self.terms.term(name.addr, Spelling::OperationName, |p| {
             p.string(&name.bytes);
             Ok(())
         });
+        self.terms.out.push(b'(');
+        let start = self.terms.out.len();
         let operands = self.operands(op);
+        let place = start..self.terms.out.len();
+        self.terms.out.push(b')');
         self.successors(op);
         self.terms.properties(op);
         if op.num_regions() > 0 {
@@ -130,7 +180,7 @@ impl<'a, 'c> OpPrinter<'a, 'c> {
             Ok(())
         });
         self.signature(op, &operands);
-        self.terms.trailing_location(op.location());
+        place
     }
 
     #[inline]
@@ -163,14 +213,12 @@ impl<'a, 'c> OpPrinter<'a, 'c> {
             }
             Err(damage) => values.push(Err(damage)),
         }
-        self.terms.out.push(b'(');
         self.list(&values, |this, value| match value {
             Ok(value) => {
                 this.spanned(SpanKind::ValueUse, value.addr(), |this| this.named(*value, false))
             }
             Err(damage) => this.terms.damage(damage),
         });
-        self.terms.out.push(b')');
         values
     }
 

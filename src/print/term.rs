@@ -9,8 +9,8 @@ use super::Renderer;
 use super::draft::Draft;
 use super::properties::Templates;
 use super::self_check::Tallies;
-use crate::ir::{Context, Damage, Result};
-use crate::target::Addr;
+use crate::ir::{Context, Damage, FileLayout, Result};
+use crate::target::{Addr, Window};
 
 /// The most text in one type or attribute that may be a repeat of other text in it.
 const MAX_REPEATED: usize = 32 << 20;
@@ -59,8 +59,8 @@ pub struct Printer<'c> {
     pub templates: Templates,
     /// The classes that need no more checking.
     pub settled: Tallies,
-    /// Whether that of file locations is among them, and the decoder is right about it.
-    pub trusts_files: bool,
+    /// That of file locations, once it is among them and the decoder is right about it.
+    pub files: Option<(FileLayout, Window<'c>)>,
     cache: FxHashMap<Key, Range<u32>>,
     cached_text: Vec<u8>,
     /// Within the outermost term: where each was written, or `None` while it is being written.
@@ -83,7 +83,7 @@ impl<'c> Printer<'c> {
             limit: usize::MAX,
             templates: Templates::default(),
             settled: Tallies::default(),
-            trusts_files: false,
+            files: None,
             cache: FxHashMap::default(),
             cached_text: Vec::new(),
             seen: FxHashMap::default(),

@@ -35,7 +35,8 @@ impl Program {
             slot.is_some_and(|slot| self.target().pointer(slot) == Ok(callee))
         };
         let is_stub = |at: Addr| {
-            let first = self.instructions(at, 16).into_iter().find(|it| it.mnemonic() != Mnemonic::Endbr64);
+            let first =
+                self.instructions(at, 16).into_iter().find(|it| it.mnemonic() != Mnemonic::Endbr64);
             first.is_some_and(|it| it.is_jmp_near_indirect() && through_slot(&it))
         };
         self.instructions(function.addr, function.size as usize).iter().any(|it| {

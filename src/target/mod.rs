@@ -23,6 +23,7 @@ mod memory;
 pub mod testing;
 #[cfg(test)]
 mod tests;
+mod window;
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -41,6 +42,7 @@ pub use image::{Image, PAGE};
 pub use live::attach;
 pub use locate::{DEBUG_ROOT, Search, build_id_path, package_path, under};
 pub use memory::Fault;
+pub use window::Window;
 
 use crate::message::Message;
 
@@ -52,6 +54,11 @@ pub trait Target: Send + Sync {
     /// The bytes from `at` to the end of the run that holds it (a segment, or a cached
     /// block). Never empty. This is the hot path: it must not lock or allocate on a hit.
     fn chunk(&self, at: Addr) -> Result<&[u8], Fault>;
+
+    /// [`chunk`](Self::chunk), with as much of what comes before it as is at hand, and its start.
+    fn run(&self, at: Addr) -> Result<(Addr, &[u8]), Fault> {
+        Ok((at, self.chunk(at)?))
+    }
 
     /// Hands `visit` the readable parts of `range`, in order, keeping none of them in memory
     /// afterwards. For bulk work such as large constants. Stops when `visit` returns

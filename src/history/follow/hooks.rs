@@ -48,7 +48,9 @@ impl Knowledge {
 pub(super) enum Hook {
     Entry(EventKind),
     /// The instruction by which the applicator calls a pattern.
-    PatternCall { returns_to: Addr },
+    PatternCall {
+        returns_to: Addr,
+    },
     Return,
     /// `exit`, in a process that has LeakSanitizer.
     Exit,

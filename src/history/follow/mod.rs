@@ -357,7 +357,14 @@ impl Follower {
         Some(())
     }
 
-    fn enter(&mut self, pid: u32, tid: u32, arguments: Arguments, returns_to: Addr, returns_with: Addr) -> Option<()> {
+    fn enter(
+        &mut self,
+        pid: u32,
+        tid: u32,
+        arguments: Arguments,
+        returns_to: Addr,
+        returns_with: Addr,
+    ) -> Option<()> {
         if let Arguments::Diagnostic { in_flight: at } | Arguments::Silenceable { failure: at } =
             arguments
         {

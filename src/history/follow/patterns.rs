@@ -30,7 +30,8 @@ impl Follower {
     pub(super) fn hook_pattern_calls(&mut self, pid: u32, returns_to: Addr) -> Option<()> {
         let program = self.view()?;
         let module = program.target().module_at(returns_to)?;
-        let mut applicators = self.processes.get(&pid)?.hooks.all(Hook::Entry(EventKind::Applicator));
+        let mut applicators =
+            self.processes.get(&pid)?.hooks.all(Hook::Entry(EventKind::Applicator));
         let applicator = applicators.find(|at| module.range.contains(at))?;
         drop(applicators);
         let calls = program.calls_like(returns_to, applicator)?;

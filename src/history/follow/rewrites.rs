@@ -29,7 +29,8 @@ impl Follower {
         for module in modules {
             let [alone, other] = [functions::FOLD_OPERATION_ALONE, functions::FOLD_OPERATION]
                 .map(|it| it.find(&program, module));
-            let forwards = |it: &_| other.as_ref().is_some_and(|other| program.calls(it, other.addr));
+            let forwards =
+                |it: &_| other.as_ref().is_some_and(|other| program.calls(it, other.addr));
             if let Some(alone) = alone.filter(|it| !forwards(it)) {
                 self.hook(alone.addr, Hook::Entry(EventKind::Fold));
             }

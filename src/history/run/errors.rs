@@ -216,8 +216,7 @@ impl Errors {
         match (incident, outer) {
             (None, _) => {}
             (Some(incident), Some(outer)) => {
-                self.pending
-                    .insert(outer.id, Suspect { rank, state: State::Examined(incident) });
+                self.pending.insert(outer.id, Suspect { rank, state: State::Examined(incident) });
             }
             (Some(incident), None) => self.fail(follower, call.pid, incident, rank),
         }

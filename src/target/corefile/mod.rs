@@ -265,6 +265,12 @@ impl Target for Core {
         rest.filter(|rest| !rest.is_empty()).ok_or(Fault::NotInCore(at))
     }
 
+    fn run(&self, at: Addr) -> Result<(Addr, &[u8]), Fault> {
+        let whole =
+            self.space.run_at(at).and_then(|run| Some((run.range.start, self.bytes_of(run)?)));
+        whole.map_or_else(|| Ok((at, self.chunk(at)?)), Ok)
+    }
+
     fn stream(&self, range: Range<Addr>, visit: &mut dyn FnMut(Addr, &[u8]) -> bool) {
         self.visit(range, false, visit);
     }
