@@ -8,7 +8,7 @@
 //!
 //! let process = Process::open("core", &OpenOptions::from_env())?;
 //! let stop = process.stop()?;
-//! println!("died in {}", stop.crash().pass().unwrap_or("no pass"));
+//! println!("died in {}", stop.crash()?.pass().unwrap_or("no pass"));
 //! for op in stop.roots(Roots::Main)?[0].walk() {
 //!     println!("{} at {}", op.name(), op.location());
 //! }

@@ -32,6 +32,8 @@ pub enum ErrorKind {
     CommandNotFound,
     /// That command exists, but cannot be run.
     NotExecutable,
+    /// The process ended while it was read.
+    Ended,
     /// The process has no op that can be read.
     NoIr,
     /// Nothing has that name or number, or it is not the kind of thing that was asked for.

@@ -51,12 +51,12 @@ impl Stop {
         let chosen: Vec<_> = chosen.map(|(_, root)| Operation::new(self, root.op)).collect();
         match which {
             _ if !chosen.is_empty() => Ok(chosen),
-            Roots::Nth(number) => Err(not_found(message![
+            Roots::Nth(number) => Err(self.not_found(message![
                 format!("there is no root {number}; "),
                 Term::Roots,
                 format!(" lists 0 to {}", roots.len() - 1),
             ])),
-            _ => Err(not_found(message!["only MLIR's internal modules are alive; ", Term::All])),
+            _ => Err(self.not_found(message!["only MLIR's internal modules are alive; ", Term::All])),
         }
     }
 
@@ -70,16 +70,16 @@ impl Stop {
         let symbol = symbol.as_ref();
         let found: Vec<_> =
             self.roots(roots)?.into_iter().flat_map(|root| root.find_symbol(symbol)).collect();
-        match found.is_empty() {
+        self.settled(match found.is_empty() {
             false => Ok(found),
-            true => Err(not_found(message![
+            true => Err(self.not_found(message![
                 "no op defines the symbol ",
                 String::from_utf8_lossy(symbol),
                 "; a nested one is @outer::@inner, and ",
                 Term::Symbols,
                 " shows them all",
             ])),
-        }
+        })
     }
 
     /// The op in [`Roots::Main`] that defines `symbol`, if just one does.
@@ -104,7 +104,7 @@ impl Stop {
     /// name of a global variable that holds any of MLIR's handles.
     pub fn find(&self, name: impl AsRef<[u8]>) -> Result<Object<'_>> {
         let text = String::from_utf8_lossy(name.as_ref());
-        self.told(match name.as_ref() {
+        self.settled(match name.as_ref() {
             symbol @ [b'@', ..] => self.symbol(symbol).map(Object::from),
             [b'0'..=b'9', ..] => match text.parse() {
                 Ok(addr) => Ok(Object::held(self, addr, Handle::to(HandleKind::Address, addr))),
@@ -152,7 +152,7 @@ impl Stop {
                 is_current,
             };
             let kept = found.map(|roots| _ = self.roots.set(roots.iter().map(keep).collect()));
-            self.told(kept).map_err(Cause::public)?;
+            self.settled(kept.map_err(Cause::public))?;
         }
         let root = |&FoundRoot { key, kind, is_current }| {
             Ok(Root { op: Operation::from_key(self, key)?.inner, kind, is_current })

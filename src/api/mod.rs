@@ -10,6 +10,7 @@ mod find;
 mod host;
 mod launch;
 mod options;
+mod outcome;
 mod process;
 mod record;
 mod reports;

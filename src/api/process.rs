@@ -21,7 +21,7 @@ use crate::target::{self, Hosted, Loaded, Target};
 /// ```no_run
 /// # use irdump::{OpenOptions, Process};
 /// let process = Process::open("core.zst", &OpenOptions::from_env())?;
-/// print!("{}", process.stop()?.crash());
+/// print!("{}", process.stop()?.crash()?);
 /// # Ok::<(), irdump::Error>(())
 /// ```
 pub struct Process {

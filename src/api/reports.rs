@@ -5,61 +5,62 @@ use std::io::Write;
 
 use serde::Serialize;
 
-use super::{Cause, Error, ErrorKind, Object, Operation, PrintOptions, Result, Stop};
+use super::outcome::write_remarks;
+use super::{Cause, ErrorKind, Object, Operation, PrintOptions, Result, Stop};
 use crate::discover::NoRoots;
 use crate::message::{Term, message};
 use crate::print::{Fidelity, Report};
+use crate::report::Answer;
 use crate::target::Addr;
 use crate::{report, triage};
 
 impl Stop {
     /// Why the process died or where it stands, and each thread's pass, pattern, op and stack.
     /// It does not search the heap if a thread leads to the IR.
-    pub fn crash(&self) -> CrashReport {
-        self.crash_by(self.renderer())
+    pub fn crash(&self) -> Result<CrashReport> {
+        self.crash_with(PrintOptions::new())
     }
 
     /// [`crash`](Self::crash), with its ops printed in another way.
     pub fn crash_with(&self, options: PrintOptions) -> Result<CrashReport> {
-        Ok(self.crash_by(self.renderer_for(options)?))
-    }
-
-    fn crash_by(&self, renderer: &crate::print::Renderer) -> CrashReport {
-        let report = triage::CrashReport::of(&self.triage(), renderer);
+        let report = triage::CrashReport::of(&self.triage(), self.renderer_for(options)?);
         // If no thread leads to any IR, say whether there is some that could have been read.
         if self.snapshot().contexts().next().is_none()
             && let Err(why) = self.all_roots()
+            && why.kind() != ErrorKind::Ended
         {
             self.warn(why.message().clone());
         }
-        self.told(CrashReport(report))
+        self.answer(report.gap.clone(), report).map(CrashReport)
     }
 
     /// Looks for broken links and dangling values in `ops` and all inside them. These are what
     /// MLIR's verifier takes for granted. `options` say how the ops at fault are shown.
     pub fn check(&self, ops: &[Operation<'_>], options: PrintOptions) -> Result<CheckReport> {
         let report = report::Check::new(&inner(ops), self.renderer_for(options)?);
-        Ok(self.told(CheckReport(report)))
+        self.answer(report.gap(), report).map(CheckReport)
     }
 
     /// Counts `ops` and all inside them by name and dialect, and lists their constants.
-    pub fn stats(&self, ops: &[Operation<'_>]) -> Stats {
-        self.told(Stats(report::Stats::new(&inner(ops), self.renderer())))
+    pub fn stats(&self, ops: &[Operation<'_>]) -> Result<Stats> {
+        let report = report::Stats::new(&inner(ops), self.renderer());
+        self.answer(report.gap.clone(), report).map(Stats)
     }
 
     /// Describes each of [`Roots::All`].
     pub fn describe_roots(&self) -> Result<RootsReport> {
-        Ok(self.told(RootsReport(report::RootsReport::new(&self.all_roots()?, self.renderer()))))
+        let report = report::RootsReport::new(&self.all_roots()?, self.renderer());
+        self.answer(report.gap.clone(), report).map(RootsReport)
     }
 
     /// The modules, contexts and dialects that were found, and where each layout came from, with
     /// its evidence.
-    pub fn info(&self) -> Info {
+    pub fn info(&self) -> Result<Info> {
         // Looking for roots is what finds the contexts. That there are none is itself news.
         for root in self.all_roots().into_iter().flatten() {
             self.renderer().gather_evidence(root.op);
         }
-        self.told(Info(report::Info::new(self.snapshot())))
+        self.answer(None, report::Info::new(self.snapshot())).map(Info)
     }
 
     /// A file that should fail as the process did, for `mlir-opt --run-reproducer`. Without
@@ -76,7 +77,7 @@ impl Stop {
         let roots = if chosen.is_none() { self.all_roots() } else { Ok(Vec::new()) };
         let (all, core) = (roots.as_deref().unwrap_or_default(), self.setup.core.get());
         match report::Reproducer::new(&triage, renderer, all, chosen, core.map(|it| &**it)) {
-            Some(reproducer) => Ok(self.told(Reproducer(self, reproducer))),
+            Some(it) => Ok(Reproducer(self, self.answer(triage.why_pass_is_unknown(), it)?)),
             None => Err(roots.err().unwrap_or_else(|| NoRoots::NoOperations.public())),
         }
     }
@@ -86,9 +87,10 @@ impl Stop {
         let object = object.into();
         let entity = object.entity().ok_or_else(|| {
             let problem = format!("no MLIR object is at {}; ", Addr(object.address()));
-            Error::new(ErrorKind::NotFound, message![problem, Term::Stats, " lists the constants"])
-        })?;
-        self.told(report::Tensor::of(entity)).map(|it| Tensor(self, it)).map_err(Cause::public)
+            self.not_found(message![problem, Term::Stats, " lists the constants"])
+        });
+        let tensor = entity.and_then(|entity| report::Tensor::of(entity).map_err(Cause::public));
+        Ok(Tensor(self, self.settled(tensor)?))
     }
 }
 
@@ -103,10 +105,15 @@ macro_rules! reports {
         /// It displays as that command's text, and serialises as its JSON.
         #[derive(Serialize)]
         #[serde(transparent)]
-        pub struct $name(pub(crate) $inner);
+        pub struct $name(pub(crate) Answer<$inner>);
 
         impl $name {
-            /// Whether its text holds a mark.
+            /// Why only a part could be read, a clause for each reason. Empty if all was.
+            pub fn incomplete(&self) -> &[String] {
+                &self.0.incomplete
+            }
+
+            /// Whether its text holds a mark, or it is incomplete.
             pub fn fidelity(&self) -> Fidelity {
                 self.0.text().fidelity
             }
@@ -203,7 +210,7 @@ impl Stats {
 }
 
 /// A file for `mlir-opt --run-reproducer`, from [`Stop::reproducer`].
-pub struct Reproducer<'s>(&'s Stop, report::Reproducer<'s>);
+pub struct Reproducer<'s>(&'s Stop, Answer<report::Reproducer<'s>>);
 
 impl Reproducer<'_> {
     /// As `--pass-pipeline` takes it. Empty if the file has none, and the flags say it all.
@@ -223,14 +230,18 @@ impl Reproducer<'_> {
 
     /// Writes the file. One with a mark does not parse.
     pub fn write(&self, mut out: impl Write + Send) -> Result<Fidelity> {
-        self.0.told(self.1.write(&mut out)).map_err(Cause::public)
+        let written = write_remarks(&self.1.incomplete, &mut out);
+        let written = written.and_then(|()| self.1.report.write(&mut out));
+        let fidelity = self.0.settled(written.map_err(Cause::public))?;
+        Ok(if self.1.incomplete.is_empty() { fidelity } else { Fidelity::Incomplete })
     }
 
-    pub(crate) fn collect(&self) -> Result<Collected<'_>> {
+    pub(crate) fn collect(&self) -> Result<Answer<Collected<'_>>> {
         let mut text = Vec::new();
         let exact = self.write(&mut text)? == Fidelity::Exact;
         let text = String::from_utf8_lossy(&text).into_owned();
-        Ok(Collected { pipeline: self.pipeline(), flags: self.flags(), text, exact })
+        let report = Collected { pipeline: self.pipeline(), flags: self.flags(), text, exact };
+        Ok(Answer { report, incomplete: self.1.incomplete.clone() })
     }
 }
 
@@ -277,7 +288,7 @@ impl Tensor<'_> {
 
     /// Streams it as a `.npy` file.
     pub fn write_npy(&self, mut out: impl Write) -> Result<()> {
-        self.0.told(self.1.write(&mut out)).map_err(Cause::public)
+        self.0.settled(self.1.write(&mut out).map_err(Cause::public))
     }
 }
 

@@ -7,18 +7,22 @@ use std::sync::{Arc, OnceLock};
 use elsa::sync::FrozenVec;
 
 use super::find::FoundRoot;
+use super::outcome::write_remarks;
 use super::process::Setup;
 use super::{Cause, Error, ErrorKind, Key, Object, Operation, PrintOptions, Result, View as _};
 use crate::ir::{Referent, Snapshot};
+use crate::layout::Undecodable;
 use crate::message::{Message, Term, message};
 use crate::print::{self, Fidelity, Remarks, Renderer, Sink, Text, View};
+use crate::target::Addr;
 use crate::triage::Triage;
 
 /// A process at one instant. It lends the views of the IR, and answers all questions about it.
 ///
 /// What it reads it keeps, so a second question is cheaper than the first. Threads may share it.
 /// Text is never wrong without saying so: what cannot be read is a `<<...>>` mark, and the
-/// result's [`Fidelity`] tells whether there is one.
+/// result's [`Fidelity`] tells whether there is one, or whether the stop is
+/// [`incomplete`](Self::incomplete). Once a live process has ended, every answer is an error.
 pub struct Stop {
     pub(super) setup: Arc<Setup>,
     snapshot: Snapshot,
@@ -64,18 +68,20 @@ impl Stop {
         mut out: impl Write + Send,
     ) -> Result<Fidelity> {
         let renderer = self.renderer_for(options)?;
-        self.told(self.dump(object.into(), renderer, options, &mut out)).map_err(Cause::public)
+        let printed = self.dump(object.into(), renderer, options, &mut out);
+        self.settled(printed.map_err(Cause::public))
     }
 
     /// [`print`](Self::print)s each of `objects`, with a `// -----` line between them, which is
-    /// where `mlir-opt --split-input-file` splits.
+    /// where `mlir-opt --split-input-file` splits. Comments at the top say if it is incomplete.
     pub fn print_all<'s>(
         &'s self,
         objects: impl IntoIterator<Item = impl Into<Object<'s>>>,
         options: PrintOptions,
         mut out: impl Write + Send,
     ) -> Result<Fidelity> {
-        let mut worst = Fidelity::Exact;
+        write_remarks(&self.incomplete(), &mut out).map_err(Cause::public)?;
+        let mut worst = self.graded(Fidelity::Exact);
         for (index, object) in objects.into_iter().enumerate() {
             out.write_all(if index > 0 { b"// -----\n" } else { b"" }).map_err(Cause::public)?;
             worst = worst.max(self.print(object, options, &mut out)?);
@@ -102,7 +108,7 @@ impl Stop {
     ) -> Result<Text> {
         let renderer = self.renderer_for(options)?;
         let text = Text::collect(|sink| self.dump(object.into(), renderer, options, sink));
-        self.told(text).map_err(Cause::public)
+        self.settled(text.map_err(Cause::public))
     }
 
     /// `object` on one line of at most about `limit` bytes, without an op's regions.
@@ -135,11 +141,6 @@ impl Stop {
         Operation::from_key(self, self.focus().current?).ok()
     }
 
-    /// Whether it is a core that ends before it should, so that any answer may lack something.
-    pub fn is_truncated(&self) -> bool {
-        self.snapshot.target().is_truncated()
-    }
-
     fn dump(
         &self,
         object: Object,
@@ -147,17 +148,18 @@ impl Stop {
         options: PrintOptions,
         out: &mut (dyn Sink + Send),
     ) -> std::io::Result<Fidelity> {
-        match object.referent() {
+        let printed = match object.referent() {
             Referent::Entity(entity) if options.remarks => {
                 renderer.dump_to(entity, &self.focus().remarks, out)
             }
             referent => renderer.dump_referent(referent, out),
-        }
+        };
+        printed.map(|fidelity| self.graded(fidelity))
     }
 
     fn show(&self, object: Object, view: View, limit: usize) -> (String, Fidelity) {
         let line = self.told(self.renderer.show(object.referent(), view, limit));
-        (line.text, line.fidelity)
+        (line.text, self.graded(line.fidelity))
     }
 
     pub(crate) fn snapshot(&self) -> &Snapshot {
@@ -206,18 +208,24 @@ impl Stop {
         self.setup.tell(vec![warning]);
     }
 
+    /// Those whose IR the search for roots had to pass over.
+    pub(super) fn contexts_left_out(&self) -> Vec<(Addr, Undecodable)> {
+        // Where no context fits, that is the error. A debugger's variables may be any garbage.
+        match self.roots.get().is_some() && self.snapshot.contexts().next().is_some() {
+            true => self.snapshot.undecodable_contexts(),
+            false => Vec::new(),
+        }
+    }
+
     pub(crate) fn tell_warnings(&self) {
         let snapshot = &self.snapshot;
         if !self.setup.options.wants_warnings() {
             return;
         }
         let mut warnings = snapshot.target().warnings();
-        // Where no context fits, that is the error. A debugger's variables may be any garbage.
-        if self.roots.get().is_some() && snapshot.contexts().next().is_some() {
-            warnings.extend(snapshot.undecodable_contexts().into_iter().map(|(addr, why)| {
-                message![format!("the context at {addr} is left out: "), why.message()]
-            }));
-        }
+        warnings.extend(self.contexts_left_out().into_iter().map(|(addr, why)| {
+            message![format!("the context at {addr} is left out: "), why.message()]
+        }));
         warnings.extend(snapshot.program().warnings());
         warnings.extend(self.renderer.warnings());
         // Reads fail after an interrupt, and what was concluded from them is not so.

@@ -110,6 +110,10 @@ fn each<'s, I: IntoIterator<Item = ir::Result<T>>, T, V>(
     items.map(|item| Ok(view(stop, item.map_err(Cause::public)?))).collect()
 }
 
+fn passed_over(stop: &Stop) -> impl Fn(Damage) + Copy {
+    move |_| stop.warn("a walk is incomplete: it passed over ops that cannot be read".into())
+}
+
 /// An `mlir::Operation`.
 ///
 /// Like every view it is a cheap copy of an address, and reads the process when asked. Since any
@@ -194,9 +198,9 @@ impl<'s> Operation<'s> {
     }
 
     /// Itself and every op inside it, in the order of the text. It passes over what cannot be
-    /// read, which [`Stop::check`] reports.
+    /// read, with a warning; [`Stop::check`] says what that is.
     pub fn walk(self) -> impl Iterator<Item = Self> + use<'s> {
-        self.inner.walk().map(move |op| Self::new(self.stop, op))
+        self.inner.walk_noting(passed_over(self.stop)).map(move |op| Self::new(self.stop, op))
     }
 
     /// The ops at or in it that define `symbol`: `main`, `@main` or `@outer::@inner`.
@@ -233,9 +237,10 @@ impl<'s> Region<'s> {
         each(self.stop, Block::new, || Ok(self.inner.blocks()))
     }
 
-    /// The ops of all its blocks. It passes over what cannot be read.
+    /// The ops of all its blocks. It passes over what cannot be read, with a warning.
     pub fn operations(self) -> impl Iterator<Item = Operation<'s>> + use<'s> {
-        self.inner.operations().map(move |op| Operation::new(self.stop, op))
+        let ops = self.inner.operations_noting(passed_over(self.stop));
+        ops.map(move |op| Operation::new(self.stop, op))
     }
 
     /// The op that holds it. `None` while it is being built.

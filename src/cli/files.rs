@@ -1,6 +1,7 @@
 //! The commands that write files: `irdump bundle` and `irdump layouts`.
 
 use std::ffi::OsString;
+use std::fmt::{self, Write as _};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -13,9 +14,22 @@ use crate::OpenOptions;
 use crate::api::Cause;
 use crate::debuginfo::Program;
 use crate::escape::printable_path;
-use crate::print::Fidelity;
+use crate::print::{Fidelity, Page, Report};
+use crate::report::Answer;
 use crate::save::{SHARED, save};
-use crate::target::Core;
+use crate::target::{Core, TRUNCATED};
+
+#[derive(Serialize)]
+struct Packed {
+    bundle: String,
+    files: Vec<String>,
+}
+
+impl Report for Packed {
+    fn write(&self, f: &mut Page) -> fmt::Result {
+        writeln!(f, "Packed {} files into {}", self.files.len(), self.bundle)
+    }
+}
 
 pub fn bundle(
     core: &Path,
@@ -23,11 +37,6 @@ pub fn bundle(
     options: &OpenOptions,
     out: &mut Output,
 ) -> Result<Fidelity, Error> {
-    #[derive(Serialize)]
-    struct Report {
-        bundle: String,
-        files: Vec<String>,
-    }
     let core = Arc::new(Core::open(core, &options.search).map_err(Cause::public)?);
     let program = Program::new(core.clone(), options.debug_files(Some(&*core))?);
     let target = program.target();
@@ -38,13 +47,9 @@ pub fn bundle(
         .map_err(Cause::public)?;
     target.warnings().into_iter().chain(program.warnings()).for_each(warn);
     let bundle = printable_path(output);
-    match out.wants_json {
-        true => {
-            out.json(&Report { bundle, files: packed.iter().map(|p| printable_path(p)).collect() })
-        }
-        false => writeln!(out, "Packed {} files into {bundle}", packed.len()),
-    }?;
-    Ok(Fidelity::Exact)
+    let report = Packed { bundle, files: packed.iter().map(|it| printable_path(it)).collect() };
+    let incomplete = target.is_truncated().then(|| TRUNCATED.into()).into_iter().collect();
+    out.report(&Answer { report, incomplete })
 }
 
 pub fn layouts(

@@ -62,8 +62,8 @@ fn instant(core: Option<PathBuf>, output: &Path, options: &Options) -> Result<Fi
         objects => objects?,
     };
     let entities: Vec<_> = objects.iter().filter_map(|object| object.entity()).collect();
-    let ir = InstantIr::new(&stop.triage(), stop.renderer_for(style)?, &entities)
-        .map_err(|error| Error::Other(error.to_string()))?;
+    let ir = InstantIr::new(&stop.triage(), stop.renderer_for(style)?, &entities);
+    let ir = stop.unless_ended(Ok(ir))?.map_err(|error| Error::Other(error.to_string()))?;
     stop.tell_warnings();
 
     let pass = report.pass().map(|pass| format!(" in {pass}")).unwrap_or_default();
@@ -74,7 +74,7 @@ fn instant(core: Option<PathBuf>, output: &Path, options: &Options) -> Result<Fi
         report: report.to_string(),
     };
     let missing = if entities.is_empty() { Fidelity::Marked } else { Fidelity::Exact };
-    let fidelity = ir.fidelity.max(report.fidelity()).max(missing);
+    let fidelity = stop.graded(ir.fidelity.max(report.fidelity()).max(missing));
     // A live process need not wait for the page.
     drop(process);
     save_page(output, |file| Ok(ir.write_page(&caption, file).map(|()| fidelity)?))

@@ -26,7 +26,7 @@ pub fn run(stop: &Stop, options: &Options, out: &mut Output) -> Result<Fidelity,
         worst = worst.max(fidelity);
         ir.push(Printed::new(object, &text, fidelity));
     }
-    out.json(&Report { ir })?;
+    out.json(&stop.answer(None, Report { ir })?)?;
     Ok(worst)
 }
 

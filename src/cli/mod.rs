@@ -75,14 +75,14 @@ fn dispatch(Cli { command, core, options }: Cli, out: &mut Output) -> Result<u8,
         Command::Roots(core) => {
             options.with_stop(core.path, |stop| out.report(&stop.describe_roots()?.0))
         }
-        Command::Info(core) => options.with_stop(core.path, |stop| out.report(&stop.info().0)),
+        Command::Info(core) => options.with_stop(core.path, |stop| out.report(&stop.info()?.0)),
         Command::Check(core) => options.with_stop(core.path, |stop| {
             let report = stop.check(&options.part.operations(stop)?, style)?;
-            out.report(&report.0)?;
-            Ok(if report.faults().len() > 0 { Fidelity::Marked } else { Fidelity::Exact })
+            let fidelity = out.report(&report.0)?;
+            Ok(if report.faults().len() > 0 { Fidelity::Marked } else { fidelity })
         }),
         Command::Stats(core) => options.with_stop(core.path, |stop| {
-            out.report(&stop.stats(&options.part.operations(stop)?).0)
+            out.report(&stop.stats(&options.part.operations(stop)?)?.0)
         }),
         Command::Tensor { operands, output } => {
             let (core, names) = split_source(operands, &options)?;

@@ -5,16 +5,19 @@ use std::path::PathBuf;
 use super::args::{self, Options, Style};
 use super::error::warn;
 use super::{Error, progress};
-use crate::{OpenOptions, PrintOptions, Process, Stop};
+use crate::{Fidelity, OpenOptions, PrintOptions, Process, Stop};
 
 impl Options {
-    /// Runs `command` on the core or the pid.
-    pub(super) fn with_stop<T>(
+    /// Runs `command` on the core or the pid. It does no better than its stop allows.
+    pub(super) fn with_stop(
         &self,
         core: Option<PathBuf>,
-        command: impl FnOnce(&Stop) -> Result<T, Error>,
-    ) -> Result<T, Error> {
-        command(self.open(core, &self.open_options())?.stop()?)
+        command: impl FnOnce(&Stop) -> Result<Fidelity, Error>,
+    ) -> Result<Fidelity, Error> {
+        let process = self.open(core, &self.open_options())?;
+        let stop = process.stop()?;
+        let outcome = command(stop).map(|fidelity| stop.graded(fidelity));
+        stop.unless_ended(Ok(outcome))?
     }
 
     pub(super) fn open(&self, core: Option<PathBuf>, how: &OpenOptions) -> Result<Process, Error> {

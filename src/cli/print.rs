@@ -47,7 +47,7 @@ pub fn run(
         values.push(Named { what: printable(name.as_encoded_bytes()), printed });
     }
     if out.wants_json {
-        out.json(&Report { values })?;
+        out.json(&stop.answer(None, Report { values })?)?;
     }
     Ok(worst)
 }

@@ -52,7 +52,7 @@ pub fn run(
             tensor.notes().iter().for_each(super::error::warn);
             return Ok(Fidelity::Exact);
         }
-        out.report(&Report { file, tensor })
+        out.report(&stop.answer(None, Report { file, tensor })?)
     })
 }
 

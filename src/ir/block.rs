@@ -138,6 +138,15 @@ impl<'c> Region<'c> {
 
     /// The ops of all its blocks that can be read.
     pub fn operations(self) -> impl Iterator<Item = Operation<'c>> + use<'c> {
-        self.blocks().flatten().flat_map(Block::operations).flatten()
+        self.operations_noting(|_| ())
+    }
+
+    /// The same, and `note` is told of each thing that is passed over.
+    pub fn operations_noting<F: Fn(Damage) + Copy>(
+        self,
+        note: F,
+    ) -> impl Iterator<Item = Operation<'c>> + use<'c, F> {
+        let blocks = self.blocks().filter_map(move |block| block.map_err(note).ok());
+        blocks.flat_map(Block::operations).filter_map(move |op| op.map_err(note).ok())
     }
 }

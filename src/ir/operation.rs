@@ -215,7 +215,18 @@ impl<'c> Operation<'c> {
 
     /// Itself and every op inside it that can be read, in the order of the text.
     pub fn walk(self) -> impl Iterator<Item = Self> + use<'c> {
-        let children = |op: Self| op.regions().into_iter().flatten().flat_map(Region::operations);
+        self.walk_noting(|_| ())
+    }
+
+    /// [`walk`](Self::walk), which tells `note` of each thing that it passes over.
+    pub fn walk_noting<F: Fn(Damage) + Copy>(
+        self,
+        note: F,
+    ) -> impl Iterator<Item = Self> + use<'c, F> {
+        let children = move |op: Self| {
+            let regions = op.regions().map_err(note).into_iter().flatten();
+            regions.flat_map(move |region| region.operations_noting(note))
+        };
         let mut pending = vec![children(self)];
         std::iter::once(self).chain(std::iter::from_fn(move || {
             loop {

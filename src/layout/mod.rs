@@ -60,7 +60,7 @@ pub use samples::{Operands, Samples};
 pub use schema::{Class, Element, Field, Shape, Slot};
 pub use select::{ContextLead, LeadFinder};
 pub use structure::{Links, OperandLayout, OperationLayout, Structure};
-pub use type_id::{TypeIds, duplicate_type_ids, holds_mlir, is_too_old, may_hold_mlir};
+pub use type_id::{TypeIds, duplicate_type_ids, holds_mlir, is_too_old, is_system, may_hold_mlir};
 
 use crate::debuginfo::Program;
 use crate::escape::printable;

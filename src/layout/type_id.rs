@@ -61,6 +61,11 @@ fn class_of_variable(variable: &str) -> Option<&str> {
 /// Whether `module` is worth searching: the system's libraries are not, though their debug
 /// information may well be installed.
 pub fn may_hold_mlir(module: &Module) -> bool {
+    module.file.is_ok() && !is_system(module)
+}
+
+/// Whether it is one of the libraries that a program of any kind loads.
+pub fn is_system(module: &Module) -> bool {
     const SYSTEM: [&str; 9] = [
         "ld-linux",
         "libc.",
@@ -73,7 +78,7 @@ pub fn may_hold_mlir(module: &Module) -> bool {
         "libasan",
     ];
     let name = module.path.file_name().unwrap_or_default().to_string_lossy();
-    module.file.is_ok() && !SYSTEM.iter().any(|prefix| name.starts_with(prefix))
+    SYSTEM.iter().any(|prefix| name.starts_with(prefix))
 }
 
 /// Whether `module` holds a copy of MLIR's core. Without symbols, its constants are searched.

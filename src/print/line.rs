@@ -58,13 +58,15 @@ impl Serialize for Line {
 #[derive(Default)]
 pub struct Page {
     text: String,
-    is_marked: std::cell::Cell<bool>,
+    fidelity: std::cell::Cell<Fidelity>,
 }
 
 impl Page {
     /// The text of `line`, for this page. A report's lines are cut on purpose: that is no mark.
     pub fn cite<'l>(&self, line: &'l Line) -> &'l str {
-        self.is_marked.update(|before| before || line.fidelity > Fidelity::Shortened);
+        if line.fidelity > Fidelity::Shortened {
+            self.fidelity.update(|before| before.max(line.fidelity));
+        }
         &line.text
     }
 
@@ -89,7 +91,6 @@ pub trait Report {
         let mut page = Page::default();
         // Writing to a string cannot fail.
         let _ = self.write(&mut page);
-        let fidelity = if page.is_marked.get() { Fidelity::Marked } else { Fidelity::Exact };
-        Line { text: page.text, fidelity }
+        Line { text: page.text, fidelity: page.fidelity.get() }
     }
 }

@@ -16,6 +16,8 @@ pub enum Fidelity {
     Shortened,
     /// Something is unreadable, unknown or approximate, and a `<<...>>` mark stands for it.
     Marked,
+    /// Only a part of the process could be read, so more may be missing than any mark shows.
+    Incomplete,
 }
 
 /// What a stretch of text is.

@@ -3,6 +3,8 @@
 //! Each report is a plain value that serialises to its JSON and writes its text, so the
 //! command and the debuggers show the same thing.
 
+mod answer;
+mod breaks;
 mod check;
 mod constant;
 mod info;
@@ -13,6 +15,7 @@ mod stats;
 mod table;
 mod tensor;
 
+pub use answer::{Answer, incomplete};
 pub use check::Check;
 pub use info::Info;
 pub use json::write_json;

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
+use super::breaks::Breaks;
 use super::table::table;
 use crate::discover::{Root, RootKind};
 use crate::escape::printable;
@@ -15,6 +16,8 @@ use crate::target::Addr;
 #[derive(Serialize)]
 pub struct RootsReport {
     roots: Vec<Row>,
+    #[serde(skip)]
+    pub gap: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -33,18 +36,19 @@ struct Row {
 impl RootsReport {
     pub fn new(roots: &[Root], renderer: &Renderer) -> Self {
         const LOCATION_WIDTH: usize = 120;
+        let breaks = Breaks::default();
         let row = |(number, &Root { op, kind, is_current }): (usize, &Root)| Row {
             number,
             kind,
             current: is_current,
             name: op.name().to_string(),
             symbol: op.symbol_name().map(printable),
-            ops: op.walk().count(),
+            ops: breaks.walk(op).count(),
             location: renderer.summary(Entity::Location(op.location()), LOCATION_WIDTH),
             address: op.addr(),
             context: op.context().addr(),
         };
-        Self { roots: roots.iter().enumerate().map(row).collect() }
+        Self { roots: roots.iter().enumerate().map(row).collect(), gap: breaks.gap() }
     }
 }
 

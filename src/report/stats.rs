@@ -7,6 +7,7 @@ use std::fmt::{self, Write};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
+use super::breaks::Breaks;
 use super::constant::Constant;
 use super::table::table;
 use crate::escape::printable;
@@ -27,6 +28,8 @@ pub struct Stats {
     ops: Vec<Count>,
     /// Each once, however many ops hold it, and the largest first.
     constants: Vec<Row>,
+    #[serde(skip)]
+    pub gap: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -53,9 +56,9 @@ struct Row {
 impl Stats {
     pub fn new(roots: &[Operation], renderer: &Renderer) -> Self {
         let (mut names, mut terms) = (FxHashMap::default(), AttrTypeWalker::default());
-        let mut constants = Vec::new();
+        let (mut constants, breaks) = (Vec::new(), Breaks::default());
         let line = |entity| renderer.summary(entity, COLUMN_WIDTH);
-        for op in roots.iter().flat_map(|root| root.walk()) {
+        for op in roots.iter().flat_map(|&root| breaks.walk(root)) {
             names.entry(op.name().addr).or_insert((op.name(), 0)).1 += 1;
             constants.extend(Constant::held_by(op, &mut terms).into_iter().map(|constant| Row {
                 address: constant.attribute.addr(),
@@ -76,6 +79,7 @@ impl Stats {
             dialects: most_first(counts().map(|(name, count)| (dialect(name), count))),
             ops: most_first(counts()),
             constants,
+            gap: breaks.gap(),
         }
     }
 

@@ -49,6 +49,9 @@ use crate::message::Message;
 /// How much [`Target::stream`] reads at a time: little enough to stay in the processor's cache.
 const STREAM_BLOCK: usize = 128 << 10;
 
+/// How a result says that [`Target::is_truncated`].
+pub const TRUNCATED: &str = "the core is truncated";
+
 /// A process at one instant.
 pub trait Target: Send + Sync {
     /// The bytes from `at` to the end of the run that holds it (a segment, or a cached
@@ -88,8 +91,13 @@ pub trait Target: Send + Sync {
         true
     }
 
-    /// Whether the user asked to stop. Long loops poll this.
+    /// Whether the user asked to stop, or there is no more to read. Long loops poll this.
     fn interrupted(&self) -> bool {
+        false
+    }
+
+    /// Whether the process has gone since it was stopped, so that reads may have failed for that.
+    fn has_ended(&self) -> bool {
         false
     }
 

@@ -17,6 +17,7 @@ mod cause;
 mod clues;
 mod driver;
 mod facts;
+mod gap;
 mod message;
 mod names;
 mod report;
@@ -149,11 +150,6 @@ impl<'c> Triage<'c> {
     /// Whether the process brought its end on itself.
     fn is_crash(&self) -> bool {
         self.cause.as_ref().is_some_and(|cause| cause.is_own)
-    }
-
-    /// Whether no pass was found, but the core may have lost what would show one.
-    fn is_pass_lost(&self) -> bool {
-        self.pass().is_none() && self.snapshot.target().is_truncated()
     }
 
     /// The pass that the culprit was running.

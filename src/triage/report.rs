@@ -33,6 +33,9 @@ pub struct CrashReport {
     /// Whether it is about a diagnostic, and so about no signal.
     #[serde(skip)]
     pub(super) is_error: bool,
+    /// Why it is incomplete, if it is.
+    #[serde(skip)]
+    pub gap: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) builds: Vec<Build>,
 }
@@ -46,9 +49,9 @@ pub struct ThreadReport {
     /// False if it only waits, with no pass or op of its own.
     pub busy: bool,
     pub pass: Option<PassReport>,
-    /// Whether it is the culprit, has no pass, and may have had one in what the core lost.
+    /// Set if it is the culprit, and may have had a pass that was not found.
     #[serde(skip)]
-    pub(super) is_pass_lost: bool,
+    pub(super) why_pass_is_unknown: Option<String>,
     /// The passes that run that one, innermost first.
     pub outer_passes: Vec<PassReport>,
     pub task: Option<Task>,
@@ -107,7 +110,7 @@ impl CrashReport {
         let thread = |state: &ThreadState| {
             let is_culprit = triage.culprit().is_some_and(|it| std::ptr::addr_eq(it, state));
             ThreadReport {
-                is_pass_lost: is_culprit && triage.is_pass_lost(),
+                why_pass_is_unknown: is_culprit.then(|| triage.why_pass_is_unknown()).flatten(),
                 ..ThreadReport::new(state, is_culprit, renderer, &mut namer)
             }
         };
@@ -120,6 +123,7 @@ impl CrashReport {
             signature: triage.signature(),
             threads: triage.threads.iter().map(thread).collect(),
             is_error: triage.diagnostic.is_some(),
+            gap: triage.gap(),
             builds: Vec::new(),
         }
     }
@@ -152,7 +156,7 @@ impl ThreadReport {
             culprit,
             busy: culprit || state.is_busy(),
             pass: passes.next(),
-            is_pass_lost: false,
+            why_pass_is_unknown: None,
             outer_passes: passes.collect(),
             task: activity.task,
             pattern: activity.pattern(),

@@ -24,7 +24,7 @@ impl Triage<'_> {
             .and_then(|pass| pass.argument().and_then(text).or_else(|| text(pass.class()?.into())));
         let pass = pass.as_deref().unwrap_or(match self.pass() {
             Some(_) => "pass",
-            None if self.is_pass_lost() => "unknown",
+            None if self.gap().is_some() => "unknown",
             None => "none",
         });
         let mut checksum = flate2::Crc::new();

@@ -78,13 +78,11 @@ impl Report for CrashReport {
 impl Report for ThreadReport {
     fn write(&self, f: &mut Page) -> fmt::Result {
         writeln!(f, "Thread {}{}", self.tid, if self.faulted { " (took the signal)" } else { "" })?;
-        match &self.pass {
-            Some(pass) => field(f, "  Pass", pass.text(f))?,
-            None if self.is_pass_lost => {
-                field(f, "  Pass", f.mark("unknown: the core is truncated"))?
-            }
-            None if self.culprit => field(f, "  Pass", "none")?,
-            None => {}
+        match (&self.pass, &self.why_pass_is_unknown) {
+            (Some(pass), _) => field(f, "  Pass", pass.text(f))?,
+            (None, Some(why)) => field(f, "  Pass", f.mark(format!("unknown: {why}")))?,
+            (None, None) if self.culprit => field(f, "  Pass", "none")?,
+            (None, None) => {}
         }
         self.outer_passes.iter().try_for_each(|pass| field(f, "  Within", pass.text(f)))?;
         if let Some(task) = self.task {

@@ -157,6 +157,7 @@ impl FailureReport {
         Self {
             failure: identity.kind,
             headline,
+            incomplete: crash.gap.iter().cloned().collect(),
             crash,
             notes: details.notes.clone(),
             cycle: details.cycle.clone(),

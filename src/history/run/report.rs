@@ -23,6 +23,7 @@ pub struct FailureReport {
     pub(super) headline: String,
     #[serde(flatten)]
     pub(super) crash: CrashReport,
+    pub(super) incomplete: Vec<String>,
     pub(super) notes: Vec<String>,
     pub(super) cycle: Vec<String>,
     pub(super) stays_in: Option<String>,

@@ -139,7 +139,7 @@ impl Process {
         let result = guarded(py, || {
             let inner = lock(&self.inner).clone();
             let inner = inner.ok_or_else(|| Error::new_err("the process is closed"))?;
-            inner.stop().and_then(work).map_err(error)
+            inner.stop().and_then(|stop| stop.unless_ended(work(stop))).map_err(error)
         });
         self.warn(py).and(result)
     }
@@ -175,6 +175,12 @@ impl Process {
 
 #[pymethods]
 impl Process {
+    /// Why any answer may lack something, as from a truncated core. Empty if all can be read.
+    #[getter]
+    fn incomplete(&self, py: Python) -> PyResult<Vec<String>> {
+        self.with(py, |stop| Ok(stop.incomplete()))
+    }
+
     /// The ops that the irdump command prints; with `all`, detached and internal ones too.
     #[pyo3(signature = (*, all=false))]
     fn roots(&self, py: Python, all: bool) -> PyResult<Vec<Operation>> {
@@ -191,7 +197,7 @@ impl Process {
 
     /// Why it died or where it stands, as `irdump crash` tells it.
     fn crash(&self, py: Python) -> PyResult<Report> {
-        self.with(py, |stop| Ok(Report::of(&stop.crash().0)))
+        self.with(py, |stop| Ok(Report::of(&stop.crash()?.0)))
     }
 
     /// Broken links and dangling values in `op`, or in all the roots, as `irdump check` tells them.
@@ -205,7 +211,7 @@ impl Process {
     /// What `op` is made of, or all the roots are, as `irdump stats` tells it.
     #[pyo3(signature = (op=None))]
     fn stats(&self, py: Python, op: Option<&Operation>) -> PyResult<Report> {
-        self.with(py, |stop| Ok(Report::of(&stop.stats(&self.scope(stop, op)?).0)))
+        self.with(py, |stop| Ok(Report::of(&stop.stats(&self.scope(stop, op)?)?.0)))
     }
 
     /// A file for `mlir-opt --run-reproducer`, as `irdump repro` writes it.

@@ -118,6 +118,11 @@ impl Check {
         Self { ops: checker.ops.len(), ..checker.report }
     }
 
+    /// Why some of the IR went unseen, if it did.
+    pub fn gap(&self) -> Option<String> {
+        self.unchecked.contains_key(NOT_IN_CORE).then(|| "some of the IR is not in the core".into())
+    }
+
     /// The kind, message and op of each fault that is described.
     pub fn faults(&self) -> impl ExactSizeIterator<Item = (&'static str, &str, Addr)> {
         self.faults.iter().map(|fault| (fault.kind.into(), &*fault.message, fault.op.address))

@@ -104,6 +104,9 @@ impl<'c> Scene<'_, 'c> {
             None if triage.task() == Some(Task::Parsing) => {
                 (None, Some("this is only what had been parsed; run the tool on its input".into()))
             }
+            None if triage.why_pass_is_unknown().is_some() => {
+                (None, Some("the pass is unknown, so the pipeline is empty".into()))
+            }
             None if triage.task().is_some() => (None, None),
             None => (None, Some("no pass was running on this IR, so the pipeline is empty".into())),
         };

@@ -12,8 +12,10 @@ use std::io::IoSliceMut;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
+use nix::errno::Errno;
 use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use nix::unistd::Pid;
 
@@ -41,12 +43,14 @@ pub fn attach(pid: u32, search: &Search) -> Result<Arc<dyn Target>, OpenError> {
     let (tracer, stopped) = Tracer::hold(pid)?;
     // Not the pid: a main thread that has exited has no memory.
     let tid = stopped.threads.first().map_or(pid, |thread| thread.tid);
-    let mut loaded = LoadedFiles::read(pid, tid, search, &[])?;
+    let has_exited = || Status::of(tid).is_none_or(|status| status.exited);
+    let mut loaded = LoadedFiles::read(pid, tid, search, &[])
+        .map_err(|error| if has_exited() { AttachError::Exited(pid).into() } else { error })?;
     let stuck =
         |tid| format!("thread {tid} is stuck in the kernel; most of its registers are unknown");
     loaded.process.warnings.splice(..0, stopped.stuck.into_iter().map(stuck).map(Into::into));
     let live = Live::new(tid, Arc::new(loaded), stopped.threads, Arc::default());
-    Ok(Arc::new(Live { block_pages: 16, _tracer: Some(tracer), ..live }))
+    Ok(Arc::new(Live { block_pages: 16, tracer: Some(tracer), ..live }))
 }
 
 /// A process that somebody holds still. Making one reads nothing.
@@ -60,7 +64,8 @@ pub struct Live {
     mappings: OnceLock<Vec<Mapping>>,
     pagemap: OnceLock<Option<File>>,
     undumpable: OnceLock<Vec<Range<Addr>>>,
-    _tracer: Option<Tracer>,
+    has_ended: AtomicBool,
+    tracer: Option<Tracer>,
 }
 
 impl Live {
@@ -82,7 +87,8 @@ impl Live {
             mappings: OnceLock::new(),
             pagemap: OnceLock::new(),
             undumpable: OnceLock::new(),
-            _tracer: None,
+            has_ended: false.into(),
+            tracer: None,
         }
     }
 
@@ -99,7 +105,11 @@ impl Live {
     /// Unlike `/proc/PID/mem`, this never touches a device's memory.
     fn read_parts(&self, parts: &[RemoteIoVec], buffer: &mut [u8]) -> usize {
         let pid = Pid::from_raw(self.tid as i32);
-        process_vm_readv(pid, &mut [IoSliceMut::new(buffer)], parts).unwrap_or(0)
+        let filled = process_vm_readv(pid, &mut [IoSliceMut::new(buffer)], parts);
+        if filled == Err(Errno::ESRCH) {
+            self.has_ended.store(true, Relaxed);
+        }
+        filled.unwrap_or(0)
     }
 
     /// The readable mappings within `range`, each with its part of it.
@@ -185,6 +195,17 @@ impl Target for Live {
             out.resize(start + len, 0);
             self.read_parts(&parts, &mut out[start..]) == len
         })
+    }
+
+    /// Whoever follows a command learns of its end otherwise, and keeps what it could read.
+    fn interrupted(&self) -> bool {
+        self.tracer.is_some() && self.has_ended.load(Relaxed)
+    }
+
+    /// Its files in `/proc` are empty by then, so no read need have failed.
+    fn has_ended(&self) -> bool {
+        self.read(Addr::NULL, &mut [0]);
+        self.has_ended.load(Relaxed)
     }
 
     fn arch(&self) -> Arch {

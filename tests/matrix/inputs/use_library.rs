@@ -49,7 +49,7 @@ fn views(stop: &Stop) -> Result<()> {
         assert!(text == whole || start.is_some_and(|start| whole.starts_with(start)), "{text}");
     }
     assert_eq!(stop.check(&ops[..1], PrintOptions::new())?.faults().len(), 0);
-    assert_eq!(stop.crash().signal(), Some("SIGABRT"));
+    assert_eq!(stop.crash()?.signal(), Some("SIGABRT"));
     Ok(())
 }
 
