@@ -72,14 +72,21 @@ pub struct Verdict {
     /// Whether this place can be disabled, since no event will come of it.
     pub is_useless: bool,
     /// Where helpers are wanted.
-    pub helpers: Vec<Addr>,
+    helpers: Vec<Addr>,
 }
 
 /// An event that was asked for.
-struct Found {
+pub struct Found {
     /// What happened, up to the op.
-    words: String,
-    event: Event,
+    pub words: String,
+    pub event: Event,
+}
+
+/// An op's line and its location.
+pub fn located(stop: &Stop, op: Operation, is_custom: bool) -> String {
+    let renderer = super::renderer(stop, is_custom);
+    let text = |entity| renderer.summary(entity, MAX_TEXT).text;
+    format!("{} {}", text(Entity::Operation(op)), text(Entity::Location(op.location())))
 }
 
 pub fn add(session: &mut Session, arguments: &str) -> Result<(), Error> {
@@ -93,45 +100,50 @@ pub fn add(session: &mut Session, arguments: &str) -> Result<(), Error> {
 }
 
 impl Session {
-    /// Judges a hit of breakpoint `number` or of a helper of it, and tells the user if it stops.
-    /// `second` is the function's second argument.
-    pub fn hit(&mut self, number: u32, is_helper: bool, second: u64) -> Verdict {
+    /// Judges a hit of breakpoint `number`, or of its helper at an address, and tells the user if
+    /// it stops.
+    pub fn hit(&mut self, number: u32, helper: Option<Addr>) -> Verdict {
         let is_other = |it: &Breakpoint| {
-            let name = it.run.op_names.at(&*self.debugger, Addr(second));
-            name.is_some_and(|name| name != it.name)
+            let name = self.debugger.argument(layout::CREATED_NAME)?;
+            Some(it.run.op_names.at(&*self.debugger, name)? != it.name)
         };
-        if !is_helper && self.breakpoints.get(&number).is_some_and(is_other) {
+        if helper.is_none() && self.breakpoints.get(&number).and_then(is_other) == Some(true) {
             return Verdict::default();
         }
         let Some(mut breakpoint) = self.breakpoints.remove(&number) else {
-            return Verdict::default();
+            return Verdict { stops: self.watch_hit(number, helper), ..Verdict::default() };
         };
-        let (mut verdict, is_custom) = (Verdict::default(), self.settings.is_custom);
+        let mut verdict = Verdict::default();
+        verdict.stops = self.announce(number, |stop, thread| match helper {
+            Some(_) => breakpoint.follow(stop, thread, &mut verdict),
+            None => breakpoint.begin(stop, thread, &mut verdict),
+        });
+        self.breakpoints.insert(number, breakpoint);
+        verdict.helpers.iter().for_each(|&at| self.debugger.add_helper(number, at));
+        verdict
+    }
+
+    /// Tells the user what `test` finds in the thread that is being tested, and returns whether to
+    /// stop.
+    pub(super) fn announce(
+        &mut self,
+        number: u32,
+        test: impl FnOnce(&Stop, &Thread) -> Option<Found>,
+    ) -> bool {
+        let is_custom = self.settings.is_custom;
         let outcome = self.at_stop(|stop| {
             let thread = stop.snapshot().target().threads().first();
             let thread = thread.ok_or_else(|| Error::of("its thread cannot be read"))?;
-            let found = match is_helper {
-                true => breakpoint.follow(stop, thread, &mut verdict),
-                false => breakpoint.begin(stop, thread, &mut verdict),
-            };
-            Ok(found.map(|Found { words, event }| {
-                let renderer = super::renderer(stop, is_custom);
-                let op = event.op.and_then(|op| stop.snapshot().operation(op)).map(|op| {
-                    let text = |entity| renderer.summary(entity, MAX_TEXT).text;
-                    format!(
-                        ": {} {}",
-                        text(Entity::Operation(op)),
-                        text(Entity::Location(op.location()))
-                    )
-                });
+            Ok(test(stop, thread).map(|Found { words, event }| {
+                let op = event.op.and_then(|op| stop.snapshot().operation(op));
+                let op = op.map(|op| format!(": {}", located(stop, op, is_custom)));
                 let line = format!("MLIR breakpoint {number}, {words}{}\n", op.unwrap_or_default());
                 (line, Event { at: Event::position(stop, thread), ..event })
             }))
         });
-        self.breakpoints.insert(number, breakpoint);
         self.event = None;
         match outcome {
-            Ok(None) => return verdict,
+            Ok(None) => return false,
             Ok(Some((line, event))) => {
                 self.debugger.write(&line);
                 self.event = Some(event);
@@ -140,12 +152,13 @@ impl Session {
                 self.debugger.warn(&format!("MLIR breakpoint {number} cannot be tested: {why}"))
             }
         }
-        Verdict { stops: true, ..verdict }
+        true
     }
 
     /// The program has ended. Reports those of these breakpoints whose name it never met.
     pub fn ended(&mut self, numbers: &[u32]) {
         const NEAREST: usize = 3;
+        self.watches.clear();
         self.breakpoints.retain(|number, _| numbers.contains(number));
         for (number, Breakpoint { row, name, run, .. }) in &mut self.breakpoints {
             let Run { has_matched, names, .. } = std::mem::take(run);

@@ -4,7 +4,7 @@
 
 use std::io::Write;
 
-use super::{Error, Session, breakpoints, listing, place, relations};
+use super::{Error, Session, breakpoints, listing, place, relations, watch};
 use crate::discover::looks_freed;
 use crate::ir::{Entity, Referent};
 use crate::{Operation, PrintOptions, Roots};
@@ -18,7 +18,7 @@ pub struct Command {
     run: fn(&mut Session, &str) -> Result<(), Error>,
 }
 
-pub const COMMANDS: [Command; 12] = [
+pub const COMMANDS: [Command; 13] = [
     Command {
         name: "where",
         usage: "",
@@ -56,6 +56,14 @@ pub const COMMANDS: [Command; 12] = [
                error         Where an error is reported.\n\
                `at` is the op's location, and `in` a symbol around it.",
         run: breakpoints::add,
+    },
+    Command {
+        name: "watch",
+        usage: "EXPR",
+        help: "Stop when an op is changed, moved or erased.\n\
+               A change stops the program at once if its word has a debug register, and\n\
+               otherwise at MLIR's next event. Name a result to give its type the first one.",
+        run: watch::add,
     },
     Command {
         name: "dump",

@@ -15,6 +15,7 @@ mod listing;
 mod op_names;
 mod place;
 mod relations;
+mod watch;
 
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -65,6 +66,22 @@ pub trait Debugger: Host {
 
     /// Sets a breakpoint that asks [`Session::hit`], and returns its number.
     fn add_breakpoint(&self, function: &str) -> Result<u32, Error>;
+
+    /// The same for a running process, and for as long as that runs.
+    fn add_watch(&self, function: &str) -> Result<u32, Error>;
+
+    /// Sets or enables a breakpoint that serves breakpoint `number`, and asks in its name.
+    fn add_helper(&self, number: u32, at: Addr);
+
+    /// Gives a watch helpers on as many of these words as there are debug registers for, in place
+    /// of those that it had. Returns how many.
+    fn watch_words(&self, number: u32, words: &[Addr]) -> usize;
+
+    /// Disables a watch and its helpers.
+    fn end_watch(&self, number: u32);
+
+    /// An argument of the function whose breakpoint is being tested.
+    fn argument(&self, index: usize) -> Option<Addr>;
 
     fn has_colour(&self) -> bool;
 
@@ -126,6 +143,7 @@ pub struct Session {
     seen: FxHashMap<listing::FunctionKey, Arc<listing::Seen>>,
     /// By the debugger's number.
     breakpoints: BTreeMap<u32, breakpoints::Breakpoint>,
+    watches: BTreeMap<u32, watch::Watch>,
     /// Why one of them last stopped.
     event: Option<place::Event>,
     op_names: op_names::OpNames,
@@ -150,6 +168,7 @@ impl Session {
             listed: None,
             seen: FxHashMap::default(),
             breakpoints: BTreeMap::new(),
+            watches: BTreeMap::new(),
             op_names: op_names::OpNames::default(),
             event: None,
         }

@@ -34,6 +34,17 @@ impl<'c> Operation<'c> {
         self.block().is_some() && ways.into_iter().any(|way| returns(way) == Some(self.addr()))
     }
 
+    /// Whether it is in the range between two `Block::iterator`s.
+    pub fn lies_between(self, first: Addr, end: Addr) -> bool {
+        let links = self.context().structure().operation.links;
+        let node_offset = links.prev.min(links.next);
+        let first = Self::at(self.context(), first - node_offset).ok();
+        let mut seen = rustc_hash::FxHashSet::default();
+        std::iter::successors(first.filter(|op| op.block() == self.block()), |op| op.next())
+            .take_while(|op| op.addr() + node_offset != end && seen.insert(op.addr()))
+            .any(|op| op == self)
+    }
+
     fn neighbour(self, link: u64) -> Option<Self> {
         let cx = self.context();
         let links = cx.structure().operation.links;

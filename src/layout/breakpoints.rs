@@ -1,7 +1,7 @@
-//! What `mlir break` needs beyond the table of events.
+//! What `mlir break` and `mlir watch` need beyond the table of events.
 
 use super::events::PATTERN_SLOTS;
-use super::functions::Function;
+use super::functions::{self, Function};
 use crate::debuginfo::Program;
 use crate::target::Addr;
 
@@ -19,6 +19,49 @@ pub const APPLY_PATTERNS: &str = "mlir::PatternApplicator::matchAndRewrite";
 pub const CREATE_OPERATION: &str = "mlir::Operation::create";
 pub const ERASE_OPERATION: &str = "mlir::Operation::erase";
 pub const REPORT_DIAGNOSTIC: &str = "mlir::InFlightDiagnostic::report";
+
+/// What a call is about to do to an op.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Effect {
+    /// To its first argument, and all that lies in that.
+    Erases,
+    /// To its first argument.
+    Destroys,
+    /// To its first argument.
+    Moves,
+    /// To its second argument.
+    Inserts,
+    /// To its second argument.
+    Removes,
+    /// It moves the ops between its third and fourth arguments.
+    Splices,
+    /// Nothing. It is only a time to look for changes.
+    None,
+}
+
+const fn watched(manglings: &'static [&'static str], effect: Effect) -> (Function, Effect) {
+    (Function::new("a function that `mlir watch` stops at", manglings), effect)
+}
+
+/// Beside [`ERASE_OPERATION`]. The list's callbacks see every move, but are inlined into
+/// `Operation`'s own methods. A creation is where freed memory may become another op.
+pub const WATCHED: [(Function, Effect); 15] = [
+    watched(&["_ZN4mlir9OperationD2Ev"], Effect::Destroys),
+    watched(&["_ZN4mlir9Operation6removeEv"], Effect::Moves),
+    watched(&["_ZN4mlir9Operation10moveBeforeEPS0_"], Effect::Moves),
+    watched(&["_ZN4mlir9Operation10moveBeforeEPNS_5BlockE*"], Effect::Moves),
+    watched(&["_ZN4mlir9Operation9moveAfterEPS0_"], Effect::Moves),
+    watched(&["_ZN4mlir9Operation9moveAfterEPNS_5BlockE*"], Effect::Moves),
+    watched(&["_ZN4llvm12ilist_traitsIN4mlir9OperationEE13addNodeToListEPS2_"], Effect::Inserts),
+    watched(&["_ZN4llvm12ilist_traitsIN4mlir9OperationEE18removeNodeFromListEPS2_"], Effect::Removes),
+    watched(&["_ZN4llvm12ilist_traitsIN4mlir9OperationEE21transferNodesFromListE*"], Effect::Splices),
+    watched(&["_ZN4mlir12RewriterBase22finalizeOpModificationEPNS_9OperationE"], Effect::None),
+    (functions::CREATE_OPERATION, Effect::None),
+    (functions::APPLY_PATTERNS, Effect::None),
+    (functions::RUN_PASS, Effect::None),
+    (functions::VERIFY, Effect::None),
+    (functions::REPORT_DIAGNOSTIC, Effect::None),
+];
 
 /// The argument of `Operation::create` that is the `OperationName`.
 pub const CREATED_NAME: usize = 1;

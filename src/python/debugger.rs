@@ -192,11 +192,10 @@ impl PySession {
         self.with(|session| session.location(&node.0)).unwrap_or(BUSY.into())
     }
 
-    /// Whether to stop, whether to disable this place, and where to set helpers.
-    fn hit(&self, number: u32, is_helper: bool, second: u64) -> (bool, bool, Vec<u64>) {
-        let verdict =
-            self.with(|session| session.hit(number, is_helper, second)).unwrap_or_default();
-        (verdict.stops, verdict.is_useless, verdict.helpers.iter().map(|at| at.0).collect())
+    /// Whether to stop, and whether to disable this place.
+    fn hit(&self, number: u32, helper: Option<u64>) -> (bool, bool) {
+        let verdict = self.with(|session| session.hit(number, helper.map(Addr))).unwrap_or_default();
+        (verdict.stops, verdict.is_useless)
     }
 
     fn ended(&self, numbers: Vec<u32>) {

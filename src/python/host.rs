@@ -147,6 +147,26 @@ impl Debugger for Script {
         self.try_call("add_breakpoint", (function.to_owned(),), |number| number.extract())
     }
 
+    fn add_watch(&self, function: &str) -> Result<u32, Error> {
+        self.try_call("add_watch", (function.to_owned(),), |number| number.extract())
+    }
+
+    fn add_helper(&self, number: u32, at: Addr) {
+        self.call::<Option<bool>>("add_helper", (number, at.0));
+    }
+
+    fn watch_words(&self, number: u32, words: &[Addr]) -> usize {
+        self.call("watch_words", (number, words.iter().map(|at| at.0).collect::<Vec<_>>()))
+    }
+
+    fn end_watch(&self, number: u32) {
+        self.call::<Option<bool>>("end_watch", (number,));
+    }
+
+    fn argument(&self, index: usize) -> Option<Addr> {
+        self.call::<Option<u64>>("argument", (index,)).map(Addr)
+    }
+
     fn has_colour(&self) -> bool {
         self.call("has_colour", ())
     }

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use crate::debugger::COMMANDS;
 
 /// Raised whenever a script and an extension of different versions would not work together.
-pub const INTERFACE: u32 = 2;
+pub const INTERFACE: u32 = 3;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Shim {

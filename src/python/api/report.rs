@@ -10,7 +10,7 @@ use crate::Fidelity;
 pub struct Report {
     json: String,
     text: String,
-    /// Whether its text holds no `<<...>>` mark, and so is complete too.
+    /// Whether it is complete, and its text holds no `<<...>>` mark.
     #[pyo3(get)]
     exact: bool,
     data: pyo3::sync::PyOnceLock<Py<PyAny>>,

@@ -133,7 +133,7 @@ impl<'c> Scene<'_, 'c> {
     fn defect(&self, root: Operation<'c>) -> Option<&'static str> {
         let printed =
             self.renderer.dump(Entity::Operation(root), &Remarks::default(), &mut io::sink());
-        if printed.is_ok_and(|fidelity| fidelity == Fidelity::Marked) {
+        if printed.is_ok_and(|fidelity| fidelity >= Fidelity::Marked) {
             return Some("this IR does not parse, since its text has marks");
         }
         // Without a pass, a verifier that crashes is the very failure.

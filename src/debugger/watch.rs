@@ -1,0 +1,212 @@
+//! `mlir watch`: a breakpoint on whatever happens to one op.
+//!
+//! Moves and erasures go through a few functions of MLIR, which get breakpoints. Most changes are
+//! inline stores, which only a watchpoint sees as they happen, and an op has more words than a
+//! processor has debug registers. So all its words are also compared at each of MLIR's events.
+
+use rustc_hash::FxHashMap;
+
+use super::breakpoints::{Found, located};
+use super::place::Event;
+use super::{Debugger, Error, Session, commands, relations};
+use crate::Stop;
+use crate::discover::looks_freed;
+use crate::ir::{Entity, Mutable, Operation, ValueKind};
+use crate::layout::breakpoints::{ERASE_OPERATION, Effect, WATCHED};
+use crate::target::{Addr, Thread};
+
+pub struct Watch {
+    op: Addr,
+    /// The part that the user named, which is the first to get a debug register.
+    favourite: Option<Mutable>,
+    /// Each word, and what it last held.
+    words: Vec<(Mutable, Addr, u64)>,
+    /// The op's text at that time.
+    text: String,
+    /// By the address of the function.
+    effects: FxHashMap<Addr, Effect>,
+    /// The functions of the move that was last reported. One calls the next.
+    moving: Vec<Addr>,
+    is_over: bool,
+}
+
+pub fn add(session: &mut Session, expression: &str) -> Result<(), Error> {
+    let (node, is_custom) = (session.evaluate(expression)?, session.settings.is_custom);
+    let watch = session.at_stop(|stop| {
+        let (referent, program) = (node.resolve(stop.snapshot()), stop.snapshot().program());
+        let favourite = match referent.entity() {
+            Some(Entity::Value(value)) => match value.kind() {
+                Ok(ValueKind::Result { index, .. }) => Some(Mutable::ResultType(index as usize)),
+                _ => return Err(Error(format!("{expression}: not an op, nor the result of one"))),
+            },
+            Some(Entity::Block(_) | Entity::Region(_)) => {
+                return Err(Error(format!("{expression}: not an op, nor the result of one")));
+            }
+            _ => None,
+        };
+        let op = relations::operation_of(referent).map_err(commands::about(expression))?;
+        if looks_freed(op) {
+            return Err(Error(format!("this {} looks freed", op.name())));
+        }
+        let mut effects = FxHashMap::default();
+        for module in program.target().modules() {
+            let found = WATCHED.iter().filter_map(|(it, effect)| Some((it.find(program, module)?, *effect)));
+            effects.extend(found.map(|(symbol, effect)| (symbol.addr, effect)));
+        }
+        if !effects.values().any(|effect| *effect == Effect::Moves) {
+            return Err(Error::of("this needs MLIR's symbols, and the program has none"));
+        }
+        let (words, text, moving) = Default::default();
+        let mut watch =
+            Watch { op: op.addr(), favourite, words, text, effects, moving, is_over: false };
+        watch.note(stop, op, is_custom)?;
+        Ok(watch)
+    })?;
+    let debugger = &*session.debugger;
+    let number = debugger.add_watch(ERASE_OPERATION)?;
+    watch.effects.keys().for_each(|&function| debugger.add_helper(number, function));
+    let armed = watch.arm(debugger, number);
+    debugger.write(&format!("Breakpoint {number} watches {}\n", watch.text));
+    let late = names(watch.words[armed..].iter().map(|word| word.0));
+    debugger.write(&match armed {
+        0 => "No debug register is free, so changes show at MLIR's next event.\n".into(),
+        _ if late.is_empty() => String::new(),
+        _ => format!("For want of debug registers, these show at MLIR's next event: {late}.\n"),
+    });
+    session.watches.insert(number, watch);
+    Ok(())
+}
+
+/// The first few, for people. A change of block is a move, and is left out.
+fn names(parts: impl Iterator<Item = Mutable>) -> String {
+    const MOST: usize = 6;
+    let mut parts: Vec<_> = parts.filter(|&part| part != Mutable::Block).collect();
+    parts.dedup();
+    let more = parts.len().checked_sub(MOST + 1).map(|more| format!("{} more", more + 1));
+    parts.iter().take(MOST).map(Mutable::to_string).chain(more).collect::<Vec<_>>().join(", ")
+}
+
+impl Session {
+    /// Judges a hit of a watch, or of its helper at a function or a word.
+    pub(super) fn watch_hit(&mut self, number: u32, helper: Option<Addr>) -> bool {
+        let Some(mut watch) = self.watches.remove(&number) else { return false };
+        let (debugger, is_custom) = (self.debugger.clone(), self.settings.is_custom);
+        let effect = helper.map_or(Some(Effect::Erases), |at| watch.effects.get(&at).copied());
+        let is_it = |index| debugger.argument(index) == Some(watch.op);
+        let effect = effect.map(|effect| match effect {
+            Effect::Moves | Effect::Destroys if !is_it(0) => Effect::None,
+            Effect::Inserts | Effect::Removes if !is_it(1) => Effect::None,
+            effect => effect,
+        });
+        if effect == Some(Effect::None) && watch.is_unchanged(&*debugger) {
+            watch.moving.clear();
+            self.watches.insert(number, watch);
+            return false;
+        }
+        let (was, places) = (watch.text.clone(), watch.places());
+        let stops = self.announce(number, |stop, thread| watch.judge(stop, thread, effect, is_custom));
+        if stops && watch.text != was {
+            debugger.write(&format!("It was: {was}\n"));
+        }
+        if watch.is_over {
+            debugger.end_watch(number);
+        } else {
+            if watch.places() != places {
+                watch.arm(&*debugger, number);
+            }
+            self.watches.insert(number, watch);
+        }
+        stops
+    }
+}
+
+impl Watch {
+    fn note(&mut self, stop: &Stop, op: Operation, is_custom: bool) -> Result<(), Error> {
+        let read = |(part, at)| Ok((part, at, stop.snapshot().target().u64(at).map_err(Error::of)?));
+        let words = op.mutable_words().map_err(Error::of)?;
+        self.words = words.into_iter().map(read).collect::<Result<_, Error>>()?;
+        self.words.sort_by_key(|word| Some(word.0) != self.favourite);
+        self.text = located(stop, op, is_custom);
+        Ok(())
+    }
+
+    /// The words that are worth a debug register. The block changes while the lists are half linked.
+    fn places(&self) -> Vec<Addr> {
+        self.words.iter().filter(|word| word.0 != Mutable::Block).map(|word| word.1).collect()
+    }
+
+    /// Returns how many of the words got one.
+    fn arm(&self, debugger: &dyn Debugger, number: u32) -> usize {
+        debugger.watch_words(number, &self.places())
+    }
+
+    /// Without entering a stop, and mostly in one read.
+    fn is_unchanged(&self, debugger: &dyn Debugger) -> bool {
+        const NEAR: u64 = 256;
+        let mut words: Vec<_> = self.words.iter().map(|&(_, at, value)| (at, value)).collect();
+        words.sort_unstable();
+        words.chunk_by(|a, b| b.0 - a.0 <= NEAR).all(|run| {
+            let start = run[0].0;
+            let mut bytes = vec![0; (run[run.len() - 1].0 - start) as usize + 8];
+            let holds = |bytes: &[u8], &(at, value): &(Addr, u64)| {
+                bytes[(at - start) as usize..].starts_with(&value.to_le_bytes())
+            };
+            debugger.read(start.0, &mut bytes) && run.iter().all(|word| holds(&bytes, word))
+        })
+    }
+
+    /// `effect` is that of the function that the thread has entered, or `None` at a watchpoint.
+    fn judge(
+        &mut self,
+        stop: &Stop,
+        thread: &Thread,
+        effect: Option<Effect>,
+        is_custom: bool,
+    ) -> Option<Found> {
+        let (snapshot, target) = (stop.snapshot(), stop.snapshot().target());
+        let argument = |index| thread.registers.argument(target.arch(), index).map(Addr);
+        let is_destroyed = effect == Some(Effect::Destroys);
+        let Some(op) = snapshot.operation(self.op).filter(|&op| is_destroyed || !looks_freed(op))
+        else {
+            self.is_over = true;
+            return Some(Found { words: "erase, made earlier".into(), event: Event::default() });
+        };
+
+        let changed = self.words.iter().filter(|&&(_, at, value)| target.u64(at) != Ok(value));
+        let changed: Vec<_> = changed.map(|word| word.0).collect();
+        let when = if effect.is_some() { ", made earlier" } else { "" };
+        let mut happened = Vec::new();
+        match names(changed.iter().copied()) {
+            names if names.is_empty() => {}
+            names => happened.push(format!("change of {names}{when}")),
+        }
+        if changed.contains(&Mutable::Block) && std::mem::take(&mut self.moving).is_empty() {
+            happened.push("move, made earlier".into());
+        }
+        // Halfway through a change, the old words may be all that can be told.
+        if !changed.is_empty() && self.note(stop, op, is_custom).is_err() {
+            self.words.iter_mut().for_each(|word| word.2 = target.u64(word.1).unwrap_or(word.2));
+        }
+
+        let is_spliced = || Some(op.lies_between(argument(2)?, argument(3)?));
+        let verb = match effect.unwrap_or(Effect::None) {
+            Effect::Erases if op.ancestors().any(|it| Some(it.addr()) == argument(0)) => "erase",
+            Effect::Destroys => "erase",
+            Effect::Moves | Effect::Removes => "move",
+            Effect::Splices if is_spliced() == Some(true) => "move",
+            Effect::Inserts => "insert",
+            _ => "",
+        };
+        self.is_over = verb == "erase";
+        let pc = thread.registers.pc;
+        if verb.is_empty() || self.is_over || self.moving.contains(&pc) {
+            self.moving.clear();
+        }
+        if !verb.is_empty() {
+            happened.extend(self.moving.is_empty().then(|| format!("{verb} {}", op.name())));
+            self.moving.push(pc);
+        }
+        let event = Event { op: Some(self.op), ..Event::default() };
+        (!happened.is_empty()).then(|| Found { words: happened.join(", then "), event })
+    }
+}
