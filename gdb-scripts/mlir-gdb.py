@@ -16,8 +16,9 @@ import typing
 
 import gdb
 
-IRDUMP_INTERFACE = 2
+IRDUMP_INTERFACE = 3
 IRDUMP_HELP = "Inspect MLIR by reading memory, without running the program."
+IRDUMP_NOT_RUNNING = "a core cannot change; this needs a running program"
 IRDUMP_COMMANDS = {
     "where": [
         "Show the pass, pattern and op of the selected thread.",
@@ -46,6 +47,12 @@ IRDUMP_COMMANDS = {
         "  erase OP      Where one is about to be erased.",
         "  error         Where an error is reported.",
         "`at` is the op's location, and `in` a symbol around it.",
+    ],
+    "watch": [
+        "Stop when an op is changed, moved or erased.",
+        "Usage: mlir watch EXPR",
+        "A change stops the program at once if its word has a debug register, and",
+        "otherwise at MLIR's next event. Name a result to give its type the first one.",
     ],
     "dump": [
         "Print an op, block, region or any other handle in full.",
@@ -169,6 +176,7 @@ class IrdumpHost:
 
     #: A child is an array that has this index alone, and holds the child's number.
     CHILD_INDEX = 0x4D4C4952
+    DEBUG_REGISTERS = 4
     REFERENCES = (gdb.TYPE_CODE_REF, gdb.TYPE_CODE_RVALUE_REF)
 
     def __init__(self, extension: types.ModuleType) -> None:
@@ -180,7 +188,11 @@ class IrdumpHost:
         self.programs = self.stops = 0
         #: Whether a breakpoint is being tested. gdb then still counts its thread as running.
         self.is_testing = False
+        self.owners: dict[int, IrdumpBreakpoint] = {}
+        self.arguments: tuple[str, ...] = ()
         gdb.events.exited.connect(self.on_exit)
+        gdb.events.breakpoint_deleted.connect(self.on_delete)
+        gdb.events.breakpoint_modified.connect(self.on_modify)
         for event in ("cont", "stop", "memory_changed", "inferior_call"):
             getattr(gdb.events, event).connect(self.on_memory_change)
         for event in ("new_objfile", "free_objfile", "clear_objfiles", "exited"):
@@ -195,14 +207,27 @@ class IrdumpHost:
         self.programs += 1
         self.classes.clear()
         # Types belong to an architecture, which comes with the program.
-        self.word, self.arrays = gdb.Value(1 << 63).type, {}
+        self.word, self.arrays, self.arguments = gdb.Value(1 << 63).type, {}, ()
         self.on_memory_change(event)
 
     def on_exit(self, _event: object) -> None:
-        ours = [it for it in gdb.breakpoints() if isinstance(it, IrdumpBreakpoint)]
-        for breakpoint in ours:
-            breakpoint.reset()
-        self.session.ended([it.number for it in ours if it.owner is it])
+        for owner in self.owners.values():
+            while owner.helpers:
+                if (helper := owner.helpers.popitem()[1]).is_valid():
+                    helper.delete()
+            if owner.is_watch and owner.is_valid():
+                owner.delete()
+        self.owners = {number: it for number, it in self.owners.items() if it.is_valid()}
+        self.session.ended(list(self.owners))
+
+    def on_delete(self, breakpoint: gdb.Breakpoint) -> None:
+        if isinstance(breakpoint, IrdumpBreakpoint):
+            breakpoint.disable_helpers()
+
+    def on_modify(self, breakpoint: gdb.Breakpoint) -> None:
+        for helper in getattr(breakpoint, "helpers", {}).values():
+            if helper.is_valid() and helper.commands != breakpoint.commands:
+                helper.commands = breakpoint.commands or ""
 
     def __call__(self, value: gdb.Value) -> IrdumpPrinter | None:
         try:
@@ -370,7 +395,53 @@ class IrdumpHost:
         return found
 
     def add_breakpoint(self, function: str) -> int:
-        return int(IrdumpBreakpoint(self, function).number)
+        owner = IrdumpBreakpoint(self, function)
+        self.owners[owner.number] = owner
+        return int(owner.number)
+
+    def add_watch(self, function: str) -> int:
+        if getattr(getattr(gdb.selected_inferior(), "connection", None), "type", "") == "core":
+            raise self.extension.CommandError(IRDUMP_NOT_RUNNING)
+        number = self.add_breakpoint(function)
+        self.owners[number].is_watch = True
+        return number
+
+    def add_helper(self, number: int, address: int, is_word: bool = False) -> None:
+        owner = self.owners[number]
+        if address not in owner.helpers:
+            place = f"*(unsigned long *) {address:#x}" if is_word else f"*{address:#x}"
+            owner.helpers[address] = IrdumpBreakpoint(self, place, owner, address, is_word)
+            self.on_modify(owner)
+        owner.helpers[address].enabled = True
+
+    def watch_words(self, number: int, words: list[int]) -> int:
+        helpers = self.owners[number].helpers
+        for helper in helpers.values():
+            helper.enabled = helper.enabled and not helper.is_word
+        # gdb finds out that it has too few registers only when it resumes, and then refuses to.
+        kinds = (gdb.BP_HARDWARE_WATCHPOINT, gdb.BP_READ_WATCHPOINT, gdb.BP_ACCESS_WATCHPOINT)
+        kinds += (gdb.BP_HARDWARE_BREAKPOINT,)
+        ours = [it for owner in self.owners.values() for it in owner.helpers.values()]
+        taken = sum(it.enabled and it.type in kinds for it in {*gdb.breakpoints(), *ours})
+        free = self.DEBUG_REGISTERS - taken if gdb.parameter("can-use-hw-watchpoints") else 0
+        for count, word in enumerate(words):
+            if count < free:
+                self.add_helper(number, word, is_word=True)
+                # One in software would step through every instruction.
+                helpers[word].enabled = helpers[word].type in kinds
+            if count >= free or not helpers[word].enabled:
+                return count
+        return len(words)
+
+    def end_watch(self, number: int) -> None:
+        self.owners[number].enabled = False
+        self.owners[number].disable_helpers()
+
+    def argument(self, index: int) -> int:
+        frame = gdb.newest_frame()
+        if not self.arguments:
+            self.arguments = ("rdi", "rsi") if "86" in frame.architecture().name() else ("x0", "x1")
+        return int(frame.read_register(self.arguments[index])) % (1 << 64)
 
     def has_colour(self) -> bool:
         return os.isatty(1) and bool(gdb.parameter("style enabled"))
@@ -389,46 +460,47 @@ class IrdumpHost:
 
 
 class IrdumpBreakpoint(gdb.Breakpoint):
-    """One on an event of MLIR, or a helper of such a one."""
+    """One on an event of MLIR or on an op, or the helper of such a one at an address."""
 
     enabled: bool
 
-    def __init__(self, host: IrdumpHost, place: str, owner: IrdumpBreakpoint | None = None) -> None:
-        super().__init__(place, internal=owner is not None, qualified=True)
-        self.host, self.owner = host, owner or self
+    def __init__(
+        self,
+        host: IrdumpHost,
+        place: str,
+        owner: IrdumpBreakpoint | None = None,
+        address: int | None = None,
+        is_word: bool = False,
+    ) -> None:
+        if is_word:
+            super().__init__(place, gdb.BP_WATCHPOINT, gdb.WP_WRITE, internal=True)
+        else:
+            super().__init__(place, internal=owner is not None, qualified=True)
+        self.host, self.owner, self.address, self.is_word = host, owner or self, address, is_word
         self.helpers: dict[int, IrdumpBreakpoint] = {}
-        self.second = ""
+        self.is_watch = False
 
-    def reset(self) -> None:
+    def disable_helpers(self) -> None:
+        """gdb cannot bear it if they are deleted while it tests or deletes a breakpoint."""
         for helper in self.helpers.values():
-            helper.delete()
-        self.helpers.clear()
+            if helper.is_valid():
+                helper.enabled = False
 
     def stop(self) -> bool:
         host, owner = self.host, self.owner
         if not (owner.is_valid() and owner.enabled):
             return False
-        frame = gdb.newest_frame()
-        self.second = self.second or ("rsi" if "86" in frame.architecture().name() else "x1")
         host.is_testing = True
         try:
-            second = int(frame.read_register(self.second)) % (1 << 64)
-            stops, is_useless, wanted = host.session.hit(owner.number, owner is not self, second)
+            stops, is_useless = host.session.hit(owner.number, self.address)
         finally:
             host.is_testing = False
         if is_useless and owner is not self:
             self.enabled = False
         elif is_useless:
             for location in getattr(self, "locations", []):
-                if location.address == frame.pc():
+                if location.address == gdb.newest_frame().pc():
                     location.enabled = False
-        for address in wanted:
-            if address not in owner.helpers:
-                owner.helpers[address] = IrdumpBreakpoint(host, f"*{address}", owner)
-            helper = owner.helpers[address]
-            helper.enabled = True
-            if helper.commands != owner.commands:
-                helper.commands = owner.commands or ""
         if stops and owner is not self and owner.ignore_count:
             owner.ignore_count -= 1
             return False

@@ -12,8 +12,9 @@ import typing
 
 import lldb
 
-IRDUMP_INTERFACE = 2
+IRDUMP_INTERFACE = 3
 IRDUMP_HELP = "Inspect MLIR by reading memory, without running the program."
+IRDUMP_NOT_RUNNING = "a core cannot change; this needs a running program"
 IRDUMP_COMMANDS = {
     "where": [
         "Show the pass, pattern and op of the selected thread.",
@@ -42,6 +43,12 @@ IRDUMP_COMMANDS = {
         "  erase OP      Where one is about to be erased.",
         "  error         Where an error is reported.",
         "`at` is the op's location, and `in` a symbol around it.",
+    ],
+    "watch": [
+        "Stop when an op is changed, moved or erased.",
+        "Usage: mlir watch EXPR",
+        "A change stops the program at once if its word has a debug register, and",
+        "otherwise at MLIR's next event. Name a result to give its type the first one.",
     ],
     "dump": [
         "Print an op, block, region or any other handle in full.",
@@ -123,6 +130,8 @@ def irdump_extension(script: str) -> types.ModuleType:
 CHILD_TYPE = "std::nullptr_t[1]"
 #: The type of the value through which `Host.moment` learns of writes to memory.
 SENTINEL_TYPE = "std::nullptr_t (*)[1]"
+#: The name of the breakpoints that only serve ours, and are not listed.
+HELPER = "mlir_helper"
 COMPLETION_TYPES = {"expression": "variable-path", "file": "disk-file", "words": "none"}
 
 
@@ -171,9 +180,12 @@ class Host:
         self.sentinel = lldb.SBValue()
         #: The thread whose breakpoint is being tested, which is not yet the selected one.
         self.tested: lldb.SBThread | None = None
-        #: The number of the breakpoint on an event that each of ours serves, or is.
-        self.owners: dict[int, int] = {}
+        #: The number of the breakpoint that each of ours serves or is, and a helper's address.
+        self.owners: dict[int, tuple[int, int | None]] = {}
         self.helpers: dict[tuple[int, int], lldb.SBBreakpoint] = {}
+        #: The process of each watch, and the watchpoints that it has.
+        self.watches: dict[int, int] = {}
+        self.words: dict[int, list[lldb.SBWatchpoint]] = {}
         self.last = lldb.SBBreakpoint()
 
     def enter(self, value: lldb.SBValue) -> object:
@@ -202,33 +214,23 @@ class Host:
     def process(self) -> lldb.SBProcess:
         return self.target.GetProcess()
 
-    def watch(self, breakpoint: lldb.SBBreakpoint, owner: int | None = None) -> int:
-        self.owners[breakpoint.GetID()] = owner or breakpoint.GetID()
-        breakpoint.SetScriptCallbackFunction(f"{__name__}.on_hit")
-        return int(breakpoint.GetID())
-
-    def hit(self, frame: lldb.SBFrame, location: lldb.SBBreakpointLocation) -> bool:
+    def hit(self, frame: lldb.SBFrame, number: int, helper: int | None) -> tuple[bool, bool]:
+        """Whether to stop, and whether the place is of no more use."""
         self.target = frame.GetThread().GetProcess().GetTarget()
-        own = location.GetBreakpoint().GetID()
-        number = self.owners[own]
+        self.sweep()
         if not self.target.FindBreakpointByID(number).IsEnabled():
-            return False
-        second = frame.FindRegister("arg2").GetValueAsUnsigned()
+            return False, False
         self.tested = frame.GetThread()
         try:
-            stops, is_useless, wanted = self.session.hit(number, own != number, second)
+            return typing.cast("tuple[bool, bool]", self.session.hit(number, helper))
         finally:
             self.tested = None
-        if is_useless:
-            location.SetEnabled(False)
-        for address in wanted:
-            if not self.helpers.get((number, address)):
-                helper = self.target.BreakpointCreateByAddress(address)
-                helper.AddName(f"mlir_helper_of_{number}")
-                self.helpers[number, address] = helper
-                self.watch(helper, number)
-            self.helpers[number, address].GetLocationAtIndex(0).SetEnabled(True)
-        return bool(stops)
+
+    def sweep(self) -> None:
+        """lldb tells a script of no deleted breakpoint, and of no process that was killed."""
+        for number, process in list(self.watches.items()):
+            if process != self.process.GetUniqueID() or not self.target.FindBreakpointByID(number):
+                self.end_watch(number)
 
     # The rest is called by the extension.
 
@@ -305,9 +307,57 @@ class Host:
             # lldb tells a script of no exit.
             whole, anywhere = lldb.eFunctionNameTypeFull, lldb.SBFileSpecList()
             self.last = self.target.BreakpointCreateByName("exit", whole, anywhere, anywhere)
-            self.last.AddName("mlir_helper")
+            lldb.SBBreakpointName(self.target, HELPER).SetAllowList(False)
+            self.last.AddName(HELPER)
             self.last.SetScriptCallbackFunction(f"{__name__}.on_exit")
-        return self.watch(self.target.BreakpointCreateByName(function))
+        breakpoint = self.target.BreakpointCreateByName(function)
+        breakpoint.SetScriptCallbackFunction(f"{__name__}.on_hit")
+        self.owners[breakpoint.GetID()] = breakpoint.GetID(), None
+        return int(breakpoint.GetID())
+
+    def add_watch(self, function: str) -> int:
+        if self.process.GetPluginName() in ("elf-core", "minidump"):
+            raise self.extension.CommandError(IRDUMP_NOT_RUNNING)
+        self.sweep()
+        number = self.add_breakpoint(function)
+        self.watches[number] = self.process.GetUniqueID()
+        return number
+
+    def add_helper(self, number: int, address: int) -> None:
+        if not self.helpers.get((number, address)):
+            helper = self.helpers[number, address] = self.target.BreakpointCreateByAddress(address)
+            helper.AddName(HELPER)
+            helper.SetScriptCallbackFunction(f"{__name__}.on_hit")
+            self.owners[helper.GetID()] = number, address
+        self.helpers[number, address].GetLocationAtIndex(0).SetEnabled(True)
+
+    def watch_words(self, number: int, words: list[int]) -> int:
+        for watchpoint in self.words.pop(number, []):
+            self.target.DeleteWatchpoint(watchpoint.GetID())
+        made = self.words[number] = []
+        taken = {it.GetWatchAddress() for it in self.target.watchpoint_iter()}
+        for word in words:
+            # lldb would hand over the one that is there.
+            it = word not in taken and self.target.WatchAddress(word, 8, False, True, lldb.SBError())
+            if not it:
+                break
+            made.append(it)
+            script = f"return {__name__}.host.hit(frame, {number}, {word})[0]"
+            command = f"watchpoint command add -s python -o '{script}' {it.GetID()}"
+            interpreter = self.target.GetDebugger().GetCommandInterpreter()
+            interpreter.HandleCommand(command, lldb.SBCommandReturnObject())
+        return len(made)
+
+    def end_watch(self, number: int) -> None:
+        del self.watches[number]
+        self.watch_words(number, [])
+        self.target.FindBreakpointByID(number).SetEnabled(False)
+        for (owner, _), helper in self.helpers.items():
+            if owner == number:
+                helper.SetEnabled(False)
+
+    def argument(self, index: int) -> int | None:
+        return self.register(f"arg{index + 1}")
 
     def has_colour(self) -> bool:
         return sys.stdout.isatty() and bool(self.target.GetDebugger().GetUseColor())
@@ -367,11 +417,14 @@ def mlir_loc(value: lldb.SBValue) -> str:
 
 
 def on_hit(frame: lldb.SBFrame, location: lldb.SBBreakpointLocation, _: object) -> bool:
-    return host.hit(frame, location)
+    stops, is_useless = host.hit(frame, *host.owners[location.GetBreakpoint().GetID()])
+    if is_useless:
+        location.SetEnabled(False)
+    return stops
 
 
 def on_exit(_frame: lldb.SBFrame, _location: lldb.SBBreakpointLocation, _: object) -> bool:
-    ours = set(host.owners.values())
+    ours = {number for number, _ in host.owners.values()}
     host.session.ended([number for number in ours if host.target.FindBreakpointByID(number)])
     return False
 

@@ -56,7 +56,9 @@ impl Stop {
                 Term::Roots,
                 format!(" lists 0 to {}", roots.len() - 1),
             ])),
-            _ => Err(self.not_found(message!["only MLIR's internal modules are alive; ", Term::All])),
+            _ => {
+                Err(self.not_found(message!["only MLIR's internal modules are alive; ", Term::All]))
+            }
         }
     }
 

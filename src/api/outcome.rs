@@ -32,7 +32,8 @@ impl Stop {
         let target = self.snapshot().target();
         if target.has_ended() {
             let pid = target.process().pid.unwrap_or_default();
-            let why = format!("process {pid} ended while it was read; read its core if it left one");
+            let why =
+                format!("process {pid} ended while it was read; read its core if it left one");
             return Err(Error::new(ErrorKind::Ended, why));
         }
         result

@@ -37,7 +37,7 @@ impl Stop {
     /// Looks for broken links and dangling values in `ops` and all inside them. These are what
     /// MLIR's verifier takes for granted. `options` say how the ops at fault are shown.
     pub fn check(&self, ops: &[Operation<'_>], options: PrintOptions) -> Result<CheckReport> {
-        let report = report::Check::new(&inner(ops), self.renderer_for(options)?);
+        let report = report::Check::new(&inner(ops), self.pending(), self.renderer_for(options)?);
         self.answer(report.gap(), report).map(CheckReport)
     }
 

@@ -10,7 +10,7 @@ use super::find::FoundRoot;
 use super::outcome::write_remarks;
 use super::process::Setup;
 use super::{Cause, Error, ErrorKind, Key, Object, Operation, PrintOptions, Result, View as _};
-use crate::ir::{Referent, Snapshot};
+use crate::ir::{Pending, Referent, Snapshot};
 use crate::layout::Undecodable;
 use crate::message::{Message, Term, message};
 use crate::print::{self, Fidelity, Remarks, Renderer, Sink, Text, View};
@@ -37,6 +37,7 @@ pub struct Stop {
 struct Focus {
     current: Option<Key>,
     remarks: Remarks,
+    pending: Arc<Pending>,
 }
 
 impl Stop {
@@ -194,6 +195,11 @@ impl Stop {
         triage
     }
 
+    /// What running conversions have done by half.
+    pub(crate) fn pending(&self) -> &Pending {
+        &self.focus().pending
+    }
+
     fn focus(&self) -> &Focus {
         self.focus.get_or_init(|| Focus::of(&Triage::new(&self.snapshot)))
     }
@@ -238,7 +244,7 @@ impl Stop {
 impl Focus {
     fn of(triage: &Triage) -> Self {
         let current = triage.current().map(|op| Key::of(op.context(), op.addr()));
-        Self { current, remarks: triage.remarks() }
+        Self { current, remarks: triage.remarks(), pending: triage.pending().clone() }
     }
 }
 

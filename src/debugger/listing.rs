@@ -3,6 +3,8 @@
 use std::io::Write;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
 use super::console::{Output, Style, styled};
 use super::{Error, MAX_TEXT, Node, Session, relations};
 use crate::Stop;
@@ -81,18 +83,33 @@ pub fn list(session: &mut Session, expression: &str) -> Result<(), Error> {
         let seen = Seen::of(stop, function)?;
         let listed = &seen.listed;
         if !listed.is_custom && stop.renderer().options().exec {
-            writeln!(out, "// irdump: in generic form, since `mlir verify` does not pass")?;
+            writeln!(
+                out,
+                "// irdump: in generic form, since MLIR's verifier or printer fails on it"
+            )?;
         }
+        let line_of = |op: Operation| Some(listed.listing.lines.get(&op.addr())?.start);
         // An op that its dialect's form leaves out, as `scf.yield` may be, is shown by its parent.
-        let mut places = op.ancestors().filter_map(|op| listed.listing.lines.get(&op.addr()));
-        let at = places.next().map_or(0, |lines| lines.start);
-        let first = at.saturating_sub(AROUND_OP);
+        let (top, at) = (listed.first_line(), op.ancestors().find_map(line_of).unwrap_or(0));
+        let first = at.saturating_sub(AROUND_OP).max(top);
         let end = (first + 2 * AROUND_OP + 1).min(listed.line_count());
-        for index in (0..first.min(1)).chain(first..end) {
+        let shown = (top..first.min(top + 1)).chain(first..end);
+        for definition in listed.definitions_for(shown.clone()) {
+            writeln!(out, "   {definition}")?;
+        }
+        let tag = |op: Operation| {
+            let invalid = listed.invalid.contains(&op.addr()).then_some("does not verify");
+            stop.pending().tag(op).or(invalid)
+        };
+        let in_view = function.walk().filter_map(|op| Some((line_of(op)?, op)));
+        let in_view = in_view.filter(|(line, _)| *line == top || (first..end).contains(line));
+        let tags: FxHashMap<_, _> = in_view.filter_map(|(at, op)| Some((at, tag(op)?))).collect();
+        for index in shown {
             let (arrow, style) = if index == at { ("=>", Some(Style::Bold)) } else { ("  ", None) };
-            styled(out, style, &format!("{arrow} {}", listed.line(index)))?;
-            if index == 0 && first > 1 {
-                writeln!(out, "     // {} more lines", first - 1)?;
+            let tag = tags.get(&index).map(|tag| format!("  // {tag}")).unwrap_or_default();
+            styled(out, style, &format!("{arrow} {}{tag}", listed.line(index)))?;
+            if index == top && first > top + 1 {
+                writeln!(out, "     // {} more lines", first - top - 1)?;
             }
         }
         if end < listed.line_count() {
@@ -143,7 +160,8 @@ pub fn verify(session: &mut Session, expression: &str) -> Result<(), Error> {
         let op = if expression.is_empty() { op.enclosing_function() } else { op };
         let (renderer, cx) = (stop.renderer(), op.context());
         let forbidden = || Error::of("the verifier is the program's code; `mlir set exec on`");
-        let verdict = renderer.sandbox(cx).ok_or_else(forbidden)?.verifier_messages(op.addr());
+        let verdict =
+            renderer.sandbox(cx).ok_or_else(forbidden)?.verifier_messages(op.addr(), true);
         let failed = |why| Error(format!("the verifier {why}; `mlir check` finds broken links"));
         let Some(messages) = verdict.map_err(failed)? else {
             return Ok(writeln!(out, "{} verifies.", title(op))?);

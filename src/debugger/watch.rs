@@ -50,7 +50,9 @@ pub fn add(session: &mut Session, expression: &str) -> Result<(), Error> {
         }
         let mut effects = FxHashMap::default();
         for module in program.target().modules() {
-            let found = WATCHED.iter().filter_map(|(it, effect)| Some((it.find(program, module)?, *effect)));
+            let found = WATCHED
+                .iter()
+                .filter_map(|(it, effect)| Some((it.find(program, module)?, *effect)));
             effects.extend(found.map(|(symbol, effect)| (symbol.addr, effect)));
         }
         if !effects.values().any(|effect| *effect == Effect::Moves) {
@@ -104,7 +106,8 @@ impl Session {
             return false;
         }
         let (was, places) = (watch.text.clone(), watch.places());
-        let stops = self.announce(number, |stop, thread| watch.judge(stop, thread, effect, is_custom));
+        let stops =
+            self.announce(number, |stop, thread| watch.judge(stop, thread, effect, is_custom));
         if stops && watch.text != was {
             debugger.write(&format!("It was: {was}\n"));
         }
@@ -122,7 +125,8 @@ impl Session {
 
 impl Watch {
     fn note(&mut self, stop: &Stop, op: Operation, is_custom: bool) -> Result<(), Error> {
-        let read = |(part, at)| Ok((part, at, stop.snapshot().target().u64(at).map_err(Error::of)?));
+        let read =
+            |(part, at)| Ok((part, at, stop.snapshot().target().u64(at).map_err(Error::of)?));
         let words = op.mutable_words().map_err(Error::of)?;
         self.words = words.into_iter().map(read).collect::<Result<_, Error>>()?;
         self.words.sort_by_key(|word| Some(word.0) != self.favourite);

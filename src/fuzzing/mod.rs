@@ -126,7 +126,10 @@ fn exercise(snapshot: &Snapshot, root: Addr) {
     let renderer = Renderer::new(Options { locations: true, ..Options::default() });
     let mut out = Terminal::default();
     let _ = renderer.dump(Entity::Operation(root), &Remarks::default(), &mut out);
-    let reports = [Check::new(&[root], &renderer).text(), Stats::new(&[root], &renderer).text()];
+    let reports = [
+        Check::new(&[root], &Default::default(), &renderer).text(),
+        Stats::new(&[root], &renderer).text(),
+    ];
     let _ = write!(out, "{}{}", reports[0].text, reports[1].text);
     for op in root.walk() {
         let values = op.results().into_iter().flatten().take(2).map(Entity::Value);

@@ -177,6 +177,13 @@ impl<'c> DenseElements<'c> {
     }
 }
 
+impl Attribute<'_> {
+    /// Where a dense constant keeps the length of its raw data.
+    pub fn data_length_at(self) -> Result<Addr> {
+        Ok(self.storage()?.record()?.at("data")? + 8)
+    }
+}
+
 fn element_count(shape: &[i64]) -> Option<u64> {
     shape.iter().try_fold(1u64, |count, &size| count.checked_mul(size.try_into().ok()?))
 }
@@ -225,6 +232,12 @@ impl<'c> Resource<'c> {
     pub(super) fn at(cx: &'c Context, addr: Addr) -> Result<Self> {
         let key = cx.with_record(names::BLOB_ENTRY, addr, |entry| entry.string("key"))?;
         Ok(Self { cx, addr, key })
+    }
+
+    /// Where it keeps the length of its data.
+    pub fn length_at(&self) -> Result<Addr> {
+        let blob = self.cx.with_record(names::BLOB_ENTRY, self.addr, |entry| entry.at("blob"))?;
+        self.cx.with_record(names::BLOB, blob, |blob| Ok(blob.at("data")? + 8))
     }
 
     /// Its data and that data's alignment, unless it is only declared.

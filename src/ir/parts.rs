@@ -1,6 +1,9 @@
 //! What types and attributes are made of, for walks that print nothing (AttrTypeSubElements.h).
 
-use super::{Attribute, AttributeKind, Entity, LocationKind, Operation, Result, Type, TypeKind};
+use super::{
+    Attribute, AttributeKind, Entity, LocationKind, Operation, Region, Result, Type, TypeKind,
+    Value,
+};
 
 impl<'c> Entity<'c> {
     /// The types, attributes and locations that lie directly in a builtin one, less the keys of
@@ -36,6 +39,19 @@ impl<'c> Operation<'c> {
         });
         // Other kinds of property may stand where an attribute is expected.
         slots.filter(|slot| slot.storage().is_ok()).chain([self.attributes()])
+    }
+
+    /// The same, and then the types of its [values](Self::defined_values).
+    pub fn held_terms(self) -> impl Iterator<Item = Entity<'c>> + use<'c> {
+        let types = self.defined_values().flat_map(Value::ty).map(Entity::Type);
+        self.held_attributes().map(Entity::Attribute).chain(types)
+    }
+
+    /// Its results, and the arguments of its blocks.
+    pub fn defined_values(self) -> impl Iterator<Item = Value<'c>> + use<'c> {
+        let blocks = self.regions().into_iter().flatten().flat_map(Region::blocks).flatten();
+        let arguments = blocks.flat_map(|block| block.arguments().unwrap_or_default());
+        self.results().into_iter().flatten().chain(arguments)
     }
 }
 

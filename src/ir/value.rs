@@ -43,6 +43,15 @@ impl<'c> Value<'c> {
         Ok(Type::new(self.cx, Addr(self.type_and_kind()? & !7)))
     }
 
+    /// The block that it is an argument of or is defined in, if that is in no region.
+    pub fn unlinked_block(self) -> Option<Block<'c>> {
+        let block = match self.kind().ok()? {
+            ValueKind::Result { owner, .. } => owner.block()?,
+            ValueKind::Argument { owner, .. } => owner,
+        };
+        Some(block).filter(|block| block.parent() == Ok(None))
+    }
+
     /// The address of [`Self::ty`].
     #[inline(always)]
     pub(super) fn type_in(self, memory: &mut Window) -> Option<Addr> {

@@ -53,8 +53,14 @@ pub const WATCHED: [(Function, Effect); 15] = [
     watched(&["_ZN4mlir9Operation9moveAfterEPS0_"], Effect::Moves),
     watched(&["_ZN4mlir9Operation9moveAfterEPNS_5BlockE*"], Effect::Moves),
     watched(&["_ZN4llvm12ilist_traitsIN4mlir9OperationEE13addNodeToListEPS2_"], Effect::Inserts),
-    watched(&["_ZN4llvm12ilist_traitsIN4mlir9OperationEE18removeNodeFromListEPS2_"], Effect::Removes),
-    watched(&["_ZN4llvm12ilist_traitsIN4mlir9OperationEE21transferNodesFromListE*"], Effect::Splices),
+    watched(
+        &["_ZN4llvm12ilist_traitsIN4mlir9OperationEE18removeNodeFromListEPS2_"],
+        Effect::Removes,
+    ),
+    watched(
+        &["_ZN4llvm12ilist_traitsIN4mlir9OperationEE21transferNodesFromListE*"],
+        Effect::Splices,
+    ),
     watched(&["_ZN4mlir12RewriterBase22finalizeOpModificationEPNS_9OperationE"], Effect::None),
     (functions::CREATE_OPERATION, Effect::None),
     (functions::APPLY_PATTERNS, Effect::None),

@@ -1,17 +1,21 @@
 //! The dialects' own assembly form, which only the target's printer can write.
 //!
-//! That printer assumes valid IR: on anything else it crashes, or leaves out what is wrong. So
-//! an op goes to it only if it verifies. One that does not is written in generic form, and
-//! each function inside it is tried on its own. A function is the smallest part that can be,
-//! since the two forms name values differently.
+//! Where that printer fails on the whole, the decoder writes the generic form, and each function
+//! inside it is tried on its own. A function is the smallest part that can be, since the two name
+//! values differently.
 
 use std::io;
 
+use rustc_hash::FxHashMap;
+
+use super::bulk::{Bulk, Constants};
+use super::dialect::DISTINCT;
 use super::draft::Draft;
 use super::dump::Remarks;
 use super::emit::Emitter;
 use super::names::Names;
 use super::operation::{OpPrinter, Scope};
+use super::own::{OwnText, Request};
 use super::summary::{finish, one_line};
 use super::term::Printer;
 use super::{Line, Renderer};
@@ -27,14 +31,7 @@ impl Renderer {
         emitter: &mut Emitter,
     ) -> io::Result<()> {
         let refusal = match self.custom_text(op, op.block().is_some()) {
-            Ok(text) => {
-                let mut draft = Draft::default();
-                for line in text.trim_ascii_end().split(|&byte| byte == b'\n') {
-                    draft.custom_line(line, 0);
-                    emitter.write(&std::mem::take(&mut draft))?;
-                }
-                return Ok(());
-            }
+            Ok(text) => return text.lines(0).try_for_each(|line| emitter.write(&line)),
             Err(refusal) => refusal,
         };
         self.settle_numbering(op);
@@ -45,6 +42,9 @@ impl Renderer {
         let mut mixed = Mixed { renderer: self, keep_trying: !refusal.is_lasting };
         printer.remark(&refusal.remark, 0);
         printer.remarked(op, 0, &mut |printer, block, indent| mixed.body(printer, block, indent));
+        if op.block().is_none() && self.options.elide.is_none() {
+            printer.terms.resource_section(&Constants::of(op, self.options).resources);
+        }
         emitter.write(&printer.terms.out)
     }
 
@@ -72,34 +72,88 @@ impl Renderer {
             text => text.ok()?,
         };
         let mut draft = Draft::default();
-        text.split(|&byte| byte == b'\n').for_each(|line| draft.custom_line(line.trim_ascii(), 0));
+        text.split(|&byte| byte == b'\n').for_each(|line| {
+            draft.own_text(line.trim_ascii(), None);
+            draft.push(b'\n');
+        });
         draft.pop();
         Some(one_line(finish(op.context(), &draft, limit)))
     }
 
-    fn custom_text(&self, op: Operation, local_scope: bool) -> Result<Vec<u8>, Refusal> {
-        let refusal = |why: &str, is_lasting| Refusal {
-            remark: format!("irdump: this {} is in generic form: {why}", op.name()),
-            is_lasting,
-        };
+    fn custom_text<'c>(&self, op: Operation<'c>, local_scope: bool) -> Result<Custom<'c>, Refusal> {
         let failed = |who: &str, failure: Failure| {
-            refusal(&format!("{who} {failure}"), self.note_lasting(op.context(), &failure))
+            let is_lasting = self.note_lasting(op.context(), &failure);
+            Refusal { remark: generic_since(op, &format!("{who} {failure}")), is_lasting }
         };
-        let sandbox =
-            self.sandbox(op.context()).ok_or_else(|| refusal("no target code may run", true))?;
-        let mut text = Vec::new();
-        match sandbox.verify(op.addr()) {
-            Ok(true) | Err(Failure::Unavailable(_)) => {}
-            Err(Failure::Missing(_)) => {
-                text.extend(b"// irdump: not verified: the program has no verifier to call\n");
-            }
-            Ok(false) => return Err(refusal("it does not verify", false)),
-            Err(failure) => return Err(failed("its verifier", failure)),
-        }
+        let sandbox = self.sandbox(op.context()).ok_or_else(|| Refusal {
+            remark: generic_since(op, "no target code may run"),
+            is_lasting: true,
+        })?;
         let form = OpForm { local_scope, ..OpForm::default() };
-        (sandbox.print_operation(op.addr(), form, &mut |part| text.extend_from_slice(part)))
-            .map_err(|failure| failed("its printer", failure))?;
-        Ok(text)
+        let mut request = Request { sandbox, op, form, wants_lines: false, invalid: Vec::new() };
+        let is_verified = request.verify().map_err(|failure| match failure {
+            Failure::Unavailable(_) => failed("its printer", failure),
+            _ => failed("its verifier", failure),
+        })?;
+        let mut bulk = Bulk::of(op, self.options, !local_scope);
+        loop {
+            match request.print(&bulk.edits().collect::<Vec<_>>()) {
+                Ok(own) if bulk.drop_unused(&own.text) => {}
+                Ok(own) => return Ok(Custom { own, bulk, is_verified }),
+                Err(failure) if request.invalid.is_empty() => {
+                    return Err(failed("its printer", failure));
+                }
+                Err(_) => {
+                    return Err(Refusal { remark: generic_since(op, INVALID), is_lasting: false });
+                }
+            }
+        }
+    }
+}
+
+const INVALID: &str = "it does not verify";
+
+fn generic_since(op: Operation, why: &str) -> String {
+    format!("irdump: this {} is in generic form: {why}", op.name())
+}
+
+/// What the program's printer wrote, and what is yet to be put in it.
+struct Custom<'c> {
+    own: OwnText<'c>,
+    bulk: Bulk,
+    is_verified: bool,
+}
+
+impl Custom<'_> {
+    fn lines(&self, indent: usize) -> impl Iterator<Item = Draft> {
+        let first_line = |op: &Operation| self.own.lines.get(&op.addr()).map(|lines| lines.start);
+        let invalid: FxHashMap<_, _> =
+            self.own.invalid.iter().filter_map(|op| Some((first_line(op)?, *op))).collect();
+        let lines = self.own.text.trim_ascii_end().split(|&byte| byte == b'\n');
+        lines.enumerate().map(move |(index, line)| {
+            let mut draft = Draft::default();
+            if index == 0 && !self.is_verified {
+                draft.indent(indent);
+                draft.text("// irdump: not verified: the program has no verifier to call\n");
+            }
+            let op = invalid.get(&index).copied();
+            if let Some(op) = op {
+                draft.indent(indent + line.len() - line.trim_ascii_start().len());
+                draft.display(format_args!("// {}\n", generic_since(op, INVALID)));
+            }
+            draft.indent(indent);
+            let mut done = 0;
+            for (stub, data) in self.bulk.find(line) {
+                draft.own_text(&line[done..stub.start], op);
+                draft.hex(data);
+                // The quotes keep what follows from being taken for a string.
+                draft.push(b'"');
+                done = stub.end + 1;
+            }
+            draft.own_text(&line[done..], op.filter(|_| done == 0));
+            draft.push(b'\n');
+            draft
+        })
     }
 }
 
@@ -126,10 +180,10 @@ impl Mixed<'_> {
             };
             let candidate = op.as_ref().ok().filter(|_| self.keep_trying).filter(stands_alone);
             match candidate.map(|&op| self.renderer.custom_text(op, true)) {
+                // Each run of the printer counts these from zero.
+                Some(Ok(text)) if memchr::memmem::find(&text.own.text, DISTINCT).is_some() => {}
                 Some(Ok(text)) => {
-                    for line in text.split(|&byte| byte == b'\n') {
-                        printer.terms.out.custom_line(line, indent);
-                    }
+                    text.lines(indent).for_each(|line| printer.terms.out.extend_from_slice(&line));
                     continue;
                 }
                 Some(Err(refusal)) => {
@@ -145,17 +199,29 @@ impl Mixed<'_> {
 }
 
 impl Draft {
-    pub(super) fn custom_line(&mut self, line: &[u8], indent: usize) {
-        self.indent(indent);
+    /// A line of the program's printer, or a part of one. If it starts the generic form of `op`, its
+    /// unknown operands are told apart.
+    pub(super) fn own_text(&mut self, mut line: &[u8], op: Option<Operation>) {
+        const UNKNOWN: &[u8] = b"<<UNKNOWN SSA VALUE>>";
         // The rule for one attribute's lines does not hold for a whole op's.
         let is_clean = |part: &[u8]| {
             part.iter().all(|byte| (b' '..=b'~').contains(byte))
                 || printable(part).as_bytes() == part
         };
-        match line.split(|&byte| byte == b'\t').all(is_clean) {
-            true => self.adopt(line, false),
-            false => self.mark(printable(line)),
+        if !line.split(|&byte| byte == b'\t').all(is_clean) {
+            return self.mark(printable(line));
         }
-        self.push(b'\n');
+        let operands = op.into_iter().flat_map(Operation::operands).flatten().flatten();
+        let strays = operands.map(|it| it.value()).filter(|it| it.unlinked_block().is_some());
+        let strays: Vec<_> = strays.collect();
+        if !strays.is_empty() && memchr::memmem::find_iter(line, UNKNOWN).count() == strays.len() {
+            for value in strays {
+                let at = memchr::memmem::find(line, UNKNOWN).unwrap_or_default();
+                self.adopt(&line[..at], false);
+                self.mark(super::operation::stranger(value));
+                line = &line[at + UNKNOWN.len()..];
+            }
+        }
+        self.adopt(line, false);
     }
 }

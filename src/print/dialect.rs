@@ -1,5 +1,6 @@
 //! A dialect's own types and attributes: asked of its printer, or else shown field by field.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
@@ -9,14 +10,14 @@ use super::lock;
 use super::self_check::Checks;
 use super::term::Printer;
 use crate::escape::printable;
-use crate::ir::{FieldValue, Storage};
+use crate::ir::{AttrTypeWalker, Entity, FieldValue, Operation, Storage};
 use crate::layout::Family;
 use crate::sandbox::{Failure, Sandbox};
 use crate::target::Addr;
 
 /// What MLIR's printer writes for what it cannot print.
 const MLIR_MARKS: [&[u8]; 3] = [b"<<NULL ", b"<<UNKNOWN ", b"<<INVALID "];
-const DISTINCT: &[u8] = b"distinct[";
+pub(super) const DISTINCT: &[u8] = b"distinct[";
 
 type Reply = Result<Arc<[u8]>, Failure>;
 
@@ -25,11 +26,41 @@ pub struct Leaves {
     pub sandbox: Sandbox,
     pub checks: Checks,
     replies: Mutex<FxHashMap<Addr, Reply>>,
+    /// How many were new at the last look ahead, and since.
+    asked: AtomicUsize,
 }
 
 impl Leaves {
     pub fn new(sandbox: Sandbox) -> Self {
-        Self { sandbox, checks: Checks::default(), replies: Mutex::default() }
+        Self { sandbox, checks: Checks::default(), replies: Mutex::default(), asked: 0.into() }
+    }
+
+    /// Asks for all that `ops` hold and that is not known yet, in few calls. Most IR has few leaves,
+    /// and is spared the walk.
+    pub fn ask_ahead<'c>(&self, ops: impl Iterator<Item = Operation<'c>>) {
+        const MANY: usize = 64;
+        if self.asked.load(Relaxed) < MANY {
+            return;
+        }
+        let (mut terms, mut wanted) = (AttrTypeWalker::default(), [Vec::new(), Vec::new()]);
+        for start in ops.flat_map(Operation::held_terms) {
+            terms.walk(start, |term| match term {
+                Ok(Entity::Type(it)) if it.builtin().is_none() => wanted[0].push(it.addr()),
+                Ok(Entity::Attribute(it)) if it.builtin().is_none() => wanted[1].push(it.addr()),
+                _ => {}
+            });
+        }
+        let mut new = 0;
+        for (family, mut storages) in [Family::Type, Family::Attribute].into_iter().zip(wanted) {
+            let replies = lock(&self.replies);
+            storages.retain(|storage| !replies.contains_key(storage));
+            drop(replies);
+            new += storages.len();
+            let texts = storages.iter().zip(self.sandbox.print_each(family, &storages));
+            let texts = texts.filter_map(|(&storage, text)| Some((storage, Ok(text?.into()))));
+            lock(&self.replies).extend(texts);
+        }
+        self.asked.store(new, Relaxed);
     }
 
     fn ask(&self, family: Family, storage: Addr) -> Reply {
@@ -37,6 +68,7 @@ impl Leaves {
         if let Some(reply) = replies.get(&storage) {
             return reply.clone();
         }
+        self.asked.fetch_add(1, Relaxed);
         let reply = match family {
             Family::Type => self.sandbox.print_type(storage),
             Family::Attribute => self.sandbox.print_attribute(storage),

@@ -202,6 +202,7 @@ impl<'a, 'c> Stream<'a, 'c, '_, '_> {
                 let mut worker =
                     worker.unwrap_or_else(|| OpPrinter::new(Printer::new(renderer, cx), scope));
                 worker.terms.limit = MAX_BATCH_TEXT;
+                renderer.leaves(cx).ask_ahead(batch.iter().flatten().flat_map(|op| op.walk()));
                 let fits = |op: &&Result<Operation<'c>>| {
                     let before = worker.terms.out.len();
                     worker.line((*op).clone(), indent, &mut OpPrinter::block_body);

@@ -6,14 +6,20 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::bulk::Constants;
+use super::own::Request;
 use super::{Listing, Options, Renderer, lock};
 use crate::escape::printable;
 use crate::ir::{Operation, Value, ValueKind};
+use crate::sandbox::{Edit, OpForm};
+use crate::target::Addr;
 
-/// A function's text: in custom form if it verifies and its printer may run.
+/// A function's text: in custom form if its printer may run, and does not fail.
 pub struct Listed {
     pub listing: Listing,
     pub is_custom: bool,
+    /// The ops that are in generic form all the same, since they do not verify.
+    pub invalid: Vec<Addr>,
     lines: Vec<Range<usize>>,
 }
 
@@ -24,6 +30,31 @@ impl Listed {
 
     pub fn line_count(&self) -> usize {
         self.lines.len()
+    }
+
+    /// The lines at the top that define aliases, as each alias and what it stands for. One may use
+    /// those before it.
+    fn aliases(&self) -> impl DoubleEndedIterator<Item = (&str, &str)> {
+        (0..self.first_line()).filter_map(|index| self.line(index).split_once(" = "))
+    }
+
+    /// The lines that define the aliases which these lines use.
+    pub fn definitions_for(&self, lines: impl Iterator<Item = usize>) -> Vec<String> {
+        let mut used: Vec<_> = lines.map(|index| self.line(index)).collect();
+        let mut definitions = Vec::new();
+        for (alias, meaning) in self.aliases().rev() {
+            if used.iter().any(|text| whole_matches(text, alias).next().is_some()) {
+                used.push(meaning);
+                definitions.push(format!("{alias} = {meaning}"));
+            }
+        }
+        definitions.reverse();
+        definitions
+    }
+
+    /// That of the function itself.
+    pub fn first_line(&self) -> usize {
+        self.listing.lines.values().map(|lines| lines.start).min().unwrap_or(0)
     }
 
     /// The name of a result, from the `%a, %b:2 = ` that its op starts with.
@@ -53,25 +84,55 @@ impl Renderer {
         if let Some(known) = lock(&self.shared.listed).get(&function.addr()) {
             return Some(known.clone());
         }
-        let verifies = |sandbox: &crate::sandbox::Sandbox| sandbox.verify(function.addr());
-        let is_custom = self.sandbox(op.context()).map(verifies) == Some(Ok(true));
-        let options = Options { custom: true, exec: is_custom, ..Options::default() };
-        let listing = match is_custom {
-            true => self.with(options).listing(function, true),
-            false => self
-                .with(Options { exec: self.options.exec, ..Options::default() })
-                .listing(function, false),
+        let plain = self.with(Options { exec: self.options.exec, ..Options::default() });
+        let own = plain.aliased(function);
+        let is_custom = own.is_some();
+        let (listing, invalid) = match own {
+            Some(own) => own,
+            None => (plain.listing(function, false).ok()?, Vec::new()),
         };
-        let listing = listing.ok()?;
         let mut end = 0;
         let range = |line: &str| {
             end += line.len();
             end - line.len()..end - 1
         };
         let lines = listing.text.split_inclusive('\n').map(range).collect();
-        let listed = Arc::new(Listed { listing, is_custom, lines });
+        let listed = Arc::new(Listed { listing, is_custom, invalid, lines });
         lock(&self.shared.listed).insert(function.addr(), listed.clone());
         Some(listed)
+    }
+
+    /// `function` in custom form, and its ops that do not verify. The aliases of long types and
+    /// attributes come first, as they do for a root.
+    fn aliased(&self, function: Operation) -> Option<(Listing, Vec<Addr>)> {
+        let (sandbox, form) = (self.sandbox(function.context())?, OpForm::default());
+        let mut request =
+            Request { sandbox, op: function, form, wants_lines: true, invalid: Vec::new() };
+        request.verify().ok().filter(|&is_verified| is_verified)?;
+        // The data of resources would follow, and is not wanted.
+        let resources = Constants::of(function, self.options).resources;
+        let empty = resources.iter().filter_map(|it| Some(Edit::Word(it.length_at().ok()?, 0)));
+        // As a root it has no names for the values around it.
+        request.form.local_scope = function.block().is_some() && uses_outer_values(function);
+        let as_root = (!request.form.local_scope).then_some(Edit::Root(function.addr()));
+        let mut own = request.print(&empty.chain(as_root).collect::<Vec<_>>()).ok()?;
+        own.text.truncate(memchr::memmem::find(&own.text, b"\n{-#\n").unwrap_or(usize::MAX));
+        let end = own.text.trim_ascii_end().split(|&byte| byte == b'\n').count();
+        own.lines.values_mut().for_each(|lines| lines.end = lines.end.min(end));
+        let invalid = own.invalid.iter().map(|op| op.addr()).collect();
+        Some((Listing::of(function, own).ok()?, invalid))
+    }
+
+    /// A type's `text` with the aliases of the function that `value` lies in, if summaries are cut
+    /// from that.
+    pub(super) fn abbreviated(&self, value: Value, text: &mut Vec<u8>) -> Option<()> {
+        let listed = self.custom_listing(holder(value)?)?;
+        let mut short = String::from_utf8(text.clone()).ok()?;
+        for (alias, meaning) in listed.aliases() {
+            short = replace_whole(&short, meaning, alias);
+        }
+        *text = short.into_bytes();
+        Some(())
     }
 
     fn custom_listing(&self, op: Operation) -> Option<Arc<Listed>> {
@@ -98,10 +159,42 @@ impl Renderer {
                 self.custom_listing(owner)?.result_name(owner, index)
             }
             ValueKind::Argument { owner, .. } => {
-                self.custom_listing(owner.parent_op().ok()??)?;
-                let name = self.sandbox(value.context())?.value_name(value.addr());
+                let listed = self.custom_listing(owner.parent_op().ok()??)?;
+                let edits: Vec<_> = listed.invalid.iter().copied().map(Edit::Generic).collect();
+                let name = self.sandbox(value.context())?.edited(&edits).value_name(value.addr());
                 Some(name.map_or_else(|_| super::Line::mark("unnamed").text, printable))
             }
         }
     }
+}
+
+/// The op that has the value as a result, or as the argument of one of its blocks.
+fn holder(value: Value<'_>) -> Option<Operation<'_>> {
+    match value.kind().ok()? {
+        ValueKind::Result { owner, .. } => Some(owner),
+        ValueKind::Argument { owner, .. } => owner.parent_op().ok()?,
+    }
+}
+
+fn uses_outer_values(function: Operation) -> bool {
+    let operands = function.walk().flat_map(Operation::operands).flatten().flatten();
+    let mut holders = operands.filter_map(|operand| holder(operand.value()));
+    function.num_results() > 0
+        || holders.any(|op| op.block().is_some() && op.enclosing_function() != function)
+}
+
+/// Where `word` stands in `text`, and is not the start of a longer one.
+fn whole_matches(text: &str, word: &str) -> impl Iterator<Item = usize> {
+    let is_letter = |c: char| c.is_alphanumeric() || "_$.<".contains(c);
+    let is_whole = move |at: &usize| !text[at + word.len()..].starts_with(is_letter);
+    text.match_indices(word).map(|(at, _)| at).filter(is_whole)
+}
+
+fn replace_whole(text: &str, word: &str, by: &str) -> String {
+    let (mut result, mut done) = (String::new(), 0);
+    for at in whole_matches(text, word) {
+        result.extend([&text[done..at], by]);
+        done = at + word.len();
+    }
+    result + &text[done..]
 }

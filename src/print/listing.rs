@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::draft::Draft;
 use super::emit::Emitter;
+use super::own::{OwnText, Request};
 use super::{Fidelity, Remarks, Renderer, SpanKind, Text};
 use crate::ir::{Entity, Operation};
 use crate::sandbox::{Failure, Located, OpForm};
@@ -32,10 +33,11 @@ impl Renderer {
                 })?;
             let form =
                 OpForm { generic: !self.options.custom, local_scope: true, skip_regions: false };
-            is_valid.then(|| sandbox.print_located(op.addr(), form)).transpose()
+            let request = Request { sandbox, op, form, wants_lines: true, invalid: Vec::new() };
+            is_valid.then(|| request.print(&[])).transpose()
         };
         match self.sandbox(op.context()).map(ask) {
-            Some(Ok(Some(located))) => return of_located(op, &located),
+            Some(Ok(Some(own))) => return Listing::of(op, own),
             Some(Err(failure)) => _ = self.note_lasting(op.context(), &failure),
             Some(Ok(None)) | None => {}
         }
@@ -52,23 +54,30 @@ impl Renderer {
     }
 }
 
-fn of_located(root: Operation, located: &Located) -> io::Result<Listing> {
-    let text = located.text.trim_ascii_end();
-    let lines: Vec<_> = text.split(|&byte| byte == b'\n').collect();
-    let mut clean = Vec::with_capacity(text.len() + 1);
-    let mut emitter = Emitter::new(root.context().target(), &mut clean);
-    let mut draft = Draft::default();
-    lines.iter().for_each(|line| draft.custom_line(line, 0));
-    emitter.write(&draft)?;
-    let fidelity = emitter.finish()?;
-    let text = String::from_utf8(clean).map_err(io::Error::other)?;
-    Ok(Listing { text, fidelity, lines: place(root, located, &lines) })
+impl Listing {
+    pub(super) fn of(root: Operation, own: OwnText) -> io::Result<Self> {
+        let first_line = |op: &Operation| own.lines.get(&op.addr()).map(|lines| lines.start);
+        let invalid: FxHashMap<_, _> =
+            own.invalid.iter().filter_map(|op| Some((first_line(op)?, *op))).collect();
+        let mut draft = Draft::default();
+        for (index, line) in own.text.trim_ascii_end().split(|&byte| byte == b'\n').enumerate() {
+            draft.own_text(line, invalid.get(&index).copied());
+            draft.push(b'\n');
+        }
+        let mut clean = Vec::with_capacity(draft.len());
+        let mut emitter = Emitter::new(root.context().target(), &mut clean);
+        emitter.write(&draft)?;
+        let fidelity = emitter.finish()?;
+        let text = String::from_utf8(clean).map_err(io::Error::other)?;
+        Ok(Self { text, fidelity, lines: own.lines })
+    }
 }
 
 /// Finds each op at or after the line that the printer noted, and ends it where the indent does.
-fn place(root: Operation, located: &Located, lines: &[&[u8]]) -> FxHashMap<Addr, Range<usize>> {
+pub(super) fn place(root: Operation, located: &Located) -> FxHashMap<Addr, Range<usize>> {
     /// More newlines than any printer writes by itself between two ops.
     const MAX_DRIFT: usize = 256;
+    let lines: Vec<_> = located.text.trim_ascii_end().split(|&byte| byte == b'\n').collect();
     let indent = |line: &[u8]| line.iter().position(|&byte| byte != b' ');
     let noted = root.walk().filter_map(|op| Some((*located.places.get(&op.addr())?, op)));
     let mut noted: Vec<_> = noted.collect();

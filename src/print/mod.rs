@@ -12,6 +12,7 @@
 
 mod affine;
 mod attribute;
+mod bulk;
 mod custom;
 mod diagnostic;
 mod dialect;
@@ -21,6 +22,7 @@ mod elements;
 mod emit;
 #[cfg(fuzzing)]
 pub mod fuzzing;
+mod invalid;
 mod line;
 mod listed;
 mod listing;
@@ -28,6 +30,7 @@ mod location;
 mod names;
 mod number;
 mod operation;
+mod own;
 mod pieces;
 mod properties;
 mod referent;

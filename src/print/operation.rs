@@ -29,6 +29,18 @@ pub struct Scope<'a, 'c> {
 /// Prints the ops of a block, at an indent. [`OpPrinter::block_body`] is the plain way.
 pub type Body<'b, 'a, 'c> = &'b mut dyn FnMut(&mut OpPrinter<'a, 'c>, Block<'c>, usize);
 
+/// What stands for a value that is not defined in the text.
+#[cold]
+pub(super) fn stranger(value: Value) -> String {
+    match (value.unlinked_block(), value.kind()) {
+        (Some(_), Ok(ValueKind::Argument { index, .. })) => {
+            format!("argument {index} of a detached block")
+        }
+        (Some(_), _) => "result in a detached block".into(),
+        (None, _) => "UNKNOWN SSA VALUE".into(),
+    }
+}
+
 pub struct OpPrinter<'a, 'c> {
     pub terms: Printer<'c>,
     scope: &'a Scope<'a, 'c>,
@@ -353,7 +365,7 @@ impl<'a, 'c> OpPrinter<'a, 'c> {
         match self.name(value) {
             Some(name) => self.terms.out.value_name(name),
             None if value.addr().is_null() => self.terms.damage(&Damage::Null("value")),
-            None => self.terms.out.mark("UNKNOWN SSA VALUE"),
+            None => self.terms.out.mark(stranger(value)),
         }
     }
 

@@ -17,14 +17,32 @@ impl Renderer {
         mut out: &mut dyn Write,
     ) -> io::Result<Fidelity> {
         let mut printer = Printer::new(self, cx);
+        printer.builtin_resources(resources);
+        let mut emitter = Emitter::new(cx.target(), &mut out);
+        emitter.write(&printer.out)?;
+        emitter.finish()
+    }
+}
+
+impl<'c> Printer<'c> {
+    /// The whole section, as it follows a root, if any of `resources` has data.
+    pub fn resource_section(&mut self, resources: &[Resource<'c>]) {
+        if resources.iter().any(|resource| !matches!(resource.blob(), Ok(None))) {
+            self.out.text("\n{-#\n  dialect_resources: {\n");
+            self.builtin_resources(resources);
+            self.out.text("  }\n#-}\n");
+        }
+    }
+
+    fn builtin_resources(&mut self, resources: &[Resource<'c>]) {
         let mut separator = "";
-        printer.out.text("    builtin: {");
+        self.out.text("    builtin: {");
         for resource in resources {
             let Some(blob) = resource.blob().transpose() else { continue };
-            printer.out.display(format_args!("{separator}\n      "));
-            printer.resource_key(&resource.key, None);
-            printer.out.text(": ");
-            printer.or_mark(|p| {
+            self.out.display(format_args!("{separator}\n      "));
+            self.resource_key(&resource.key, None);
+            self.out.text(": ");
+            self.or_mark(|p| {
                 // The alignment comes first, as four little-endian bytes.
                 let (data, alignment) = blob?;
                 p.out.display(format_args!("\"0x{:08X}", (alignment as u32).swap_bytes()));
@@ -34,9 +52,6 @@ impl Renderer {
             });
             separator = ",";
         }
-        printer.out.text("\n    }\n");
-        let mut emitter = Emitter::new(cx.target(), &mut out);
-        emitter.write(&printer.out)?;
-        emitter.finish()
+        self.out.text("\n    }\n");
     }
 }

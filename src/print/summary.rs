@@ -150,7 +150,11 @@ impl<'c> OpPrinter<'_, 'c> {
         }
         self.summarised(value, true);
         self.terms.out.text(" : ");
+        let start = self.terms.out.len();
         self.type_of(value);
+        let mut ty = self.terms.out.split_off(start);
+        self.terms.renderer.abbreviated(value, &mut ty);
+        self.terms.out.extend(ty);
         match value.kind() {
             _ if detail == Detail::Brief => return,
             Ok(ValueKind::Result { owner, .. }) => self.owner(" (result of ", Ok(Some(owner))),

@@ -194,7 +194,8 @@ impl PySession {
 
     /// Whether to stop, and whether to disable this place.
     fn hit(&self, number: u32, helper: Option<u64>) -> (bool, bool) {
-        let verdict = self.with(|session| session.hit(number, helper.map(Addr))).unwrap_or_default();
+        let verdict =
+            self.with(|session| session.hit(number, helper.map(Addr))).unwrap_or_default();
         (verdict.stops, verdict.is_useless)
     }
 

@@ -29,7 +29,7 @@ pub mod request {
     pub const CONFINE: u64 = 1;
     /// Function, six arguments.
     pub const CALL: u64 = 2;
-    /// An address in the scratch area, the word to write there. Has no reply.
+    /// An address in the scratch area, length; then the bytes to write there. Has no reply.
     pub const STORE: u64 = 3;
     /// Answers a fault. Address, size, whether executable, length; then the bytes.
     pub const MAP: u64 = 4;

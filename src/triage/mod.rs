@@ -15,6 +15,7 @@ mod activity;
 mod backtrace;
 mod cause;
 mod clues;
+mod conversions;
 mod driver;
 mod facts;
 mod gap;
@@ -27,6 +28,8 @@ mod summary;
 mod suspects;
 mod text;
 mod variables;
+
+use std::sync::Arc;
 
 use self::activity::Activity;
 pub use self::activity::{PassName, Task, is_adaptor, text};
@@ -42,7 +45,7 @@ use self::suspects::Suspects;
 pub use self::text::field;
 use crate::debuginfo::{Frame, Stack, StackEnd};
 use crate::discover::looks_freed;
-use crate::ir::{Location, Operation, Pass, Snapshot};
+use crate::ir::{Location, Operation, Pass, Pending, Snapshot};
 use crate::layout::symbols;
 use crate::target::Thread;
 
@@ -55,6 +58,7 @@ pub struct Triage<'c> {
     /// The one that took the signal, or that facts blame, is first.
     threads: Vec<ThreadState<'c>>,
     is_culprit_given: bool,
+    pending: Arc<Pending>,
 }
 
 struct ThreadState<'c> {
@@ -84,6 +88,7 @@ impl<'c> Triage<'c> {
         let (program, target) = (snapshot.program(), snapshot.target());
         let mut recogniser = Recogniser::new(snapshot);
         let (mut cause, mut threads) = (None, Vec::new());
+        let mut pending = Pending::default();
         let diagnostic = facts.and_then(|it| Some(Diagnostic::new(snapshot, it.error.as_ref()?)));
         let is_blamed = |thread: &Thread| facts.is_some_and(|it| it.culprit == thread.tid);
         let mut all: Vec<_> = target.threads().iter().collect();
@@ -106,6 +111,9 @@ impl<'c> Triage<'c> {
             let mut activity = Activity::of(snapshot, &clues);
             if let Some(facts) = facts.filter(|_| is_blamed(thread)) {
                 activity.overrule(facts.running(snapshot));
+            }
+            if activity.anchor.is_some() || !is_waiting {
+                conversions::add(&mut pending, snapshot, &clues);
             }
             clues.truncate(activity.depth());
             let mut suspects =
@@ -133,7 +141,7 @@ impl<'c> Triage<'c> {
         }
         inherit_passes(&mut threads);
         let is_culprit_given = threads.first().is_some_and(|state| is_blamed(state.thread));
-        Self { snapshot, cause, diagnostic, threads, is_culprit_given }
+        Self { snapshot, cause, diagnostic, threads, is_culprit_given, pending: pending.into() }
     }
 
     /// The thread to blame: the one that faulted, or in a hang the one that is at work.
@@ -155,6 +163,11 @@ impl<'c> Triage<'c> {
     /// The pass that the culprit was running.
     pub fn pass(&self) -> Option<Pass<'c>> {
         self.culprit()?.activity.pass()
+    }
+
+    /// What the conversions on all threads have done by half.
+    pub fn pending(&self) -> &Arc<Pending> {
+        &self.pending
     }
 
     pub fn snapshot(&self) -> &'c Snapshot {

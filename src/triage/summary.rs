@@ -50,7 +50,7 @@ impl Triage<'_> {
         lines.map(|line| format!("irdump: {line}")).collect()
     }
 
-    /// The line above the op.
+    /// The line above the op, and those above the ops that a conversion will erase.
     pub fn remarks(&self) -> Remarks {
         let verb = match &self.diagnostic {
             Some(_) => "failed",
@@ -62,7 +62,12 @@ impl Triage<'_> {
                 format!("irdump: {verb} at this op ({})", certainty(state.suspects.is_known));
             Some((state.suspects.first()?.addr(), vec![line]))
         });
-        remark.into_iter().collect()
+        let mut remarks: Remarks = remark.into_iter().collect();
+        for op in self.pending.waiting().filter_map(|at| self.snapshot.operation(at)) {
+            let tag = self.pending.tag(op).map(|tag| format!("irdump: {tag}"));
+            remarks.entry(op.addr()).or_default().extend(tag);
+        }
+        remarks
     }
 
     /// The error's text or the process's last words, escaped line by line.

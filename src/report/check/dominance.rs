@@ -5,7 +5,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Checker, Kind, Placed};
-use crate::ir::{Block, Region, RegionKind};
+use crate::ir::{Block, Region, RegionKind, Value};
 use crate::target::Addr;
 
 /// What has been found out about regions. Most IR never needs any of it.
@@ -23,6 +23,7 @@ impl<'c> Checker<'_, 'c> {
         &mut self,
         user: usize,
         index: usize,
+        value: Value,
         definer: usize,
         known: &mut Dominance,
     ) {
@@ -48,7 +49,7 @@ impl<'c> Checker<'_, 'c> {
             }
             Some(false) => {
                 let message = format_args!("operand {index} is defined further down");
-                self.fault(Kind::UseBeforeDefinition, op, message);
+                self.misplaced(Kind::UseBeforeDefinition, op, value, message);
             }
         }
     }

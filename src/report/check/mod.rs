@@ -18,7 +18,7 @@ use serde::Serialize;
 
 use crate::escape::printable;
 use crate::ir::AttrTypeWalker;
-use crate::ir::{Block, Context, Damage, Entity, Operation};
+use crate::ir::{Block, Context, Damage, Entity, Operation, Pending};
 use crate::print::{Line, Page, Renderer, Report, count};
 use crate::target::{self, Addr};
 
@@ -77,8 +77,18 @@ pub struct Check {
     counts: BTreeMap<Kind, usize>,
     /// How many things could not be judged, by the reason.
     unchecked: BTreeMap<&'static str, usize>,
+    /// What is no fault, since a running conversion will put it right.
+    pending: Unfinished,
     /// Whether the user stopped it early.
     interrupted: bool,
+}
+
+#[derive(Default, Serialize)]
+struct Unfinished {
+    /// Those that were replaced or erased, and are still in place.
+    ops: usize,
+    /// Those that are out of place until then.
+    uses: usize,
 }
 
 #[derive(Serialize)]
@@ -100,9 +110,10 @@ struct Site {
 
 impl Check {
     /// Checks `roots`, which may be any ops, and all inside them.
-    pub fn new<'c>(roots: &[Operation<'c>], renderer: &Renderer) -> Self {
+    pub fn new<'c>(roots: &[Operation<'c>], pending: &Pending, renderer: &Renderer) -> Self {
         let mut checker = Checker {
             report: Self::default(),
+            pending,
             renderer,
             ops: Vec::new(),
             positions: FxHashMap::default(),
@@ -115,6 +126,8 @@ impl Check {
             checker.structure(root);
         }
         checker.uses();
+        let waiting = pending.waiting().filter(|op| checker.positions.contains_key(op));
+        checker.report.pending.ops = waiting.count();
         Self { ops: checker.ops.len(), ..checker.report }
     }
 
@@ -132,6 +145,7 @@ impl Check {
 /// What both passes share.
 struct Checker<'r, 'c> {
     report: Check,
+    pending: &'r Pending,
     renderer: &'r Renderer,
     /// In the order of the text. An op's index here is its position.
     ops: Vec<Placed<'c>>,
@@ -219,6 +233,15 @@ impl Report for Check {
         }
         for (reason, count) in &self.unchecked {
             writeln!(f, "Not checked: {reason} ({count}).")?;
+        }
+        if let Unfinished { ops, uses } = self.pending
+            && ops + uses > 0
+        {
+            let (ops, uses) = (count(ops, "op"), count(uses, "use"));
+            writeln!(
+                f,
+                "A conversion is under way: it has yet to erase {ops}, and to mend {uses}."
+            )?;
         }
         if self.interrupted {
             writeln!(f, "Interrupted before the end.")?;

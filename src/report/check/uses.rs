@@ -5,6 +5,8 @@
 //! away is that the new value's use list, which began empty, does not hold them, while the
 //! first of them still points back to its head.
 
+use std::fmt::Display;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::dominance::Dominance;
@@ -70,15 +72,31 @@ impl<'c> Checker<'_, 'c> {
             known.outsiders.insert(value.addr(), verdict);
         }
         if let Some(Some((kind, what))) = known.outsiders.get(&value.addr()) {
-            self.fault(*kind, op, format_args!("operand {index} is {what}"));
+            self.misplaced(*kind, op, value, format_args!("operand {index} is {what}"));
         } else if self.is_stray(operand) {
             known.strays.push((op, format!("operand {index}"), operand));
         } else if self.is_out_of_scope(user, value, known) {
             let message =
                 format_args!("operand {index} is defined in a region that the op is not in");
-            self.fault(Kind::UseOutsideRegion, op, message);
+            self.misplaced(Kind::UseOutsideRegion, op, value, message);
         } else if let Some(&Some(definer)) = self.definitions.get(&value.addr()) {
-            self.order(user, index, definer, &mut known.dominance);
+            self.order(user, index, value, definer, &mut known.dominance);
+        }
+    }
+
+    /// Reports a use of `value`, unless a conversion is about to remove one or the other.
+    pub(super) fn misplaced(
+        &mut self,
+        kind: Kind,
+        op: Operation<'c>,
+        value: Value,
+        message: impl Display,
+    ) {
+        match kind != Kind::UseOfErased
+            && (self.pending.will_erase(op) || self.pending.will_replace(value))
+        {
+            true => self.report.pending.uses += 1,
+            false => self.fault(kind, op, message),
         }
     }
 
@@ -181,11 +199,11 @@ impl<'c> Checker<'_, 'c> {
         if self.is_stray(successor) {
             known.strays.push((op, name.to_string(), successor));
         } else if region.is_some() && block.parent().is_ok_and(|parent| parent != region) {
-            self.fault(
-                Kind::ForeignSuccessor,
-                op,
-                format_args!("{name} is not in the op's region"),
-            );
+            let message = format_args!("{name} is not in the op's region");
+            match self.pending.will_erase(op) || self.pending.has_unlinked(block) {
+                true => self.report.pending.uses += 1,
+                false => self.fault(Kind::ForeignSuccessor, op, message),
+            }
         }
     }
 

@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::file::{release, runs_on_request};
 use crate::escape::printable;
-use crate::ir::{AttrTypeWalker, AttributeKind, Entity, Operation, Region, Resource};
+use crate::ir::{AttrTypeWalker, AttributeKind, Entity, Operation, Resource, Value};
 use crate::layout::Builtin;
 use crate::print::{Fidelity, Renderer};
 use crate::sandbox::OpForm;
@@ -35,7 +35,9 @@ impl<'c> Needs<'c> {
         let (mut terms, mut keys) = (AttrTypeWalker::default(), FxHashSet::default());
         for op in root.walk() {
             needs.unregistered_dialects |= !op.name().has_dialect();
-            for start in terms_of(op) {
+            let values = op.defined_values().flat_map(Value::location);
+            for start in op.held_terms().chain(values.chain([op.location()]).map(Entity::Location))
+            {
                 terms.walk(start, |term| match term {
                     Ok(Entity::Type(ty)) => {
                         needs.unregistered_dialects |= ty.builtin() == Some(Builtin::OpaqueType);
@@ -69,9 +71,7 @@ impl<'c> Needs<'c> {
 
     /// One at a time, since they may be a model's weights.
     pub fn blobs(&self, renderer: &'c Renderer) -> impl Iterator<Item = Blob> {
-        // In custom form MLIR's printer writes them, unless it is given only parts of the root.
-        let verifies = || renderer.sandbox(self.root.context())?.verify(self.root.addr()).ok();
-        let are_written = renderer.options().custom && verifies() == Some(true);
+        let are_written = renderer.options().custom;
         let resources = if are_written { &[][..] } else { &self.resources };
         let has_data = |resource: &&Resource| !matches!(resource.blob(), Ok(None));
         let builtin = resources.iter().filter(has_data).map(move |resource| {
@@ -125,22 +125,4 @@ impl<'c> Needs<'c> {
         });
         blobs
     }
-}
-
-/// The attributes, types and locations that `op` and its blocks' arguments hold directly.
-fn terms_of(op: Operation<'_>) -> Vec<Entity<'_>> {
-    let mut attributes = Vec::new();
-    if let Ok(properties) = op.properties() {
-        attributes.extend(properties.unregistered());
-        attributes.extend(properties.attributes.iter().map(|(entry, _)| entry.value));
-    }
-    attributes.push(op.attributes());
-    let blocks = op.regions().into_iter().flatten().flat_map(Region::blocks).flatten();
-    let arguments = blocks.flat_map(|block| block.arguments().unwrap_or_default());
-    let values =
-        op.results().into_iter().flatten().chain(arguments).flat_map(|value| {
-            [value.ty().map(Entity::Type), value.location().map(Entity::Location)]
-        });
-    let attributes = attributes.into_iter().map(Entity::Attribute);
-    attributes.chain(values.flatten()).chain([Entity::Location(op.location())]).collect()
 }

@@ -99,7 +99,7 @@ pub unsafe extern "C" fn emit(_this: u64, bytes: *const u8, len: usize) {
 
 /// How many bytes this call has emitted.
 #[unsafe(no_mangle)]
-extern "C" fn emitted() -> u64 {
+pub extern "C" fn emitted() -> u64 {
     // SAFETY: there is one thread.
     unsafe { POSITION }
 }

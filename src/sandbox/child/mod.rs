@@ -67,8 +67,7 @@ extern "C" fn serve() -> ! {
                 let (rax, rdx) = call(region + STACK_TOP, function, arguments);
                 channel::finish_call(rax, rdx);
             }
-            // SAFETY: the parent names a word of `SCRATCH`.
-            [request::STORE, at, value, ..] => unsafe { *(at as *mut u64) = value },
+            [request::STORE, at, len, ..] => channel::receive_at(at, len),
             _ => sys::exit(),
         }
     }

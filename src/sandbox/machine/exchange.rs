@@ -46,6 +46,10 @@ impl Peer {
     }
 }
 
+fn frame(words: &[u64]) -> [[u8; 8]; size_of::<Frame>() / 8] {
+    std::array::from_fn(|index| words.get(index).unwrap_or(&0).to_le_bytes())
+}
+
 impl<'a> Exchange<'a> {
     pub fn new(target: &'a dyn Target, patches: &'a Patches, limits: Limits) -> Self {
         let next_check = Instant::now() + TICK;
@@ -54,11 +58,27 @@ impl<'a> Exchange<'a> {
 
     /// Sends a frame that starts with `words`, then `payload`.
     pub fn send(&mut self, peer: &Peer, words: &[u64], payload: &[u8]) -> Result<(), Failure> {
-        let mut frame = [[0; 8]; size_of::<Frame>() / 8];
-        for (bytes, word) in frame.iter_mut().zip(words) {
-            *bytes = word.to_le_bytes();
+        self.send_parts(peer, [frame(words).as_flattened(), payload])
+    }
+
+    /// Sends the frame of a call after the words to store for it, all at once.
+    pub fn call(
+        &mut self,
+        peer: &Peer,
+        stores: &[(Addr, Addr)],
+        call: &[u64],
+    ) -> Result<(), Failure> {
+        let mut bytes = Vec::new();
+        for run in stores.chunk_by(|a, b| a.0 + 8 == b.0) {
+            bytes.extend(frame(&[request::STORE, run[0].0.0, run.len() as u64 * 8]).as_flattened());
+            bytes.extend(run.iter().flat_map(|(_, word)| word.0.to_le_bytes()));
         }
-        for mut bytes in [frame.as_flattened(), payload] {
+        bytes.extend(frame(call).as_flattened());
+        self.send_parts(peer, [&bytes, &[]])
+    }
+
+    fn send_parts(&mut self, peer: &Peer, parts: [&[u8]; 2]) -> Result<(), Failure> {
+        for mut bytes in parts {
             while !bytes.is_empty() {
                 let start = Instant::now();
                 bytes = &bytes[peer.process.send(bytes)?..];

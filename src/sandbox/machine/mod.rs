@@ -45,6 +45,12 @@ pub enum Builtin {
     Relay,
     /// `(print, stream, offset)`
     RelayTo,
+    /// `(size)`
+    Allocate,
+    /// `(to, from, len)`
+    Copy,
+    /// `(print, handles, count, stream, state)`: prints each, and emits its length after it.
+    PrintEach,
 }
 
 /// Runs the target's functions. Set it up before the first call: a running child sees no change.
@@ -100,6 +106,9 @@ impl Machine {
             Builtin::Relay => "relay",
             Builtin::RelayTo => "relay_to",
             Builtin::Abort => "aborted",
+            Builtin::Allocate => "allocate",
+            Builtin::Copy => "memcpy",
+            Builtin::PrintEach => "print_each",
         })
     }
 
@@ -155,23 +164,23 @@ impl Machine {
         arguments: &[u64],
         out: &mut dyn FnMut(&[u8]),
     ) -> Result<[u64; 2], Failure> {
-        let stores = std::mem::take(&mut self.stores);
+        let mut stores = std::mem::take(&mut self.stores);
         if self.limits.budget.is_zero() {
             return Err(Failure::GaveUp);
         }
         let mut peer = match (self.peer.take(), &self.broken) {
             (Some(peer), _) => peer,
             (None, Some(failure)) => return Err(failure.clone()),
-            (None, None) => self.start().inspect_err(|failure| {
-                self.broken = Some(failure.clone()).filter(|f| *f != Failure::Interrupted);
-            })?,
+            (None, None) => {
+                stores.splice(..0, self.initial_words.iter().copied());
+                self.start().inspect_err(|failure| {
+                    self.broken = Some(failure.clone()).filter(|f| *f != Failure::Interrupted);
+                })?
+            }
         };
         let mut exchange = Exchange::new(&*self.target, &self.patches, self.limits);
         let mut converse = || {
-            for (at, value) in &stores {
-                exchange.send(&peer, &[request::STORE, at.0, value.0], &[])?;
-            }
-            exchange.send(&peer, &[&[request::CALL, function.0], arguments].concat(), &[])?;
+            exchange.call(&peer, &stores, &[&[request::CALL, function.0], arguments].concat())?;
             exchange.finish(&mut peer, out)
         };
         let result = converse();
@@ -221,13 +230,10 @@ impl Machine {
         let confine = [request::CONFINE, start, end, self.thread_pointer.0, filter.len() as u64];
         let mut handshake = || {
             exchange.send(&peer, &confine, &filter)?;
-            exchange.finish(&mut peer, &mut |_| {})?;
-            self.initial_words.iter().try_for_each(|(at, value)| {
-                exchange.send(&peer, &[request::STORE, at.0, value.0], &[])
-            })
+            exchange.finish(&mut peer, &mut |_| {})
         };
         match handshake() {
-            Ok(()) => Ok(peer),
+            Ok(_) => Ok(peer),
             Err(failure @ (Failure::Interrupted | Failure::Unavailable(_))) => Err(failure),
             Err(failure) => Err(Failure::cannot("start the sandbox", format_args!("it {failure}"))),
         }

@@ -1,5 +1,6 @@
 //! The questions that MLIR's own code can answer.
 
+mod edits;
 mod leaves;
 mod printer;
 mod proof;
@@ -11,8 +12,9 @@ use rustc_hash::FxHashMap;
 
 use super::Failure;
 use crate::debuginfo::Program;
-use crate::layout::Layouts;
+use crate::layout::{Family, Layouts};
 use crate::target::Addr;
+pub use edits::Edit;
 use leaves::Leaf;
 use printer::Printer;
 
@@ -61,13 +63,15 @@ pub struct Sandbox {
     layouts: Arc<Layouts>,
     has_started: Arc<AtomicBool>,
     flags: PrintFlags,
+    edits: Arc<[Edit]>,
     printer: Arc<Mutex<Option<Result<Printer, Failure>>>>,
 }
 
 impl Sandbox {
     /// For the copy of MLIR that `layouts` describe. Does no work: the child starts at the first call.
     pub fn new(program: Arc<Program>, layouts: Arc<Layouts>, flags: PrintFlags) -> Self {
-        Self { program, layouts, has_started: Arc::default(), flags, printer: Arc::default() }
+        let (has_started, edits, printer) = Default::default();
+        Self { program, layouts, has_started, flags, edits, printer }
     }
 
     /// Whether it has been called, so that one more call costs little.
@@ -78,6 +82,18 @@ impl Sandbox {
     /// The same child, for calls that print in another way.
     pub fn with_flags(&self, flags: PrintFlags) -> Self {
         Self { flags, ..self.clone() }
+    }
+
+    /// The same child, for calls that are to see the IR with these changes.
+    pub fn edited(&self, edits: &[Edit]) -> Self {
+        Self { edits: edits.into(), ..self.clone() }
+    }
+
+    /// What [`Self::print_type`] or [`Self::print_attribute`] gives for each, in few calls. It ends
+    /// at the first call that fails, and has `None` for one that must be asked for on its own.
+    pub fn print_each(&self, family: Family, storages: &[Addr]) -> Vec<Option<Vec<u8>>> {
+        let ask = |some| self.with(|printer| printer.leaves(family, some)).ok();
+        storages.chunks(leaves::MAX_AT_ONCE).map_while(ask).flatten().collect()
     }
 
     /// A type's text, without aliases.
@@ -167,6 +183,7 @@ impl Sandbox {
         let printer =
             printer.get_or_insert_with(new).as_mut().map_err(|failure| failure.clone())?;
         printer.want(self.flags);
+        let mut work = |printer: &mut Printer| printer.edited(&self.edits, &mut work);
         match work(printer) {
             Err(Failure::Crashed { signal: "SIGILL" }) if printer.use_portable_strings() => {
                 work(printer)

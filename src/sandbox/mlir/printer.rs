@@ -23,7 +23,7 @@ use crate::target::Addr;
 /// Several times the size of any object that is built here.
 const OBJECT_SIZE: usize = 512;
 
-const SAMPLES_SIZE: usize = 24 << 10;
+pub(super) const SAMPLES_SIZE: usize = 24 << 10;
 
 /// The longest text that is held in memory, not streamed.
 const MAX_TEXT: usize = 1 << 30;
@@ -41,6 +41,7 @@ pub struct Printer {
     pub(super) state: Addr,
     /// A `Type` or an `Attribute`, whose methods take its address.
     pub(super) handle: Addr,
+    /// [`SAMPLES_SIZE`] bytes for the next call.
     samples: Addr,
     /// For what lives no longer than one question.
     spare: Addr,
@@ -244,6 +245,19 @@ impl Printer {
             0 => Ok(Vec::new()),
             _ => self.text(self.machine.builtin(Builtin::Emit)?, &[0, at.0, len]),
         }
+    }
+
+    /// Puts `words` where the next call finds them, in place of any sample.
+    pub(super) fn stage(&mut self, words: impl IntoIterator<Item = u64>) -> Addr {
+        let places = (0..SAMPLES_SIZE as u64).step_by(8).map(|offset| self.samples + offset);
+        places.zip(words).for_each(|(at, word)| self.machine.store(at, Addr(word)));
+        self.samples
+    }
+
+    /// Changes the child's own memory.
+    pub(super) fn write(&mut self, at: Addr, words: &[u64]) -> Result<(), Failure> {
+        let (copy, from) = (self.machine.builtin(Builtin::Copy)?, self.stage(words.to_vec()));
+        self.run(copy, &[at.0, from.0, size_of_val(words) as u64], &mut |_| {}).map(drop)
     }
 
     pub(super) fn restart(&mut self) {

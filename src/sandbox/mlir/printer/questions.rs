@@ -1,4 +1,4 @@
-//! What only a debugger asks.
+//! What is wrong with an op, and what a value is called.
 
 use super::super::{OpForm, Sandbox};
 use super::Printer;
@@ -15,10 +15,14 @@ const MAX_MESSAGES: usize = 1 << 20;
 type Message = (Addr, Vec<u8>);
 
 impl Sandbox {
-    /// `None` if `op` and all within it pass MLIR's verifier. Otherwise its messages, where the
+    /// `None` if `op`, alone or with all within it, passes MLIR's verifier. Otherwise its messages, where the
     /// program has the code to print them.
-    pub fn verifier_messages(&self, op: Addr) -> Result<Option<Vec<Message>>, Failure> {
-        let Some(output) = self.with(|printer| printer.relayed_verify(op))? else {
+    pub fn verifier_messages(
+        &self,
+        op: Addr,
+        is_recursive: bool,
+    ) -> Result<Option<Vec<Message>>, Failure> {
+        let Some(output) = self.with(|printer| printer.relayed_verify(op, is_recursive))? else {
             return Ok(None);
         };
         let (mut rest, mut messages) = (&output[..], Vec::new());
@@ -45,13 +49,13 @@ impl Sandbox {
 }
 
 impl Printer {
-    fn relayed_verify(&mut self, op: Addr) -> Result<Option<Vec<u8>>, Failure> {
-        let verify = self.address(functions::VERIFY)?;
+    fn relayed_verify(&mut self, op: Addr, is_recursive: bool) -> Result<Option<Vec<u8>>, Failure> {
+        let verify = self.address_for(functions::VERIFY, op)?;
         let print = self.address(functions::DIAGNOSTIC_PRINT).unwrap_or(Addr::NULL);
         let relay_to = self.machine.builtin(Builtin::RelayTo)?;
         self.run(relay_to, &[print.0, self.stream.0, diagnostic::IN_FLIGHT], &mut |_| {})?;
         let mut output = Vec::new();
-        let [is_valid, _] = self.run(verify, &[op.0, true.into()], &mut |bytes| {
+        let [is_valid, _] = self.run(verify, &[op.0, is_recursive.into()], &mut |bytes| {
             output.extend(bytes.iter().take(MAX_MESSAGES.saturating_sub(output.len())));
         })?;
         self.run(relay_to, &[0, 0, 0], &mut |_| {})?;

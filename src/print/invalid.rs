@@ -1,0 +1,100 @@
+//! Which ops of IR that does not verify are to blame, so that all others can keep their own form.
+
+use rustc_hash::FxHashSet;
+
+use crate::ir::{Operation, Region, ValueKind};
+use crate::sandbox::{Failure, Sandbox};
+
+/// Symbols are verified whole, to pass over those that are sound. Deeper than this it would only
+/// repeat the work.
+const MAX_DEPTH: u32 = 8;
+
+/// The ops at or in `root`, which does not verify, that their dialect's printer must not be given.
+pub(super) fn invalid_ops<'c>(
+    sandbox: &Sandbox,
+    root: Operation<'c>,
+) -> Result<Vec<Operation<'c>>, Failure> {
+    let mut search = Search { sandbox, found: Vec::new() };
+    search.symbol(root, 0)?;
+    let mut seen = FxHashSet::default();
+    search.found.retain(|op| seen.insert(op.addr()));
+    Ok(search.found)
+}
+
+struct Search<'s, 'c> {
+    sandbox: &'s Sandbox,
+    found: Vec<Operation<'c>>,
+}
+
+impl<'c> Search<'_, 'c> {
+    /// Examines an op that is known not to verify.
+    fn symbol(&mut self, symbol: Operation<'c>, depth: u32) -> Result<(), Failure> {
+        let before = self.found.len();
+        let mut pending = vec![symbol];
+        while let Some(op) = pending.pop() {
+            if op != symbol && depth < MAX_DEPTH && op.is_function() {
+                if tolerated(self.sandbox.verify(op.addr()))? != Some(true) {
+                    self.symbol(op, depth + 1)?;
+                }
+                continue;
+            }
+            self.alone(op, false)?;
+            let inside = op.regions().into_iter().flatten().flat_map(Region::operations);
+            pending.extend(inside.filter(|&inner| inner != symbol));
+        }
+        // A fault of a block, such as a missing terminator, shows only in the whole.
+        if self.found.len() == before {
+            self.alone(symbol, true)?;
+        }
+        Ok(())
+    }
+
+    /// Verifies one op, and notes it or else the ops inside it that its message is about.
+    fn alone(&mut self, op: Operation<'c>, is_recursive: bool) -> Result<(), Failure> {
+        let messages = match tolerated(self.sandbox.verifier_messages(op.addr(), is_recursive))? {
+            Some(None) if !uses_stray_value(op) => return Ok(()),
+            messages => messages.flatten().unwrap_or_default(),
+        };
+        let about = messages.first().filter(|(at, _)| *at != op.location().addr());
+        let inner = about.map(|(at, text)| {
+            let all: Vec<_> = op.walk().filter(|it| it.location().addr() == *at).collect();
+            // A rewrite gives its new ops the location of the old one.
+            let is_named = |it: &Operation| memchr::memmem::find(text, &it.name().bytes).is_some();
+            let named: Vec<_> = all.iter().copied().filter(is_named).collect();
+            let early = early_users(op).filter(|it| it.location().addr() == *at).collect();
+            [named, early, all].into_iter().find(|ops| !ops.is_empty())
+        });
+        self.found.extend(inner.flatten().unwrap_or(vec![op]));
+        Ok(())
+    }
+}
+
+/// `None` where the verifier came to grief over this one op.
+fn tolerated<T>(answer: Result<T, Failure>) -> Result<Option<T>, Failure> {
+    match answer {
+        Err(Failure::Crashed { .. } | Failure::Aborted) => Ok(None),
+        answer => answer.map(Some),
+    }
+}
+
+/// Whether one of its operands lies in no region, which only an op around it would notice.
+fn uses_stray_value(op: Operation) -> bool {
+    op.operands().into_iter().flatten().flatten().any(|it| it.value().unlinked_block().is_some())
+}
+
+/// The ops in `op` that use what lies nowhere, or a result that comes later in the text.
+fn early_users(op: Operation<'_>) -> impl Iterator<Item = Operation<'_>> {
+    let mut later: FxHashSet<_> = op.walk().map(Operation::addr).collect();
+    op.walk().filter(move |&user| {
+        let mut values =
+            user.operands().into_iter().flatten().flatten().map(|it| it.value().kind());
+        let is_early = values.any(|kind| match kind {
+            Ok(ValueKind::Result { owner, .. }) => {
+                owner.block().is_none() || later.contains(&owner.addr())
+            }
+            _ => false,
+        });
+        later.remove(&user.addr());
+        is_early || uses_stray_value(user)
+    })
+}
