@@ -11,6 +11,7 @@ import importlib.machinery
 import os
 import re
 import sys
+import time
 import types
 import typing
 
@@ -190,6 +191,7 @@ class IrdumpHost:
         self.is_testing = False
         self.owners: dict[int, IrdumpBreakpoint] = {}
         self.arguments: tuple[str, ...] = ()
+        self.stand_ins = IrdumpStandIns(self)
         gdb.events.exited.connect(self.on_exit)
         gdb.events.breakpoint_deleted.connect(self.on_delete)
         gdb.events.breakpoint_modified.connect(self.on_modify)
@@ -204,6 +206,8 @@ class IrdumpHost:
         self.session.leave_stop()
 
     def on_program_change(self, event: object) -> None:
+        if self.stand_ins.is_loading:
+            return
         self.programs += 1
         self.classes.clear()
         # Types belong to an architecture, which comes with the program.
@@ -229,12 +233,15 @@ class IrdumpHost:
             if helper.is_valid() and helper.commands != breakpoint.commands:
                 helper.commands = breakpoint.commands or ""
 
-    def __call__(self, value: gdb.Value) -> IrdumpPrinter | None:
+    def __call__(self, value: gdb.Value) -> IrdumpPrinter | IrdumpIncomplete | None:
         try:
             node = self.shown_node(value)
         except gdb.error:
             return None
-        return IrdumpPrinter(self, node) if node and self.session.accepts(node) else None
+        if node and self.session.accepts(node):
+            return IrdumpPrinter(self, node)
+        names = self.stand_ins.names
+        return IrdumpIncomplete() if names and value.type.strip_typedefs().name in names else None
 
     def shown_node(self, value: gdb.Value) -> object:
         """gdb asks this about every value that it prints, so it does little."""
@@ -459,6 +466,92 @@ class IrdumpHost:
         gdb.write(irdump_shown(f"irdump: warning: {line}\n", gdb.target_charset), gdb.STDERR)
 
 
+class IrdumpStandIns:
+    """Gives gdb an empty definition of each handle class in scope that clang only declared.
+
+    Without one, gdb says `<incomplete type>` and asks no printer.
+    """
+
+    #: A caller's symbols may be slow to read, and the user may never go there.
+    SECONDS = 0.2
+
+    def __init__(self, host: IrdumpHost) -> None:
+        self.host = host
+        self.names: set[str] = set()
+        self.is_loading = False
+        #: The pc and the stack pointer of the frames whose callers have been seen too.
+        self.frames: set[tuple[int, int]] = set()
+        self.folder: typing.Any = None
+        gdb.events.stop.connect(self.update)
+        gdb.events.before_prompt.connect(self.update)
+        gdb.events.clear_objfiles.connect(self.forget)
+
+    def forget(self, _event: object) -> None:
+        self.names.clear()
+        self.frames.clear()
+
+    def update(self, _event: object = None) -> None:
+        try:
+            selected = gdb.selected_frame()
+            if wanted := {name for it in self.walk(selected) for name in self.declared(it)}:
+                self.load(wanted)
+                selected.select()
+        except (gdb.error, OSError):
+            pass
+
+    def walk(self, frame: gdb.Frame | None) -> collections.abc.Iterator[gdb.Frame]:
+        """From there outwards, as far as there is anything new. g++ defines these classes."""
+        deadline, met = time.monotonic() + self.SECONDS, set()
+        while frame and time.monotonic() < deadline:
+            key, symtab = (frame.pc(), int(frame.read_register("sp"))), frame.find_sal().symtab
+            if key in self.frames or (symtab and (symtab.producer or "").startswith("GNU C++")):
+                break
+            if symtab:
+                yield frame
+            met.add(key)
+            frame = frame.older()
+        self.frames |= met
+
+    def declared(self, frame: gdb.Frame) -> collections.abc.Iterator[str]:
+        try:
+            block: gdb.Block | None = frame.block()
+        except RuntimeError:
+            return
+        while block and not block.is_static:
+            for symbol in block:
+                if not (symbol.type and (symbol.is_variable or symbol.is_argument)):
+                    continue
+                type = symbol.type.strip_typedefs()
+                if type.code in (gdb.TYPE_CODE_PTR, *IrdumpHost.REFERENCES):
+                    type = type.target().strip_typedefs()
+                name = type.name if type.code == gdb.TYPE_CODE_STRUCT and not type.sizeof else None
+                is_new = name not in self.names
+                if name and is_new and self.host.extension.classify(IrdumpType(type)):
+                    yield name
+            block = block.superblock
+
+    def load(self, names: set[str]) -> None:
+        import tempfile  # Slow, and seldom needed.
+
+        self.names |= names
+        self.folder = self.folder or tempfile.TemporaryDirectory(prefix="irdump-")
+        handle, path = tempfile.mkstemp(dir=self.folder.name)
+        with open(handle, "wb") as file:
+            file.write(self.host.extension.stand_ins(list(names), "86" in self.host.architecture()))
+        self.is_loading = True
+        try:
+            gdb.execute(f'add-symbol-file -readnow "{path}"', to_string=True)
+        finally:
+            self.is_loading = False
+
+
+class IrdumpIncomplete:
+    """What gdb would have said of a value that has only a stand-in, and is no handle."""
+
+    def to_string(self) -> str:
+        return "<incomplete type>"
+
+
 class IrdumpBreakpoint(gdb.Breakpoint):
     """One on an event of MLIR or on an op, or the helper of such a one at an address."""
 
@@ -602,6 +695,7 @@ def irdump_register() -> None:
         return
     # Last, so that LLVM's own printers keep their containers.
     gdb.pretty_printers.append(host)
+    host.stand_ins.update()
     IrdumpPrefix()
     for name, help in IRDUMP_COMMANDS.items():
         IrdumpCommand(host, name, help)

@@ -133,6 +133,8 @@ SENTINEL_TYPE = "std::nullptr_t (*)[1]"
 #: The name of the breakpoints that only serve ours, and are not listed.
 HELPER = "mlir_helper"
 COMPLETION_TYPES = {"expression": "variable-path", "file": "disk-file", "words": "none"}
+HAS_PARSED_COMMANDS = os.path.exists(f"{os.path.dirname(lldb.__file__)}/plugins/parsed_cmd.py")
+MAX_WORD = 1 << 16
 
 
 def child_type(target: lldb.SBTarget) -> lldb.SBType:
@@ -504,6 +506,32 @@ class Command:
             host.result = None
 
 
+class EventCommand(Command):
+    """`mlir break KIND`, as a parsed command: only those may complete their own arguments."""
+
+    def __init__(self, debugger: lldb.SBDebugger, _: object) -> None:
+        self.debugger = debugger
+
+    def get_args_definition(self) -> list[list[dict[str, object]]]:
+        return [[{"arg_type": lldb.eArgTypeName, "repeat": "optional"}]]
+
+    def handle_argument_completion(self, words: list[str], index: int, _cursor: int) -> object:
+        host.target = self.debugger.GetSelectedTarget()
+        names = host.session.complete_event(self.prefix + " ".join(words[: index + 1]))
+        return {"values": names} if names else True
+
+    def __call__(
+        self,
+        debugger: lldb.SBDebugger,
+        arguments: lldb.SBStructuredData,
+        context: lldb.SBExecutionContext,
+        result: lldb.SBCommandReturnObject,
+    ) -> None:
+        words = (arguments.GetItemAtIndex(index) for index in range(arguments.GetSize()))
+        text = " ".join(word.GetStringValue(MAX_WORD) for word in words)
+        super().__call__(debugger, text, context, result)
+
+
 def add_command(debugger: lldb.SBDebugger, name: str, prefix: str) -> None:
     """lldb completes the words of a raw command only if each is a command of its own."""
     kind, words = host.extension.complete(name, prefix)
@@ -515,8 +543,11 @@ def add_command(debugger: lldb.SBDebugger, name: str, prefix: str) -> None:
         debugger.HandleCommand(f"command container add --overwrite {help} {path}")
     else:
         subclass = path.title().replace(" ", "")
-        globals()[subclass] = type(subclass, (Command,), {"name": name, "prefix": prefix})
-        options = f"--class {__name__}.{subclass} --completion-type {COMPLETION_TYPES[kind]}"
+        base, how = Command, f"--completion-type {COMPLETION_TYPES[kind]}"
+        if name == "break" and HAS_PARSED_COMMANDS:
+            base, how = EventCommand, "--parsed"
+        globals()[subclass] = type(subclass, (base,), {"name": name, "prefix": prefix})
+        options = f"--class {__name__}.{subclass} {how}"
         debugger.HandleCommand(f"command script add --overwrite {options} {path}")
     for word in words:
         add_command(debugger, name, f"{prefix}{word} ")

@@ -162,6 +162,8 @@ pub struct PrintOptions {
     pub(crate) elide: Option<u64>,
     pub(crate) custom: bool,
     pub(crate) remarks: bool,
+    /// Of those remarks, at least the ones on half-done rewrites.
+    pub(crate) tags: bool,
 }
 
 impl PrintOptions {

@@ -37,6 +37,8 @@ pub struct Stop {
 struct Focus {
     current: Option<Key>,
     remarks: Remarks,
+    /// Those of them that tell of half-done rewrites.
+    tags: Remarks,
     pending: Arc<Pending>,
 }
 
@@ -153,6 +155,7 @@ impl Stop {
             Referent::Entity(entity) if options.remarks => {
                 renderer.dump_to(entity, &self.focus().remarks, out)
             }
+            Referent::Entity(entity) if options.tags => renderer.dump_to(entity, self.tags(), out),
             referent => renderer.dump_referent(referent, out),
         };
         printed.map(|fidelity| self.graded(fidelity))
@@ -177,7 +180,7 @@ impl Stop {
     }
 
     pub(crate) fn renderer_for(&self, options: PrintOptions) -> Result<&Renderer> {
-        let PrintOptions { locations, elide, custom, remarks: _ } = options;
+        let PrintOptions { locations, elide, custom, .. } = options;
         let wanted = print::Options { locations, elide, custom, ..self.renderer.options() };
         if custom && !wanted.exec {
             let why = message!["custom form runs code, which ", Term::NoExec, " forbids"];
@@ -198,6 +201,11 @@ impl Stop {
     /// What running conversions have done by half.
     pub(crate) fn pending(&self) -> &Pending {
         &self.focus().pending
+    }
+
+    /// The remarks on the ops that those will erase.
+    pub(crate) fn tags(&self) -> &Remarks {
+        &self.focus().tags
     }
 
     fn focus(&self) -> &Focus {
@@ -244,7 +252,12 @@ impl Stop {
 impl Focus {
     fn of(triage: &Triage) -> Self {
         let current = triage.current().map(|op| Key::of(op.context(), op.addr()));
-        Self { current, remarks: triage.remarks(), pending: triage.pending().clone() }
+        Self {
+            current,
+            remarks: triage.remarks(),
+            tags: triage.tags(),
+            pending: triage.pending().clone(),
+        }
     }
 }
 

@@ -218,7 +218,13 @@ fn dump(session: &mut Session, mut arguments: &str) -> Result<(), Error> {
             writeln!(out, "// irdump: this op looks freed; what follows is what is left of it")?;
         }
         let renderer = stop.renderer_for(options)?.summarising(is_custom);
-        Ok(renderer.dump_referent(referent, out).map(drop)?)
+        match referent {
+            Referent::Entity(
+                entity @ (Entity::Operation(_) | Entity::Block(_) | Entity::Region(_)),
+            ) => renderer.dump(entity, stop.tags(), out),
+            _ => renderer.dump_referent(referent, out),
+        }?;
+        Ok(())
     })
 }
 

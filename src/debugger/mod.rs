@@ -119,7 +119,7 @@ struct Settings {
 
 impl Settings {
     fn print_options(&self) -> PrintOptions {
-        PrintOptions::new().custom(self.is_custom && self.exec)
+        PrintOptions { tags: true, ..PrintOptions::new().custom(self.is_custom && self.exec) }
     }
 }
 

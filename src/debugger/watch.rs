@@ -27,6 +27,8 @@ pub struct Watch {
     effects: FxHashMap<Addr, Effect>,
     /// The functions of the move that was last reported. One calls the next.
     moving: Vec<Addr>,
+    /// The pc and the stack pointer of the frame that called the first of those.
+    mover: Option<(Addr, Addr)>,
     is_over: bool,
 }
 
@@ -58,9 +60,9 @@ pub fn add(session: &mut Session, expression: &str) -> Result<(), Error> {
         if !effects.values().any(|effect| *effect == Effect::Moves) {
             return Err(Error::of("this needs MLIR's symbols, and the program has none"));
         }
-        let (words, text, moving) = Default::default();
+        let (words, text, moving, mover) = Default::default();
         let mut watch =
-            Watch { op: op.addr(), favourite, words, text, effects, moving, is_over: false };
+            Watch { op: op.addr(), favourite, words, text, effects, moving, mover, is_over: false };
         watch.note(stop, op, is_custom)?;
         Ok(watch)
     })?;
@@ -101,14 +103,14 @@ impl Session {
             effect => effect,
         });
         if effect == Some(Effect::None) && watch.is_unchanged(&*debugger) {
-            watch.moving.clear();
+            (watch.moving, watch.mover) = (Vec::new(), None);
             self.watches.insert(number, watch);
             return false;
         }
-        let (was, places) = (watch.text.clone(), watch.places());
+        let (was, before, places) = (watch.text.clone(), watch.contents(), watch.places());
         let stops =
             self.announce(number, |stop, thread| watch.judge(stop, thread, effect, is_custom));
-        if stops && watch.text != was {
+        if stops && watch.contents() != before {
             debugger.write(&format!("It was: {was}\n"));
         }
         if watch.is_over {
@@ -137,6 +139,11 @@ impl Watch {
     /// The words that are worth a debug register. The block changes while the lists are half linked.
     fn places(&self) -> Vec<Addr> {
         self.words.iter().filter(|word| word.0 != Mutable::Block).map(|word| word.1).collect()
+    }
+
+    /// What those hold.
+    fn contents(&self) -> Vec<u64> {
+        self.words.iter().filter(|word| word.0 != Mutable::Block).map(|word| word.2).collect()
     }
 
     /// Returns how many of the words got one.
@@ -184,7 +191,7 @@ impl Watch {
             names if names.is_empty() => {}
             names => happened.push(format!("change of {names}{when}")),
         }
-        if changed.contains(&Mutable::Block) && std::mem::take(&mut self.moving).is_empty() {
+        if changed.contains(&Mutable::Block) && self.mover.is_none() {
             happened.push("move, made earlier".into());
         }
         // Halfway through a change, the old words may be all that can be told.
@@ -203,8 +210,13 @@ impl Watch {
         };
         self.is_over = verb == "erase";
         let pc = thread.registers.pc;
-        if verb.is_empty() || self.is_over || self.moving.contains(&pc) {
+        let frames = snapshot.program().unwind(thread).frames;
+        let mut callers = frames.iter().skip(1).map(|frame| (frame.pc, frame.sp));
+        let is_same_move =
+            callers.clone().any(|it| Some(it) == self.mover) && !self.moving.contains(&pc);
+        if verb.is_empty() || self.is_over || !is_same_move {
             self.moving.clear();
+            self.mover = callers.next().filter(|_| !verb.is_empty());
         }
         if !verb.is_empty() {
             happened.extend(self.moving.is_empty().then(|| format!("{verb} {}", op.name())));

@@ -27,6 +27,7 @@ mod outline;
 mod part;
 mod program;
 mod spelling;
+mod stand_ins;
 mod symbols;
 #[cfg(test)]
 mod tests;
@@ -42,6 +43,7 @@ pub use copies::copy_relocations;
 pub use lines::SourceFrame;
 pub use locate::DebugOptions;
 pub use program::{Global, Program};
+pub use stand_ins::stand_ins;
 pub use symbols::{Symbol, demangle};
 pub use types::{Kind, Type};
 pub use unwind::{FoundBy, Frame, Stack, StackEnd};

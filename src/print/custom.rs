@@ -31,7 +31,7 @@ impl Renderer {
         emitter: &mut Emitter,
     ) -> io::Result<()> {
         let refusal = match self.custom_text(op, op.block().is_some()) {
-            Ok(text) => return text.lines(0).try_for_each(|line| emitter.write(&line)),
+            Ok(text) => return text.lines(0, remarks).try_for_each(|line| emitter.write(&line)),
             Err(refusal) => refusal,
         };
         self.settle_numbering(op);
@@ -125,7 +125,11 @@ struct Custom<'c> {
 }
 
 impl Custom<'_> {
-    fn lines(&self, indent: usize) -> impl Iterator<Item = Draft> {
+    /// With `remarks` only where some op is invalid: other text is MLIR's alone.
+    fn lines<'a>(&'a self, indent: usize, remarks: &'a Remarks) -> impl Iterator<Item = Draft> {
+        let placed =
+            remarks.iter().filter_map(|(op, text)| Some((self.own.lines.get(op)?.start, text)));
+        let remarks: FxHashMap<_, _> = placed.collect();
         let first_line = |op: &Operation| self.own.lines.get(&op.addr()).map(|lines| lines.start);
         let invalid: FxHashMap<_, _> =
             self.own.invalid.iter().filter_map(|op| Some((first_line(op)?, *op))).collect();
@@ -137,9 +141,10 @@ impl Custom<'_> {
                 draft.text("// irdump: not verified: the program has no verifier to call\n");
             }
             let op = invalid.get(&index).copied();
-            if let Some(op) = op {
+            let own = op.map(|op| generic_since(op, INVALID));
+            for remark in remarks.get(&index).into_iter().copied().flatten().chain(&own) {
                 draft.indent(indent + line.len() - line.trim_ascii_start().len());
-                draft.display(format_args!("// {}\n", generic_since(op, INVALID)));
+                draft.display(format_args!("// {}\n", printable(remark)));
             }
             draft.indent(indent);
             let mut done = 0;
@@ -183,7 +188,8 @@ impl Mixed<'_> {
                 // Each run of the printer counts these from zero.
                 Some(Ok(text)) if memchr::memmem::find(&text.own.text, DISTINCT).is_some() => {}
                 Some(Ok(text)) => {
-                    text.lines(indent).for_each(|line| printer.terms.out.extend_from_slice(&line));
+                    text.lines(indent, printer.remarks())
+                        .for_each(|line| printer.terms.out.extend_from_slice(&line));
                     continue;
                 }
                 Some(Err(refusal)) => {

@@ -1,8 +1,10 @@
 //! Which ops of IR that does not verify are to blame, so that all others can keep their own form.
 
+use std::cell::Cell;
+
 use rustc_hash::FxHashSet;
 
-use crate::ir::{Operation, Region, ValueKind};
+use crate::ir::{Block, Operand, Operation, Region, Type, Value, ValueKind};
 use crate::sandbox::{Failure, Sandbox};
 
 /// Symbols are verified whole, to pass over those that are sound. Deeper than this it would only
@@ -19,6 +21,23 @@ pub(super) fn invalid_ops<'c>(
     let mut seen = FxHashSet::default();
     search.found.retain(|op| seen.insert(op.addr()));
     Ok(search.found)
+}
+
+/// Whether MLIR's printer would be right about these invalid ops of `root`. It follows any pointer,
+/// where the decoder marks one that is wrong.
+pub(super) fn are_printable(root: Operation, invalid: &[Operation]) -> bool {
+    let is_typed =
+        |value: Value| value.kind().is_ok() && value.ty().and_then(Type::storage).is_ok();
+    let is_sound = |op: &Operation| {
+        let region = op.block().map(Block::parent);
+        let is_near = |to: Operand| Some(to.block().parent()) == region;
+        op.operands().is_ok_and(|mut all| all.all(|it| it.is_ok_and(|it| is_typed(it.value()))))
+            && op.successors().is_ok_and(|mut all| all.all(|it| it.is_ok_and(is_near)))
+            && op.results().is_ok_and(|mut all| all.all(is_typed))
+    };
+    let is_broken = Cell::new(false);
+    root.walk_noting(|_| is_broken.set(true)).for_each(drop);
+    !is_broken.get() && invalid.iter().all(is_sound)
 }
 
 struct Search<'s, 'c> {

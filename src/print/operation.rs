@@ -104,6 +104,10 @@ impl<'a, 'c> OpPrinter<'a, 'c> {
         self.terms.out.push(b'\n');
     }
 
+    pub fn remarks(&self) -> &'a Remarks {
+        self.scope.remarks
+    }
+
     pub fn remark(&mut self, text: &str, indent: usize) {
         self.terms.out.indent(indent);
         self.terms.out.display(format_args!("// {}\n", printable(text)));

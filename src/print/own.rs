@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::invalid::invalid_ops;
+use super::invalid::{are_printable, invalid_ops};
 use super::listing::place;
 use crate::ir::Operation;
 use crate::sandbox::{Edit, Failure, OpForm, Sandbox};
@@ -55,6 +55,9 @@ impl<'c> Request<'_, 'c> {
             let mut take = |part: &[u8]| own.text.extend_from_slice(part);
             self.sandbox.edited(edits).print_operation(self.op.addr(), self.form, &mut take)?;
             return Ok(own);
+        }
+        if !own.invalid.is_empty() && !are_printable(self.op, &own.invalid) {
+            return Err(Failure::Garbled);
         }
         for _ in 0..=MAX_HIDING {
             let generic = own.invalid.iter().map(|op| Edit::Generic(op.addr()));

@@ -11,7 +11,7 @@ use super::host::Script;
 use crate::debugger::{Command, Completion, Node, Session};
 use crate::ir::Handle;
 use crate::layout::{CxxType, HandleClass, HandleKind};
-use crate::target::Addr;
+use crate::target::{Addr, Arch};
 
 pyo3::create_exception!(_irdump, CommandError, PyException, "Why an `mlir` command failed.");
 
@@ -26,6 +26,7 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     debugger.add_function(wrap_pyfunction!(classify, &debugger)?)?;
     debugger.add_function(wrap_pyfunction!(classify_any, &debugger)?)?;
     debugger.add_function(wrap_pyfunction!(complete, &debugger)?)?;
+    debugger.add_function(wrap_pyfunction!(stand_ins, &debugger)?)?;
     module.setattr("debugger", debugger)
 }
 
@@ -106,6 +107,12 @@ fn complete(command: &str, arguments: &str) -> (&'static str, Vec<&'static str>)
         Some(Completion::File) => ("file", Vec::new()),
         None => ("words", Vec::new()),
     }
+}
+
+/// A symbol file that defines these classes as empty.
+#[pyfunction]
+fn stand_ins(names: Vec<String>, is_x86: bool) -> Vec<u8> {
+    crate::debuginfo::stand_ins(&names, if is_x86 { Arch::X86_64 } else { Arch::AArch64 })
 }
 
 #[pyclass(frozen, name = "HandleClass")]

@@ -50,7 +50,7 @@ impl Triage<'_> {
         lines.map(|line| format!("irdump: {line}")).collect()
     }
 
-    /// The line above the op, and those above the ops that a conversion will erase.
+    /// The line above the op.
     pub fn remarks(&self) -> Remarks {
         let verb = match &self.diagnostic {
             Some(_) => "failed",
@@ -62,12 +62,16 @@ impl Triage<'_> {
                 format!("irdump: {verb} at this op ({})", certainty(state.suspects.is_known));
             Some((state.suspects.first()?.addr(), vec![line]))
         });
-        let mut remarks: Remarks = remark.into_iter().collect();
-        for op in self.pending.waiting().filter_map(|at| self.snapshot.operation(at)) {
-            let tag = self.pending.tag(op).map(|tag| format!("irdump: {tag}"));
-            remarks.entry(op.addr()).or_default().extend(tag);
-        }
+        let mut remarks = self.tags();
+        remark.into_iter().for_each(|(op, lines)| remarks.entry(op).or_default().extend(lines));
         remarks
+    }
+
+    /// The lines above the ops that a conversion will erase.
+    pub fn tags(&self) -> Remarks {
+        let ops = self.pending.waiting().filter_map(|at| self.snapshot.operation(at));
+        ops.filter_map(|op| Some((op.addr(), vec![format!("irdump: {}", self.pending.tag(op)?)])))
+            .collect()
     }
 
     /// The error's text or the process's last words, escaped line by line.
