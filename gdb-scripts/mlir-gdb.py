@@ -426,8 +426,8 @@ class IrdumpHost:
         for helper in helpers.values():
             helper.enabled = helper.enabled and not helper.is_word
         # gdb finds out that it has too few registers only when it resumes, and then refuses to.
-        kinds = (gdb.BP_HARDWARE_WATCHPOINT, gdb.BP_READ_WATCHPOINT, gdb.BP_ACCESS_WATCHPOINT)
-        kinds += (gdb.BP_HARDWARE_BREAKPOINT,)
+        kinds = [gdb.BP_HARDWARE_WATCHPOINT, gdb.BP_READ_WATCHPOINT, gdb.BP_ACCESS_WATCHPOINT]
+        kinds.append(gdb.BP_HARDWARE_BREAKPOINT)
         ours = [it for owner in self.owners.values() for it in owner.helpers.values()]
         taken = sum(it.enabled and it.type in kinds for it in {*gdb.breakpoints(), *ours})
         free = self.DEBUG_REGISTERS - taken if gdb.parameter("can-use-hw-watchpoints") else 0

@@ -543,9 +543,9 @@ def add_command(debugger: lldb.SBDebugger, name: str, prefix: str) -> None:
         debugger.HandleCommand(f"command container add --overwrite {help} {path}")
     else:
         subclass = path.title().replace(" ", "")
-        base, how = Command, f"--completion-type {COMPLETION_TYPES[kind]}"
-        if name == "break" and HAS_PARSED_COMMANDS:
-            base, how = EventCommand, "--parsed"
+        is_parsed = name == "break" and HAS_PARSED_COMMANDS
+        base = EventCommand if is_parsed else Command
+        how = "--parsed" if is_parsed else f"--completion-type {COMPLETION_TYPES[kind]}"
         globals()[subclass] = type(subclass, (base,), {"name": name, "prefix": prefix})
         options = f"--class {__name__}.{subclass} {how}"
         debugger.HandleCommand(f"command script add --overwrite {options} {path}")

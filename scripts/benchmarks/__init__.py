@@ -118,3 +118,8 @@ def arithmetic(functions: int, ops: int) -> str:
             ]
         lines.append(f"return %x{ops // 5} : f32\n}}")
     return "\n".join(lines)
+
+
+def dialect_types(count: int) -> str:
+    """That many ops, each with a type of its own that only its dialect can print."""
+    return "".join(f"llvm.mlir.undef : !llvm.array<{size} x i8>\n" for size in range(count))

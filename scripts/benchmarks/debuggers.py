@@ -32,6 +32,7 @@ MODULE = [
     "python timed('condition', 'continue')",
     *("delete", "break atBottom", "continue", "set print frame-arguments scalars"),
     "python timed('bt', 'bt')",
+    "python timed('again', *['bt'] * 10)",
 ]
 #: Both are tested at each of 5,000 ops, and hold at none.
 CREATIONS = {
@@ -82,6 +83,7 @@ def run(scratch: Path) -> Iterator[Row]:
         yield Row(f"gdb: first print of {work}, over plain gdb", extra, target=0.2)
     yield Row("gdb: later prints, in a module of 1M ops", ours["later"], target=0.001)
     yield Row("gdb: `bt` through 50 MLIR frames", ours["bt"], "plain gdb", plain["bt"], 1.5)
+    yield Row("gdb: that `bt` again", ours["again"], "plain gdb", plain["again"], 1.3)
     work = "gdb: 700 hits of a `$mlir_name` condition"
     yield Row(work, ours["condition"], "a counter", plain["condition"], 1.5)
     work = "gdb: 5,000 hits of `mlir break create` that do not match"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness import Error, irdump
 
-from . import RUNS, Row, arithmetic, measure, stopwatch
+from . import RUNS, Row, arithmetic, dialect_types, measure, stopwatch
 
 
 def run(scratch: Path) -> Iterator[Row]:
@@ -20,7 +20,12 @@ def run(scratch: Path) -> Iterator[Row]:
     ours = [line for line in printed.splitlines() if not line.lstrip().startswith(b"//")]
     if ours != source.with_suffix(".txt").read_bytes().splitlines():
         raise Error("irdump's text of the million ops differs from MLIR's")
-    yield Row("1M ops with locations", measure(command).seconds, "MLIR's printer", peer, 0.5)
+    yield Row("1M ops with locations", measure(command).seconds, "MLIR's printer", peer, 0.33)
+
+    source.write_text(dialect_types(200_000))
+    stopwatch(source)
+    generic, custom = (measure([*command[:2], *form]).seconds for form in ([], ["--custom"]))
+    yield Row("200,000 distinct dialect types", generic, "`--custom`", custom, 1.5)
 
     source.write_text(arithmetic(functions=2, ops=20))
     stopwatch(source)

@@ -26,6 +26,6 @@ def run(scratch: Path) -> Iterator[Row]:
         [irdump(), core], env=env, before_each=lambda: shutil.rmtree(cache, ignore_errors=True)
     )
     warm = measure([irdump(), core], env=env)
-    yield Row("A Triton core, no cache", cold.seconds, "gdb", gdb.seconds, 1 / 5)
-    yield Row("A Triton core, cached", warm.seconds, "gdb", gdb.seconds, 1 / 25)
+    yield Row("A Triton core, no cache", cold.seconds, "gdb", gdb.seconds, 0.08)
+    yield Row("A Triton core, cached", warm.seconds, "gdb", gdb.seconds, 0.01)
     yield Row("Its memory", max(cold.megabytes, warm.megabytes), "gdb", gdb.megabytes, 1 / 4, "MB")

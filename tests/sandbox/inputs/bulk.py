@@ -1,4 +1,4 @@
-"""bulk.py MIB: IR with constants and blobs of that size, beside small ones that start as they do."""
+"""bulk.py MIB: constants and a blob of that size, beside small ones that start as they do."""
 
 import random
 import sys

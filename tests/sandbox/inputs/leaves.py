@@ -1,4 +1,4 @@
-"""leaves.py COUNT: that many ops, each with a type and an attribute of the LLVM dialect of its own."""
+"""leaves.py COUNT: that many ops, each with an LLVM type and attribute of its own."""
 
 import sys
 
