@@ -26,7 +26,7 @@ pub struct DebugFiles {
 
 impl DebugFiles {
     pub fn new(options: DebugOptions) -> Arc<Self> {
-        let cache = Cache { dir: options.cache_dir.clone() };
+        let cache = Cache::new(options.cache_dir.clone());
         Self::with_settings(Settings { options, cache })
     }
 
@@ -102,9 +102,10 @@ impl Binary {
 
     /// Symbols alone never cause a download.
     pub(super) fn full_symbols(&self) -> Option<&SymbolTable> {
+        let full = |elf: &Arc<Elf>| SymbolTable::full(elf, Cache::new(self.cache().dir.clone()));
         let find = || {
-            (SymbolTable::full(self.elf()).or_else(|| SymbolTable::full(&self.separate()?.0)))
-                .or_else(|| SymbolTable::full(&self.elf().mini_debug_info()?))
+            (full(self.elf()).or_else(|| full(&self.separate()?.0)))
+                .or_else(|| full(&self.elf().mini_debug_info()?))
         };
         self.full.get_or_init(find).as_ref()
     }

@@ -8,6 +8,7 @@ use std::fs;
 use std::hash::BuildHasher;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use rustc_hash::FxBuildHasher;
@@ -23,9 +24,15 @@ const SUFFIX: &str = ".irdump-cache";
 #[derive(Default)]
 pub struct Cache {
     pub dir: Option<PathBuf>,
+    /// How many entries were stored.
+    stored: AtomicUsize,
 }
 
 impl Cache {
+    pub fn new(dir: Option<PathBuf>) -> Self {
+        Self { dir, stored: 0.into() }
+    }
+
     fn path(&self, key: &str) -> Option<PathBuf> {
         Some(self.dir.as_ref()?.join(format!("{:016x}{SUFFIX}", FxBuildHasher.hash_one(key))))
     }
@@ -50,7 +57,10 @@ impl Cache {
         let (Some(dir), Some(path)) = (&self.dir, self.path(key)) else { return };
         let write = || -> io::Result<()> {
             fs::create_dir_all(dir)?;
-            prune(dir)?;
+            // Listing the directory costs more than storing a small entry.
+            if self.stored.fetch_add(1, Relaxed).is_multiple_of(64) || payload.len() > 1 << 20 {
+                prune(dir)?;
+            }
             let file = tempfile::Builder::new().suffix(SUFFIX).tempfile_in(dir)?;
             let mut summed = flate2::CrcWriter::new(file);
             summed.write_all(payload)?;

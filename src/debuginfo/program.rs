@@ -101,6 +101,11 @@ impl Program {
         Some(self.debug_info(module)?.source().clone())
     }
 
+    /// Text that changes with the module's DWARF, if it has any.
+    pub fn debug_identity(&self, module: &Module) -> Option<String> {
+        Some(self.debug_info(module)?.identity())
+    }
+
     /// The module's separate debug file, and its `.dwo`, `.dwp` and dwz files.
     pub fn debug_paths(&self, module: &Module) -> Vec<PathBuf> {
         self.binary(module).map(|binary| binary.debug_paths()).unwrap_or_default()

@@ -13,6 +13,7 @@ use object::elf::{self, FileHeader64, Sym64};
 use object::read::elf::{FileHeader, GnuHashTable, Sym, VersionTable};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use super::cache::Cache;
 use super::elf::{Elf, Reader};
 use crate::target::{Addr, LinkAddr, Module};
 
@@ -82,6 +83,7 @@ pub struct SymbolTable {
     gnu_hash: Option<Reader>,
     /// The hash of each entry's name.
     hashes: OnceLock<Vec<u32>>,
+    cache: Cache,
     /// The address and index of each definition, sorted.
     by_address: OnceLock<Vec<(u64, u32)>>,
     searches: AtomicU32,
@@ -96,8 +98,8 @@ impl SymbolTable {
     }
 
     /// The table that `strip` removes.
-    pub fn full(elf: &Arc<Elf>) -> Option<Self> {
-        Self::new(elf, ".symtab", ".strtab", None)
+    pub fn full(elf: &Arc<Elf>, cache: Cache) -> Option<Self> {
+        Some(Self { cache, ..Self::new(elf, ".symtab", ".strtab", None)? })
     }
 
     fn new(elf: &Arc<Elf>, entries: &str, strings: &str, gnu_hash: Option<Reader>) -> Option<Self> {
@@ -107,6 +109,7 @@ impl SymbolTable {
             strings: elf.section(strings)?,
             gnu_hash,
             hashes: OnceLock::new(),
+            cache: Cache::default(),
             by_address: OnceLock::new(),
             searches: AtomicU32::new(0),
             found: Mutex::default(),
@@ -178,9 +181,31 @@ impl SymbolTable {
     }
 
     fn hashes(&self) -> &[u32] {
+        /// A smaller table is hashed as soon as it is loaded.
+        const WORTH_CACHING: usize = 50_000;
         self.hashes.get_or_init(|| {
-            let hashes = self.entries().iter().map(|entry| hash(self.name(entry))).collect();
+            // The hash of a known text stands for the function.
+            let key = format!(
+                "symbols {:x} {:?} {:?}",
+                hash(b"irdump"),
+                self.elf.path(),
+                self.elf.stamp()
+            );
+            let cache = Some(&self.cache).filter(|_| self.entry_count() >= WORTH_CACHING);
+            if let Some(bytes) = cache.and_then(|cache| cache.load(&key))
+                && bytes.len() == self.entry_count() * 4
+            {
+                return bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
+            }
+            let hashes: Vec<_> =
+                self.entries().iter().map(|entry| hash(self.name(entry))).collect();
             self.elf.release(&self.strings);
+            if let Some(cache) = cache {
+                cache.store(
+                    &key,
+                    &hashes.iter().flat_map(|it| it.to_le_bytes()).collect::<Vec<_>>(),
+                );
+            }
             hashes
         })
     }

@@ -15,11 +15,11 @@ use crate::runtime::glibc;
 use crate::target::{Addr, Arch, Mapping, Target};
 
 /// How much one thread takes at a time.
-const SHARE: u64 = 16 << 20;
+const SHARE: u64 = 2 << 20;
 /// Shares of one mapping. A sanitizer's shadow, or a damaged header, may claim petabytes.
 const MAX_SHARES: u64 = 1024;
 /// How many positions are tested at once, without a branch.
-const LANES: usize = 32;
+const LANES: usize = 56;
 
 /// Which words of an op are null and which are pointers, when it has no parent.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -91,18 +91,25 @@ impl Pattern {
         let positions = (words.len() + 1).saturating_sub(self.words);
         for first in (0..positions).step_by(LANES) {
             let count = LANES.min(positions - first);
-            let column = |offset: usize| {
-                words[first + offset..][..count].iter().copied().map(u64::from_le_bytes)
-            };
+            let column = words[first + self.nulls[0]..][..count].iter().copied();
             // Weights have next to no null words, so one column settles most of a large heap.
-            if !any(column(self.nulls[0]).map(is_null)) {
+            if !any(column.map(u64::from_le_bytes).map(is_null)) {
                 continue;
             }
-            let [prev, next, block] = self.nulls.map(column);
-            let links = prev.zip(next).zip(block).map(|((prev, next), block)| prev | next | block);
-            if any(links.zip(column(self.pointers[0])).map(|(l, at)| is_null(l) & !is_null(at))) {
-                let matches = |&at: &usize| self.matches(&words[at..at + self.words]);
-                found.extend((first..first + count).filter(matches).map(|at| base + at as u64 * 8));
+            // A bit for each word that is null, and then for each position that has the pattern's.
+            let covered = words[first..].iter().take(64);
+            let nulls = covered.rfold(0, |bits, word| bits << 1 | u64::from(*word == [0; 8]));
+            let mut hits = u64::MAX >> (64 - count);
+            // A fork's op may be longer than the bits reach.
+            let near = |offset: &&usize| **offset + LANES <= 64;
+            self.nulls.iter().filter(near).for_each(|offset| hits &= nulls >> offset);
+            self.pointers.iter().filter(near).for_each(|offset| hits &= !nulls >> offset);
+            while hits != 0 {
+                let at = first + hits.trailing_zeros() as usize;
+                if self.matches(&words[at..at + self.words]) {
+                    found.push(base + at as u64 * 8);
+                }
+                hits &= hits - 1;
             }
         }
     }

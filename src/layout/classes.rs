@@ -2,8 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::hash::BuildHasher;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
+
+use rustc_hash::FxBuildHasher;
 
 use super::choice::{Choice, Fit};
 use super::release::Release;
@@ -11,6 +14,7 @@ use super::schema::{Class, Shape};
 use super::{NoLayout, dwarf, names};
 use crate::debuginfo::{Program, Type};
 use crate::escape::printable_path;
+use crate::target::Module;
 
 /// Where a layout came from.
 #[derive(Clone, Debug)]
@@ -75,23 +79,36 @@ impl Classes {
                 release.classes.get(name).or_else(|| release.classes.get(names::other_name(name)?));
             Some((class?.clone(), release.origin()))
         });
-        let from_dwarf = self.dwarf_type(program, name).and_then(|(ty, module)| {
-            let mut found = dwarf::describe(&ty, &|ty| program.complete(ty))?;
+        let from_dwarf = self.own_modules(program).find_map(|module| {
+            let mut found = described_in(program, module, name)?;
             if found.partial
                 && let Some((fallback, _)) = described.clone().next()
             {
                 fill_gaps(&mut found.class, &fallback);
             }
-            Some((Arc::new(found.class), Origin::Dwarf(module)))
+            Some((Arc::new(found.class), Origin::Dwarf(module.path.clone())))
         });
         from_dwarf.into_iter().chain(described)
     }
 
-    pub fn dwarf_type(&self, program: &Program, name: &str) -> Option<(Type, PathBuf)> {
-        (program.target().modules().iter())
-            .filter(|module| self.modules.contains(&module.path))
-            .find_map(|module| Some((program.class_in(module, name)?, module.path.clone())))
+    pub fn dwarf_type(&self, program: &Program, name: &str) -> Option<Type> {
+        self.own_modules(program).find_map(|module| program.class_in(module, name))
     }
+
+    fn own_modules<'p>(&self, program: &'p Program) -> impl Iterator<Item = &'p Module> {
+        program.target().modules().iter().filter(|module| self.modules.contains(&module.path))
+    }
+}
+
+/// A class of the module's DWARF. It is cached, since describing one passes over its whole unit.
+fn described_in(program: &Program, module: &Module, name: &str) -> Option<dwarf::Described> {
+    // Any module may define what this one only declares.
+    let ids: Vec<_> = program.target().modules().iter().map(|it| &it.build_id).collect();
+    let (source, others) = (program.debug_identity(module)?, FxBuildHasher.hash_one(ids));
+    let key = format!("class {} {name} {source} {others:x}", env!("CARGO_PKG_VERSION"));
+    let describe = || dwarf::describe(&program.class_in(module, name)?, &|ty| program.complete(ty));
+    serde_json::from_slice(&program.cached(module, &key, || serde_json::to_vec(&describe()?).ok())?)
+        .ok()
 }
 
 /// Takes from `fallback` what DWARF left out by only declaring a base or a member's type.

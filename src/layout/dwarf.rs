@@ -12,6 +12,7 @@ const MAX_DEPTH: u32 = 12;
 const MAX_TYPES: u32 = 10_000;
 
 /// A class as far as DWARF describes it.
+#[derive(serde::Serialize, serde::Deserialize)]
 pub struct Described {
     pub class: Class,
     /// Whether a base or member was only declared, as clang often leaves them.

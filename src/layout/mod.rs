@@ -35,10 +35,11 @@ mod samples;
 mod schema;
 mod select;
 mod structure;
+mod tally;
 mod type_id;
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
 
@@ -62,6 +63,7 @@ pub use samples::{Operands, Samples};
 pub use schema::{Class, Element, Field, Shape, Slot};
 pub use select::{ContextLead, LeadFinder};
 pub use structure::{Links, OperandLayout, OperationLayout, Structure};
+pub use tally::Tallies;
 pub use type_id::{TypeIds, duplicate_type_ids, holds_mlir, is_system, is_too_old, may_hold_mlir};
 
 use crate::debuginfo::Program;
@@ -123,6 +125,7 @@ impl Undecodable {
 pub struct Layouts {
     pub structure: Structure,
     pub quirks: Quirks,
+    pub tallies: Mutex<Tallies>,
     /// The release that fits best.
     pub llvm: u32,
     /// Whether the library is named for that release too, as a build from trunk is not.
@@ -177,7 +180,7 @@ impl Layouts {
     /// The name and layout of the storage behind a dialect's type or attribute class.
     pub fn storage_of(&self, program: &Program, class: &str) -> Option<(String, Arc<ClassChoice>)> {
         let declared = (self.classes.dwarf_type(program, class))
-            .and_then(|(handle, _)| dwarf::storage_of(&handle))
+            .and_then(|handle| dwarf::storage_of(&handle))
             .map(|storage| storage.name());
         let (namespace, name) = class.rsplit_once("::").unwrap_or(("", class));
         let conventional =

@@ -112,6 +112,21 @@ impl Release {
         Ok(release)
     }
 
+    /// [`Self::parse`] for our own files. Every run reads them all, and most of a release's classes
+    /// are those of another, so `known` keeps each by its text.
+    fn built_in(text: &'static str, known: &mut BTreeMap<&str, Arc<Class>>) -> Option<Self> {
+        let mut tables = text.split("\n[classes.\"");
+        let mut release = Self::parse(tables.next()?).ok()?;
+        for table in tables {
+            let (name, body) = table.split_once("\"]\n")?;
+            if !known.contains_key(body) {
+                known.insert(body, toml::from_str(body).ok()?);
+            }
+            release.classes.insert(name.into(), known[body].clone());
+        }
+        Some(release)
+    }
+
     pub(super) fn nesting(&self) -> Option<Nesting> {
         Nesting::of(self.classes.get(names::BLOCK)?, self.classes.get(names::REGION)?).ok()
     }
@@ -204,7 +219,12 @@ impl Catalog {
     /// The user's first, then the built-in ones, newest first.
     pub fn releases(&self) -> impl Iterator<Item = &Arc<Release>> {
         static PARSED: LazyLock<Vec<Arc<Release>>> = LazyLock::new(|| {
-            BUILT_IN.iter().filter_map(|text| Release::parse(text).ok()).map(Arc::new).collect()
+            let mut known = BTreeMap::new();
+            BUILT_IN
+                .iter()
+                .filter_map(|text| Release::built_in(text, &mut known))
+                .map(Arc::new)
+                .collect()
         });
         self.supplied.iter().chain(PARSED.iter())
     }
@@ -231,6 +251,10 @@ mod tests {
         for text in BUILT_IN {
             let release = Release::parse(text).unwrap();
             assert!(release.classes.contains_key("mlir::detail::IntegerTypeStorage"));
+            assert_eq!(
+                Release::built_in(text, &mut BTreeMap::new()).unwrap().classes,
+                release.classes
+            );
             let again = Release::parse(&release.to_toml().unwrap()).unwrap();
             assert_eq!((again.builtins, again.classes), (release.builtins, release.classes));
         }

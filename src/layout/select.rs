@@ -160,6 +160,7 @@ pub(super) fn select(
     Ok(Layouts {
         structure: Structure::resolve(program, &classes)?,
         quirks,
+        tallies: Default::default(),
         is_release,
         boolean,
         builtins,
@@ -242,7 +243,9 @@ fn rank(
 }
 
 fn differences(release: &Release, vocabulary: &BTreeSet<&str>) -> usize {
-    vocabulary.symmetric_difference(&release.builtins.iter().map(String::as_str).collect()).count()
+    let listed = release.builtins.iter().map(String::as_str).collect();
+    // It is written by hand, and so is in none of the generated headers that the lists come from.
+    vocabulary.symmetric_difference(&listed).filter(|class| **class != "DistinctAttr").count()
 }
 
 /// As `libMLIR.so.22.1` is for 22. Trunk's names end in `git`.

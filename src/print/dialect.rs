@@ -1,13 +1,12 @@
 //! A dialect's own types and attributes: asked of its printer, or else shown field by field.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
 
 use super::draft::{CLOSE_MARK, Draft, OPEN_MARK, Strings, is_harmless};
 use super::lock;
-use super::self_check::Checks;
+use super::self_check::Unanswered;
 use super::term::Printer;
 use crate::escape::printable;
 use crate::ir::{AttrTypeWalker, Entity, FieldValue, Operation, Storage};
@@ -24,24 +23,24 @@ type Reply = Result<Arc<[u8]>, Failure>;
 /// One context's sandbox, and its replies, so that no thread asks twice.
 pub struct Leaves {
     pub sandbox: Sandbox,
-    pub checks: Checks,
+    pub unanswered: Unanswered,
     replies: Mutex<FxHashMap<Addr, Reply>>,
-    /// How many were new at the last look ahead, and since.
-    asked: AtomicUsize,
 }
 
 impl Leaves {
     pub fn new(sandbox: Sandbox) -> Self {
-        Self { sandbox, checks: Checks::default(), replies: Mutex::default(), asked: 0.into() }
+        Self { sandbox, unanswered: Unanswered::default(), replies: Mutex::default() }
     }
 
-    /// Asks for all that `ops` hold and that is not known yet, in few calls. Most IR has few leaves,
-    /// and is spared the walk.
-    pub fn ask_ahead<'c>(&self, ops: impl Iterator<Item = Operation<'c>>) {
+    /// Whether `storage` is new, after so many others that more will be. Most IR has few leaves.
+    fn is_one_of_many(&self, storage: Addr) -> bool {
         const MANY: usize = 64;
-        if self.asked.load(Relaxed) < MANY {
-            return;
-        }
+        let replies = lock(&self.replies);
+        replies.len() >= MANY && !replies.contains_key(&storage)
+    }
+
+    /// Asks for all that `ops` hold and that is not known yet, in few calls.
+    fn ask_ahead<'c>(&self, ops: impl Iterator<Item = Operation<'c>>) {
         let (mut terms, mut wanted) = (AttrTypeWalker::default(), [Vec::new(), Vec::new()]);
         for start in ops.flat_map(Operation::held_terms) {
             terms.walk(start, |term| match term {
@@ -50,17 +49,14 @@ impl Leaves {
                 _ => {}
             });
         }
-        let mut new = 0;
         for (family, mut storages) in [Family::Type, Family::Attribute].into_iter().zip(wanted) {
             let replies = lock(&self.replies);
             storages.retain(|storage| !replies.contains_key(storage));
             drop(replies);
-            new += storages.len();
             let texts = storages.iter().zip(self.sandbox.print_each(family, &storages));
             let texts = texts.filter_map(|(&storage, text)| Some((storage, Ok(text?.into()))));
             lock(&self.replies).extend(texts);
         }
-        self.asked.store(new, Relaxed);
     }
 
     fn ask(&self, family: Family, storage: Addr) -> Reply {
@@ -68,7 +64,6 @@ impl Leaves {
         if let Some(reply) = replies.get(&storage) {
             return reply.clone();
         }
-        self.asked.fetch_add(1, Relaxed);
         let reply = match family {
             Family::Type => self.sandbox.print_type(storage),
             Family::Attribute => self.sandbox.print_attribute(storage),
@@ -82,8 +77,11 @@ impl Leaves {
 }
 
 impl<'c> Printer<'c> {
-    fn ask(&self, family: Family, storage: Storage) -> Option<Reply> {
+    fn ask(&mut self, family: Family, storage: Storage) -> Option<Reply> {
         let leaves = self.renderer.options.exec.then(|| self.renderer.leaves(self.cx))?;
+        if !self.ahead.is_empty() && leaves.is_one_of_many(storage.addr()) {
+            leaves.ask_ahead(self.ahead.drain(..).flat_map(Operation::walk));
+        }
         Some(leaves.ask(family, storage.addr()))
     }
 

@@ -91,6 +91,7 @@ impl Renderer {
                 return emitter.write(&draft);
             }
         };
+        self.sandbox(cx).inspect(|sandbox| sandbox.count_as_in_use());
         if owner.is_some_and(|op| !self.settle_numbering(op)) {
             emitter.write(format!("// irdump: {NUMBERS_MAY_DIFFER}\n").as_bytes())?;
         }
@@ -107,6 +108,7 @@ impl Renderer {
         let scope =
             Scope { outermost: owner, names: &names, remarks, spans: emitter.wants_spans() };
         let mut printer = OpPrinter::new(Printer::new(self, cx), &scope);
+        printer.terms.ahead.extend(outermost.filter(|_| extents.is_empty()));
         let mut stream = Stream {
             scope: &scope,
             extents: &extents,
@@ -202,7 +204,7 @@ impl<'a, 'c> Stream<'a, 'c, '_, '_> {
                 let mut worker =
                     worker.unwrap_or_else(|| OpPrinter::new(Printer::new(renderer, cx), scope));
                 worker.terms.limit = MAX_BATCH_TEXT;
-                renderer.leaves(cx).ask_ahead(batch.iter().flatten().flat_map(|op| op.walk()));
+                worker.terms.ahead.splice(.., batch.iter().flatten().copied());
                 let fits = |op: &&Result<Operation<'c>>| {
                     let before = worker.terms.out.len();
                     worker.line((*op).clone(), indent, &mut OpPrinter::block_body);
@@ -223,6 +225,9 @@ impl<'a, 'c> Stream<'a, 'c, '_, '_> {
                 self.flush(&mut draft);
                 self.print_here(printer, left_over.into_iter(), indent);
             }
+        }
+        if !self.extents.is_empty() {
+            printer.terms.ahead.splice(.., rest.iter().flatten().copied());
         }
         self.print_here(printer, rest.drain(..), indent);
     }

@@ -6,8 +6,6 @@
 
 use std::sync::Mutex;
 
-use rustc_hash::FxHashMap;
-
 use super::term::Printer;
 use super::{Renderer, lock};
 use crate::escape::printable;
@@ -16,9 +14,6 @@ use crate::layout::{Finding, Quirk};
 use crate::sandbox::{Failure, Sandbox};
 use crate::target::Addr;
 
-/// How many of a class are compared, and how many are looked at to find those.
-const SAMPLES: u8 = 3;
-const TRIES: u8 = 16;
 /// Text this short is in no cache that could outlive its correction.
 const MAX_SAMPLE: usize = 1 << 10;
 
@@ -36,35 +31,14 @@ pub enum Form {
     Location,
 }
 
-/// What is known of one class.
-#[derive(Clone, Copy, Default)]
-pub struct Tally {
-    tries: u8,
-    agreed: u8,
-    differs: bool,
-}
-
-impl Tally {
-    fn is_settled(self) -> bool {
-        self.differs || self.agreed >= SAMPLES || self.tries >= TRIES
-    }
-}
-
-/// By TypeID.
-pub type Tallies = FxHashMap<Addr, Tally>;
-
-/// What all the printers of one context have found.
-#[derive(Default)]
-pub struct Checks {
-    classes: Mutex<Tallies>,
-    /// Those that the printer failed on, and is not asked about again.
-    unanswered: Mutex<Vec<Quirk>>,
-}
+/// The quirks that the printer failed on, and is not asked about again.
+pub type Unanswered = Mutex<Vec<Quirk>>;
 
 impl Renderer {
-    /// The sandbox, if there is reason to ask it. A release is known well enough not to start one.
+    /// The sandbox, if there is reason to ask it. A release is known well enough not to start one
+    /// for a summary.
     fn witness(&self, cx: &Context) -> Option<&Sandbox> {
-        self.sandbox(cx).filter(|sandbox| !cx.layouts().is_release || sandbox.has_started())
+        self.sandbox(cx).filter(|sandbox| !cx.layouts().is_release || sandbox.is_in_use())
     }
 
     /// Whether the printer has `quirk`. `ask` shows it a case, and reads the answer.
@@ -75,8 +49,8 @@ impl Renderer {
         ask: impl FnOnce(&Sandbox) -> std::result::Result<Option<bool>, Failure>,
     ) -> Finding {
         if cx.quirks().observed(quirk).is_none()
-            && let Some(sandbox) = self.witness(cx)
-            && let mut unanswered = lock(&self.leaves(cx).checks.unanswered)
+            && let Some(sandbox) = self.sandbox(cx).filter(|_| !cx.layouts().is_release)
+            && let mut unanswered = lock(&self.leaves(cx).unanswered)
             && !unanswered.contains(&quirk)
         {
             match ask(sandbox) {
@@ -90,6 +64,7 @@ impl Renderer {
     /// Prints the start of `root` to no one, which tests each layout and quirk that it meets.
     pub fn gather_evidence(&self, root: Operation) {
         const OPS: usize = 256;
+        self.sandbox(root.context()).inspect(|sandbox| sandbox.count_as_in_use());
         self.settle_numbering(root);
         let mut printer = Printer::new(self, root.context());
         printer.limit = 4 * MAX_SAMPLE;
@@ -133,8 +108,9 @@ impl<'c> Printer<'c> {
             return spell(self);
         }
         let Some(sandbox) = self.renderer.witness(self.cx) else { return spell(self) };
-        let (start, checks) = (self.out.len(), &self.renderer.leaves(self.cx).checks);
-        let tally = lock(&checks.classes).get(&storage.type_id()).copied().unwrap_or_default();
+        let start = self.out.len();
+        let tally =
+            lock(&self.cx.layouts().tallies).get(&storage.type_id()).copied().unwrap_or_default();
         if tally.is_settled() {
             self.settled.insert(storage.type_id(), tally);
         }
@@ -171,12 +147,12 @@ impl<'c> Printer<'c> {
             && !self.is_full()
             && memchr::memmem::find(ours, b"elided").is_none();
         let theirs = is_whole.then(|| ask(sandbox, form, storage.addr()));
-        let mut classes = lock(&self.renderer.leaves(self.cx).checks.classes);
+        let mut classes = lock(&self.cx.layouts().tallies);
         let tally = classes.entry(storage.type_id()).or_default();
         tally.tries = tally.tries.saturating_add(1);
         match theirs {
             None => {}
-            Some(Err(_)) => tally.tries = TRIES,
+            Some(Err(_)) => tally.tries = u8::MAX,
             Some(Ok(text)) if text == ours => tally.agreed = tally.agreed.saturating_add(1),
             Some(Ok(text)) => {
                 tally.differs = true;

@@ -8,8 +8,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Renderer;
 use super::draft::Draft;
 use super::properties::Templates;
-use super::self_check::Tallies;
-use crate::ir::{Context, Damage, FileLayout, Result};
+use crate::ir::{Context, Damage, FileLayout, Operation, Result};
+use crate::layout::Tallies;
 use crate::target::{Addr, Window};
 
 /// The most text in one type or attribute that may be a repeat of other text in it.
@@ -56,6 +56,8 @@ pub struct Printer<'c> {
     pub out: Draft,
     /// Printing may stop once the draft is this long.
     pub limit: usize,
+    /// The ops that are about to be printed, whose leaves may be asked for all at once.
+    pub ahead: Vec<Operation<'c>>,
     pub templates: Templates,
     /// The classes that need no more checking.
     pub settled: Tallies,
@@ -81,6 +83,7 @@ impl<'c> Printer<'c> {
             cx,
             out: Draft::default(),
             limit: usize::MAX,
+            ahead: Vec::new(),
             templates: Templates::default(),
             settled: Tallies::default(),
             files: None,

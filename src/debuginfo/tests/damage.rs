@@ -12,7 +12,7 @@ use crate::debuginfo::locate::Settings;
 use crate::debuginfo::{Kind, Program, Type};
 
 fn open_cached(build: &Build, dir: &str) -> Program {
-    build.open_with(Settings { cache: Cache { dir: Some(build.path(dir)) }, ..Settings::default() })
+    build.open_with(Settings { cache: Cache::new(Some(build.path(dir))), ..Settings::default() })
 }
 
 /// Uses the executable's index, and no library's. Returns the one entry of the cache.

@@ -18,6 +18,7 @@ use crate::target::{Addr, Target};
 pub struct Peer {
     pub process: Child,
     pager: Pager,
+    memory_limit: u64,
     inbox: Box<[u8]>,
     /// The part of `inbox` that is received but not parsed.
     unread: std::ops::Range<usize>,
@@ -37,12 +38,19 @@ pub struct Exchange<'a> {
 impl Peer {
     pub fn new(process: Child) -> Self {
         let inbox = vec![0; 2 * MAX_REPLY].into();
-        Self { process, pager: Pager::default(), inbox, unread: 0..0 }
+        Self { process, pager: Pager::default(), memory_limit: 0, inbox, unread: 0..0 }
     }
 
     /// Sets the child's memory limit to what it has earned.
-    pub fn limit_memory(&self, limits: &Limits) -> std::io::Result<()> {
-        self.process.limit_memory(limits.total_memory(&self.pager))
+    pub fn limit_memory(&mut self, limits: &Limits) -> std::io::Result<()> {
+        /// Far less than the limit's base, so the child never feels the lag.
+        const STEP: u64 = 4 << 20;
+        let earned = limits.total_memory(&self.pager);
+        if earned.abs_diff(self.memory_limit) < STEP {
+            return Ok(());
+        }
+        self.memory_limit = earned;
+        self.process.limit_memory(earned)
     }
 }
 
@@ -58,7 +66,9 @@ impl<'a> Exchange<'a> {
 
     /// Sends a frame that starts with `words`, then `payload`.
     pub fn send(&mut self, peer: &Peer, words: &[u64], payload: &[u8]) -> Result<(), Failure> {
-        self.send_parts(peer, [frame(words).as_flattened(), payload])
+        // In one piece it wakes the child once.
+        let (start, rest) = payload.split_at(payload.len().min(MAX_REPLY));
+        self.send_parts(peer, [&[frame(words).as_flattened(), start].concat(), rest])
     }
 
     /// Sends the frame of a call after the words to store for it, all at once.

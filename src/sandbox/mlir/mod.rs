@@ -61,7 +61,7 @@ pub struct PassInfo {
 pub struct Sandbox {
     program: Arc<Program>,
     layouts: Arc<Layouts>,
-    has_started: Arc<AtomicBool>,
+    is_in_use: Arc<AtomicBool>,
     flags: PrintFlags,
     edits: Arc<[Edit]>,
     printer: Arc<Mutex<Option<Result<Printer, Failure>>>>,
@@ -70,13 +70,18 @@ pub struct Sandbox {
 impl Sandbox {
     /// For the copy of MLIR that `layouts` describe. Does no work: the child starts at the first call.
     pub fn new(program: Arc<Program>, layouts: Arc<Layouts>, flags: PrintFlags) -> Self {
-        let (has_started, edits, printer) = Default::default();
-        Self { program, layouts, has_started, flags, edits, printer }
+        let (is_in_use, edits, printer) = Default::default();
+        Self { program, layouts, is_in_use, flags, edits, printer }
     }
 
-    /// Whether it has been called, so that one more call costs little.
-    pub fn has_started(&self) -> bool {
-        self.has_started.load(Ordering::Relaxed)
+    /// Says that the work at hand is worth starting it for.
+    pub fn count_as_in_use(&self) {
+        self.is_in_use.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether it has been called, or is about to be, so that one more call costs little.
+    pub fn is_in_use(&self) -> bool {
+        self.is_in_use.load(Ordering::Relaxed)
     }
 
     /// The same child, for calls that print in another way.
@@ -177,7 +182,7 @@ impl Sandbox {
         &self,
         mut work: impl FnMut(&mut Printer) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
-        self.has_started.store(true, Ordering::Relaxed);
+        self.count_as_in_use();
         let mut printer = self.printer.lock().unwrap_or_else(PoisonError::into_inner);
         let new = || Printer::new(self.program.clone(), self.layouts.clone(), self.flags);
         let printer =
