@@ -187,6 +187,9 @@ class IrdumpHost:
         self.word = gdb.Value(1 << 63).type
         self.arrays: dict[tuple[int, int], gdb.Type] = {}
         self.programs = self.stops = 0
+        #: The handles of one word that were met at this stop, and the thread that was selected.
+        self.shown: dict[tuple[object, int], IrdumpShown | None] = {}
+        self.shown_in: gdb.InferiorThread | None = None
         #: Whether a breakpoint is being tested. gdb then still counts its thread as running.
         self.is_testing = False
         self.owners: dict[int, IrdumpBreakpoint] = {}
@@ -203,6 +206,7 @@ class IrdumpHost:
 
     def on_memory_change(self, _event: object) -> None:
         self.stops += 1
+        self.shown.clear()
         self.session.leave_stop()
 
     def on_program_change(self, event: object) -> None:
@@ -234,32 +238,49 @@ class IrdumpHost:
                 helper.commands = breakpoint.commands or ""
 
     def __call__(self, value: gdb.Value) -> IrdumpPrinter | IrdumpIncomplete | None:
+        """gdb asks this about every value that it prints, so it does little."""
         try:
-            node = self.shown_node(value)
+            type = value.type.strip_typedefs()
+            code = type.code
+            if code == gdb.TYPE_CODE_STRUCT:
+                name = type.name
+            elif code == gdb.TYPE_CODE_PTR:
+                name = type.target().strip_typedefs().name
+            elif code in self.REFERENCES:
+                return self(value.referenced_value())
+            elif code == gdb.TYPE_CODE_ARRAY and type.range()[0] == self.CHILD_INDEX:
+                shown = self.accepted(self.session.child(int(value[self.CHILD_INDEX])))
+                return IrdumpPrinter(self, shown) if shown else None
+            else:
+                return None
+            if (code, name) not in self.classes:
+                self.classes[code, name] = name and self.extension.classify(IrdumpType(type))
+            handle_class = self.classes[code, name]
+            shown = self.handle(handle_class, value, type) if handle_class else None
         except gdb.error:
             return None
-        if node and self.session.accepts(node):
-            return IrdumpPrinter(self, node)
-        names = self.stand_ins.names
-        return IrdumpIncomplete() if names and value.type.strip_typedefs().name in names else None
+        if shown:
+            return IrdumpPrinter(self, shown)
+        is_stand_in = code == gdb.TYPE_CODE_STRUCT and name in self.stand_ins.names
+        return IrdumpIncomplete() if is_stand_in else None
 
-    def shown_node(self, value: gdb.Value) -> object:
-        """gdb asks this about every value that it prints, so it does little."""
-        type = value.type.strip_typedefs()
-        code = type.code
-        if code == gdb.TYPE_CODE_STRUCT:
-            name = type.name
-        elif code == gdb.TYPE_CODE_PTR:
-            name = type.target().strip_typedefs().name
-        elif code in self.REFERENCES:
-            return self.shown_node(value.referenced_value())
-        elif code == gdb.TYPE_CODE_ARRAY and type.range()[0] == self.CHILD_INDEX:
-            return self.session.child(int(value[self.CHILD_INDEX]))
-        else:
-            return None
-        if (code, name) not in self.classes:
-            self.classes[code, name] = name and self.extension.classify(IrdumpType(type))
-        return self.node(self.classes[code, name], value, type)
+    def handle(
+        self, handle_class: typing.Any, value: gdb.Value, type: gdb.Type
+    ) -> IrdumpShown | None:
+        """Each `bt` and each of an IDE's views meets the same handles again."""
+        if type.sizeof != 8 or handle_class.words != 1:
+            return self.accepted(self.node(handle_class, value, type))
+        thread, key = gdb.selected_thread(), (handle_class, int(value.cast(self.word)))
+        if thread is not self.shown_in or not thread or thread.is_running():
+            self.shown_in = thread
+            self.shown.clear()
+        if (known := self.shown.get(key)) and known.line:
+            return known
+        shown = self.shown[key] = self.accepted(handle_class.of_words(key[1:]))
+        return shown
+
+    def accepted(self, node: object) -> IrdumpShown | None:
+        return IrdumpShown(node) if node and self.session.accepts(node) else None
 
     def any_node(self, value: gdb.Value) -> object:
         type = value.type.strip_typedefs()
@@ -600,6 +621,15 @@ class IrdumpBreakpoint(gdb.Breakpoint):
         return bool(stops)
 
 
+class IrdumpShown:
+    """A value that gets a printer, and its line of the text view once that is known."""
+
+    __slots__ = ("line", "node")
+
+    def __init__(self, node: object) -> None:
+        self.node, self.line = node, ""
+
+
 class IrdumpPrinter:
     """Prints one value as a line, and gives an IDE its children.
 
@@ -607,10 +637,11 @@ class IrdumpPrinter:
     for the hint and then the text, so after that there are none.
     """
 
-    def __init__(self, host: IrdumpHost, node: object) -> None:
-        self._host, self._node = host, node
-        self._is_hinted = self._is_printed = self._has_text = False
-        self._children: list[tuple[str, int]] | None = None
+    _is_hinted = _is_printed = _has_text = False
+    _children: list[tuple[str, int]] | None = None
+
+    def __init__(self, host: IrdumpHost, shown: IrdumpShown) -> None:
+        self._host, self._shown, self._stop = host, shown, host.stops
 
     def display_hint(self) -> None:
         self._is_hinted = True
@@ -618,23 +649,31 @@ class IrdumpPrinter:
     def to_string(self) -> str:
         self._is_printed = self._is_hinted and self._children is None
         self._has_text = True
-        session = self._host.session
+        # An IDE keeps a printer from stop to stop.
+        shown, session, is_current = self._shown, self._host.session, self._stop == self._host.stops
+        if shown.line and is_current:
+            return shown.line
         pretty = self._is_printed and session.shows_storage and gdb.parameter("print pretty")
-        return irdump_shown(session.summary(self._node, pretty), gdb.target_charset)
+        text = session.summary(shown.node, pretty)
+        if text.isascii() and not session.shows_storage and session.is_settled:
+            shown.line = text
+        return irdump_shown(text, gdb.target_charset)
 
     @property
     def children(self) -> collections.abc.Callable[[], list[tuple[str, gdb.Value]]]:
+        if self._is_printed:
+            raise AttributeError("children")
         # libstdc++'s printer for std::optional would adopt them, and gdb would print them all.
         caller = sys._getframe().f_back
         if caller and caller.f_globals.get("__name__", "").startswith("libstdcxx"):
             raise AttributeError("children")
-        if self._children is None and not self._is_printed:
-            self._children = self._host.session.children(self._node)
+        if self._children is None:
+            self._children = self._host.session.children(self._shown.node)
         if not self._children:
             raise AttributeError("children")
         children = self._children
         # Older gdb/MI shows `{...}` for whatever has children, and never asks for the text.
-        if not self._has_text and (leaf := self._host.session.leaf(self._node)) is not None:
+        if not self._has_text and (leaf := self._host.session.leaf(self._shown.node)) is not None:
             children = [("text", leaf), *children]
         return lambda: [(name, self._host.child(number)) for name, number in children]
 
@@ -658,6 +697,7 @@ class IrdumpCommand(gdb.Command):
 
     def invoke(self, arguments: str, _from_tty: bool) -> None:
         self.dont_repeat()
+        self.host.shown.clear()
         try:
             self.host.session.run(self.command, arguments)
         except self.host.extension.CommandError as error:

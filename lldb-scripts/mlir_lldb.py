@@ -340,7 +340,9 @@ class Host:
         taken = {it.GetWatchAddress() for it in self.target.watchpoint_iter()}
         for word in words:
             # lldb would hand over the one that is there.
-            it = word not in taken and self.target.WatchAddress(word, 8, False, True, lldb.SBError())
+            it = word not in taken and self.target.WatchAddress(
+                word, 8, False, True, lldb.SBError()
+            )
             if not it:
                 break
             made.append(it)

@@ -5,8 +5,8 @@
 //! as if nobody traced, and the kernel kills every tracee if the tracer dies.
 //!
 //! A breakpoint is an `int3`, so no debug register is needed. The instruction that it covers runs
-//! from a copy, which makes a hit cost one stop and lets no other thread slip past. Nothing here
-//! knows about MLIR.
+//! from a copy, or is done for the thread if it is a jump or a call. So a hit costs one stop, and no
+//! other thread slips past. Nothing here knows about MLIR.
 
 mod alarm;
 mod breakpoints;
@@ -108,6 +108,7 @@ pub struct Tracees {
     waiting: Option<(u32, Onward)>,
     signals: Signals,
     alarm: Option<Alarm>,
+    are_stops_frequent: bool,
 }
 
 struct Tracee {
@@ -147,6 +148,7 @@ impl Tracees {
             waiting: None,
             signals: Signals::new(root, remote),
             alarm: None,
+            are_stops_frequent: false,
         })
     }
 
@@ -165,7 +167,7 @@ impl Tracees {
                 return StopReason::Finished(status);
             }
             self.continue_waiting();
-            match self.unseen.pop_front().or_else(|| self.wait(true)) {
+            match self.unseen.pop_front().or_else(|| self.next_stop()) {
                 Some((tid, status)) => self.look_at(tid, status),
                 // Only if the host has had its children reaped for it.
                 None => self.finished = Some(ExitStatus::from_raw(libc::SIGKILL)),
@@ -232,6 +234,20 @@ impl Tracees {
         let breakpoints = &self.spaces.get(&pid)?.breakpoints;
         thread.registers.pc = breakpoints.true_pc(thread.registers.pc, has_trapped);
         Some(thread)
+    }
+
+    /// Where stops come thick and fast, being woken for each costs more than waiting awake.
+    fn next_stop(&mut self) -> Option<(u32, i32)> {
+        const SOON: Duration = Duration::from_micros(200);
+        let start = Instant::now();
+        let mut stop = None;
+        while self.are_stops_frequent && stop.is_none() && start.elapsed() < SOON {
+            stop = self.wait(false);
+            std::thread::yield_now();
+        }
+        let stop = stop.or_else(|| self.wait(true));
+        self.are_stops_frequent = start.elapsed() < 2 * SOON;
+        stop
     }
 
     fn wait(&mut self, block: bool) -> Option<(u32, i32)> {

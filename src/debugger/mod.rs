@@ -147,6 +147,8 @@ pub struct Session {
     /// Why one of them last stopped.
     event: Option<place::Event>,
     op_names: op_names::OpNames,
+    /// Whether the last work came to its end, at a stop whose memory stands still.
+    pub is_settled: bool,
 }
 
 impl Session {
@@ -171,6 +173,7 @@ impl Session {
             watches: BTreeMap::new(),
             op_names: op_names::OpNames::default(),
             event: None,
+            is_settled: false,
         }
     }
 
@@ -286,9 +289,13 @@ impl Session {
             stop.tell_warnings();
             Ok(result)
         }));
+        self.is_settled = false;
         let failure = match outcome {
             _ if self.debugger.interrupted() => Error::of("interrupted"),
-            Ok(Ok(result)) => return result,
+            Ok(Ok(result)) => {
+                self.is_settled = self.moment.is_some_and(|moment| moment.stop.is_some());
+                return result;
+            }
             Ok(Err(error)) => error,
             Err(panic) => {
                 let message = (panic.downcast_ref::<&str>().copied())

@@ -30,6 +30,7 @@ pub struct DebugInfo {
     pub(super) locator: Arc<Locator>,
     elf: Arc<Elf>,
     source: DebugSource,
+    identity: OnceLock<String>,
     supplement: OnceLock<Result<Option<Arc<Elf>>, PathBuf>>,
     package: OnceLock<Option<Package>>,
     main: OnceLock<Arc<Part>>,
@@ -51,6 +52,7 @@ impl DebugInfo {
             locator,
             elf,
             source,
+            identity: OnceLock::new(),
             supplement: OnceLock::new(),
             package: OnceLock::new(),
             main: OnceLock::new(),
@@ -107,6 +109,8 @@ impl DebugInfo {
             Some((NonZero::new(ids.iter().filter(has).count())?, package))
         };
         let find = || {
+            // Split units keep their addresses there.
+            (self.elf.section_size(".debug_addr") > 0).then_some(())?;
             let packages = self.locator.packages(&self.elf).filter_map(open).filter_map(rank);
             Some(packages.min_by_key(|&(units, _)| Reverse(units))?.1)
         };
@@ -166,10 +170,12 @@ impl DebugInfo {
 
     /// Text that differs whenever [`UnitId`]s and offsets may. A build id is not enough: dwz and
     /// dwp move entries without changing it, and a damaged copy has it too.
-    pub fn identity(&self) -> String {
-        let name = self.elf.build_id().map_or_else(|| format!("{:?}", self.elf.path()), hex);
-        let package = self.package().map(|package| package.elf.stamp());
-        format!("{name} {:?} {package:?}", self.elf.stamp())
+    pub fn identity(&self) -> &str {
+        self.identity.get_or_init(|| {
+            let name = self.elf.build_id().map_or_else(|| format!("{:?}", self.elf.path()), hex);
+            let package = self.package().map(|package| package.elf.stamp());
+            format!("{name} {:?} {package:?}", self.elf.stamp())
+        })
     }
 
     /// Opens a part afresh. It is freed with the result, which suits a single pass.

@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::fmt;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use super::cache::{self, Cache};
@@ -64,12 +64,20 @@ pub struct Locator {
     module: Arc<Elf>,
     /// The module's name in the process, which its debug files are filed under.
     known_as: PathBuf,
+    /// Its file's path with symbolic links followed, if that is another.
+    real: OnceLock<Option<PathBuf>>,
     warnings: Mutex<BTreeSet<Message>>,
 }
 
 impl Locator {
     pub fn new(settings: Arc<Settings>, module: Arc<Elf>, known_as: &Path) -> Self {
-        Self { settings, module, known_as: known_as.to_owned(), warnings: Mutex::default() }
+        Self {
+            settings,
+            module,
+            known_as: known_as.to_owned(),
+            real: OnceLock::new(),
+            warnings: Mutex::default(),
+        }
     }
 
     pub fn module(&self) -> &Arc<Elf> {
@@ -141,9 +149,10 @@ impl Locator {
 
     /// The `.dwp` files that may belong to the module.
     pub fn packages(&self, debug: &Elf) -> impl Iterator<Item = Arc<Elf>> {
-        let real = self.module.path().canonicalize().ok();
-        let names =
-            [Some(self.module.path()), real.as_deref(), Some(&self.known_as), Some(debug.path())];
+        let mut names =
+            vec![Some(self.module.path()), self.real(), Some(&self.known_as), Some(debug.path())];
+        names.retain(Option::is_some);
+        names.dedup();
         let paths =
             names.into_iter().flatten().flat_map(|path| self.places_of(&package_path(path)));
         paths.collect::<Vec<_>>().into_iter().filter_map(|path| Elf::open(&path))
@@ -174,11 +183,13 @@ impl Locator {
 
     /// The module's directory, as given and with symbolic links followed.
     fn homes(&self) -> impl Iterator<Item = PathBuf> {
+        let paths = [Some(self.module.path()), self.real()];
+        paths.into_iter().filter_map(|path| Some(path?.parent()?.to_owned()))
+    }
+
+    fn real(&self) -> Option<&Path> {
         let given = self.module.path();
-        let real = given.canonicalize().ok().filter(|real| real != given);
-        [Some(given.to_owned()), real]
-            .into_iter()
-            .filter_map(|path| Some(path?.parent()?.to_owned()))
+        self.real.get_or_init(|| given.canonicalize().ok().filter(|real| real != given)).as_deref()
     }
 
     /// The user's sysroot, and the one that the module was found under, such as a bundle's.

@@ -102,7 +102,7 @@ impl Program {
     }
 
     /// Text that changes with the module's DWARF, if it has any.
-    pub fn debug_identity(&self, module: &Module) -> Option<String> {
+    pub fn debug_identity(&self, module: &Module) -> Option<&str> {
         Some(self.debug_info(module)?.identity())
     }
 
@@ -153,7 +153,16 @@ impl Program {
     /// The definition of a declared type, from its own module or else from another. Any other
     /// type is its own.
     pub fn complete(&self, ty: &Type) -> Option<Type> {
-        ty.complete(self.target.modules().iter().filter_map(|module| self.debug_info(module)))
+        self.complete_in(self.target.modules().iter(), ty)
+    }
+
+    /// The same from its own module or one of these, which are indexed in turn.
+    pub fn complete_in<'m>(
+        &self,
+        modules: impl Iterator<Item = &'m Module>,
+        ty: &Type,
+    ) -> Option<Type> {
+        ty.complete(modules.filter_map(|module| self.debug_info(module)))
     }
 
     /// What the questions asked so far have found amiss, one line each.

@@ -1,14 +1,16 @@
 //! Finds a class's layout: in the target's DWARF first, then in the releases that fit it best.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::fmt;
 use std::hash::BuildHasher;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::choice::{Choice, Fit};
+use super::dwarf::Described;
 use super::release::Release;
 use super::schema::{Class, Shape};
 use super::{NoLayout, dwarf, names};
@@ -44,15 +46,23 @@ pub type ClassChoice = Choice<Arc<Class>>;
 
 pub(super) struct Classes {
     /// The modules whose DWARF describes this copy of MLIR.
-    modules: Vec<PathBuf>,
+    modules: FxHashSet<OsString>,
+    /// Of all those, since one may define what another only declares.
+    identity: u64,
     /// Best fit first.
     pub releases: Vec<Arc<Release>>,
     chosen: Mutex<BTreeMap<String, Option<Arc<ClassChoice>>>>,
 }
 
 impl Classes {
-    pub fn new(modules: Vec<PathBuf>, releases: Vec<Arc<Release>>) -> Self {
-        Self { modules, releases, chosen: Mutex::default() }
+    pub fn new(modules: Vec<&Module>, releases: Vec<Arc<Release>>) -> Self {
+        let ids = modules.iter().map(|module| FxBuildHasher.hash_one(&module.build_id));
+        Self {
+            identity: ids.fold(0, u64::wrapping_add),
+            modules: modules.into_iter().map(|module| module.path.clone().into()).collect(),
+            releases,
+            chosen: Mutex::default(),
+        }
     }
 
     /// Every known layout of a class, and which of them has been proven.
@@ -80,7 +90,7 @@ impl Classes {
             Some((class?.clone(), release.origin()))
         });
         let from_dwarf = self.own_modules(program).find_map(|module| {
-            let mut found = described_in(program, module, name)?;
+            let mut found = self.described_in(program, module, name)?;
             if found.partial
                 && let Some((fallback, _)) = described.clone().next()
             {
@@ -96,19 +106,20 @@ impl Classes {
     }
 
     fn own_modules<'p>(&self, program: &'p Program) -> impl Iterator<Item = &'p Module> {
-        program.target().modules().iter().filter(|module| self.modules.contains(&module.path))
+        let is_own = |it: &&Module| self.modules.contains(it.path.as_os_str());
+        program.target().modules().iter().filter(is_own)
     }
-}
 
-/// A class of the module's DWARF. It is cached, since describing one passes over its whole unit.
-fn described_in(program: &Program, module: &Module, name: &str) -> Option<dwarf::Described> {
-    // Any module may define what this one only declares.
-    let ids: Vec<_> = program.target().modules().iter().map(|it| &it.build_id).collect();
-    let (source, others) = (program.debug_identity(module)?, FxBuildHasher.hash_one(ids));
-    let key = format!("class {} {name} {source} {others:x}", env!("CARGO_PKG_VERSION"));
-    let describe = || dwarf::describe(&program.class_in(module, name)?, &|ty| program.complete(ty));
-    serde_json::from_slice(&program.cached(module, &key, || serde_json::to_vec(&describe()?).ok())?)
-        .ok()
+    /// A class of the module's DWARF. It is cached, since describing one passes over its whole unit.
+    fn described_in(&self, program: &Program, module: &Module, name: &str) -> Option<Described> {
+        let (version, source) = (env!("CARGO_PKG_VERSION"), program.debug_identity(module)?);
+        let key = format!("class {version} {name} {source} {:x}", self.identity);
+        let describe = || {
+            let complete = |ty: &Type| program.complete_in(self.own_modules(program), ty);
+            serde_json::to_vec(&dwarf::describe(&program.class_in(module, name)?, &complete)?).ok()
+        };
+        serde_json::from_slice(&program.cached(module, &key, describe)?).ok()
+    }
 }
 
 /// Takes from `fallback` what DWARF left out by only declaring a base or a member's type.

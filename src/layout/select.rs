@@ -1,7 +1,7 @@
 //! Chooses layouts for one context by testing the candidates against its memory.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -255,11 +255,11 @@ fn is_named_for(library: &Path, llvm: u32) -> bool {
 }
 
 /// The modules whose DWARF may be believed: not those that hold another copy of MLIR.
-fn describing_modules(
-    program: &Program,
+fn describing_modules<'p>(
+    program: &'p Program,
     mlir_core: Option<&Module>,
     integer_id: Option<Addr>,
-) -> Vec<PathBuf> {
+) -> Vec<&'p Module> {
     let is_ours = |module: &&Module| {
         mlir_core.is_some_and(|mlir_core| std::ptr::eq(mlir_core, *module))
             || type_id::own_integer_type_id(program, module)
@@ -269,7 +269,6 @@ fn describing_modules(
     (program.target().modules().iter())
         .filter(|module| type_id::may_hold_mlir(module) && program.debug_source(module).is_some())
         .filter(is_ours)
-        .map(|module| module.path.clone())
         .collect()
 }
 

@@ -171,6 +171,12 @@ impl PySession {
         self.with(|session| session.shows_storage()).unwrap_or(false)
     }
 
+    /// Whether the last answer holds for the rest of the stop.
+    #[getter]
+    fn is_settled(&self) -> bool {
+        self.with(|session| session.is_settled).unwrap_or(false)
+    }
+
     fn accepts(&self, node: &PyNode) -> bool {
         self.with(|session| session.accepts(&node.0)).unwrap_or(false)
     }

@@ -38,7 +38,12 @@ impl Shim {
         );
         let shared = (include_str!("shared.py.in").replace("@INTERFACE@", &INTERFACE.to_string()))
             .replace("@COMMANDS@\n", &commands());
-        heading + &template.replace("@SHARED@\n", &shared)
+        let parts = [
+            ("@SHARED@\n", &*shared),
+            ("@PRINTER@\n", include_str!("gdb-printer.py.in")),
+            ("@STAND_INS@\n", include_str!("gdb-stand-ins.py.in")),
+        ];
+        parts.iter().fold(heading + template, |text, (name, part)| text.replace(name, part))
     }
 
     /// The line that loads the script, for the debugger's init file.

@@ -27,6 +27,8 @@ pub struct Rewrites {
     /// The op that a thread is about to copy.
     pub cloning: FxHashMap<u32, Addr>,
     names: FxHashMap<(u32, [Addr; 2]), Arc<str>>,
+    /// By process and callback.
+    fixed_reasons: FxHashMap<(u32, Addr), Option<Vec<u8>>>,
 }
 
 struct Trying {
@@ -122,8 +124,12 @@ impl Recorder {
         let running = self.running.get_mut(&trying.step).filter(|it| it.is_recorded())?;
         let cx = follower.context(&call)?;
         let renderer = Renderer::new(self.printing.options);
-        let asked = || renderer.sandbox(&cx)?.fill_diagnostic(function, closure).ok();
-        let reason = forwarded_twine(cx.program(), function, closure).or_else(asked);
+        let ask = |closure| renderer.sandbox(&cx)?.fill_diagnostic(function, closure).ok();
+        let reason = forwarded_twine(cx.program(), function, closure).or_else(|| {
+            // Each question starts a sandbox. A callback that needs no closure always says the same.
+            let fixed = self.rewrites.fixed_reasons.entry((call.pid, function));
+            fixed.or_insert_with(|| ask(Addr::NULL)).clone().or_else(|| ask(closure))
+        });
         let reason = reason
             .map_or_else(|| Line::mark("reason not read").text, |it| printable(it.trim_ascii()));
         running.tried.get_mut(trying.index)?.reason = Some(reason.into());

@@ -4,6 +4,7 @@
 //! for each byte of the target that the child has needed. A core can claim any size, so each
 //! also has a ceiling. `docs/security.md` lists them.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use super::pager::Pager;
@@ -68,7 +69,8 @@ impl Limits {
 
     /// All the memory that the child may have, the target's pages included.
     pub fn total_memory(&self, pager: &Pager) -> u64 {
-        let share = (4 * pager.total_bytes).min(physical_memory() / 2);
+        static MACHINE: LazyLock<u64> = LazyLock::new(physical_memory);
+        let share = (4 * pager.total_bytes).min(*MACHINE / 2);
         (STACK_SIZE + self.memory + share).min(MOST_MEMORY)
     }
 

@@ -178,6 +178,7 @@ impl Machine {
                 })?
             }
         };
+        let _sharing = peer.process.share_processor();
         let mut exchange = Exchange::new(&*self.target, &self.patches, self.limits);
         let mut converse = || {
             exchange.call(&peer, &stores, &[&[request::CALL, function.0], arguments].concat())?;

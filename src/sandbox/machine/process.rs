@@ -14,21 +14,36 @@ use std::thread;
 use std::time::Duration;
 
 use nix::errno::Errno;
+use nix::sched::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
 use nix::sys::signal::{SigSet, SigmaskHow};
 use nix::sys::socket::{MsgFlags, recv, send};
+use nix::unistd::Pid;
 
 use crate::sandbox::Failure;
 
 /// The longest that a transfer blocks, and so how soon limits and interrupts are noticed.
 pub const TICK: Duration = Duration::from_millis(20);
 
+const THIS_THREAD: Pid = Pid::from_raw(0);
+
 /// A running child. Dropping it kills the child.
 pub struct Child {
     pid: libc::pid_t,
     parent: u32,
     socket: UnixStream,
+    /// The one that it is kept on.
+    processor: Option<usize>,
     /// Closing this tells the keeper to end the child.
     _lifeline: mpsc::Sender<()>,
+}
+
+/// Holds the processors that this thread had.
+pub struct Sharing(CpuSet);
+
+impl Drop for Sharing {
+    fn drop(&mut self) {
+        let _ = sched_setaffinity(THIS_THREAD, &self.0);
+    }
 }
 
 impl Child {
@@ -69,7 +84,7 @@ impl Child {
         mask.thread_set_mask()?;
         spawned?;
         let pid = start.recv().map_err(io::Error::other)?? as libc::pid_t;
-        Ok(Self { pid, parent: std::process::id(), socket, _lifeline: lifeline })
+        Ok(Self { pid, parent: std::process::id(), socket, processor: None, _lifeline: lifeline })
     }
 
     /// False in a forked copy of us, which must not join in the conversation.
@@ -80,6 +95,19 @@ impl Child {
     #[cfg(test)]
     pub fn pid(&self) -> libc::pid_t {
         self.pid
+    }
+
+    /// Keeps the child and this thread on one processor while the result lives. They only take turns,
+    /// and waking another processor for each costs several times as much, most of all in a virtual
+    /// machine.
+    pub fn share_processor(&mut self) -> Option<Sharing> {
+        let (before, processor) = (sched_getaffinity(THIS_THREAD).ok()?, sched_getcpu().ok()?);
+        let mut only = CpuSet::new();
+        only.set(processor).ok()?;
+        if self.processor.replace(processor) != Some(processor) {
+            sched_setaffinity(Pid::from_raw(self.pid), &only).ok()?;
+        }
+        sched_setaffinity(THIS_THREAD, &only).ok().map(|()| Sharing(before))
     }
 
     /// Sends some of `bytes`, or none after a tick.
