@@ -114,6 +114,14 @@ pub struct Tracees {
 struct Tracee {
     pid: u32,
     handling: Option<Handling>,
+    /// The breakpoint that it is about to hit a second time, since a signal came in between.
+    repeats: Option<Addr>,
+}
+
+impl Tracee {
+    fn of(pid: u32) -> Self {
+        Self { pid, handling: None, repeats: None }
+    }
 }
 
 /// What a process shares with its forks, and loses at `exec`.
@@ -141,7 +149,7 @@ impl Tracees {
         Ok(Self {
             root,
             finished: None,
-            threads: FxHashMap::from_iter([(root, Tracee { pid: root, handling: None })]),
+            threads: FxHashMap::from_iter([(root, Tracee::of(root))]),
             spaces: FxHashMap::from_iter([(root, AddressSpace::default())]),
             unseen: VecDeque::from([(root, status)]),
             reasons: VecDeque::new(),
@@ -309,8 +317,7 @@ impl Tracees {
         self.waiting = None;
     }
 
-    /// Runs the instruction under a breakpoint in its own place, while no other thread runs. If a
-    /// signal comes first, the breakpoint is hit again.
+    /// Runs the instruction under a breakpoint in its own place, while no other thread runs.
     fn step_over(&mut self, pid: u32, tid: u32, at: Addr, how: Resume) {
         self.stop_all(pid);
         self.remove_breakpoint(pid, tid, at);
@@ -330,6 +337,8 @@ impl Tracees {
         self.break_at(pid, tid, at);
         if has_stepped {
             ptrace::resume(tid, how, 0);
+        } else if let Some(tracee) = self.threads.get_mut(&tid) {
+            tracee.repeats = Some(at);
         }
     }
 
@@ -372,7 +381,7 @@ impl Tracees {
             self.spaces.insert(pid, self.spaces.get(&parent).cloned().unwrap_or_default());
             self.reasons.push_back(StopReason::Forked { parent, child: pid });
         }
-        self.threads.insert(tid, Tracee { pid, handling: None });
+        self.threads.insert(tid, Tracee::of(pid));
         Some(pid)
     }
 
@@ -409,7 +418,9 @@ impl Tracees {
         };
         thread.registers.pc = at;
         self.waiting = Some((tid, Onward::PastBreakpoint(at)));
+        let repeats = self.threads.get_mut(&tid).and_then(|it| it.repeats.take_if(|it| *it == at));
         match space.linker {
+            _ if repeats.is_some() => {}
             Some(linker) if linker.hook == at && linker.is_busy(tid) => {}
             Some(linker) if linker.hook == at => self.reload(pid, thread, false),
             _ if space.breakpoints.is_set(at) => {
@@ -423,7 +434,7 @@ impl Tracees {
     fn executed(&mut self, pid: u32, tid: u32) {
         // Whichever thread made the call now has the process's id, and the others are gone.
         self.threads.retain(|_, tracee| tracee.pid != pid);
-        self.threads.insert(tid, Tracee { pid, handling: None });
+        self.threads.insert(tid, Tracee::of(pid));
         self.spaces.insert(pid, AddressSpace::default());
         if let Some(thread) = self.thread(pid, tid) {
             self.reload(pid, thread, true);

@@ -12,9 +12,10 @@ use crate::target::{LinkAddr, Target, testing};
 /// call each 50 times, and the exit status says whether all calls had their effect.
 const CHILD: &str = r#"
 #include <pthread.h>
+#include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
-int count;
+volatile int count;
 void movable(void), relative(void), jumps(void), calls(void), picks(void *);
 __asm__(".pushsection .text\n"
         "movable: push %rbx; pop %rbx; lock incl count(%rip); ret\n"
@@ -34,6 +35,8 @@ int main(void) {
   int child = fork(), status = 0;
   pthread_t threads[4];
   for (int i = 0; i < 4; i++) pthread_create(&threads[i], 0, work, 0);
+  // Signals come between a hit and the step over it.
+  while (count < 500) pthread_kill(threads[count % 4], SIGURG), usleep(50);
   for (int i = 0; i < 4; i++) pthread_join(threads[i], 0);
   if (child) waitpid(child, &status, 0);
   return status || count != 1000;
