@@ -14,6 +14,9 @@ use crate::print::{self, Renderer};
 use crate::target::{Addr, Registers};
 use crate::triage::is_adaptor;
 
+/// The most passes of one pipeline that are asked at once.
+const LONGEST: u64 = 256;
+
 /// What the passes of one process have in common, by their virtual tables.
 #[derive(Default)]
 pub struct Classes {
@@ -52,10 +55,11 @@ impl Classes {
         let (cx, runner) =
             (pass.operation().context(), call.parent.as_ref().map_or(call.id, |it| it.id));
         let points_to_pass = |slot: &Addr| cx.target().pointer(*slot) == Ok(pass.addr());
-        let slots = || registers.general.into_iter().flatten().map(Addr).filter(points_to_pass);
+        let slots = || places(registers).filter(points_to_pass);
         // Only while one and the same list is walked are its passes sure to be the same objects.
         let mut ahead = self.ahead.get_mut(&runner).and_then(|threads| threads.remove(&call.tid));
-        ahead = ahead.filter(|ahead| slots().any(|slot| slot == ahead.slot + 8));
+        let is_next = |slot: Addr| places(registers).any(|it| it == slot) && points_to_pass(&slot);
+        ahead = ahead.filter(|ahead| is_next(ahead.slot + 8));
         ahead.iter_mut().for_each(|ahead| ahead.slot = ahead.slot + 8);
 
         let class = self.class(pass, call)?;
@@ -102,7 +106,6 @@ impl Classes {
         call: &Call,
         slot: Addr,
     ) -> FxHashMap<Addr, Pass> {
-        const LONGEST: u64 = 256;
         let (op, mut passes) = (running.operation(), FxHashMap::default());
         let cx = op.context();
         for addr in (1..LONGEST).map_while(|index| cx.target().pointer(slot + index * 8).ok()) {
@@ -135,6 +138,14 @@ impl Classes {
             Class { is_adaptor, pass: pass_names, has_fixed_names, has_options: true }
         }))
     }
+}
+
+/// Where a loop over a list may stand: it keeps a pointer, or the list's start and an offset.
+fn places(registers: &Registers) -> impl Iterator<Item = Addr> + use<> {
+    let general = registers.general;
+    let values = move || general.into_iter().flatten();
+    let offsets = values().filter(|&it| it > 0 && it < LONGEST * 8 && it % 8 == 0);
+    std::iter::once(0).chain(offsets).flat_map(move |by| values().map(move |it| Addr(it) + by))
 }
 
 /// A pass whose options are not known.
