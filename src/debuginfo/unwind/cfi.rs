@@ -16,6 +16,9 @@ use crate::target::{Addr, Arch, LinkAddr, Module, Target};
 /// Expressions may loop; those of compilers have a dozen operations.
 const MAX_OPERATIONS: u32 = 256;
 
+/// How many entries are tried one by one before all are sorted.
+const NEARBY: usize = 512;
+
 /// A binary's two tables, each opened when first needed.
 #[derive(Default)]
 pub struct Tables {
@@ -25,6 +28,7 @@ pub struct Tables {
 
 struct Table<S> {
     section: S,
+    bytes: Reader,
     bases: BaseAddresses,
     /// The linker's search table.
     header: Option<ParsedEhFrameHdr<Reader>>,
@@ -34,7 +38,8 @@ struct Table<S> {
 
 // The vendor only says how to read one opcode, which x86-64 does not use.
 fn eh_frame(elf: &Elf) -> Option<Table<EhFrame<Reader>>> {
-    let mut section = EhFrame::from(elf.section(".eh_frame")?);
+    let bytes = elf.section(".eh_frame")?;
+    let mut section = EhFrame::from(bytes.clone());
     section.set_address_size(8);
     section.set_vendor(Vendor::AArch64);
     let address = |name| elf.section_address(name).unwrap_or_default().0;
@@ -45,15 +50,22 @@ fn eh_frame(elf: &Elf) -> Option<Table<EhFrame<Reader>>> {
         .set_got(address(".got"));
     let header =
         elf.section(".eh_frame_hdr").and_then(|it| EhFrameHdr::from(it).parse(&bases, 8).ok());
-    Some(Table { section, bases, header, index: OnceLock::new() })
+    Some(Table { section, bytes, bases, header, index: OnceLock::new() })
 }
 
 fn debug_frame(binary: &Binary) -> Option<Table<DebugFrame<Reader>>> {
     let separate = || binary.debug_info()?.elf().section(".debug_frame");
-    let mut section = DebugFrame::from(binary.elf().section(".debug_frame").or_else(separate)?);
+    let bytes = binary.elf().section(".debug_frame").or_else(separate)?;
+    let mut section = DebugFrame::from(bytes.clone());
     section.set_address_size(8);
     section.set_vendor(Vendor::AArch64);
-    Some(Table { section, bases: BaseAddresses::default(), header: None, index: OnceLock::new() })
+    Some(Table {
+        section,
+        bytes,
+        bases: BaseAddresses::default(),
+        header: None,
+        index: OnceLock::new(),
+    })
 }
 
 impl<S: UnwindSection<Reader>> Table<S> {
@@ -70,8 +82,17 @@ impl<S: UnwindSection<Reader>> Table<S> {
                 let pointer = table.lookup(at.0, &self.bases).ok()?.direct().ok()?;
                 let offset = pointer.checked_sub(header.eh_frame_ptr().direct().ok()?)?;
                 // A function that was optimised to nothing has an empty entry at the next one's
-                // address, and lld lists only one of the two.
-                Some(read(offset as usize)?).filter(|entry| entry.len() > 0).or_else(by_index)
+                // address, and lld lists only one of the two. The other mostly follows soon.
+                let next = |&offset: &usize| {
+                    let length = u32::from_le_bytes(*self.bytes.get(offset..)?.first_chunk()?);
+                    Some(offset + size_of::<u32>() + length as usize)
+                };
+                let following = std::iter::successors(Some(offset as usize), next).take(NEARBY);
+                let soon = || following.filter_map(read).find(|entry| entry.contains(at.0));
+                Some(read(offset as usize)?)
+                    .filter(|it| it.len() > 0)
+                    .or_else(soon)
+                    .or_else(by_index)
             }
             None => by_index(),
         };
