@@ -93,12 +93,13 @@ def stopwatch(
     source: Path, *, runs: int = 0, weights: int = 0, env: Mapping[str, str] | None = None
 ) -> list[float]:
     """Runs `fixtures/stopwatch.cpp`, leaving `.core` and `.txt` files beside `source`."""
-    _, most = resource.getrlimit(resource.RLIMIT_STACK)
+    usual, most = resource.getrlimit(resource.RLIMIT_STACK)
     resource.setrlimit(resource.RLIMIT_STACK, (min(1 << 30, most % (1 << 64)), most))
     files = [fixture("stopwatch"), source, source.with_suffix(".txt")]
     command = [*map(str, files), str(runs), str(weights)]
     with tempfile.TemporaryFile() as output:
         make_core(source.with_suffix(".core"), command, env=env, output=output)
+        resource.setrlimit(resource.RLIMIT_STACK, (usual, most))
         output.seek(0)
         return [float(word) for word in output.read().split()[:runs]]
 
