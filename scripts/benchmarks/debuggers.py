@@ -5,6 +5,7 @@ import statistics
 import subprocess
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import product
 from pathlib import Path
 
 from harness import ROOT, irdump
@@ -51,21 +52,28 @@ DIALECT = ["break stop_here", "run", "python timed('sandbox', 'print op_add')"]
 CONDITIONS = {True: '$_streq($mlir_name(op), "s.mul")', False: "++$hits == 700"}
 
 
-def _session(scratch: Path, with_script: bool) -> dict[str, float]:
+def _sessions(scratch: Path) -> tuple[dict[str, float], dict[str, float]]:
+    """With the script and without. They take turns, since a machine's speed drifts."""
     (scratch / "stopwatch.py").write_text(STOPWATCH)
-    start = [f"source {scratch}/stopwatch.py", *QUIET, "set $hits = 0"]
-    if with_script:
-        start.append(f"python timed('load', 'source {ROOT}/gdb-scripts/mlir-gdb.py')")
-    module = [command.replace("CONDITION", CONDITIONS[with_script]) for command in MODULE]
-    times = defaultdict(list)
-    for _ in range(RUNS):
-        output = _gdb([*start, *module], [fixture("launcher"), fixture("session"), "1000"])
-        output += _gdb([*start, *DIALECT], [fixture("values")])
-        create = [command.replace("CREATION", CREATIONS[with_script]) for command in CREATE]
-        output += _gdb([*start, *create], [fixture("launcher"), fixture("session"), "5"])
+    times: dict[bool, dict[str, list[float]]] = {True: defaultdict(list), False: defaultdict(list)}
+    session = [fixture("launcher"), fixture("session")]
+    works: list[tuple[list[str], list[str | Path]]] = [
+        (MODULE, [*session, "1000"]),
+        (DIALECT, [fixture("values")]),
+        (CREATE, [*session, "5"]),
+    ]
+    for _, (commands, program), with_script in product(range(RUNS), works, times):
+        start = [f"source {scratch}/stopwatch.py", *QUIET, "set $hits = 0"]
+        if with_script:
+            start.append(f"python timed('load', 'source {ROOT}/gdb-scripts/mlir-gdb.py')")
+        for command in commands:
+            command = command.replace("CONDITION", CONDITIONS[with_script])
+            start.append(command.replace("CREATION", CREATIONS[with_script]))
+        output = _gdb(start, program)
         for _, label, seconds in (it.split() for it in output.splitlines() if it.startswith("@ ")):
-            times[label].append(float(seconds))
-    return {label: statistics.median(seconds) for label, seconds in times.items()}
+            times[with_script][label].append(float(seconds))
+    ours, plain = ({k: statistics.median(v) for k, v in it.items()} for it in times.values())
+    return ours, plain
 
 
 def _gdb(commands: Sequence[str], program: Sequence[str | Path]) -> str:
@@ -76,7 +84,7 @@ def _gdb(commands: Sequence[str], program: Sequence[str | Path]) -> str:
 
 
 def run(scratch: Path) -> Iterator[Row]:
-    ours, plain = _session(scratch, True), _session(scratch, False)
+    ours, plain = _sessions(scratch)
     yield Row("gdb: loading the script", ours["load"], target=0.05)
     for label, work in (("first", "an op"), ("sandbox", "an op that needs the sandbox")):
         extra = ours[label] - plain[label]
