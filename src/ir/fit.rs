@@ -27,7 +27,7 @@ impl Context {
             Ok((first, count)) => Fit::proven_if(self.extent(first, count, size.into()).is_ok()),
             Err(_) => Fit::Refuted,
         };
-        let rank = || Some(self.span(object + class.offset("shape")?).ok()?.1);
+        let shape = || self.span(object + class.offset("shape")?).ok();
         Some(match (field.name.as_str(), &field.shape) {
             ("abstractAttribute", _) => {
                 Fit::proven_if(u64::from(field.offset) == self.structure().abstract_attribute)
@@ -42,8 +42,14 @@ impl Context {
                     both.is_some_and(|(name, dialect)| name.starts_with(dialect.name.as_bytes())),
                 )
             }
-            ("numScalableDims", _) if u64::from(target.u32(at).ok()?) > rank()? => Fit::Refuted,
-            ("scalableDims", _) if self.span(at).ok()?.1 != rank()? => Fit::Refuted,
+            ("numScalableDims", _) if u64::from(target.u32(at).ok()?) > shape()?.1 => Fit::Refuted,
+            // A count with stale padding, and then the next type's first size, can pass for a list.
+            // But the real one is allocated right after the shape, unless a new slab begins there.
+            ("scalableDims", _) => match (self.span(at).ok()?, shape()?) {
+                ((_, count), (_, rank)) if count != rank => Fit::Refuted,
+                ((flags, _), (sizes, rank)) if flags == sizes + rank.wrapping_mul(8) => span(1),
+                _ => span(1).min(Fit::Possible),
+            },
             (_, Shape::Bool) if field.bits.is_none() && target.array(at).ok()? > [1] => {
                 Fit::Refuted
             }
