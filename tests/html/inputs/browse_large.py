@@ -36,7 +36,9 @@ def a_long_trace(page):
         )
 
     number = next(it["number"] for it in steps if it["pass"]["argument"] == "iree-convert-to-llvm")
-    follow(page, f"step={number + 1}&view=after")
+    # Another thread's step may come between.
+    later = next(it for it in steps[number:] if it["anchor"] == steps[number - 1]["anchor"])
+    follow(page, f"step={later['number']}&view=after")
     click(page, page.locator("#code .op", has_text="llvm.func").first)
     same(step(page), number)
     assert "llvm.func" in lines(page, ".chosen.added")[0]
