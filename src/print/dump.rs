@@ -71,7 +71,9 @@ impl Renderer {
             }?;
             emitter.finish()
         };
-        if target.allows_threads() { parallel::install(dump) } else { dump() }
+        // Waking the pool costs more than printing one line, and there may be a root for each op.
+        let is_one_line = matches!(entity, Entity::Operation(op) if op.num_regions() == 0);
+        if target.allows_threads() && !is_one_line { parallel::install(dump) } else { dump() }
     }
 
     pub(super) fn generic(
