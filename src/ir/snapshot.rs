@@ -159,7 +159,15 @@ impl Snapshot {
         known().or_else(|| {
             let mut chosen = self.chosen.lock().unwrap_or_else(PoisonError::into_inner);
             let select = || Layouts::select(&self.program, &self.catalog, lead).map(Arc::new);
-            let layouts = chosen.entry(addr).or_insert_with(select).clone().ok()?;
+            let is_new = !chosen.contains_key(&addr);
+            let layouts = chosen.entry(addr).or_insert_with(select).clone();
+            // Stale words on a stack can pass for a dialect. Then no IR has been left out.
+            let is_damaged = matches!(layouts, Err(Undecodable::DamagedContext));
+            if is_new && is_damaged && self.program.virtual_function(lead.dialect.addr, 0).is_none()
+            {
+                chosen.remove(&addr);
+            }
+            let layouts = layouts.ok()?;
             Some(known().unwrap_or_else(|| self.add_context(addr, layouts)))
         })
     }
