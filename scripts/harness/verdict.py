@@ -8,8 +8,9 @@ from dataclasses import dataclass
 
 from .marks import has_mark, stands_for
 
+_FELL_BACK = re.compile(rb"// irdump: this \S+ is in generic form: ")
 #: A printer with undefined behaviour may crash in the sandbox, and not in the program.
-_FELL_BACK = re.compile(rb"// irdump: this \S+ is in generic form: its printer crashed")
+_CRASHED = re.compile(_FELL_BACK.pattern + b"its printer crashed")
 _ALIAS = re.compile(r"([#!][\w$.-]+) = (.*)")
 _STRING_OR_ALIAS = re.compile(r'"(?:\\.|[^"\\])*"|[#!][\w$.-]+')
 _COMPLETE, _HAS_MARKS = 0, 3
@@ -30,10 +31,13 @@ class Verdict:
     diff: tuple[str, ...] = ()
 
 
-def judge(oracle: bytes | None, output: bytes, status: int, generic: bytes | None) -> Verdict:
+def judge(
+    oracle: bytes | None, output: bytes, status: int, generic: bytes | None, damaged: bool = False
+) -> Verdict:
     """Exact with status 0, or MLIR's text in all but its marks with status 3, or wrong.
 
     `generic` is MLIR's generic form, which is what counts where irdump says that it fell back.
+    Only in a `damaged` core may it do so for another reason than a crash.
     """
     if status not in (_COMPLETE, _HAS_MARKS):
         return Verdict(Grade.WRONG, f"exit status {status}")
@@ -43,8 +47,10 @@ def judge(oracle: bytes | None, output: bytes, status: int, generic: bytes | Non
     expected = None if oracle is None else ir_lines(oracle)
     if expected == actual:
         return Verdict(Grade.EXACT)
-    if generic is not None and _FELL_BACK.search(output):
-        expected = list(_mixed(ir_lines(generic), expected, actual))
+    if generic is not None and (_FELL_BACK if damaged else _CRASHED).search(output):
+        # The generic oracle is in local scope, which has no resources.
+        resources = _resources(actual if expected is None else expected)
+        expected = [*_mixed(ir_lines(generic), expected, actual), *resources]
     if expected is None:
         return Verdict(Grade.UNJUDGED)
 
@@ -92,6 +98,10 @@ def _mixed(generic: list[str], custom: list[str] | None, actual: list[str]) -> I
             searched = found + len(op)
         yield from op
         at, printed = end_of_op(generic, at), printed + len(op)
+
+
+def _resources(lines: list[str]) -> list[str]:
+    return lines[lines.index("{-#") :] if "{-#" in lines else []
 
 
 def _without_aliases(lines: list[str]) -> Iterator[str]:

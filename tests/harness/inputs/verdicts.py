@@ -28,11 +28,11 @@ FUNCTION = "  func.func @f(memref<4xf32, affine_map<(d0) -> (d0 + 1)>>)\n"
 MIXED = "".join([REMARK, lines[0], FUNCTION, *lines[3:]])
 
 
-def check(oracle, text, edits, status, grade):
+def check(oracle, text, edits, status, grade, damaged=False):
     for old, new in edits.items():
         assert old in text, old
         text = text.replace(old, new)
-    verdict = judge(oracle and oracle.encode(), text.encode(), status, GENERIC.encode())
+    verdict = judge(oracle and oracle.encode(), text.encode(), status, GENERIC.encode(), damaged)
     assert verdict.grade is grade, (edits, status, verdict)
 
 
@@ -63,3 +63,12 @@ check(CUSTOM, MIXED, {"d0 + 1": "d0 + 2"}, 0, Grade.WRONG)
 check(CUSTOM, MIXED, {FUNCTION: ""}, 0, Grade.WRONG)
 for oracle in (CUSTOM, None):
     check(oracle, MIXED, {"a = 1": "a = 2"}, 0, Grade.WRONG)
+
+TIMED_OUT = {"printer crashed with SIGSEGV": "verifier timed out"}
+check(CUSTOM, MIXED, TIMED_OUT, 0, Grade.WRONG)
+check(CUSTOM, MIXED, TIMED_OUT, 0, Grade.MARKED, damaged=True)
+
+RESOURCES = '{-#\n  dialect_resources: {builtin: {blob: "0x0100000007"}}\n#-}\n'
+check(CUSTOM + RESOURCES, MIXED + RESOURCES, {}, 0, Grade.MARKED)
+check(CUSTOM + RESOURCES, MIXED + RESOURCES, {"07": "08"}, 0, Grade.WRONG)
+check(CUSTOM + RESOURCES, MIXED, {}, 0, Grade.WRONG)
