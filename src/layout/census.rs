@@ -9,6 +9,7 @@ use std::collections::BTreeSet;
 
 use super::llvm::{self, DenseMap};
 use super::schema::Class;
+use crate::runtime::glibc::chunk_in_use;
 use crate::target::{Addr, Fault, Target};
 
 /// How much of `MLIRContextImpl` is searched. It is about 1.3 kB.
@@ -31,9 +32,10 @@ impl Dialect {
         let name = llvm::string(target, name_at, MAX_DIALECT_NAME)?;
         let in_name = |byte: &u8| byte.is_ascii_alphanumeric() || b"_$.-".contains(byte);
         let is_polymorphic = target.module_at(target.pointer(addr).ok()?).is_some();
-        // A context is one pointer. Once destroyed, it is null or a link of the allocator's.
-        let is_alive = || match target.pointer(context) {
-            Ok(at) => at.0.is_multiple_of(8) && target.mapping_at(at).is_some(),
+        // A context that leads nowhere was destroyed or overwritten. Only the first frees dialects.
+        let is_allocated = || chunk_in_use(target, addr).is_some_and(|it| it >= class.size.into());
+        let is_alive = || match implementation(target, context) {
+            Ok(found) => found.is_some() || is_allocated(),
             Err(fault) => matches!(fault, Fault::NotInCore(_)) && target.is_truncated(),
         };
         (is_polymorphic && name.iter().all(in_name) && is_alive()).then(|| Self {
@@ -42,6 +44,12 @@ impl Dialect {
             context,
         })
     }
+}
+
+/// A context is one pointer. Once destroyed, it is null or a link of the allocator's.
+fn implementation(target: &dyn Target, context: Addr) -> Result<Option<Addr>, Fault> {
+    let at = target.pointer(context)?;
+    Ok((at.0.is_multiple_of(8) && target.mapping_at(at).is_some()).then_some(at))
 }
 
 /// What was found in one context.
@@ -55,14 +63,15 @@ pub struct Census {
 }
 
 impl Census {
-    pub fn take(target: &dyn Target, dialect_class: &Class, context: Addr) -> Self {
-        let take = |implementation| Self::take_at(target, dialect_class, context, implementation);
-        target.pointer(context).map(take).unwrap_or_default()
+    /// `None` if the `MLIRContext` leads nowhere.
+    pub fn take(target: &dyn Target, dialect_class: &Class, context: Addr) -> Option<Self> {
+        let start = implementation(target, context).ok()??;
+        Some(Self::take_at(target, dialect_class, context, start))
     }
 
-    /// The same where the `MLIRContext` is not in the core. It is often a local of `main`, and
-    /// that stack is the first thing that truncation takes. The `MLIRContextImpl` is then sought
-    /// in the heap that holds `dialect`, by its row of cached builtin types.
+    /// The same where the `MLIRContext` is lost. It is often a local of `main`, whose stack is the
+    /// first thing that truncation or an overflowing buffer takes. The `MLIRContextImpl` is then
+    /// sought in the heap that holds `dialect`, by its row of cached builtin types.
     pub fn search(target: &dyn Target, dialect_class: &Class, dialect: &Dialect) -> Self {
         /// Every release caches more.
         const ROW: u32 = 12;

@@ -53,7 +53,7 @@ impl LeadFinder {
     /// A lead for objects that point to their `MLIRContext` itself, as affine ones do.
     pub fn find_in_context(&self, target: &dyn Target, context: Addr) -> Option<ContextLead> {
         self.dialect_classes.iter().find_map(|class| {
-            let census = Census::take(target, class, context);
+            let census = Census::take(target, class, context)?;
             let &(abstract_addr, dialect) = census.tables.first()?.first()?;
             self.of_dialect(target, dialect, abstract_addr)
         })
@@ -78,10 +78,10 @@ pub(super) fn select(
     lead: &ContextLead,
 ) -> Result<Layouts, Undecodable> {
     let target = program.target();
-    let mut census = match target.pointer(lead.dialect.context) {
-        Ok(_) => Census::take(target, &lead.dialect_class, lead.dialect.context),
+    let mut census = match Census::take(target, &lead.dialect_class, lead.dialect.context) {
+        Some(census) => census,
         // Without its tables, the release could only be guessed.
-        Err(_) => Some(Census::search(target, &lead.dialect_class, &lead.dialect))
+        None => Some(Census::search(target, &lead.dialect_class, &lead.dialect))
             .filter(|census| !census.tables.is_empty())
             .ok_or(Undecodable::DamagedContext)?,
     };

@@ -1,9 +1,10 @@
 // Under allocators that leave no trace in what they free, erased ops are no roots, and detached
-// ones that hold on to something are.
+// ones that hold on to something are. Nor is what a destroyed context leaked a root.
 
 // DEFINE: %{library} =
 // DEFINE: %{check} = env LD_PRELOAD=%{library} mkcore %t.core %{fixture:tamper} %s 2>&1 | count 0 \
-// DEFINE:   && irdump roots %t.core | FileCheck %s --implicit-check-not=t.freed
+// DEFINE:   && irdump roots %t.core 2>&1 | FileCheck %s --implicit-check-not=t.freed \
+// DEFINE:        --implicit-check-not=builtin.module --implicit-check-not=warning
 
 // REDEFINE: %{library} = libjemalloc.so.2
 // RUN: %{check}
@@ -17,6 +18,7 @@
 // CHECK-NEXT: detached t.used
 // CHECK-NEXT: detached t.user
 %kept = "t.kept"() : () -> i32
+"t.kept"() {tamper = "leak-module"} : () -> ()
 %used = "t.used"() {tamper = "detach"} : () -> i32
 "t.kept"(%used) : (i32) -> ()
 "t.user"(%kept) {tamper = "detach"} : (i32) -> ()
