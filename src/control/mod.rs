@@ -355,7 +355,8 @@ impl Tracees {
             (0, signal) => self.at_signal(pid, tid, signal),
             (libc::PTRACE_EVENT_EXEC, _) => self.executed(pid, tid),
             (libc::PTRACE_EVENT_EXIT, _) => {
-                let status = ptrace::event_id(tid).map(|it| ExitStatus::from_raw(it as i32));
+                let status =
+                    ptrace::event_id(tid, status).map(|it| ExitStatus::from_raw(it as i32));
                 let exiting = self.thread(pid, tid).zip(status);
                 self.reasons.extend(exiting.map(|(thread, status)| StopReason::ThreadEnding {
                     pid,
@@ -365,7 +366,7 @@ impl Tracees {
             }
             (libc::PTRACE_EVENT_STOP, libc::SIGTRAP) => {}
             (libc::PTRACE_EVENT_STOP, _) => self.waiting = Some((tid, Onward::WhenContinued)),
-            _ => _ = ptrace::event_id(tid).and_then(|child| self.adopt(child, Some(pid))),
+            _ => _ = ptrace::event_id(tid, status).and_then(|child| self.adopt(child, Some(pid))),
         }
     }
 

@@ -90,7 +90,7 @@ impl Tracees {
             }
             0 | libc::PTRACE_EVENT_STOP | libc::PTRACE_EVENT_EXIT => {}
             libc::PTRACE_EVENT_EXEC => _ = self.spaces.insert(pid, Default::default()),
-            _ => _ = ptrace::event_id(tid).and_then(|child| self.adopt(child, Some(pid))),
+            _ => _ = ptrace::event_id(tid, status).and_then(|child| self.adopt(child, Some(pid))),
         }
         Some(0)
     }

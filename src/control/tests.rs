@@ -6,6 +6,7 @@ use std::process::Command;
 use object::{Object, ObjectSymbol};
 
 use super::{Remote, StopReason, Tracees};
+use crate::target::live::ptrace::{self, Resume};
 use crate::target::{LinkAddr, Target, testing};
 
 /// Each function starts with another kind of instruction. Four threads of each of two processes
@@ -82,5 +83,30 @@ fn every_call_is_a_hit_until_the_child_is_let_go() {
     assert_eq!(follow(&exe, usize::MAX), (2000, true));
     for limit in [1, 7, 100, 601] {
         assert_eq!(follow(&exe, limit), (limit, true));
+    }
+}
+
+#[test]
+fn a_thread_that_is_killed_as_it_forks_names_no_child() {
+    let mut command = Command::new("sh");
+    command.args(["-c", "(exit); exit"]);
+    let (shell, _) = super::spawn::spawn(command).unwrap();
+    let run_to = |event| loop {
+        let (tid, status) = ptrace::wait(true).unwrap();
+        if tid == shell && status >> 16 == event {
+            return status;
+        }
+        ptrace::resume(tid, Resume::Freely, 0);
+    };
+    ptrace::resume(shell, Resume::Freely, 0);
+    let forking = run_to(libc::PTRACE_EVENT_FORK);
+    assert!(ptrace::event_id(shell, forking).is_some());
+    ptrace::kill(shell, libc::SIGKILL);
+    let ending = run_to(libc::PTRACE_EVENT_EXIT);
+    assert_eq!(ptrace::event_id(shell, ending), Some(libc::SIGKILL as u32));
+    assert_eq!(ptrace::event_id(shell, forking), None);
+    ptrace::resume(shell, Resume::Freely, 0);
+    while let Some((tid, _)) = ptrace::wait(true) {
+        ptrace::resume(tid, Resume::Freely, 0);
     }
 }

@@ -91,8 +91,12 @@ pub fn write(tid: u32, at: Addr, bytes: &[u8]) -> Option<()> {
 }
 
 /// The id of the thread or process that `tid` has just made, or the status that it ends with.
-pub fn event_id(tid: u32) -> Option<u32> {
-    nix::sys::ptrace::getevent(pid(tid)).ok().map(|id| id as u32)
+/// `status` is that of the stop in question.
+pub fn event_id(tid: u32, status: i32) -> Option<u32> {
+    let id = nix::sys::ptrace::getevent(pid(tid)).ok()?;
+    // A thread that is killed meanwhile stops again at its end. Its exit status would then pass
+    // for the id of a child, and name some process that is not ours.
+    (Signal::from_siginfo(&siginfo(tid)?)?.code == status >> 8).then_some(id as u32)
 }
 
 /// Its `user_regs_struct`.
