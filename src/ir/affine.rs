@@ -47,7 +47,9 @@ impl<'c> AffineExpr<'c> {
             Ok((expr.pointer("context")?, expr.number("kind")?))
         });
         let number = |class, field| cx.with_record(class, addr, |expr| expr.number(field));
-        match header.ok().filter(|&(context, _)| context == cx.addr()).ok_or(invalid.clone())?.1 {
+        let (context, kind) = header.map_err(|cause| invalid.clone().unless_lost(cause))?;
+        match kind {
+            _ if context != cx.addr() => Err(invalid),
             op @ 0..5 => cx.with_record(names::AFFINE_BINARY, addr, |expr| {
                 let side = |field| Ok::<_, Damage>(Self::new(cx, expr.pointer(field)?));
                 Ok(AffineExprKind::Binary(OPS[op as usize], side("lhs")?, side("rhs")?))

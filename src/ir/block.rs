@@ -86,13 +86,14 @@ impl<'c> Block<'c> {
         }
         // If the last one is this block's and knows its number, the length is no accident.
         let count = (end - begin) / 8;
-        let is_last = |argument: Addr| {
-            target.pointer(argument + layout.value.argument_owner) == Ok(self.addr)
-                && Value::new(self.cx, argument).index().ok() == count.checked_sub(1)
+        let ends_well = || -> Result<bool> {
+            let last = target.pointer(end - 8)?;
+            Ok(target.pointer(last + layout.value.argument_owner)? == self.addr
+                && Some(Value::new(self.cx, last).index()?) == count.checked_sub(1))
         };
-        match target.pointer(end - 8).is_ok_and(is_last) {
-            true => self.cx.handles((begin, count), Value::new),
-            false => Err(Damage::Invalid("argument list", begin)),
+        match ends_well() {
+            Ok(true) => self.cx.handles((begin, count), Value::new),
+            failed => Err(Damage::Invalid("argument list", begin).unless_unchecked(failed)),
         }
     }
 

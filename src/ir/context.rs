@@ -111,18 +111,25 @@ impl Context {
     }
 
     /// The dialect at `addr`, if it is one of this context's.
-    pub(super) fn dialect(&self, addr: Addr) -> Option<Dialect> {
-        Dialect::at(self.target(), &self.layouts.dialect_class, addr)
+    pub(super) fn dialect(&self, addr: Addr) -> Result<Dialect> {
+        let class = &self.layouts.dialect_class;
+        Dialect::at(self.target(), class, addr)
             .filter(|dialect| dialect.context == self.addr)
+            .ok_or_else(|| self.not_a("dialect", class, addr))
+    }
+
+    /// For an object that did not pass for a `what`, which is of `class`.
+    pub(super) fn not_a(&self, what: &'static str, class: &Class, addr: Addr) -> Damage {
+        Damage::not_a(what, addr).unless_unchecked(self.target.bytes(addr, class.size as usize))
     }
 
     #[inline]
-    pub(super) fn abstract_at(&self, family: Family, addr: Addr) -> Option<&Abstract> {
+    pub(super) fn abstract_at(&self, family: Family, addr: Addr) -> Result<&Abstract> {
         let memo = match family {
             Family::Type => &self.registered.types,
             Family::Attribute => &self.registered.attributes,
         };
-        memo.get_or_try(addr, || Abstract::read(self, family, addr).ok_or(())).ok()
+        memo.get_or_try(addr, || Abstract::read(self, family, addr))
     }
 
     /// `count` elements of `size` bytes at `at`.

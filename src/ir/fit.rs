@@ -1,6 +1,6 @@
 //! Tests a layout on an object: each field must hold what its C++ type says.
 
-use super::{Attribute, Context, Storage};
+use super::{Attribute, Context, Damage, Result, Storage};
 use crate::layout::{Class, ClassChoice, Family, Field, Fit, Shape};
 use crate::target::Addr;
 
@@ -13,6 +13,10 @@ impl Context {
 
     /// As good as its worst field, of those that can be tested.
     fn fit(&self, class: &Class, object: Addr) -> Fit {
+        let bytes = self.target().bytes(object, class.size as usize);
+        if bytes.is_err_and(|cause| Damage::from(cause).is_lost()) {
+            return Fit::Possible;
+        }
         let fits = class.fields.iter().filter_map(|field| self.field_fit(class, field, object));
         fits.min().unwrap_or(Fit::Possible)
     }
@@ -20,11 +24,10 @@ impl Context {
     fn field_fit(&self, class: &Class, field: &Field, object: Addr) -> Option<Fit> {
         let (target, at) = (self.target(), object + field.offset.into());
         let word = target.pointer(at);
-        let handle =
-            |family| Fit::proven_if(word.is_ok_and(|it| Storage::at(self, family, it).is_ok()));
+        let handle = |family| proof(|| Storage::at(self, family, word?).map(|_| true));
         let span = |size: u32| match self.span(at) {
             Ok((_, 0)) => Fit::Possible,
-            Ok((first, count)) => Fit::proven_if(self.extent(first, count, size.into()).is_ok()),
+            Ok((first, count)) => proof(|| self.extent(first, count, size.into()).map(|_| true)),
             Err(_) => Fit::Refuted,
         };
         let shape = || self.span(object + class.offset("shape")?).ok();
@@ -37,10 +40,7 @@ impl Context {
             ("dialect", Shape::Pointer) => {
                 let name =
                     Attribute::new(self, target.pointer(object + class.offset("name")?).ok()?);
-                let both = name.as_string().ok().zip(word.ok().and_then(|at| self.dialect(at)));
-                Fit::proven_if(
-                    both.is_some_and(|(name, dialect)| name.starts_with(dialect.name.as_bytes())),
-                )
+                proof(|| Ok(name.as_string()?.starts_with(self.dialect(word?)?.name.as_bytes())))
             }
             ("numScalableDims", _) if u64::from(target.u32(at).ok()?) > shape()?.1 => Fit::Refuted,
             // A count with stale padding, and then the next type's first size, can pass for a list.
@@ -60,5 +60,13 @@ impl Context {
             (_, Shape::ArrayRef(element)) => span(element.size.max(1)),
             _ => return None,
         })
+    }
+}
+
+/// The result of a `test` that a wrong layout cannot pass. Lost memory refutes nothing.
+fn proof(test: impl FnOnce() -> Result<bool>) -> Fit {
+    match test() {
+        Err(cause) if cause.is_lost() => Fit::Possible,
+        holds => Fit::proven_if(holds == Ok(true)),
     }
 }

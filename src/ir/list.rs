@@ -2,7 +2,7 @@
 
 use super::{Damage, Result};
 use crate::layout::Links;
-use crate::target::{Addr, Target, Window};
+use crate::target::{Addr, Fault, Target, Window};
 
 /// Walks a list, checking each back link, which also means that it cannot loop. At a break it
 /// yields the damage, and goes on with what can be reached from the other end.
@@ -37,15 +37,21 @@ impl<'c> List<'c> {
 
     /// The neighbour of `node` through the link at `forth`, if its link at `back` agrees.
     #[inline(always)]
-    fn step(&mut self, node: Addr, forth: u64, back: u64) -> Option<Addr> {
-        let mut link = |at: Addr| self.memory.u64(at).ok().map(|word| Addr(word & !7));
-        link(node + forth).filter(|&neighbour| link(neighbour + back) == Some(node))
+    fn step(
+        &mut self,
+        node: Addr,
+        forth: u64,
+        back: u64,
+    ) -> std::result::Result<Option<Addr>, Fault> {
+        let mut link = |at: Addr| self.memory.u64(at).map(|word| Addr(word & !7));
+        let neighbour = link(node + forth)?;
+        Ok((link(neighbour + back)? == node).then_some(neighbour))
     }
 
     #[cold]
     fn rest(&mut self) -> Vec<Addr> {
         let Self { sentinel, links, .. } = *self;
-        let mut back = |&node: &Addr| self.step(node, links.prev, links.next);
+        let mut back = |&node: &Addr| self.step(node, links.prev, links.next).ok()?;
         std::iter::successors(back(&sentinel), back).take_while(|&n| n != sentinel).collect()
     }
 }
@@ -58,14 +64,14 @@ impl Iterator for List<'_> {
         let node = match &mut self.state {
             State::Rest(rest) => rest.pop()?,
             &mut State::After(last) => match self.step(last, self.links.next, self.links.prev) {
-                Some(node) if node == self.sentinel => return None,
-                Some(node) => {
+                Ok(Some(node)) if node == self.sentinel => return None,
+                Ok(Some(node)) => {
                     self.state = State::After(node);
                     node
                 }
-                None => {
+                failed => {
                     self.state = State::Rest(self.rest());
-                    return Some(Err(Damage::BrokenList(last)));
+                    return Some(Err(Damage::BrokenList(last).unless_unchecked(failed)));
                 }
             },
         };

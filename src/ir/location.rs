@@ -56,10 +56,10 @@ impl<'c> Location<'c> {
 
     #[inline]
     pub fn kind(self) -> Result<LocationKind<'c>> {
-        let storage = self.as_attribute().storage().map_err(|damage| match damage {
-            Damage::Fault(_) => damage,
-            _ => Damage::not_a("location", self.addr),
-        })?;
+        let storage = self
+            .as_attribute()
+            .storage()
+            .map_err(|cause| Damage::not_a("location", self.addr).unless_lost(cause))?;
         let builtin = match storage.builtin() {
             None => return Ok(LocationKind::Dialect(storage)),
             Some(Builtin::UnknownLoc) => return Ok(LocationKind::Unknown),

@@ -103,6 +103,22 @@ impl Damage {
     fn not_a(what: &'static str, addr: Addr) -> Self {
         if addr.is_null() { Self::Null(what) } else { Self::Invalid(what, addr) }
     }
+
+    /// Whether it is the core that lacks something, and the object may have been sound.
+    pub fn is_lost(&self) -> bool {
+        matches!(self, Self::Fault(Fault::NotInCore(_)))
+    }
+
+    /// This verdict on an object whose reading met `cause`, unless that proves nothing.
+    #[cold]
+    fn unless_lost(self, cause: impl Into<Self>) -> Self {
+        Some(cause.into()).filter(Self::is_lost).unwrap_or(self)
+    }
+
+    /// This verdict, unless the check that led to it could not be made for lost memory.
+    fn unless_unchecked<T>(self, check: std::result::Result<T, impl Into<Self>>) -> Self {
+        check.err().into_iter().fold(self, Self::unless_lost)
+    }
 }
 
 /// Gives a view, which has the fields `cx` and `addr`, its identity.

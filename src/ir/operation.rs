@@ -9,7 +9,7 @@ use super::{
 };
 use crate::escape::printable;
 use crate::layout::{OperandLayout, names};
-use crate::target::{Addr, Fault, Window};
+use crate::target::{Addr, Window};
 
 /// An `OperationName::Impl`.
 pub struct OperationName {
@@ -29,7 +29,7 @@ impl OperationName {
         cx.registered.operation_names.get_or_try(addr, || {
             Self::read(cx, addr).map_err(|damage| match damage {
                 Damage::NoLayout(_) => damage,
-                _ => Damage::not_a("operation name", addr),
+                _ => Damage::not_a("operation name", addr).unless_lost(damage),
             })
         })
     }
@@ -40,7 +40,8 @@ impl OperationName {
         cx.with_record(names::OPERATION_NAME, addr, |record| {
             let bytes = record.attribute("name")?.as_string()?;
             let dialect = record.pointer("dialect")?.non_null();
-            if bytes.len() > MAX_NAME || dialect.is_some_and(|at| cx.dialect(at).is_none()) {
+            dialect.map(|at| cx.dialect(at)).transpose()?;
+            if bytes.len() > MAX_NAME {
                 return Err(Damage::Invalid("operation name", addr));
             }
             // Without its attributes' names an op is still an op; its properties get a mark.
@@ -114,11 +115,10 @@ impl<'c> Operation<'c> {
     pub(super) fn read(cx: &'c Context, memory: &mut Window<'c>, addr: Addr) -> Result<Self> {
         let layout = &cx.structure().operation;
         let invalid = || Damage::not_a("operation", addr);
-        let bytes = memory.at_least(addr, layout.size as usize).map_err(|fault| match fault {
-            Fault::NotInCore(_) => fault.into(),
-            _ => invalid(),
-        })?;
-        let name = OperationName::at(cx, Addr(layout.name.get(&bytes))).map_err(|_| invalid())?;
+        let bytes = (memory.at_least(addr, layout.size as usize))
+            .map_err(|cause| invalid().unless_lost(cause))?;
+        let name = OperationName::at(cx, Addr(layout.name.get(&bytes)))
+            .map_err(|cause| invalid().unless_lost(cause))?;
         let layout = cx.structure().counts_of(cx.target(), addr, &bytes);
         Ok(Self {
             cx,
@@ -282,7 +282,7 @@ impl<'c> Operation<'c> {
         // If the last one knows its number, the count is no accident.
         match num_results.checked_sub(1).filter(|&last| last > 0) {
             Some(last) if result(last).index() != Ok(last.into()) => {
-                Err(Damage::Length(num_results.into()))
+                Err(Damage::Length(num_results.into()).unless_unchecked(result(last).index()))
             }
             _ => Ok((0..num_results).map(result)),
         }
@@ -335,7 +335,7 @@ impl<'c> Operation<'c> {
                 .ok_or(Damage::Invalid("operand", at))
         };
         match count > SHORT && operand(count - 1).is_err() {
-            true => Err(Damage::Length(count.into())),
+            true => Err(Damage::Length(count.into()).unless_unchecked(operand(count - 1))),
             false => Ok((0..count).map(operand)),
         }
     }

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use super::record::Record;
 use super::{Context, Damage, Result};
 use crate::layout::{Builtin, BuiltinClass, Class, ClassChoice, Family, NoLayout, registered_name};
-use crate::target::{Addr, Fault};
+use crate::target::Addr;
 
 /// An `AbstractType` or `AbstractAttribute`.
 pub(super) struct Abstract {
@@ -22,23 +22,31 @@ pub(super) struct Abstract {
 }
 
 impl Abstract {
-    pub(super) fn read(cx: &Context, family: Family, addr: Addr) -> Option<Self> {
+    pub(super) fn read(cx: &Context, family: Family, addr: Addr) -> Result<Self> {
         let (target, layouts) = (cx.target(), cx.layouts());
-        if layouts.family(addr).is_some_and(|known| known != family) {
-            return None;
-        }
         let class = &layouts.abstract_class;
-        let dialect = cx.dialect(target.pointer(addr + class.offset("dialect")?).ok()?)?.name;
-        let type_id = target.pointer(addr + class.offset("typeID")?).ok()?;
+        let invalid = || cx.not_a("class", class, addr);
+        if layouts.family(addr).is_some_and(|known| known != family) {
+            return Err(invalid());
+        }
+        let pointer = |field| -> Result<Addr> {
+            Ok(target.pointer(addr + class.offset(field).ok_or_else(invalid)?)?)
+        };
+        let (dialect, type_id) = (cx.dialect(pointer("dialect")?)?.name, pointer("typeID")?);
         let name = registered_name(target, class, addr);
         let builtin = match &name {
             Some(name) => BuiltinClass::named(family, name),
             // Other objects start with a dialect too, but only an abstract has a name here.
-            None if class.field("name").is_some() && layouts.family(addr).is_none() => return None,
+            None if class.field("name").is_some() && layouts.family(addr).is_none() => {
+                return Err(invalid());
+            }
             None if dialect != "builtin" => None,
             None => cx.class_of(type_id).and_then(|class| BuiltinClass::of_class(&class)),
         };
-        builtin.is_none_or(|builtin| builtin.family() == family).then(|| Self {
+        if builtin.is_some_and(|builtin| builtin.family() != family) {
+            return Err(invalid());
+        }
+        Ok(Self {
             addr,
             dialect,
             name,
@@ -68,12 +76,10 @@ impl<'c> Storage<'c> {
             Family::Type => ("type", cx.structure().abstract_type),
             Family::Attribute => ("attribute", cx.structure().abstract_attribute),
         };
-        let kind = match cx.target().pointer(addr + offset) {
-            Ok(kind) => cx.abstract_at(family, kind),
-            Err(fault @ Fault::NotInCore(_)) => return Err(fault.into()),
-            Err(_) => None,
-        };
-        Ok(Self { cx, addr, kind: kind.ok_or_else(|| Damage::not_a(what, addr))? })
+        let kind = (cx.target().pointer(addr + offset).map_err(Damage::from))
+            .and_then(|kind| cx.abstract_at(family, kind))
+            .map_err(|cause| Damage::not_a(what, addr).unless_lost(cause))?;
+        Ok(Self { cx, addr, kind })
     }
 
     pub fn context(self) -> &'c Context {

@@ -35,7 +35,7 @@ impl<'c> Value<'c> {
     #[inline]
     fn type_and_kind(self) -> Result<u64> {
         let word = self.cx.target().u64(self.addr + self.cx.structure().value.type_and_kind);
-        word.map_err(|_| Damage::not_a("value", self.addr))
+        word.map_err(|cause| Damage::not_a("value", self.addr).unless_lost(cause))
     }
 
     #[inline]
@@ -82,16 +82,19 @@ impl<'c> Value<'c> {
         if self.raw_kind()? == BLOCK_ARGUMENT {
             let target = self.cx.target();
             let owner = Block::new(self.cx, target.pointer(self.addr + layout.argument_owner)?);
-            let listed = (target.pointer(owner.arguments_at()).ok())
-                .and_then(|first| target.pointer(first + index.wrapping_mul(8)).ok());
-            return (listed == Some(self.addr))
-                .then_some(ValueKind::Argument { owner, index })
-                .ok_or(invalid);
+            let listed = (target.pointer(owner.arguments_at()))
+                .and_then(|first| target.pointer(first + index.wrapping_mul(8)));
+            return match listed == Ok(self.addr) {
+                true => Ok(ValueKind::Argument { owner, index }),
+                false => Err(invalid.unless_unchecked(listed)),
+            };
         }
-        (Operation::at(self.cx, self.addr + results_size(self.cx, index.wrapping_add(1))).ok())
-            .filter(|owner| index < owner.num_results().into())
-            .map(|owner| ValueKind::Result { owner, index })
-            .ok_or(invalid)
+        match Operation::at(self.cx, self.addr + results_size(self.cx, index.wrapping_add(1))) {
+            Ok(owner) if index < owner.num_results().into() => {
+                Ok(ValueKind::Result { owner, index })
+            }
+            failed => Err(invalid.unless_unchecked(failed)),
+        }
     }
 
     /// The ops that it may have been a result of. Freeing an op overwrites the start of its
@@ -209,11 +212,12 @@ pub(super) fn uses<'c>(
     std::iter::from_fn(move || {
         let (link, next) = pending.take()?;
         let operand = match next {
-            Ok(next) => Operand::read(cx, &mut memory, next.non_null()?, layout).ok(),
+            Ok(next) => Operand::read(cx, &mut memory, next.non_null()?, layout),
             Err(fault) => return Some(Err(fault.into())),
         };
-        let Some(operand) = operand.filter(|operand| operand.back == link) else {
-            return Some(Err(Damage::BrokenList(link)));
+        let operand = match operand {
+            Ok(operand) if operand.back == link => operand,
+            failed => return Some(Err(Damage::BrokenList(link).unless_unchecked(failed))),
         };
         let link = operand.addr + layout.next_use.offset();
         pending = (link != head).then_some((link, Ok(operand.next_use)));

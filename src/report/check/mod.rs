@@ -18,9 +18,9 @@ use serde::Serialize;
 
 use crate::escape::printable;
 use crate::ir::AttrTypeWalker;
-use crate::ir::{Block, Context, Damage, Entity, Operation, Pending};
+use crate::ir::{Block, Damage, Entity, Operation, Pending};
 use crate::print::{Line, Page, Renderer, Report, count};
-use crate::target::{self, Addr};
+use crate::target::Addr;
 
 /// One erased op can leave a million dangling uses. All are counted, and this many of each kind
 /// are described.
@@ -190,7 +190,7 @@ impl<'c> Checker<'_, 'c> {
     fn damage(&mut self, kind: Kind, op: Operation<'c>, what: impl Display, damage: &Damage) {
         match damage {
             Damage::NoLayout(_) => self.unchecked("objects that no layout describes"),
-            _ if is_not_in_core(op.context(), damage) => self.unchecked(NOT_IN_CORE),
+            _ if damage.is_lost() => self.unchecked(NOT_IN_CORE),
             _ => self.fault(kind, op, format_args!("{what}: {damage}")),
         }
     }
@@ -206,20 +206,6 @@ impl<'c> Checker<'_, 'c> {
     fn is_interrupted(&mut self, op: Operation) -> bool {
         self.report.interrupted |= op.context().target().interrupted();
         self.report.interrupted
-    }
-}
-
-/// Whether the damaged object, or what its first two links lead to, is missing from a core that
-/// was cut short.
-fn is_not_in_core(cx: &Context, damage: &Damage) -> bool {
-    let target = cx.target();
-    let is_missing = |at| matches!(target.u64(at), Err(target::Fault::NotInCore(_)));
-    match *damage {
-        Damage::Fault(fault) => matches!(fault, target::Fault::NotInCore(_)),
-        Damage::Invalid(_, at) | Damage::BrokenList(at) => [at, at + 8]
-            .into_iter()
-            .any(|link| is_missing(link) || target.pointer(link).is_ok_and(is_missing)),
-        _ => false,
     }
 }
 

@@ -131,6 +131,19 @@ impl<'c> Checker<'_, 'c> {
         value: Value<'c>,
         known: &mut Known<'c>,
     ) -> Option<(Kind, String)> {
+        let owner = value.kind().and_then(|kind| match kind {
+            ValueKind::Result { owner, .. } => Ok(Some(owner)),
+            ValueKind::Argument { owner, .. } => owner
+                .parent_op()
+                .or_else(|cause| if cause.is_lost() { Err(cause) } else { Ok(None) }),
+        });
+        let owner_root = owner.map(|owner| owner.map(|owner| known.top(owner)));
+        let is_cut_off = |top: Operation| top.parent().is_err_and(|cause| cause.is_lost());
+        if owner_root.as_ref().map_or_else(Damage::is_lost, |top| top.is_some_and(is_cut_off)) {
+            self.unchecked(super::NOT_IN_CORE);
+            self.unlistable.insert(value.addr());
+            return None;
+        }
         let mut is_freed =
             |op: &Operation| *known.freed.entry(op.addr()).or_insert_with(|| looks_freed(*op));
         let describe = |op: Operation| {
@@ -145,23 +158,12 @@ impl<'c> Checker<'_, 'c> {
                 format!("a result of the erased {}", describe(erased)),
             ));
         }
-        let owner = match value.kind() {
-            Ok(ValueKind::Result { owner, .. }) => Some(owner),
-            Ok(ValueKind::Argument { owner, .. }) => owner.parent_op().ok().flatten(),
-            Err(_) if super::is_not_in_core(user.context(), &Damage::Invalid("", value.addr())) => {
-                self.unchecked(super::NOT_IN_CORE);
-                self.unlistable.insert(value.addr());
-                return None;
-            }
-            Err(_) => {
-                let what =
-                    format!("{}, which is no value: its op or block was erased", value.addr());
-                return Some((Kind::UseOfErased, what));
-            }
+        let Ok(owner_root) = owner_root else {
+            let what = format!("{}, which is no value: its op or block was erased", value.addr());
+            return Some((Kind::UseOfErased, what));
         };
         // Ops that are being built or moved may use what is elsewhere, but a module may not.
         let top = known.top(user);
-        let owner_root = owner.map(|owner| known.top(owner));
         if top.name().bytes == b"builtin.module" && owner_root != Some(top) {
             let what = match owner_root {
                 Some(owner_root) => {
