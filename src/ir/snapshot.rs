@@ -126,12 +126,13 @@ impl Snapshot {
         self.contexts.iter()
     }
 
-    /// The contexts that were found but cannot be decoded, and why.
+    /// The contexts that were found but cannot be decoded, and why. A destroyed one holds no IR.
     pub fn undecodable_contexts(&self) -> Vec<(Addr, Undecodable)> {
         let chosen = self.chosen.lock().unwrap_or_else(PoisonError::into_inner);
         let mut why: Vec<_> = chosen
             .iter()
             .filter_map(|(&addr, result)| Some((addr, result.clone().err()?)))
+            .filter(|(_, why)| !matches!(why, Undecodable::Destroyed))
             .collect();
         why.sort_by_key(|&(addr, _)| addr);
         why

@@ -15,6 +15,8 @@ use crate::target::{Addr, Fault, Target};
 /// How much of `MLIRContextImpl` is searched. It is about 1.3 kB.
 const CONTEXT_WORDS: u64 = 320;
 const MAX_DIALECT_NAME: u64 = 256;
+/// How many builtin types in a row mark a `MLIRContextImpl`. Every release caches more.
+const ROW: usize = 12;
 
 /// A `mlir::Dialect`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,10 +34,8 @@ impl Dialect {
         let name = llvm::string(target, name_at, MAX_DIALECT_NAME)?;
         let in_name = |byte: &u8| byte.is_ascii_alphanumeric() || b"_$.-".contains(byte);
         let is_polymorphic = target.module_at(target.pointer(addr).ok()?).is_some();
-        // A context that leads nowhere was destroyed or overwritten. Only the first frees dialects.
-        let is_allocated = || chunk_in_use(target, addr).is_some_and(|it| it >= class.size.into());
         let is_alive = || match implementation(target, context) {
-            Ok(found) => found.is_some() || is_allocated(),
+            Ok(found) => found.is_some() || is_allocated(target, class, addr),
             Err(fault) => matches!(fault, Fault::NotInCore(_)) && target.is_truncated(),
         };
         (is_polymorphic && name.iter().all(in_name) && is_alive()).then(|| Self {
@@ -46,7 +46,18 @@ impl Dialect {
     }
 }
 
-/// A context is one pointer. Once destroyed, it is null or a link of the allocator's.
+/// A context that leads nowhere was destroyed or overwritten. Only the first frees dialects.
+pub(super) fn is_allocated(target: &dyn Target, class: &Class, dialect: Addr) -> bool {
+    chunk_in_use(target, dialect).is_some_and(|size| size >= class.size.into())
+}
+
+fn is_builtin_storage(target: &dyn Target, class: &Class, context: Addr, storage: Addr) -> bool {
+    let owner = target.pointer(storage).and_then(|abstract_addr| target.pointer(abstract_addr));
+    (owner.ok().and_then(|at| Dialect::at(target, class, at)))
+        .is_some_and(|dialect| dialect.context == context && dialect.name == "builtin")
+}
+
+/// A context is one pointer. Once destroyed, it is null, or whatever took its place.
 fn implementation(target: &dyn Target, context: Addr) -> Result<Option<Addr>, Fault> {
     let at = target.pointer(context)?;
     Ok((at.0.is_multiple_of(8) && target.mapping_at(at).is_some()).then_some(at))
@@ -60,6 +71,8 @@ pub struct Census {
     pub tables: Vec<Vec<(Addr, Addr)>>,
     /// Every pointer in the context; the cached storages are among them.
     pub pointers: Vec<Addr>,
+    /// Whether this is a `MLIRContextImpl` at all, and that of the context which led to it.
+    pub is_genuine: bool,
 }
 
 impl Census {
@@ -73,21 +86,17 @@ impl Census {
     /// first thing that truncation or an overflowing buffer takes. The `MLIRContextImpl` is then
     /// sought in the heap that holds `dialect`, by its row of cached builtin types.
     pub fn search(target: &dyn Target, dialect_class: &Class, dialect: &Dialect) -> Self {
-        /// Every release caches more.
-        const ROW: u32 = 12;
         /// Lists of types look the same, but the context is older than they are.
         const MAX_TRIES: usize = 256;
         let Some(heap) = target.mapping_at(dialect.addr) else { return Self::default() };
-        let is_builtin_storage = |storage: Addr| {
-            let owner = || target.pointer(target.pointer(storage).ok()?).ok();
+        let is_cached = |storage: Addr| {
             heap.range.contains(&storage)
-                && (owner().and_then(|at| Dialect::at(target, dialect_class, at)))
-                    .is_some_and(|it| it.context == dialect.context && it.name == "builtin")
+                && is_builtin_storage(target, dialect_class, dialect.context, storage)
         };
         let (mut run, mut tries, mut found) = (0, 0, None);
         target.scan(heap.range.clone(), &mut |start, bytes| {
             for (word, index) in bytes.as_chunks().0.iter().zip(0..) {
-                run = if is_builtin_storage(Addr(u64::from_le_bytes(*word))) { run + 1 } else { 0 };
+                run = if is_cached(Addr(u64::from_le_bytes(*word))) { run + 1 } else { 0 };
                 if run == ROW {
                     let around = start + index * 8 - CONTEXT_WORDS / 2 * 8;
                     let census = Self::take_at(target, dialect_class, dialect.context, around);
@@ -118,10 +127,14 @@ impl Census {
         }
         // Other words may pass for a table that overlaps real ones. Those count only if damage
         // has left the table of types or that of attributes in doubt.
-        if taker.census.tables.len() < 2 {
-            taker.census.tables.splice(..0, taker.doubtful);
+        let Taker { mut census, doubtful, .. } = taker;
+        if census.tables.len() < 2 {
+            census.tables.splice(..0, doubtful);
         }
-        taker.census
+        let is_cached = |&storage| is_builtin_storage(target, dialect_class, context, storage);
+        census.is_genuine = !census.dialects.is_empty()
+            || census.pointers.windows(ROW).any(|row| row.iter().all(is_cached));
+        census
     }
 
     pub fn builtin_dialect(&self) -> Option<&Dialect> {

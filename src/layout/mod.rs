@@ -91,6 +91,8 @@ impl NoLayout {
 pub enum Undecodable {
     #[error("its MLIRContext is damaged, or was being destroyed")]
     DamagedContext,
+    #[error("its MLIRContext was destroyed")]
+    Destroyed,
     #[error(
         "this MLIR keeps no names for its types (it is older than 18) and its TypeID symbols \
          were stripped"
@@ -108,7 +110,7 @@ impl Undecodable {
     /// The cause, and its cure.
     pub fn message(&self) -> Message {
         let cure = match self {
-            Self::DamagedContext | Self::TooOld => Message::default(),
+            Self::DamagedContext | Self::Destroyed | Self::TooOld => Message::default(),
             Self::NoTypeNames => {
                 message!["; supply the unstripped binary with ", Term::Exe, " or ", Term::DebugDir]
             }

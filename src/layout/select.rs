@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::builtin::{Builtin, BuiltinClass, Family};
-use super::census::{Census, Dialect};
+use super::census::{Census, Dialect, is_allocated};
 use super::classes::{Classes, Origin, Sourced};
 use super::quirks::{self, Signs};
 use super::release::{Catalog, Release};
@@ -22,6 +22,23 @@ pub struct ContextLead {
     pub dialect: Dialect,
     abstract_addr: Addr,
     dialect_class: Arc<Class>,
+}
+
+impl ContextLead {
+    fn census(&self, target: &dyn Target) -> Result<Census, Undecodable> {
+        let Self { dialect, dialect_class: class, .. } = self;
+        match Census::take(target, class, dialect.context) {
+            Some(census) if census.is_genuine => Ok(census),
+            Some(_) if !is_allocated(target, class, dialect.addr) && !target.is_truncated() => {
+                Err(Undecodable::Destroyed)
+            }
+            // Without its tables, the release could only be guessed.
+            taken => Some(Census::search(target, class, dialect))
+                .filter(|census| !census.tables.is_empty())
+                .or(taken)
+                .ok_or(Undecodable::DamagedContext),
+        }
+    }
 }
 
 /// Follows storages to their dialects, before anything is known about the release.
@@ -78,13 +95,7 @@ pub(super) fn select(
     lead: &ContextLead,
 ) -> Result<Layouts, Undecodable> {
     let target = program.target();
-    let mut census = match Census::take(target, &lead.dialect_class, lead.dialect.context) {
-        Some(census) => census,
-        // Without its tables, the release could only be guessed.
-        None => Some(Census::search(target, &lead.dialect_class, &lead.dialect))
-            .filter(|census| !census.tables.is_empty())
-            .ok_or(Undecodable::DamagedContext)?,
-    };
+    let mut census = lead.census(target)?;
     census.dialects.insert(lead.dialect.clone());
     let builtin_dialect = census.builtin_dialect().ok_or(Undecodable::DamagedContext)?.addr;
     let mlir_core = target.pointer(builtin_dialect).map_err(|_| Undecodable::DamagedContext)?;

@@ -70,8 +70,11 @@ pub const FREE_LINKS: [usize; 2] = [16, 32];
 pub fn chunk_in_use(target: &dyn Target, data: Addr) -> Option<u64> {
     let header = target.u64(data - 8).ok()?;
     let size = Some(header & !FLAGS).filter(|size| *size >= 32 && size.is_multiple_of(16))?;
-    let in_use =
-        header & IS_MMAPPED != 0 || target.u64(data + size - 8).ok()? & PREVIOUS_IN_USE != 0;
+    let in_use = match header & IS_MMAPPED {
+        0 => target.u64(data + size - 8).ok()? & PREVIOUS_IN_USE != 0,
+        // It ends with its mapping. Another allocator's data may have this bit set by chance.
+        _ => (data - 16 + size).0.is_multiple_of(PAGE),
+    };
     // A chunk that merged with a free one before it keeps its header, but that one has grown.
     let is_merged = header & (PREVIOUS_IN_USE | IS_MMAPPED) == 0 && {
         let previous = target.u64(data - 16).ok()?;

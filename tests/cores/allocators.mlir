@@ -19,6 +19,7 @@
 // CHECK-NEXT: detached t.user
 %kept = "t.kept"() : () -> i32
 "t.kept"() {tamper = "leak-module"} : () -> ()
+"t.kept"() {tamper = "leak-module-and-reuse"} : () -> ()
 %used = "t.used"() {tamper = "detach"} : () -> i32
 "t.kept"(%used) : (i32) -> ()
 "t.user"(%kept) {tamper = "detach"} : (i32) -> ()
