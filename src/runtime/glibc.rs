@@ -72,8 +72,8 @@ pub fn chunk_in_use(target: &dyn Target, data: Addr) -> Option<u64> {
     let size = Some(header & !FLAGS).filter(|size| *size >= 32 && size.is_multiple_of(16))?;
     let in_use = match header & IS_MMAPPED {
         0 => target.u64(data + size - 8).ok()? & PREVIOUS_IN_USE != 0,
-        // It ends with its mapping. Another allocator's data may have this bit set by chance.
-        _ => (data - 16 + size).0.is_multiple_of(PAGE),
+        // Another allocator's data may have this bit set by chance.
+        _ => mapped_size(header).is_some(),
     };
     // A chunk that merged with a free one before it keeps its header, but that one has grown.
     let is_merged = header & (PREVIOUS_IN_USE | IS_MMAPPED) == 0 && {
@@ -83,6 +83,16 @@ pub fn chunk_in_use(target: &dyn Target, data: Addr) -> Option<u64> {
     (in_use && !is_merged).then_some(size - 8)
 }
 
+/// The size of the mapping, if `header` is that of a chunk that fills one of its own.
+fn mapped_size(header: u64) -> Option<u64> {
+    /// Since glibc 2.43 the size leaves these bytes out.
+    const HEADER: u64 = 16;
+    let size = header & !FLAGS;
+    let is_mapped = header & FLAGS == IS_MMAPPED && size > 0;
+    size.checked_next_multiple_of(PAGE)
+        .filter(|all| is_mapped && [0, HEADER].contains(&(all - size)))
+}
+
 /// The parts of a mapping that are not the insides of allocations that glibc mapped one by
 /// one. Those hold weights and buffers; an op is always an allocation of its own.
 pub fn without_large_allocations(target: &dyn Target, mapping: Range<Addr>) -> Vec<Range<Addr>> {
@@ -90,11 +100,9 @@ pub fn without_large_allocations(target: &dyn Target, mapping: Range<Addr>) -> V
     const SEARCHED_ANYWAY: u64 = 2 << 20;
     let (mut parts, mut start, mut next) = (Vec::new(), mapping.start, mapping.start);
     while let (Ok(0), Ok(header)) = (target.u64(next), target.u64(next + 8)) {
-        let size = header & !FLAGS;
-        let fits = size > 0 && size.is_multiple_of(PAGE) && size <= mapping.end - next;
-        if header & FLAGS != IS_MMAPPED || !fits {
+        let Some(size) = mapped_size(header).filter(|&size| size <= mapping.end - next) else {
             break;
-        }
+        };
         if size > 4 * SEARCHED_ANYWAY {
             parts.push(start..next + SEARCHED_ANYWAY);
             start = next + size;
@@ -106,4 +114,18 @@ pub fn without_large_allocations(target: &dyn Target, mapping: Range<Addr>) -> V
     }
     parts.push(start..mapping.end);
     parts
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_mapped_chunk_fills_whole_pages() {
+        assert_eq!(mapped_size(0x21002), Some(0x21000));
+        assert_eq!(mapped_size(0x20ff2), Some(0x21000));
+        for header in [0x2, 0x21001, 0x21003, 0x20fe2, 0x6f6f_6f6f_6f72, u64::MAX - 13] {
+            assert_eq!(mapped_size(header), None, "{header:#x}");
+        }
+    }
 }
