@@ -60,6 +60,29 @@ pub fn fold(frames: &[Frame]) -> Vec<(usize, &Frame, usize)> {
     kept
 }
 
+/// A function that a thread is in.
+pub struct Activation {
+    pub name: String,
+    pub tid: u32,
+    /// The pc and the stack pointer after its return, unless finding them took a guess.
+    pub exit: Option<(Addr, Addr)>,
+}
+
+/// Those of the frames that [`fold`] keeps.
+pub fn activations(
+    program: &Program,
+    tid: u32,
+    frames: &[Frame],
+) -> impl Iterator<Item = Activation> {
+    let is_guess = |it: &Frame| matches!(it.found_by, FoundBy::FramePointer | FoundBy::Search);
+    let sure = &frames[..frames.iter().position(is_guess).unwrap_or(frames.len())];
+    fold(frames).into_iter().map(move |(number, frame, _)| Activation {
+        name: function_name(program, frame),
+        tid,
+        exit: sure.get(number + 1).map(|caller| (caller.pc, caller.sp)),
+    })
+}
+
 /// Names frames. Threads of a pool share most of theirs.
 pub struct Namer<'c> {
     snapshot: &'c Snapshot,

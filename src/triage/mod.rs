@@ -33,6 +33,7 @@ use std::sync::Arc;
 
 use self::activity::Activity;
 pub use self::activity::{PassName, Task, is_adaptor, text};
+pub use self::backtrace::Activation;
 use self::cause::Cause;
 use self::clues::Recogniser;
 pub use self::driver::Driver;
@@ -200,11 +201,11 @@ impl<'c> Triage<'c> {
     }
 
     /// The culprit's functions within its pass, innermost first, as the report names them.
-    pub fn functions(&self) -> Vec<String> {
-        let program = self.snapshot.program();
-        let frames = backtrace::fold(self.culprit().map(ThreadState::frames).unwrap_or_default());
-        let name = |&(_, frame, _): &(_, &Frame, _)| backtrace::function_name(program, frame);
-        frames.iter().map(name).take_while(|name| !name.contains(symbols::ADAPTOR)).collect()
+    pub fn functions(&self) -> Vec<Activation> {
+        let Some(state) = self.culprit() else { return Vec::new() };
+        backtrace::activations(self.snapshot.program(), state.thread.tid, state.frames())
+            .take_while(|it| !it.name.contains(symbols::ADAPTOR))
+            .collect()
     }
 
     /// An op in the root that the culprit was working on.

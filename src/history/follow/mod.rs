@@ -4,6 +4,7 @@
 //! where it returns. So every thread has a stack of [`Call`]s, and a worker's calls are tied to the
 //! pass that handed it the op. A process without MLIR stops only when it loads a library.
 
+mod awaited;
 mod call;
 mod hooks;
 mod patterns;
@@ -18,6 +19,7 @@ use std::time::Instant;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use self::awaited::last_event;
 pub use self::call::Call;
 pub use self::hooks::Knowledge;
 use self::hooks::{Hook, Hooks};
@@ -157,10 +159,8 @@ impl Follower {
 
     /// The innermost call of each thread that is in one.
     pub fn running(&self, pid: u32) -> impl Iterator<Item = &Rc<Call>> {
-        self.processes
-            .get(&pid)
-            .into_iter()
-            .flat_map(|it| it.stacks.values().filter_map(|stack| stack.last()))
+        let stacks = self.processes.get(&pid).into_iter().flat_map(|it| it.stacks.values());
+        stacks.filter_map(|stack| last_event(stack))
     }
 
     /// The innermost call that runs on `op` or on an op around it, on whichever thread.
@@ -216,18 +216,6 @@ impl Follower {
             Some(earlier) => earlier.later(program),
             None => Snapshot::new(program, self.knowledge.catalog.clone()),
         }
-    }
-
-    /// Makes a call of the frame of this thread that returns to `pc` with the stack pointer `sp`,
-    /// so that its end is an event.
-    pub fn await_return(&mut self, pc: Addr, sp: Addr) -> Option<Rc<Call>> {
-        let Here { pid, thread } = self.here.clone()?;
-        self.calls += 1;
-        let call = Rc::new(Call::of_frame(self.calls, pid, thread.tid, pc, sp));
-        self.hook(pc, Hook::Return).then_some(())?;
-        let stack = self.processes.get_mut(&pid)?.stacks.entry(thread.tid).or_default();
-        stack.insert(stack.partition_point(|outer| outer.returns_with > sp), call.clone());
-        Some(call)
     }
 
     fn stopped(&mut self, reason: StopReason) {
@@ -306,7 +294,7 @@ impl Follower {
         let stack = process.stacks.entry(thread.tid).or_default();
         let op = thread.registers.argument(ARCH, 1).map(Addr);
         let under_applicator =
-            stack.last().is_some_and(|it| it.is_applicator() && Some(it.op) == op);
+            last_event(stack).is_some_and(|it| it.is_applicator() && Some(it.op) == op);
         // What a pattern or the applicator calls may be a pattern's function too.
         if hook == Hook::Entry(EventKind::Pattern) && !under_applicator {
             return self.unhook_patterns_if_spare(pid);
@@ -414,12 +402,11 @@ impl Follower {
         arguments: Arguments,
         op: Addr,
     ) -> (Option<Rc<Call>>, Option<Arc<Context>>) {
-        let is_event = |call: &&Rc<Call>| call.arguments.is_some();
-        let own = self.running(pid).filter(is_event).find(|call| call.tid == tid).cloned();
+        let own = self.running(pid).find(|call| call.tid == tid).cloned();
         // A pass may run a pass manager of its own, in another context.
         if !matches!(arguments, Arguments::Pipeline { .. }) {
             let parent = own.clone().or_else(|| {
-                let others: Vec<_> = self.running(pid).filter(is_event).cloned().collect();
+                let others: Vec<_> = self.running(pid).cloned().collect();
                 others.iter().find_map(|other| {
                     let cx = self.context(other)?;
                     self.running_around(pid, Operation::at(&cx, op).ok()?)

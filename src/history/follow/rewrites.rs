@@ -3,6 +3,7 @@
 
 use std::rc::Rc;
 
+use super::awaited::last_event;
 use super::hooks::Hook;
 use super::{Call, Event, Follower};
 use crate::layout::events::{Arguments, EventKind};
@@ -66,7 +67,7 @@ impl Follower {
     /// The innermost call of the thread that has stopped.
     pub fn innermost(&self) -> Option<&Rc<Call>> {
         let here = self.here.as_ref()?;
-        self.processes.get(&here.pid)?.stacks.get(&here.thread.tid)?.last()
+        last_event(self.processes.get(&here.pid)?.stacks.get(&here.thread.tid)?)
     }
 
     /// Hooks the function that the pattern's rewriter passes a reason to.

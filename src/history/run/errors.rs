@@ -129,7 +129,7 @@ impl Errors {
             }
             // The program's own remark that a pipeline has failed is no failure of MLIR's.
             let is_wanted = |triage: &Triage| {
-                let is_mlirs = || triage.functions().iter().any(|name| name.starts_with("mlir"));
+                let is_mlirs = || triage.functions().iter().any(|it| it.name.starts_with("mlir"));
                 rank.place_at(triage.op());
                 standing.gives_way(&rank)
                     && (standing.failure.is_none()
@@ -263,9 +263,10 @@ fn silence(follower: &mut Follower, call: &Call) -> Option<Diagnostic> {
 /// Has the return of this thread's outermost function of MLIR be an event.
 fn await_outermost(follower: &mut Follower) -> Option<u64> {
     let program = follower.view()?;
-    let frames = program.unwind(&follower.here()?.thread).frames;
+    let thread = &follower.here()?.thread;
+    let (tid, frames) = (thread.tid, program.unwind(thread).frames);
     let is_mlir =
         |at| program.symbol_at(at).is_some_and(|it| it.name.starts_with(symbols::IN_MLIR));
     let caller = frames.get(frames.iter().rposition(|frame| is_mlir(frame.code_address()))? + 1)?;
-    Some(follower.await_return(caller.pc, caller.sp)?.id)
+    Some(follower.await_return(tid, caller.pc, caller.sp)?.id)
 }

@@ -159,5 +159,5 @@ impl Faults {
 }
 
 fn call_of(follower: &Follower, pid: u32, tid: u32) -> Option<Rc<Call>> {
-    follower.running(pid).find(|call| call.tid == tid && call.arguments.is_some()).cloned()
+    follower.running(pid).find(|call| call.tid == tid).cloned()
 }

@@ -1,7 +1,8 @@
 //! Finds out what a hang is doing, by letting it run on for a moment.
 //!
-//! Its stack is sampled, to find the function that it stays in. Then its patterns are followed, to
-//! find those that it applies again and again.
+//! Its stack is sampled, to find the function that it stays in. All samples may fall in one that
+//! only takes most of the time, so the return of that one is awaited, and then of its caller.
+//! Meanwhile its patterns are followed, to find those that it applies again and again.
 
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -11,7 +12,7 @@ use super::steps::Steps;
 use crate::history::follow::{Call, Event, Follower};
 use crate::ir::Pattern;
 use crate::layout::events::{Arguments, is_true};
-use crate::triage::{self, Triage};
+use crate::triage::{self, Activation, Triage};
 
 const SAMPLES: usize = 8;
 const BETWEEN_SAMPLES: Duration = Duration::from_millis(15);
@@ -24,8 +25,10 @@ pub struct Hang {
     /// The pass that has been running longest, of those that run no other.
     stuck: Option<Rc<Call>>,
     samples: usize,
-    /// The functions that all samples had, outermost first.
-    common: Vec<String>,
+    /// The functions that all samples had and that have not returned since, outermost first.
+    common: Vec<Activation>,
+    /// The last of those.
+    awaited: Option<Rc<Call>>,
     applied: Vec<String>,
     /// Whether its time is up, and it only waits for the start of a pattern, where the IR is whole.
     is_closing: bool,
@@ -56,6 +59,7 @@ impl Hang {
             stuck,
             samples: 0,
             common: Vec::new(),
+            awaited: None,
             applied: Vec::new(),
             is_closing: false,
             is_interrupted,
@@ -70,6 +74,7 @@ impl Hang {
                 self.sample(follower, steps);
                 if self.samples == SAMPLES {
                     follower.follow_patterns(self.pid, true);
+                    self.await_innermost(follower);
                 }
                 if self.samples == SAMPLES { FOLLOWING_PATTERNS } else { BETWEEN_SAMPLES }
             }
@@ -77,6 +82,14 @@ impl Hang {
             Event::Alarm => {
                 self.is_closing = true;
                 FOLLOWING_PATTERNS
+            }
+            Event::Left { call, .. }
+                if self.awaited.as_ref().is_some_and(|it| it.id == call.id) =>
+            {
+                follower.stop_awaiting(call);
+                self.common.pop();
+                self.await_innermost(follower);
+                return false;
             }
             Event::Left { call, result: Some(result) } if is_true(*result) => {
                 self.applied.extend(self.pattern(follower, call));
@@ -107,6 +120,7 @@ impl Hang {
         let incident = self.sighting(follower).examine(follower, steps, gathering, |_| !has_ended);
         if self.samples == SAMPLES {
             follower.follow_patterns(self.pid, false);
+            self.awaited.iter().for_each(|call| follower.stop_awaiting(call));
         }
         let mut incident = incident?;
         if let Some(details) = incident.evidence.as_mut().map(|it| &mut it.details) {
@@ -140,13 +154,18 @@ impl Hang {
             false
         });
         functions.reverse();
-        if self.samples == 0 {
-            self.common = functions;
-        } else {
-            self.common
-                .truncate(self.common.iter().zip(&functions).take_while(|(a, b)| a == b).count());
+        if self.samples > 0 {
+            let pairs = self.common.iter().zip(&functions);
+            functions.truncate(pairs.take_while(|(a, b)| a.name == b.name).count());
         }
-        self.samples += 1;
+        (self.common, self.samples) = (functions, self.samples + 1);
+    }
+
+    fn await_innermost(&mut self, follower: &mut Follower) {
+        self.awaited = self.common.last().and_then(|function| {
+            let (pc, sp) = function.exit?;
+            follower.await_return(function.tid, pc, sp)
+        });
     }
 
     /// The name of the pattern that `call` is of, if the stuck pass is trying it.
@@ -158,10 +177,10 @@ impl Hang {
         Some(name.and_then(triage::text).unwrap_or_else(|| "<<unnamed pattern>>".into()))
     }
 
-    /// The innermost function that all samples had. If it has no name, its caller says more.
+    /// The innermost function that it never left. If it has no name, its caller says more.
     fn function(&self) -> Option<String> {
-        let innermost = self.common.last()?;
-        Some(match self.common.iter().rfind(|name| !name.contains("+0x")) {
+        let innermost = &self.common.last()?.name;
+        Some(match self.common.iter().map(|it| &it.name).rfind(|name| !name.contains("+0x")) {
             Some(named) if named != innermost => format!("{innermost}, within {named}"),
             _ => innermost.clone(),
         })
