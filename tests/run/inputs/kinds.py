@@ -163,11 +163,12 @@ class Replays(Kinds):
         self.assert_silent(self.irdump(*line))
 
     def test_exit_inside_a_pass(self):
-        ran = self.sabotage("exit")
-        self.assertEqual(
-            (ran.status, ran.verdict[:2], ran.verdict[-1]), (3, ("crash", "sabotage"), True)
-        )
-        self.assertEqual(ran.report["message"], "it called exit")
+        for flags in [], ["--mlir-disable-threading"]:
+            ran = self.sabotage("exit", flags=flags)
+            self.assertEqual(
+                (ran.status, ran.verdict[:2], ran.verdict[-1]), (3, ("crash", "sabotage"), True)
+            )
+            self.assertEqual(ran.report["message"], "it called exit")
 
     def test_replay_lives_through_handled_faults(self):
         ran = self.irdump(
