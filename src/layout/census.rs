@@ -71,8 +71,6 @@ pub struct Census {
     pub tables: Vec<Vec<(Addr, Addr)>>,
     /// Every pointer in the context; the cached storages are among them.
     pub pointers: Vec<Addr>,
-    /// Whether this is a `MLIRContextImpl` at all, and that of the context which led to it.
-    pub is_genuine: bool,
 }
 
 impl Census {
@@ -127,14 +125,16 @@ impl Census {
         }
         // Other words may pass for a table that overlaps real ones. Those count only if damage
         // has left the table of types or that of attributes in doubt.
-        let Taker { mut census, doubtful, .. } = taker;
-        if census.tables.len() < 2 {
-            census.tables.splice(..0, doubtful);
+        if taker.census.tables.len() < 2 {
+            taker.census.tables.splice(..0, taker.doubtful);
         }
+        taker.census
+    }
+
+    /// Whether this is of a `MLIRContextImpl` at all, and of the one that `context` owns.
+    pub fn is_genuine(&self, target: &dyn Target, dialect_class: &Class, context: Addr) -> bool {
         let is_cached = |&storage| is_builtin_storage(target, dialect_class, context, storage);
-        census.is_genuine = !census.dialects.is_empty()
-            || census.pointers.windows(ROW).any(|row| row.iter().all(is_cached));
-        census
+        !self.dialects.is_empty() || self.pointers.windows(ROW).any(|row| row.iter().all(is_cached))
     }
 
     pub fn builtin_dialect(&self) -> Option<&Dialect> {

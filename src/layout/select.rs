@@ -28,7 +28,7 @@ impl ContextLead {
     fn census(&self, target: &dyn Target) -> Result<Census, Undecodable> {
         let Self { dialect, dialect_class: class, .. } = self;
         match Census::take(target, class, dialect.context) {
-            Some(census) if census.is_genuine => Ok(census),
+            Some(census) if census.is_genuine(target, class, dialect.context) => Ok(census),
             Some(_) if !is_allocated(target, class, dialect.addr) && !target.is_truncated() => {
                 Err(Undecodable::Destroyed)
             }

@@ -60,6 +60,10 @@ pub fn fold(frames: &[Frame]) -> Vec<(usize, &Frame, usize)> {
     kept
 }
 
+fn is_guessed(frame: &Frame) -> bool {
+    matches!(frame.found_by, FoundBy::FramePointer | FoundBy::Search)
+}
+
 /// A function that a thread is in.
 pub struct Activation {
     pub name: String,
@@ -74,8 +78,7 @@ pub fn activations(
     tid: u32,
     frames: &[Frame],
 ) -> impl Iterator<Item = Activation> {
-    let is_guess = |it: &Frame| matches!(it.found_by, FoundBy::FramePointer | FoundBy::Search);
-    let sure = &frames[..frames.iter().position(is_guess).unwrap_or(frames.len())];
+    let sure = &frames[..frames.iter().position(is_guessed).unwrap_or(frames.len())];
     fold(frames).into_iter().map(move |(number, frame, _)| Activation {
         name: function_name(program, frame),
         tid,
@@ -125,7 +128,7 @@ impl<'c> Namer<'c> {
                 file: source.file.as_deref().map(printable_path),
                 line: source.line.filter(|&line| line > 0),
                 inlined: source.inlined,
-                guessed: matches!(frame.found_by, FoundBy::FramePointer | FoundBy::Search),
+                guessed: is_guessed(frame),
                 count,
                 variables:
                     variables.iter().filter(|it| it.inline_depth == depth).map(show).collect(),

@@ -163,6 +163,11 @@ impl Follower {
         stacks.filter_map(|stack| last_event(stack))
     }
 
+    /// The innermost call of one thread.
+    pub fn call_of(&self, pid: u32, tid: u32) -> Option<&Rc<Call>> {
+        last_event(self.processes.get(&pid)?.stacks.get(&tid)?)
+    }
+
     /// The innermost call that runs on `op` or on an op around it, on whichever thread.
     pub fn running_around(&self, pid: u32, op: Operation) -> Option<Rc<Call>> {
         let calls =
@@ -402,7 +407,7 @@ impl Follower {
         arguments: Arguments,
         op: Addr,
     ) -> (Option<Rc<Call>>, Option<Arc<Context>>) {
-        let own = self.running(pid).find(|call| call.tid == tid).cloned();
+        let own = self.call_of(pid, tid).cloned();
         // A pass may run a pass manager of its own, in another context.
         if !matches!(arguments, Arguments::Pipeline { .. }) {
             let parent = own.clone().or_else(|| {

@@ -3,7 +3,6 @@
 
 use std::rc::Rc;
 
-use super::awaited::last_event;
 use super::hooks::Hook;
 use super::{Call, Event, Follower};
 use crate::layout::events::{Arguments, EventKind};
@@ -67,7 +66,7 @@ impl Follower {
     /// The innermost call of the thread that has stopped.
     pub fn innermost(&self) -> Option<&Rc<Call>> {
         let here = self.here.as_ref()?;
-        last_event(self.processes.get(&here.pid)?.stacks.get(&here.thread.tid)?)
+        self.call_of(here.pid, here.thread.tid)
     }
 
     /// Hooks the function that the pattern's rewriter passes a reason to.

@@ -106,7 +106,7 @@ impl Errors {
     ) -> Option<()> {
         let (pid, tid) = follower.here().map(|here| (here.pid, here.thread.tid))?;
         let has_time = self.spent < ALLOWANCE + self.began.elapsed() / 4;
-        let own = follower.running(pid).find(|call| call.tid == tid);
+        let own = follower.call_of(pid, tid);
         let own = own.and_then(|call| call.chain().find(|call| call.runs_passes())).cloned();
         let call = own.or_else(|| helped(follower, pid, error));
         let standing = self.processes.entry(pid).or_default();

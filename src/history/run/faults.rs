@@ -6,14 +6,13 @@
 
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
-use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::errors::Errors;
 use super::incident::{FailureKind, Gathering, Incident, Sighting};
 use super::steps::Steps;
-use crate::history::follow::{Call, Event, Follower, Here};
+use crate::history::follow::{Event, Follower, Here};
 use crate::target::{Addr, Thread};
 
 pub struct Faults {
@@ -73,7 +72,8 @@ impl Faults {
         status: ExitStatus,
     ) -> Option<()> {
         let (pid, tid) = follower.here().map(|here| (here.pid, here.thread.tid))?;
-        let call = call_of(follower, pid, tid).filter(|call| errors.pending_in(call).is_none())?;
+        let call =
+            follower.call_of(pid, tid).cloned().filter(|call| errors.pending_in(call).is_none())?;
         let runs_others =
             follower.running(pid).any(|it| it.chain().skip(1).any(|outer| outer.id == call.id));
         let summary = match status.signal() {
@@ -103,7 +103,7 @@ impl Faults {
         // A sanitizer reports the faults that it handles, too.
         (!self.has_crashed(pid)).then_some(())?;
         let sighting =
-            Sighting::new(FailureKind::Crash, pid, Some(tid), call_of(follower, pid, tid));
+            Sighting::new(FailureKind::Crash, pid, Some(tid), follower.call_of(pid, tid).cloned());
         let sighting = Sighting { summary: Some(summary), ..sighting };
         self.processes.entry(pid).or_default().crash =
             sighting.examine(follower, steps, self.gathering, |_| true);
@@ -119,7 +119,7 @@ impl Faults {
     ) -> Option<()> {
         let Here { pid, thread } = follower.here()?.clone();
         let (tid, pc, signal) = (thread.tid, thread.registers.pc, thread.signal?);
-        let call = call_of(follower, pid, tid);
+        let call = follower.call_of(pid, tid).cloned();
         let has_crashed = self.has_crashed(pid);
         let record = self.processes.entry(pid).or_default();
         if has_crashed {
@@ -156,8 +156,4 @@ impl Faults {
         record.in_handler = (has_handler && signal.number != libc::SIGABRT).then_some(thread);
         Some(())
     }
-}
-
-fn call_of(follower: &Follower, pid: u32, tid: u32) -> Option<Rc<Call>> {
-    follower.running(pid).find(|call| call.tid == tid).cloned()
 }
