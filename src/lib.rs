@@ -36,6 +36,7 @@ mod history;
 mod ir;
 mod layout;
 mod message;
+mod near_miss;
 mod parallel;
 mod print;
 mod progress;
@@ -45,6 +46,7 @@ mod report;
 mod runtime;
 mod sandbox;
 mod save;
+mod secrets;
 #[cfg(feature = "cli")]
 mod shims;
 mod size;

@@ -10,7 +10,7 @@ from .toolchains import SYSTEM_PREFIX, toolchain
 
 def fixture(name: str) -> Path:
     """Builds a fixture, such as `values+clang@19`, unless it is current."""
-    parts = re.fullmatch(r"([\w-]+)((?:\+[\w-]+)*)(?:@(\d+))?", name)
+    parts = re.fullmatch(r"([\w-]+)((?:\+[\w-]+)*)(?:@(\d+|debug))?", name)
     if not parts:
         raise Error(f"`{name}` is not of the form PROGRAM[+VARIANT...][@RELEASE]")
     if " " in str(BUILD):
@@ -20,7 +20,7 @@ def fixture(name: str) -> Path:
     program, variants, release = parts.groups()
     settings = {
         "BUILD": BUILD,
-        "PREFIX": toolchain(int(release) if release else None).prefix,
+        "PREFIX": toolchain(release).prefix,
         "CLANG": SYSTEM_PREFIX / "bin/clang++",
         "VARIANT": variants.replace("+", " "),
     }

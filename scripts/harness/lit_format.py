@@ -16,7 +16,7 @@ from .toolchains import conda, sysroot, toolchain, wheel
 
 _PROVIDERS: dict[str, Callable[[str], Path]] = {
     "fixture": fixture,
-    "mlir": lambda release: toolchain(int(release)).prefix,
+    "mlir": lambda release: toolchain(release).prefix,
     "wheel": wheel,
     "sysroot": sysroot,
     "conda": lambda package: conda(BUILD / "conda" / package.replace("=", "-"), package),

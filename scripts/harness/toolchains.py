@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import BUILD, Error, locked
+from . import BUILD, PROCESSORS, Error, locked
 
 #: The release that is installed system-wide, with its clang, lldb and FileCheck.
 SYSTEM_RELEASE = 22
@@ -17,6 +17,9 @@ SYSTEM_PREFIX = Path(f"/usr/lib/llvm-{SYSTEM_RELEASE}")
 #: 13 is only there to be refused.
 DEBIAN_RELEASES = (13, 15, 16, 19)
 CONDA_RELEASES = (17, 20, 21)
+#: The release that is built from Debian's source as Debug, which turns assertions on.
+DEBUG_RELEASE = 19
+DEBUG_TARGETS = "MLIROptLib MLIRArithDialect MLIRFuncDialect MLIRControlFlowDialect MLIRTransforms"
 WHEELS = {"triton": "3.9.0", "iree-base-compiler": "3.14.0", "jax": "0.10.2"}
 #: Their libraries lie in wheels that they depend on.
 SPLIT_WHEELS = ("nvidia-cutlass-dsl",)
@@ -40,8 +43,13 @@ class Toolchain:
         return self.prefix / "bin" / name
 
 
-def toolchain(release: int | None = None) -> Toolchain:
-    """That release; by default $MLIR_PREFIX, or else the system's."""
+def toolchain(release: int | str | None = None) -> Toolchain:
+    """That release, or the build named `debug`; by default $MLIR_PREFIX, or else the system's."""
+    if release == "debug":
+        home = BUILD / "mlir" / f"{DEBUG_RELEASE}-debug"
+        _fetch_once(home, lambda: _build_debug(home))
+        return Toolchain(home.resolve() / "prefix")
+    release = int(release) if release else None
     if release is None and (prefix := os.environ.get("MLIR_PREFIX")):
         return Toolchain(Path(prefix).resolve())
     if release is None or release == SYSTEM_RELEASE:
@@ -90,15 +98,10 @@ def sysroot(architecture: str) -> Path:
     home = BUILD / "sysroots" / architecture
 
     def unpack() -> None:
-        # apt gets a state of its own, in which nothing is installed.
         state = home / "apt"
-        for directory in ("lists/partial", "archives/partial"):
-            (state / directory).mkdir(parents=True)
-        (state / "status").touch()
-        settings = [f"APT::Architecture={architecture}", f"APT::Architectures={architecture}"]
-        settings += [f"Dir::State={state}", f"Dir::State::status={state}/status"]
-        apt = ["apt-get", "-qq", f"-oDir::Cache={state}", *(f"-o{each}" for each in settings)]
-        _run(*apt, "update")
+        apt = _own_apt(
+            state, f"APT::Architecture={architecture}", f"APT::Architectures={architecture}"
+        )
         tools = f"mlir-{SYSTEM_RELEASE}-tools"
         _run(*apt, "install", "--download-only", "--no-install-recommends", tools)
         for archive in state.glob("archives/*.deb"):
@@ -107,6 +110,62 @@ def sysroot(architecture: str) -> Path:
 
     _fetch_once(home, unpack)
     return home.resolve()
+
+
+def _own_apt(state: Path, *settings: str) -> list[str]:
+    """An `apt-get` with fresh lists and a state of its own, in which nothing is installed."""
+    for directory in ("lists/partial", "archives/partial"):
+        (state / directory).mkdir(parents=True)
+    (state / "status").touch()
+    settings += (f"Dir::State={state}", f"Dir::State::status={state}/status", f"Dir::Cache={state}")
+    apt = ["apt-get", "-qq", *(f"-o{each}" for each in settings)]
+    _run(*apt, "update")
+    return apt
+
+
+def _fetch_debian_source(release: int, home: Path) -> Path:
+    """The folders of llvm-project that MLIR needs, from wherever apt gets Debian's packages."""
+    fields = "deb-src [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] "
+    fields += "$(REPO_URI) $(RELEASE) main"
+    targets = ["apt-get", "indextargets", "--format", fields, "Origin: Debian"]
+    lines = subprocess.check_output(targets, text=True).splitlines(keepends=True)
+    state, source = home / "apt", home / "source"
+    state.mkdir(parents=True)
+    source.mkdir()
+    (state / "sources.list").write_text("".join(sorted(set(lines))))
+    apt = _own_apt(state, f"Dir::Etc::SourceList={state}/sources.list", "Dir::Etc::SourceParts=-")
+    _run(*apt, "source", "--download-only", f"llvm-toolchain-{release}", cwd=state)
+    (archive,) = state.glob("*.orig.tar.xz")
+    folders = [f"*/{name}" for name in ("llvm", "mlir", "cmake", "third-party")]
+    unpack = ["--strip-components=1", "--exclude=*/llvm/test", "--wildcards"]
+    _run("tar", "-xf", archive, *unpack, "--no-wildcards-match-slash", *folders, cwd=source)
+    shutil.rmtree(state)
+    return source
+
+
+def _build_debug(home: Path) -> None:
+    """Builds the core of MLIR with three dialects, and lays it out as if it were installed."""
+    source = _fetch_debian_source(DEBUG_RELEASE, home)
+    build, prefix = home / "build", home / "prefix"
+    options = {
+        "CMAKE_BUILD_TYPE": "Debug",
+        "CMAKE_C_COMPILER": SYSTEM_PREFIX / "bin/clang",
+        "CMAKE_CXX_COMPILER": SYSTEM_PREFIX / "bin/clang++",
+        "LLVM_USE_LINKER": "lld",
+        "LLVM_ENABLE_PROJECTS": "mlir",
+        "LLVM_TARGETS_TO_BUILD": "",
+        "LLVM_ENABLE_WARNINGS": "OFF",
+        "LLVM_ENABLE_ZSTD": "OFF",
+        "LLVM_INCLUDE_TESTS": "OFF",
+        "LLVM_INCLUDE_BENCHMARKS": "OFF",
+    }
+    defines = [f"-D{name}={value}" for name, value in options.items()]
+    _run("cmake", "-GNinja", "--log-level=WARNING", "-S", source / "llvm", "-B", build, *defines)
+    _run("ninja", "-C", build, "--quiet", f"-j{PROCESSORS}", *DEBUG_TARGETS.split())
+    for headers in (source / "llvm", source / "mlir", build, build / "tools/mlir"):
+        shutil.copytree(headers / "include", prefix / "include", dirs_exist_ok=True)
+    for folder in ("bin", "lib"):
+        (prefix / folder).symlink_to(f"../build/{folder}")
 
 
 def _unpack_debian(release: int, home: Path) -> None:

@@ -1,21 +1,18 @@
 //! All that is to be known of one failure. It is gathered while the process is held at it, since
 //! by the time that it proves to be the cause, the IR and its context are gone.
 
-use std::fs::File;
-use std::path::PathBuf;
 use std::rc::Rc;
 
 use serde::Serialize;
 
-use super::candidates::{self, Candidate, only_nests};
-use super::parsed::text_being_parsed;
+use super::candidates::only_nests;
 use super::steps::Steps;
+use super::texts::{Held, Texts};
 use super::tool::Invocation;
 use crate::escape::printable;
-use crate::history::diff::{Diff, Side};
 use crate::history::follow::{Call, Follower};
-use crate::ir::{Diagnostic, Entity, Location, Operation, Restorer, Snapshot};
-use crate::print::{self, Remarks, Renderer};
+use crate::ir::{Diagnostic, Location, Snapshot};
+use crate::print::{self, Renderer};
 use crate::target::Addr;
 use crate::triage::{CrashReport, Facts, Task, Triage, position};
 
@@ -66,17 +63,7 @@ pub struct Details {
     /// The patterns that a hang repeats, or else the function that it stays in.
     pub cycle: Vec<String>,
     pub stays_in: Option<String>,
-    /// What the pass was given, the same op at the failure, and the hunks between them.
-    pub before: Option<String>,
-    pub after: Option<String>,
-    pub diff: Option<String>,
-    pub candidates: Vec<Candidate>,
-    /// For a failure outside any pass: the input file's name and text, the text that was being
-    /// parsed, and the root with its locations.
-    pub input: Option<(PathBuf, Vec<u8>)>,
-    pub parsed: Option<Vec<u8>>,
-    pub root: Option<String>,
-    pub core: Option<File>,
+    pub texts: Texts,
 }
 
 /// What to gather besides the identity.
@@ -174,103 +161,22 @@ impl Sighting<'_> {
             invocation,
             cycle: Vec::new(),
             stays_in: None,
-            before: None,
-            after: None,
-            diff: None,
-            candidates: Vec::new(),
-            input: None,
-            parsed: None,
-            root: None,
-            core: None,
+            texts: Texts::default(),
         };
         let undecodable = snapshot.undecodable_contexts().into_iter();
         details
             .remarks
             .extend(undecodable.map(|(_, why)| format!("its MLIR cannot be decoded: {why}")));
-        if gathering.core {
-            match crate::target::live::dump_core(snapshot.target(), self.pid) {
-                Ok(file) => details.core = Some(file),
-                Err(error) => details.remarks.push(format!("no core was written: {error}")),
-            }
-        }
         let in_pass = |call: &Rc<Call>| call.chain().find(|call| call.is_pass()).cloned();
         let by_op = || follower.running_around(self.pid, triage.current()?);
-        match self.call.clone().or_else(by_op).as_ref().and_then(in_pass) {
-            Some(step) => _ = details.add_step(follower, steps, snapshot, &step, gathering),
-            None => {
-                details.parsed = text_being_parsed(snapshot);
-                details.input = details.invocation.input(details.parsed.as_deref());
-                if self.error.is_some() && details.invocation.driver.is_none() {
-                    details.remarks.push(LAST_ERROR.into());
-                }
-                details.add_root(triage.current().and_then(|op| op.ancestors().last()), gathering);
-            }
+        let step = self.call.clone().or_else(by_op).as_ref().and_then(in_pass);
+        if step.is_none() && self.error.is_some() && details.invocation.driver.is_none() {
+            details.remarks.push(LAST_ERROR.into());
         }
-        let cases = details.candidates.iter_mut().filter_map(|it| it.case.as_mut()?.as_mut().ok());
-        cases.for_each(|case| case.suspect = triage.location().map(Location::addr));
+        let held = Held { follower, steps, snapshot, triage, pid: self.pid, step };
+        details.texts = Texts::collect(&held, &details.invocation, gathering, &mut details.remarks);
         Evidence { report, details }
     }
-}
-
-impl Details {
-    fn add_step(
-        &mut self,
-        follower: &Follower,
-        steps: &Steps,
-        live: &Snapshot,
-        step: &Rc<Call>,
-        gathering: Gathering,
-    ) -> Option<()> {
-        let context =
-            live.operation(step.op).map(Operation::context).or_else(|| live.contexts().next())?;
-        let mut restorer = Restorer::new(live.program().shared_target());
-        let given = steps.given(step).map(|given| restorer.place(given, None).root());
-        let plans =
-            gathering.reproduces.then(|| candidates::plan(live, steps, step, &mut restorer));
-        let snapshot = follower.snapshot(step.pid, restorer.finish());
-        let cx = &context.later(snapshot.program().clone());
-        let (before, after) =
-            (given.and_then(|at| Operation::at(cx, at).ok()), Operation::at(cx, step.op).ok());
-
-        let renderer = Renderer::new(gathering.print);
-        (self.before, self.after) =
-            (before.map(|op| text(op, &renderer)), after.map(|op| text(op, &renderer)));
-        // Invalid IR falls back to generic form, and the two forms have no line in common.
-        let plain = print::Options {
-            custom: false,
-            locations: false,
-            elide: Some(ELIDED_FROM),
-            ..gathering.print
-        };
-        let renderer = Renderer::new(plain);
-        self.diff = before.zip(after).map(|(before, after)| {
-            let (before, after) = (text(before, &renderer), text(after, &renderer));
-            Diff::between(Side::plain(&before), Side::plain(&after)).to_string()
-        });
-        self.candidates =
-            candidates::print(cx, &Renderer::new(whole(gathering)), &plans?, gathering.reduces);
-        Some(())
-    }
-
-    fn add_root(&mut self, root: Option<Operation>, gathering: Gathering) {
-        self.after = root.map(|op| text(op, &Renderer::new(gathering.print)));
-        self.root = root.map(|op| text(op, &Renderer::new(whole(gathering))));
-    }
-}
-
-/// The size of a constant that a diff leaves out.
-const ELIDED_FROM: u64 = 64;
-
-/// How a reproducer is printed: all of it, in the form that any IR has.
-fn whole(gathering: Gathering) -> print::Options {
-    print::Options { custom: false, locations: true, elide: None, ..gathering.print }
-}
-
-fn text(op: Operation, renderer: &Renderer) -> String {
-    let mut bytes = Vec::new();
-    // Memory takes every write.
-    let _ = renderer.dump(Entity::Operation(op), &Remarks::default(), &mut bytes);
-    String::from_utf8_lossy(&bytes).into_owned()
 }
 
 fn notes(snapshot: &Snapshot, renderer: &Renderer, error: &Diagnostic) -> Vec<String> {

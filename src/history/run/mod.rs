@@ -19,7 +19,9 @@ mod rank;
 mod replay;
 mod report;
 mod save;
+mod saved;
 mod steps;
+mod texts;
 mod tool;
 mod watch;
 
@@ -32,10 +34,7 @@ use std::time::{Duration, SystemTime};
 
 pub use self::incident::FailureKind;
 use self::incident::{Evidence, Gathering, Identity, Incident};
-use self::proof::Prover;
 pub use self::report::FailureReport;
-use self::report::ReproducerReport;
-use self::save::Saving;
 pub use self::watch::Witness;
 use self::watch::{Watch, Watched};
 use super::follow::Knowledge;
@@ -43,7 +42,6 @@ use crate::control::{LaunchError, Remote};
 use crate::message::Message;
 use crate::print;
 use crate::progress::Observer;
-use crate::save::Scratch;
 
 /// How to run a command.
 pub struct Runner<'a> {
@@ -122,13 +120,8 @@ impl Runner<'_> {
             Watched { incident: Some(Incident { identity, evidence: Some(evidence) }), .. } => {
                 let Evidence { report: crash, details } = *evidence;
                 let mut report = FailureReport::new(&identity, crash, &details, &outcome);
-                outcome.unsaved = files.and_then(|files| {
-                    let (knowledge, scratch) = (self.knowledge.clone(), Scratch::new());
-                    let (opt, stop) = (files.opt.as_deref(), self.remote.cancelled());
-                    let prover = Prover { knowledge, opt, scratch, began, elapsed, stop };
-                    let (observer, identity, details) = (&self.observer, &identity, &details);
-                    Saving { files, prover, observer, identity, details }.save(&mut report).err()
-                });
+                let timing = (began, elapsed);
+                outcome.unsaved = self.save(&mut report, &identity, &details, timing).err();
                 outcome.report = Some(report);
             }
             _ if status.success() && !timed_out => {}
@@ -162,12 +155,9 @@ impl FailureReport {
             notes: details.notes.clone(),
             cycle: details.cycle.clone(),
             stays_in: details.stays_in.clone(),
-            diff: details.diff.clone(),
-            reproducer: ReproducerReport::default(),
-            reduced: None,
+            diff: details.texts.diff.clone(),
             remarks: details.remarks.clone(),
-            folder: None,
-            files: Default::default(),
+            saved: Default::default(),
         }
     }
 }

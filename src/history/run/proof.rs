@@ -56,7 +56,7 @@ impl Prover<'_> {
         let failed = &details.invocation;
         let is_usable = match failed.driver {
             Some(Driver::Opt) => true,
-            Some(Driver::Translate) => details.candidates.is_empty(),
+            Some(Driver::Translate) => details.texts.candidates.is_empty(),
             None => false,
         };
         let tool = if is_usable { Some(failed.clone()) } else { self.opt.map(Invocation::of_opt) };
@@ -70,7 +70,7 @@ impl Prover<'_> {
                     .into(),
             );
         }
-        let tool = tool.unwrap_or_else(|| match details.candidates.is_empty() {
+        let tool = tool.unwrap_or_else(|| match details.texts.candidates.is_empty() {
             true => failed.clone(),
             false => Invocation::of_opt("mlir-opt".as_ref()),
         });
@@ -84,9 +84,11 @@ impl Prover<'_> {
             takes_file: true,
             chosen: None,
         };
-        match details.candidates.is_empty() {
+        match details.texts.candidates.is_empty() {
             true => self.of_input(identity, details, flags.as_ref(), proof),
-            false => Some(self.of_pipeline(identity, &details.candidates, flags.as_ref(), proof)),
+            false => {
+                Some(self.of_pipeline(identity, &details.texts.candidates, flags.as_ref(), proof))
+            }
         }
     }
 
@@ -153,12 +155,12 @@ impl Prover<'_> {
         mut proof: Proof,
     ) -> Option<Proof> {
         let unknown = Flags::default();
-        let (name, input) = details.input.clone().unzip();
+        let (name, input) = details.texts.input.clone().unzip();
         // A program that is given no MLIR, such as a front end, cannot be given this either.
         proof.takes_file = proof.tool.driver.is_some() || input.is_some();
-        let mut text = input.or_else(|| details.parsed.clone()).or_else(|| {
+        let mut text = input.or_else(|| details.texts.parsed.clone()).or_else(|| {
             proof.remarks.push("no file holds its input, so this is the IR as it stood".into());
-            details.root.clone().map(String::into_bytes)
+            details.texts.root.clone().map(String::into_bytes)
         })?;
         let flags = proof.tool.sort(help.unwrap_or(&unknown), name.as_deref(), self.began).harmless;
         // At the end, so that the lines keep their numbers.
@@ -212,7 +214,7 @@ impl Prover<'_> {
                 None => "only a failure in a pass can be reduced".into(),
             });
         };
-        let case = details.candidates[*index].case.as_ref().ok_or("it was not asked for")?;
+        let case = details.texts.candidates[*index].case.as_ref().ok_or("it was not asked for")?;
         let limit = if wanted.kind == FailureKind::Hang {
             SHORTEST_LIMIT
         } else {

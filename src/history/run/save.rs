@@ -3,32 +3,49 @@
 
 use std::cell::{Cell, OnceCell};
 use std::io;
+use std::time::{Duration, SystemTime};
 
-use super::RunFiles;
 use super::folder::{self, Folder};
 use super::incident::{Details, Identity};
 use super::proof::{Proof, Prover};
-use super::report::{FailureReport, ReducedReport, ReproducerReport};
+use super::report::FailureReport;
+use super::saved::{ReducedReport, ReproducerReport};
+use super::{RunFiles, Runner};
 use crate::escape::printable_path;
 use crate::history::reduce::Progress;
 use crate::progress::Observer;
+use crate::save::Scratch;
 
-pub struct Saving<'a> {
-    pub files: &'a RunFiles,
-    pub prover: Prover<'a>,
-    pub observer: &'a Observer,
-    pub identity: &'a Identity,
-    pub details: &'a Details,
+struct Saving<'a> {
+    files: &'a RunFiles,
+    prover: Prover<'a>,
+    observer: &'a Observer,
+    identity: &'a Identity,
+    details: &'a Details,
 }
 
-impl Saving<'_> {
-    pub fn save(&self, report: &mut FailureReport) -> io::Result<()> {
-        self.fill(report).map_err(|error| {
-            let folder = printable_path(&self.files.folder);
+impl Runner<'_> {
+    /// Writes the files of a failure, if they are wanted. The command began at `began`.
+    pub(super) fn save(
+        &self,
+        report: &mut FailureReport,
+        identity: &Identity,
+        details: &Details,
+        (began, elapsed): (SystemTime, Duration),
+    ) -> io::Result<()> {
+        let Some(files) = &self.files else { return Ok(()) };
+        let (knowledge, scratch) = (self.knowledge.clone(), Scratch::new());
+        let (opt, stop) = (files.opt.as_deref(), self.remote.cancelled());
+        let prover = Prover { knowledge, opt, scratch, began, elapsed, stop };
+        let saving = Saving { files, prover, observer: &self.observer, identity, details };
+        saving.fill(report).map_err(|error| {
+            let folder = printable_path(&files.folder);
             io::Error::new(error.kind(), format!("cannot write to {folder}: {error}"))
         })
     }
+}
 
+impl Saving<'_> {
     fn fill(&self, report: &mut FailureReport) -> io::Result<()> {
         let Self { files, details, .. } = *self;
         let optional = [(folder::CORE, files.core), (folder::REDUCED, files.reduce)];
@@ -39,7 +56,9 @@ impl Saving<'_> {
             report.remarks.push(format!("{wanted} has files of yours, which are left alone"));
         }
         write_report(&mut folder, report)?;
-        for (name, text) in [(folder::BEFORE, &details.before), (folder::AFTER, &details.after)] {
+        for (name, text) in
+            [(folder::BEFORE, &details.texts.before), (folder::AFTER, &details.texts.after)]
+        {
             text.iter().try_for_each(|text| folder.write(name, text.as_bytes()))?;
         }
         write_report(&mut folder, report)?;
@@ -50,7 +69,7 @@ impl Saving<'_> {
         match &proof {
             Some(proof) => {
                 folder.write(folder::REPRODUCER, &proof.text[..])?;
-                report.reproducer = ReproducerReport {
+                report.saved.reproducer = ReproducerReport {
                     verified: proof.verified,
                     pipeline: proof.pipeline.clone(),
                     command: Some(
@@ -59,7 +78,9 @@ impl Saving<'_> {
                     remarks: proof.remarks.clone(),
                 };
             }
-            None => report.reproducer.remarks.push("no IR was at hand, and no input file".into()),
+            None => {
+                report.saved.reproducer.remarks.push("no IR was at hand, and no input file".into())
+            }
         }
         write_report(&mut folder, report)?;
 
@@ -67,7 +88,7 @@ impl Saving<'_> {
             self.reduce(proof, &mut folder, report)?;
             write_report(&mut folder, report)?;
         }
-        details.core.iter().try_for_each(|core| {
+        details.texts.core.iter().try_for_each(|core| {
             folder.write_core(core)?;
             write_report(&mut folder, report)
         })
@@ -89,7 +110,7 @@ impl Saving<'_> {
         match self.prover.reduce(proof, self.details, &progress) {
             Ok(reduced) => {
                 folder.write(folder::REDUCED, reduced.file.text().as_bytes())?;
-                report.reduced = Some(ReducedReport {
+                report.saved.reduced = Some(ReducedReport {
                     ops: reduced.ops,
                     passes: reduced.passes,
                     ops_before: first.get().map_or(reduced.ops, |first| first.ops),
@@ -99,17 +120,17 @@ impl Saving<'_> {
                     command: self.prover.command(proof, &folder.path.join(folder::REDUCED)),
                 });
             }
-            Err(why) => report.reproducer.remarks.push(format!("not reduced: {why}")),
+            Err(why) => report.saved.reproducer.remarks.push(format!("not reduced: {why}")),
         }
         Ok(())
     }
 }
 
 fn write_report(folder: &mut Folder, report: &mut FailureReport) -> io::Result<()> {
-    (report.folder, report.files) = (Some(folder.path.clone()), folder.written.clone());
+    (report.saved.folder, report.saved.files) = (Some(folder.path.clone()), folder.written.clone());
     folder.write(folder::TEXT, report.to_string().as_bytes())?;
     folder.write_json(|files| {
-        report.files = files;
+        report.saved.files = files;
         let mut text = Vec::new();
         crate::report::write_json(&mut text, report).map(|()| text)
     })

@@ -1,0 +1,76 @@
+//! The end of a report: its reproducer, the reduced one, and its files.
+
+use std::fmt::{self, Display, Formatter};
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::folder::{self, Checksums};
+use super::report::WIDTH;
+use crate::escape::printable_path;
+use crate::print::count;
+use crate::triage::{clip, field};
+
+#[derive(Default, Serialize)]
+pub(super) struct Saved {
+    pub reproducer: ReproducerReport,
+    pub reduced: Option<ReducedReport>,
+    #[serde(skip)]
+    pub folder: Option<PathBuf>,
+    pub files: Checksums,
+}
+
+#[derive(Default, Serialize)]
+pub(super) struct ReproducerReport {
+    pub verified: Option<bool>,
+    pub pipeline: Option<String>,
+    /// `None` if there is no reproducer.
+    pub command: Option<String>,
+    pub remarks: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub(super) struct ReducedReport {
+    pub ops: usize,
+    pub passes: usize,
+    pub ops_before: usize,
+    pub passes_before: usize,
+    pub trials: usize,
+    pub interrupted: bool,
+    pub command: String,
+}
+
+impl Display for Saved {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let Some(path) = &self.folder else { return Ok(()) };
+        let ReproducerReport { verified, pipeline, command, remarks } = &self.reproducer;
+        let verdict = match (command, verified) {
+            (None, _) => "none",
+            (_, Some(true)) => "verified: it fails in the same way",
+            (_, Some(false)) => "does not fail in the same way",
+            (_, None) => "not verified",
+        };
+        writeln!(f)?;
+        field(f, "Repro", verdict)?;
+        remarks.iter().try_for_each(|remark| field(f, "  Note", remark))?;
+        pipeline.iter().try_for_each(|text| field(f, "  Passes", clip(text, 2 * WIDTH)))?;
+        command.iter().try_for_each(|command| field(f, "  Replay", command))?;
+        if let Some(reduced) = &self.reduced {
+            let ReducedReport { ops, passes, ops_before, passes_before, trials, .. } = *reduced;
+            let cut = if reduced.interrupted { ", until interrupted" } else { "" };
+            let sizes = format!(
+                "from {ops_before} to {}, and from {passes_before} to {passes} of the passes",
+                count(ops, "op")
+            );
+            field(f, "Reduced", format!("{sizes}, in {}{cut}", count(trials, "trial")))?;
+            field(f, "  Replay", &reduced.command)?;
+        }
+        let others = self
+            .files
+            .keys()
+            .map(String::as_str)
+            .filter(|&name| name != folder::TEXT && name != folder::JSON);
+        let names: Vec<_> = [folder::TEXT, folder::JSON].into_iter().chain(others).collect();
+        field(f, "Files", format!("{} in {}", names.join(", "), printable_path(path)))
+    }
+}
