@@ -36,6 +36,7 @@ mod history;
 mod ir;
 mod layout;
 mod message;
+#[allow(dead_code)]
 mod near_miss;
 mod parallel;
 mod print;
@@ -46,6 +47,7 @@ mod report;
 mod runtime;
 mod sandbox;
 mod save;
+#[allow(dead_code)]
 mod secrets;
 #[cfg(feature = "cli")]
 mod shims;
