@@ -6,6 +6,7 @@ use std::rc::Rc;
 use serde::Serialize;
 
 use super::candidates::only_nests;
+use super::hang_key::{HangKey, HangKind};
 use super::steps::Steps;
 use super::texts::{Held, Texts};
 use super::tool::Invocation;
@@ -40,6 +41,7 @@ pub struct Identity {
     pub pass: Option<String>,
     pub op: Option<String>,
     pub task: Option<Task>,
+    pub hang: Option<HangKey>,
 }
 
 pub struct Incident {
@@ -88,7 +90,18 @@ pub struct Sighting<'a> {
     pub summary: Option<&'a str>,
 }
 
+#[allow(dead_code)]
 impl Identity {
+    /// Whether `other` is the same failure.
+    pub fn is_same(&self, other: &Self) -> bool {
+        (self.kind, &self.signature, &self.hang) == (other.kind, &other.signature, &other.hang)
+    }
+
+    /// Whether time ran out though the compiler was getting on with its work.
+    pub fn is_slow(&self) -> bool {
+        self.hang.as_ref().is_some_and(|hang| hang.kind == HangKind::Slow)
+    }
+
     /// Whether MLIR was at work.
     pub fn is_in_mlir(&self) -> bool {
         self.pass.is_some() || self.task.is_some() || self.op.is_some()
@@ -133,6 +146,7 @@ impl Sighting<'_> {
                 .map(|pass| crate::triage::PassName::brief(pass, &renderer).label().into()),
             op: triage.op().map(|op| op.name().to_string()),
             task: triage.task(),
+            hang: None,
         };
         let gather = |gathering| {
             Box::new(self.gather(follower, steps, &snapshot, &triage, &renderer, gathering))

@@ -12,7 +12,9 @@ mod expected;
 mod faults;
 mod folder;
 mod hang;
+mod hang_key;
 mod incident;
+mod options;
 mod parsed;
 mod proof;
 mod rank;
@@ -27,13 +29,13 @@ mod watch;
 
 use std::io;
 use std::os::unix::process::ExitStatusExt;
-use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 pub use self::incident::FailureKind;
 use self::incident::{Evidence, Gathering, Identity, Incident};
+pub use self::options::RunFiles;
 pub use self::report::FailureReport;
 pub use self::watch::Witness;
 use self::watch::{Watch, Watched};
@@ -54,14 +56,6 @@ pub struct Runner<'a> {
     pub files: Option<RunFiles>,
     pub observer: Observer,
     pub warn: &'a (dyn Fn(Message) + Sync),
-}
-
-pub struct RunFiles {
-    pub folder: PathBuf,
-    /// What replays a reproducer, if the command cannot.
-    pub opt: Option<PathBuf>,
-    pub reduce: bool,
-    pub core: bool,
 }
 
 /// How a command ended.

@@ -1,0 +1,11 @@
+//! Which files a failure gets.
+
+use std::path::PathBuf;
+
+pub struct RunFiles {
+    pub folder: PathBuf,
+    /// What replays a reproducer, if the command cannot.
+    pub opt: Option<PathBuf>,
+    pub reduce: bool,
+    pub core: bool,
+}
