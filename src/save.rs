@@ -13,8 +13,9 @@ use nix::unistd::linkat;
 
 /// Anyone may read it, as far as the umask allows.
 pub const SHARED: u32 = 0o666;
-/// For what holds a process's memory.
+/// For what holds a process's memory or the user's model.
 pub const PRIVATE: u32 = 0o600;
+pub const PRIVATE_FOLDER: u32 = 0o700;
 
 /// A file appears whole or not at all, and a link to it stays a link. A pipe or a device is
 /// written to as it is.
@@ -63,7 +64,9 @@ pub struct Scratch {
 
 impl Scratch {
     pub fn new() -> io::Result<Self> {
-        let path = tempfile::Builder::new().prefix("irdump-").tempdir()?.keep();
+        let mut names = tempfile::Builder::new();
+        names.prefix("irdump-").permissions(Permissions::from_mode(PRIVATE_FOLDER));
+        let path = names.tempdir()?.keep();
         Ok(Self { janitor: Janitor::of(&path), path })
     }
 

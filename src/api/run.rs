@@ -51,8 +51,8 @@ impl Run {
         Self { timeout, ..self }
     }
 
-    /// Has a failure's report, IR and reproducer written to this folder, and the reproducer tried.
-    /// Files that irdump did not write are never replaced.
+    /// Has a failure's report, IR and reproducer written to a new numbered folder in this one, and
+    /// the reproducer tried. No file is ever replaced.
     pub fn folder(self, path: impl Into<PathBuf>) -> Self {
         Self { folder: Some(path.into()), ..self }
     }

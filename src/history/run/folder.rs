@@ -1,16 +1,20 @@
-//! The folder that a report goes to. Only what irdump itself wrote there is ever replaced.
+//! The folders that reports go to.
 //!
-//! `report.json` lists the files with their checksums, so one that the user has made or edited
-//! is known for theirs. The report then goes to a new folder inside.
+//! Each failure gets a new folder `DIR/N`, which no other run touches. `DIR/latest` is a link to one
+//! of them, and `DIR/report.txt` and the other names are links through that, so one rename moves
+//! them all. Nothing but those links is ever replaced.
 
-use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::{self, Read, Seek, Write};
+mod unnumbered;
+
+use std::collections::BTreeSet;
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{DirBuilderExt, symlink};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use serde::Deserialize;
-
-use crate::save::{PRIVATE, SHARED, is_same_file, save};
+use crate::escape::printable_path;
+use crate::save::{PRIVATE, PRIVATE_FOLDER, save};
 
 pub const TEXT: &str = "report.txt";
 pub const JSON: &str = "report.json";
@@ -19,98 +23,145 @@ pub const AFTER: &str = "after.mlir";
 pub const REPRODUCER: &str = "repro.mlir";
 pub const REDUCED: &str = "reduced.mlir";
 pub const CORE: &str = "core";
-const ALL: [&str; 7] = [JSON, TEXT, BEFORE, AFTER, REPRODUCER, REDUCED, CORE];
+const ALL: [&str; 7] = [TEXT, BEFORE, AFTER, REPRODUCER, REDUCED, CORE, JSON];
 
-const UNSUMMED: &str = "00000000";
+const LATEST: &str = "latest";
 
-/// Each file's CRC-32, in hexadecimal.
-pub type Checksums = BTreeMap<String, String>;
-
+/// The folder of one failure.
 pub struct Folder {
+    /// `DIR/N`.
     pub path: PathBuf,
-    /// Whether it is not the one that was asked for.
-    pub is_diverted: bool,
-    pub written: Checksums,
+    pub written: BTreeSet<&'static str>,
+    /// What the user should know of `DIR`, a line each.
+    pub remarks: Vec<String>,
+    parent: PathBuf,
+    number: u64,
 }
 
 impl Folder {
-    /// Makes the folder if need be, and clears it of an earlier report. The `unused` names may stay
-    /// the user's, and the command's `inputs` are theirs whoever wrote them.
-    pub fn prepare(wanted: &Path, unused: &[&str], inputs: &[PathBuf]) -> io::Result<Self> {
-        fs::create_dir_all(wanted)?;
-        let (mut path, mut number) = (wanted.to_owned(), 1);
-        let earlier = loop {
-            let own = own_files(&path);
-            let is_input = |name: &&str| inputs.iter().any(|it| is_same_file(it, &path.join(name)));
-            let has_input = own.iter().any(is_input);
-            let is_free = |path: &Path| path.symlink_metadata().is_err();
-            let is_usable =
-                |name| unused.contains(name) || own.contains(name) || is_free(&path.join(name));
-            if is_free(&path) || path.is_dir() && !has_input && ALL.iter().all(is_usable) {
-                break own;
-            }
-            number += 1;
-            path = wanted.join(format!("report-{number}"));
-        };
-        fs::create_dir_all(&path)?;
-        earlier.iter().rev().try_for_each(|name| fs::remove_file(path.join(name)))?;
-        Ok(Self { is_diverted: path != wanted, path, written: Checksums::new() })
+    /// Makes the next numbered folder in `parent`, and `parent` too if need be.
+    pub fn create(parent: &Path) -> io::Result<Self> {
+        if let Some(above) = parent.parent() {
+            fs::create_dir_all(above)?;
+        }
+        DirBuilder::new().recursive(true).mode(PRIVATE_FOLDER).create(parent)?;
+        let _lock = lock(parent);
+        let mut remarks = Vec::new();
+        if let Some(names) = unnumbered::files(parent) {
+            let (_, path) = make_numbered(parent)?;
+            names.iter().try_for_each(|name| fs::rename(parent.join(name), path.join(name)))?;
+            let (from, to) = (printable_path(parent), printable_path(&path));
+            remarks.push(format!("the report that was in {from} is now in {to}"));
+        }
+        let (number, path) = make_numbered(parent)?;
+        log::info!("writing the report to {}", printable_path(&path));
+        Ok(Self { path, written: BTreeSet::new(), remarks, parent: parent.into(), number })
     }
 
-    pub fn write(&mut self, name: &str, contents: impl Read) -> io::Result<()> {
-        let mut summed = flate2::CrcReader::new(contents);
-        let mode = if name == CORE { PRIVATE } else { SHARED };
-        save(&self.path.join(name), mode, |mut file| {
-            io::copy(&mut summed, &mut file).and(file.flush())
-        })?;
-        self.written.insert(name.into(), format!("{:08x}", summed.crc().sum()));
+    /// The file appears whole or not at all.
+    pub fn write(
+        &mut self,
+        name: &'static str,
+        write: impl FnOnce(&mut (dyn Write + Send)) -> io::Result<()>,
+    ) -> io::Result<()> {
+        save(&self.path.join(name), PRIVATE, |mut file| write(&mut file))?;
+        self.written.insert(name);
         Ok(())
     }
 
-    /// Writes the JSON that `spell` makes of the list of files. Its own checksum there is that of
-    /// the text with zeros in its place.
-    pub fn write_json(
-        &self,
-        mut spell: impl FnMut(Checksums) -> io::Result<Vec<u8>>,
-    ) -> io::Result<()> {
-        let mut listed = |sum: String| {
-            spell(self.written.clone().into_iter().chain([(JSON.into(), sum)]).collect())
+    /// Makes the names in `DIR` lead to what has been written here, unless a later failure has them.
+    /// A name that cannot is noted in `remarks`.
+    pub fn make_latest(&mut self) {
+        let remark = match self.link() {
+            Ok(taken) if taken.is_empty() => return,
+            Ok(taken) => format!(
+                "left alone in {}, and no part of this report: {}",
+                printable_path(&self.parent),
+                taken.join(", ")
+            ),
+            Err(error) => {
+                format!(
+                    "no links to this report were made in {}: {error}",
+                    printable_path(&self.parent)
+                )
+            }
         };
-        let sum = checksum(&listed(UNSUMMED.into())?[..])?;
-        let text = listed(sum)?;
-        save(&self.path.join(JSON), SHARED, |mut file| file.write_all(&text))
+        if !self.remarks.contains(&remark) {
+            self.remarks.push(remark);
+        }
     }
 
-    pub fn write_core(&mut self, mut core: &File) -> io::Result<()> {
-        core.rewind()?;
-        self.write(CORE, core)
+    /// Returns the names that the user's own files have.
+    fn link(&self) -> io::Result<Vec<&'static str>> {
+        let parent = &self.parent;
+        let _lock = lock(parent);
+        let exists = |name: &str| parent.join(name).symlink_metadata().is_ok();
+        let through_latest = |name: &str| Path::new(LATEST).join(name);
+        let is_link =
+            |name: &str| parent.join(name).read_link().is_ok_and(|it| it == through_latest(name));
+        let taken: Vec<_> = ALL.into_iter().filter(|it| exists(it) && !is_link(it)).collect();
+        match latest(parent) {
+            Some(later) if later > self.number => return Ok(taken),
+            None if exists(LATEST) => {
+                return Err(io::Error::other("`latest` there is not irdump's"));
+            }
+            // Links among the files of another report would mix the two.
+            _ if taken.contains(&JSON) && taken.contains(&TEXT) => return Ok(taken),
+            _ => {}
+        }
+        for name in ALL.into_iter().filter(|it| is_link(it) && !self.written.contains(it)) {
+            fs::remove_file(parent.join(name))?;
+        }
+        let draft = self.path.join(LATEST);
+        symlink(self.number.to_string(), &draft)?;
+        fs::rename(draft, parent.join(LATEST))?;
+        for name in &self.written {
+            match symlink(through_latest(name), parent.join(name)) {
+                Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error),
+                _ => {}
+            }
+        }
+        Ok(taken)
     }
 }
 
-/// The files of an earlier report in `folder` that are as it left them.
-fn own_files(folder: &Path) -> Vec<&'static str> {
-    #[derive(Deserialize)]
-    struct Earlier {
-        files: Checksums,
-    }
-    let open = |name| {
-        let path = folder.join(name);
-        path.symlink_metadata().ok()?.is_file().then(|| File::open(path).ok())?
-    };
-    let text = open(JSON).and_then(|file| io::read_to_string(file).ok()).unwrap_or_default();
-    let Ok(Earlier { files }) = serde_json::from_str(&text) else { return Vec::new() };
-    let is_own = |&name: &&'static str| {
-        let found = |listed: &str| match name {
-            JSON => checksum(text.replace(listed, UNSUMMED).as_bytes()).ok(),
-            _ => checksum(open(name)?).ok(),
-        };
-        files.get(name).is_some_and(|listed| found(listed).as_ref() == Some(listed))
-    };
-    ALL.into_iter().filter(is_own).collect()
+/// The number that `DIR/latest` leads to, if it is a link to a report or to one that was deleted.
+fn latest(parent: &Path) -> Option<u64> {
+    let link = parent.join(LATEST);
+    let number: u32 = link.read_link().ok()?.to_str()?.parse().ok()?;
+    let has_report = [TEXT, JSON].iter().any(|name| link.join(name).exists());
+    let is_empty = || link.read_dir().map_or(!link.exists(), |mut files| files.next().is_none());
+    (has_report || is_empty()).then_some(number.into())
 }
 
-fn checksum(contents: impl Read) -> io::Result<String> {
-    let mut summed = flate2::CrcReader::new(contents);
-    io::copy(&mut summed, &mut io::sink())?;
-    Ok(format!("{:08x}", summed.crc().sum()))
+/// Numbers go on from the latest, so that an old Replay line never names another failure's files.
+fn make_numbered(parent: &Path) -> io::Result<(u64, PathBuf)> {
+    let mut number = latest(parent).unwrap_or(0);
+    loop {
+        number += 1;
+        let path = parent.join(number.to_string());
+        match DirBuilder::new().mode(PRIVATE_FOLDER).create(&path) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+            made => return made.map(|()| (number, path)),
+        }
+    }
+}
+
+/// Keeps other runs from changing the links. No report depends on it, so it is done without where
+/// the file system has no locks, or where another program holds this one.
+fn lock(folder: &Path) -> Option<File> {
+    const TRIES: u32 = 1000;
+    const PAUSE: Duration = Duration::from_millis(5);
+    let wait = || {
+        let file = File::open(folder)?;
+        for _ in 0..TRIES {
+            match file.try_lock() {
+                Ok(()) => return Ok(file),
+                Err(TryLockError::WouldBlock) => std::thread::sleep(PAUSE),
+                Err(TryLockError::Error(error)) => return Err(error),
+            }
+        }
+        Err(ErrorKind::TimedOut.into())
+    };
+    wait().inspect_err(|error| log::warn!("cannot lock {}: {error}", printable_path(folder))).ok()
 }

@@ -2,7 +2,7 @@
 //! what is known is never lost.
 
 use std::cell::{Cell, OnceCell};
-use std::io;
+use std::io::{self, Seek};
 use std::time::{Duration, SystemTime};
 
 use super::folder::{self, Folder};
@@ -48,18 +48,13 @@ impl Runner<'_> {
 impl Saving<'_> {
     fn fill(&self, report: &mut FailureReport) -> io::Result<()> {
         let Self { files, details, .. } = *self;
-        let optional = [(folder::CORE, files.core), (folder::REDUCED, files.reduce)];
-        let unused: Vec<_> = optional.into_iter().filter(|it| !it.1).map(|it| it.0).collect();
-        let mut folder = Folder::prepare(&files.folder, &unused, &details.invocation.files())?;
-        if folder.is_diverted {
-            let wanted = printable_path(&files.folder);
-            report.remarks.push(format!("{wanted} has files of yours, which are left alone"));
-        }
+        let mut folder = Folder::create(&files.folder)?;
         write_report(&mut folder, report)?;
         for (name, text) in
             [(folder::BEFORE, &details.texts.before), (folder::AFTER, &details.texts.after)]
         {
-            text.iter().try_for_each(|text| folder.write(name, text.as_bytes()))?;
+            text.iter()
+                .try_for_each(|text| folder.write(name, |out| out.write_all(text.as_bytes())))?;
         }
         write_report(&mut folder, report)?;
 
@@ -68,7 +63,7 @@ impl Saving<'_> {
         drop(meter);
         match &proof {
             Some(proof) => {
-                folder.write(folder::REPRODUCER, &proof.text[..])?;
+                folder.write(folder::REPRODUCER, |out| out.write_all(&proof.text))?;
                 report.saved.reproducer = ReproducerReport {
                     verified: proof.verified,
                     pipeline: proof.pipeline.clone(),
@@ -88,8 +83,9 @@ impl Saving<'_> {
             self.reduce(proof, &mut folder, report)?;
             write_report(&mut folder, report)?;
         }
-        details.texts.core.iter().try_for_each(|core| {
-            folder.write_core(core)?;
+        details.texts.core.iter().try_for_each(|mut core| {
+            core.rewind()?;
+            folder.write(folder::CORE, |out| io::copy(&mut core, out).map(drop))?;
             write_report(&mut folder, report)
         })
     }
@@ -109,7 +105,8 @@ impl Saving<'_> {
         };
         match self.prover.reduce(proof, self.details, &progress) {
             Ok(reduced) => {
-                folder.write(folder::REDUCED, reduced.file.text().as_bytes())?;
+                folder
+                    .write(folder::REDUCED, |out| out.write_all(reduced.file.text().as_bytes()))?;
                 report.saved.reduced = Some(ReducedReport {
                     ops: reduced.ops,
                     passes: reduced.passes,
@@ -126,12 +123,21 @@ impl Saving<'_> {
     }
 }
 
+/// Writes the report as it stands, and makes it the one that the names in `DIR` lead to.
 fn write_report(folder: &mut Folder, report: &mut FailureReport) -> io::Result<()> {
-    (report.saved.folder, report.saved.files) = (Some(folder.path.clone()), folder.written.clone());
-    folder.write(folder::TEXT, report.to_string().as_bytes())?;
-    folder.write_json(|files| {
-        report.saved.files = files;
-        let mut text = Vec::new();
-        crate::report::write_json(&mut text, report).map(|()| text)
-    })
+    loop {
+        report.saved.list(folder);
+        folder.write(folder::TEXT, |out| out.write_all(report.to_string().as_bytes()))?;
+        folder.write(folder::JSON, |out| {
+            let mut text = Vec::new();
+            crate::report::write_json(&mut text, report)?;
+            out.write_all(&text)
+        })?;
+        folder.make_latest();
+        if folder.remarks.iter().all(|remark| report.remarks.contains(remark)) {
+            return Ok(());
+        }
+        report.remarks.retain(|remark| !folder.remarks.contains(remark));
+        report.remarks.extend(folder.remarks.iter().cloned());
+    }
 }

@@ -1,11 +1,12 @@
 //! The end of a report: its reproducer, the reduced one, and its files.
 
+use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
 use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::folder::{self, Checksums};
+use super::folder::{self, Folder};
 use super::report::WIDTH;
 use crate::escape::printable_path;
 use crate::print::count;
@@ -17,7 +18,17 @@ pub(super) struct Saved {
     pub reduced: Option<ReducedReport>,
     #[serde(skip)]
     pub folder: Option<PathBuf>,
-    pub files: Checksums,
+    /// The path of each, by its name.
+    files: BTreeMap<&'static str, String>,
+}
+
+impl Saved {
+    /// Notes the files of `folder`, with the report's own two.
+    pub fn list(&mut self, folder: &Folder) {
+        let names = folder.written.iter().copied().chain([folder::TEXT, folder::JSON]);
+        self.files = names.map(|name| (name, printable_path(&folder.path.join(name)))).collect();
+        self.folder = Some(folder.path.clone());
+    }
 }
 
 #[derive(Default, Serialize)]
@@ -65,11 +76,8 @@ impl Display for Saved {
             field(f, "Reduced", format!("{sizes}, in {}{cut}", count(trials, "trial")))?;
             field(f, "  Replay", &reduced.command)?;
         }
-        let others = self
-            .files
-            .keys()
-            .map(String::as_str)
-            .filter(|&name| name != folder::TEXT && name != folder::JSON);
+        let others =
+            self.files.keys().copied().filter(|&name| name != folder::TEXT && name != folder::JSON);
         let names: Vec<_> = [folder::TEXT, folder::JSON].into_iter().chain(others).collect();
         field(f, "Files", format!("{} in {}", names.join(", "), printable_path(path)))
     }

@@ -86,11 +86,6 @@ impl Invocation {
         self.arguments.first().map_or(self.program.as_os_str(), |name| OsStr::from_bytes(name))
     }
 
-    /// All that its arguments may name.
-    pub fn files(&self) -> Vec<PathBuf> {
-        self.arguments.iter().map(|word| self.directory.join(OsStr::from_bytes(word))).collect()
-    }
-
     /// Its input file, as it names it, with what that holds now. If MLIR is reading a text, it is the
     /// file that holds that.
     pub fn input(&self, parsed: Option<&[u8]>) -> Option<(PathBuf, Vec<u8>)> {

@@ -197,8 +197,8 @@ class Replays(Kinds):
         self.assertEqual((ran.verdict[-1], ran.text("repro.mlir")[:8]), (True, "// why\n?"))
         kept = ran.text("repro.mlir")
         self.irdump(*TOOL, "irdump-report/repro.mlir")
-        self.assertEqual(ran.text("repro.mlir"), kept)
-        self.assertIn("verified", ran.text("report-2/report.txt"))
+        self.assertEqual(ran.text("1/repro.mlir"), kept)
+        self.assertIn("verified", ran.text("2/report.txt"))
 
     def test_core(self):
         ran = self.sabotage("crash", options=["--core"])
@@ -210,23 +210,6 @@ class Replays(Kinds):
             ["gdb", "-nx", "-batch", "-readnever", "-ex", "bt", TOOL[0], core]
         )
         self.assertIn(b"Sabotage::spoil", gdb)
-
-    def test_only_its_own_files_are_replaced(self):
-        self.sabotage("error", options=["--reduce"])
-        ran = self.sabotage("silent")
-        self.assertIn("no error was seen", ran.report["message"])
-        self.assertFalse((ran.folder / "reduced.mlir").exists())
-
-        edited = ran.text("repro.mlir") + "// mine\n"
-        (ran.folder / "repro.mlir").write_text(edited)
-        again = self.sabotage("error")
-        self.assertEqual((again.status, ran.text("repro.mlir")), (1, edited))
-        self.assertIn("cannot lower", again.text("report-2/report.txt"))
-        self.assertIn("irdump-report/report-2", again.stderr)
-
-        blocked = self.sabotage("error", options=["-o", "in.mlir"])
-        self.assertEqual((blocked.status, (self.folder / "in.mlir").read_text()), (125, INPUT))
-        self.assertRegex(blocked.stderr, "(?s)Message: +cannot lower.*cannot write to in.mlir")
 
 
 if __name__ == "__main__":
