@@ -6,7 +6,6 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use clap::{Args, ValueHint};
@@ -21,11 +20,8 @@ pub const FAILED: u8 = 125;
 const NOT_EXECUTABLE: u8 = 126;
 const NOT_FOUND: u8 = 127;
 
-/// Whether it has been typed at the terminal.
-static CTRL_C: AtomicBool = AtomicBool::new(false);
-
-pub const EXIT_STATUS: &str = "Exit status: COMMAND's own, or 128 + its signal; 124 time ran out; \
-    125 irdump failed; 126 or 127 COMMAND could not be run.";
+pub const EXIT_STATUS: &str = "Exit status: COMMAND's own, and irdump dies of the signal that it dies of; \
+    124 time ran out; 125 irdump failed; 126 or 127 COMMAND could not be run.";
 
 #[derive(Args)]
 pub struct RunArgs {
@@ -77,11 +73,13 @@ pub fn run(args: RunArgs, options: &Options) -> u8 {
     }
     let RunArgs { output, reduce, opt, core, launch } = args;
     let run = launch.run().folder(output).opt(opt).reduce(reduce).core(core);
-    status(run.print(options.print_options()).execute(&options.open_options()))
+    let outcome = run.print(options.print_options()).execute(&options.open_options());
+    status(outcome, "; name another folder with -o")
 }
 
-/// Tells the user how the command ended, and gives irdump's own exit status.
-pub fn status(outcome: crate::Result<Outcome>) -> u8 {
+/// Tells the user how the command ended, and gives irdump's own exit status. If the command died of
+/// a signal, irdump dies of it here. `cure` follows an error in saving.
+pub fn status(outcome: crate::Result<Outcome>, cure: &str) -> u8 {
     let outcome = match outcome {
         Ok(outcome) => outcome,
         Err(error) => {
@@ -96,21 +94,31 @@ pub fn status(outcome: crate::Result<Outcome>) -> u8 {
     if let Some(report) = &outcome.report {
         let _ = io::stderr().write_all(format!("\n{report}").as_bytes());
     }
-    if outcome.status.signal() == Some(libc::SIGINT) && CTRL_C.load(Ordering::Relaxed) {
-        end_as_interrupted();
+    if let Some(error) = &outcome.unsaved {
+        tell("error", format!("{error}{cure}"));
+        return FAILED;
     }
-    outcome.unsaved.as_ref().map_or(outcome.exit_status(), |error| {
-        tell("error", format!("{error}; name another folder with -o"));
-        FAILED
-    })
+    if let Some(signal) = outcome.status.signal().filter(|_| !outcome.timed_out) {
+        die_of(signal);
+    }
+    outcome.exit_status()
 }
 
-/// A shell only leaves its loop or script if what it ran died of the Ctrl-C. It still shows 130.
+/// Ends irdump with a signal, and without a core. It returns only in the first process of a
+/// container, which its own signals do not end.
 #[allow(unsafe_code)]
-fn end_as_interrupted() {
-    // SAFETY: the default action runs no code of ours.
-    let _ = unsafe { nix::sys::signal::signal(Signal::SIGINT, SigHandler::SigDfl) };
-    let _ = nix::sys::signal::raise(Signal::SIGINT);
+fn die_of(signal: i32) {
+    // SAFETY: `only` is initialised before it is read, and the default action runs no code of ours.
+    unsafe {
+        // Unlike a limit of zero, this also holds where cores are piped to a program.
+        libc::prctl(libc::PR_SET_DUMPABLE, 0);
+        libc::signal(signal, libc::SIG_DFL);
+        let mut only = std::mem::zeroed();
+        libc::sigemptyset(&raw mut only);
+        libc::sigaddset(&raw mut only, signal);
+        libc::pthread_sigmask(libc::SIG_UNBLOCK, &raw const only, std::ptr::null_mut());
+        libc::raise(signal);
+    }
 }
 
 /// Has the signals that would end irdump go to the command instead, and once that has ended, cut
@@ -125,9 +133,8 @@ fn pass_signals_on() -> Remote {
         if let Some(remote) = REMOTE.get() {
             remote.cancel();
             // The terminal sends its keys' signals to the command too.
-            match is_typed {
-                true => _ = CTRL_C.fetch_or(signal == libc::SIGINT, Ordering::Relaxed),
-                false => remote.signal(signal),
+            if !is_typed {
+                remote.signal(signal);
             }
         }
         nix::errno::Errno::set_raw(errno);

@@ -5,8 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, ValueHint};
 
 use crate::cli::args::Options;
-use crate::cli::error::tell;
-use crate::cli::run::{self, FAILED, Launch};
+use crate::cli::run::{self, Launch};
 use crate::escape::printable;
 use crate::trace::TraceOptions;
 
@@ -35,11 +34,5 @@ pub fn run(args: TraceArgs, options: &Options) -> u8 {
         .into_iter()
         .fold(args.only.into_iter().fold(what, TraceOptions::only), TraceOptions::symbol);
     let run = args.launch.run().print(options.print_options());
-    let mut outcome = run.trace(&args.output, &what, &options.open_options());
-    let loss = outcome.as_mut().ok().and_then(|outcome| outcome.unsaved.take());
-    let status = run::status(outcome);
-    loss.map_or(status, |loss| {
-        tell("error", loss.to_string());
-        FAILED
-    })
+    run::status(run.trace(&args.output, &what, &options.open_options()), "")
 }

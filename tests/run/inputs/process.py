@@ -59,6 +59,15 @@ class Process(Case):
         self.assertIn("exited with status 7, and no MLIR was found", ran.stderr)
         self.assert_silent(self.irdump("sh", "-c", "kill -TERM $$"), 143)
 
+    def test_irdump_dies_of_the_signal_without_a_core(self):
+        for verb in ("run", "trace"):
+            for number in (signal.SIGSEGV, signal.SIGKILL, signal.SIGPIPE, signal.SIGRTMIN + 3):
+                line = ["irdump", verb, "--", "sh", "-c", f"ulimit -c 0; kill -{int(number)} $$"]
+                allow = 'ulimit -c "$(ulimit -Hc)"; exec "$@"'
+                with subprocess.Popen(["sh", "-c", allow, "sh", *line], cwd=self.folder) as irdump:
+                    ending = os.waitid(os.P_PID, irdump.pid, os.WEXITED | os.WNOWAIT)
+                self.assertEqual((ending.si_code, ending.si_status), (os.CLD_KILLED, number))
+
     def test_signal_masks_are_inherited(self):
         show = ["grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status"]
         for before in ("", "trap '' HUP INT;"):
@@ -111,7 +120,7 @@ class Process(Case):
             irdump.stderr.readline()
             os.killpg(irdump.pid, signal.SIGINT)
             irdump.stderr.read()
-        self.assertEqual((irdump.returncode, (self.folder / "out").exists()), (130, False))
+        self.assertEqual((irdump.returncode, (self.folder / "out").exists()), (-2, False))
 
     def test_a_signal_arrives_once(self):
         for number in (signal.SIGINT, signal.SIGTERM):
@@ -127,7 +136,7 @@ class Process(Case):
         )
         irdump.stdout.readline()
         irdump.terminate()
-        self.assertEqual(irdump.wait(60), 143)
+        self.assertEqual(irdump.wait(60), -signal.SIGTERM)
 
     def test_job_control(self):
         irdump = self.start("sh", "-c", "echo $$; kill -STOP $$; exit 3")

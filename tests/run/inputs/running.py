@@ -18,7 +18,9 @@ class Ran:
         popen["env"] = {**os.environ, "LLVM_DISABLE_SYMBOLIZATION": "1"}
         popen.setdefault("stdin", None if "input" in popen else subprocess.DEVNULL)
         done = subprocess.run(line, cwd=folder, capture_output=True, text=True, **popen)
-        self.status, self.stdout, self.stderr = done.returncode, done.stdout, done.stderr
+        self.returncode, self.stdout, self.stderr = done.returncode, done.stdout, done.stderr
+        #: As a shell gives it.
+        self.status = 128 - done.returncode if done.returncode < 0 else done.returncode
 
     def text(self, name):
         assert (self.folder / name).exists(), f"no {name} after:\n{self.stderr}"
