@@ -166,13 +166,24 @@ impl Program {
 
     /// The same, with its end.
     pub fn function_range(&self, at: Addr) -> Option<std::ops::Range<Addr>> {
+        let (module, entry) = self.unwind_entry(at)?;
+        let start = module.to_runtime(LinkAddr(entry.initial_address()));
+        Some(start..start + entry.len())
+    }
+
+    /// The table of handlers and cleanups of the function that holds `at`, if it has any.
+    #[allow(dead_code)]
+    pub fn exception_table(&self, at: Addr) -> Option<Addr> {
+        let (module, entry) = self.unwind_entry(at)?;
+        Some(module.to_runtime(LinkAddr(entry.lsda()?.direct().ok()?)))
+    }
+
+    fn unwind_entry(&self, at: Addr) -> Option<(&Module, FrameDescriptionEntry<Reader>)> {
         let module = self.target().module_at(at)?;
         let binary = self.binary(module)?;
         let table =
             binary.unwind_tables.eh_frame.get_or_init(|| eh_frame(binary.elf())).as_ref()?;
-        let entry = table.entry(module.to_link(at))?;
-        let start = module.to_runtime(LinkAddr(entry.initial_address()));
-        Some(start..start + entry.len())
+        Some((module, table.entry(module.to_link(at))?))
     }
 }
 

@@ -178,6 +178,12 @@ impl Sandbox {
         self.with(|printer| printer.pass_info(pass))
     }
 
+    /// `what()` of the `std::exception` at `exception`.
+    #[allow(dead_code)]
+    pub fn exception_text(&self, exception: Addr) -> Result<Vec<u8>, Failure> {
+        self.with(|printer| printer.exception_text(exception))
+    }
+
     fn with<T>(
         &self,
         mut work: impl FnMut(&mut Printer) -> Result<T, Failure>,
