@@ -8,7 +8,7 @@ use super::{
     Referent, Result, Snapshot,
 };
 use crate::layout::composites::{self as layout, Composite, Entry, Part, UseAs};
-use crate::layout::llvm::{self, DenseMap};
+use crate::layout::llvm::{self, Containers, DenseMap};
 use crate::layout::{Access, Container, HandleClass, HandleKind};
 use crate::target::Addr;
 
@@ -28,13 +28,23 @@ fn is_key(key: Addr) -> bool {
     key.0 >> 56 != 0xff
 }
 
+/// Reads in the way that is known, or else in the first that the object bears out.
+fn as_laid_out<T>(known: Option<Containers>, read: impl Fn(Containers) -> Result<T>) -> Result<T> {
+    let [first, second] = Containers::ALL;
+    known.map_or_else(|| read(first).or_else(|_| read(second)), &read)
+}
+
 impl Snapshot {
     pub(super) fn composite(&self, class: Composite, addr: Addr) -> Result<Referent<'_>> {
         let target = self.target();
         let word = |index: u64| target.pointer(addr + index * 8);
         let field = |offset: u32| addr + u64::from(offset);
         Ok(match class {
-            Composite::Table { at, entry } => self.entries(entry, self.buckets(field(at), entry)?),
+            Composite::Table { at, containers, entry } => {
+                let read =
+                    |containers: Containers| self.buckets(containers.fields(field(at)), entry);
+                self.entries(entry, as_laid_out(containers, read)?)
+            }
             Composite::SmallTable { at, entry, inline } => {
                 self.entries(entry, self.small_buckets(field(at), entry, inline)?)
             }
@@ -46,18 +56,21 @@ impl Snapshot {
                 }
                 self.entries(entry, (0..count).map(move |n| first + n * u64::from(entry.stride)))
             }
-            Composite::PointerSet { at, element } => {
+            Composite::PointerSet { element } => {
                 let entry = Entry { key: element, value: None, stride: 8 };
-                self.entries(entry, self.pointer_slots(field(at))?)
+                self.entries(entry, self.pointer_slots(addr)?)
             }
-            Composite::Mapping { tables, stride } => {
+            Composite::Mapping { tables, containers } => {
                 let kinds = [HandleKind::Value, HandleKind::Block, HandleKind::Operation];
-                let mut all = Vec::new();
-                for (index, kind) in (1..=tables).zip(kinds) {
-                    let entry = Entry::of_pointers(kind, kind);
-                    let at = field(index * stride) - DenseMap::SIZE as u64;
-                    all.extend(self.buckets(at, entry)?.into_iter().map(|at| (entry, at)));
-                }
+                let all = as_laid_out(containers, |containers| {
+                    let mut all = Vec::new();
+                    for (index, kind) in (0..u64::from(tables)).zip(kinds) {
+                        let entry = Entry::of_pointers(kind, kind);
+                        let at = containers.fields(addr + index * containers.dense_map_size());
+                        all.extend(self.buckets(at, entry)?.into_iter().map(|at| (entry, at)));
+                    }
+                    Ok(all)
+                })?;
                 Referent::list(all.into_iter().map(|(entry, at)| self.entry(entry, at)))
             }
             Composite::Member { at, part } => self.part(part, field(at)),
@@ -187,7 +200,7 @@ impl Snapshot {
         Referent::list(places.into_iter().map(move |at| self.entry(entry, at)))
     }
 
-    /// The buckets in use of the `DenseMap` at `at`.
+    /// The buckets in use of the `DenseMap` whose fields are at `at`.
     fn buckets(&self, at: Addr, entry: Entry) -> Result<Vec<Addr>> {
         let target = self.target();
         if target.pointer(at)?.is_null() && target.u64(at + 8)? == 0 {
@@ -213,9 +226,12 @@ impl Snapshot {
     }
 
     /// Those in use of a `SmallPtrSet`'s. While it is small, only the first few are initialised.
-    fn pointer_slots(&self, mut at: Addr) -> Result<Vec<Addr>> {
+    fn pointer_slots(&self, set: Addr) -> Result<Vec<Addr>> {
         const INLINE_WITHIN: u64 = 32;
         let target = self.target();
+        // clang only declares the base that has the fields. The first always points somewhere.
+        let has_epoch = target.mapping_at(target.pointer(set)?).is_none();
+        let mut at = Containers { has_epoch }.fields(set);
         // Until LLVM 20 a pointer to the inline array came first, where now there are two counts.
         if target.chunk(target.pointer(at + 8)?).is_ok()
             && target.pointer(at)? - at == INLINE_WITHIN

@@ -21,19 +21,19 @@ pub struct Pending {
 
 impl Pending {
     /// Adds the conversion that a frame of its driver may hold the rewriter of, at `slot`.
-    pub fn add(&mut self, cx: &Context, slot: Addr, seen: &mut FxHashSet<Addr>) -> Option<()> {
-        let target = cx.target();
-        self.is_opaque |= cx.layouts().llvm < 19;
-        (target.pointer(slot) == Ok(cx.addr())).then_some(())?;
-        let state = target.pointer(slot + conversion::STATE_AFTER_CONTEXT).ok()?;
-        let changes = seen.insert(state).then(|| conversion::changes(target, state))??;
+    pub fn add(&mut self, cx: &Context, slot: Addr, seen: &mut FxHashSet<Addr>) {
+        let (target, layouts) = (cx.target(), cx.layouts());
+        self.is_opaque |= layouts.llvm < 19;
+        let Ok(state) = target.pointer(slot + conversion::STATE_AFTER_CONTEXT) else { return };
+        if target.pointer(slot) != Ok(cx.addr()) || !seen.insert(state) {
+            return;
+        }
+        let Some(changes) = conversion::changes(target, layouts.containers, state) else { return };
         self.subjects.extend(changes.subjects);
         let is_replaced = |at: &Addr| {
             self.subjects.contains(at) && Operation::at(cx, *at).is_ok_and(Operation::is_listed)
         };
-        let replaced = changes.replaced.into_iter().find(|ops| ops.iter().any(is_replaced))?;
-        self.waiting.extend(replaced.into_iter().filter(is_replaced).collect::<Vec<_>>());
-        Some(())
+        self.waiting.extend(changes.replaced.into_iter().filter(is_replaced));
     }
 
     /// The ops that will be erased, in no order.

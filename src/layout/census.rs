@@ -7,7 +7,7 @@
 
 use std::collections::BTreeSet;
 
-use super::llvm::{self, DenseMap};
+use super::llvm::{self, Containers, DenseMap};
 use super::schema::Class;
 use crate::runtime::glibc::chunk_in_use;
 use crate::target::{Addr, Fault, Target};
@@ -71,6 +71,8 @@ pub struct Census {
     pub tables: Vec<Vec<(Addr, Addr)>>,
     /// Every pointer in the context; the cached storages are among them.
     pub pointers: Vec<Addr>,
+    /// As the tables of abstracts show them.
+    pub containers: Containers,
 }
 
 impl Census {
@@ -120,7 +122,7 @@ impl Census {
             taker.census.pointers.push(pointer);
             for table in DenseMap::readings(target, field) {
                 taker.dialect_table(table);
-                taker.abstract_table(table);
+                taker.abstract_table(table, field);
             }
         }
         // Other words may pass for a table that overlaps real ones. Those count only if damage
@@ -170,7 +172,7 @@ impl Taker<'_> {
 
     /// `DenseMap<TypeID, AbstractType *>`, or the same for attributes. An abstract starts with
     /// its dialect. The heap may be damaged, so a few misses do not disqualify.
-    fn abstract_table(&mut self, table: DenseMap) {
+    fn abstract_table(&mut self, table: DenseMap, field: Addr) {
         const PATIENCE: usize = 64;
         const FEWEST_BUILTINS: usize = 12;
         let mut entries = Vec::new();
@@ -183,7 +185,10 @@ impl Taker<'_> {
         }
         match entries.len() {
             ..FEWEST_BUILTINS => {}
-            count if count == table.entries => self.census.tables.push(entries),
+            count if count == table.entries => {
+                self.census.containers.has_epoch |= table.follows_epoch(self.target, field);
+                self.census.tables.push(entries);
+            }
             _ => self.doubtful.push(entries),
         }
     }

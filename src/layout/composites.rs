@@ -4,6 +4,7 @@
 //! found by name. MLIR's own classes may be only declared, and have their offsets here.
 
 use super::handles::{Container, CxxType, HandleClass, HandleKind, split_template};
+use super::llvm::{Containers, DenseMap};
 
 /// A key, a value or a member.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -28,12 +29,14 @@ pub enum UseAs {
     User,
 }
 
-/// How to read an object. Each `at` is an offset in it.
+/// How to read an object. Each `at` is an offset in it. `containers` is `None` where the class that
+/// would tell is only declared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Composite {
     /// A `DenseMap`.
     Table {
         at: u32,
+        containers: Option<Containers>,
         entry: Entry,
     },
     /// A `SmallDenseMap`, which holds this many buckets itself.
@@ -47,15 +50,14 @@ pub enum Composite {
         at: u32,
         entry: Entry,
     },
-    /// A `SmallPtrSet`, with the offset of its `CurArray`.
+    /// A `SmallPtrSet`.
     PointerSet {
-        at: u32,
         element: Part,
     },
     /// An `IRMapping`: tables of values, blocks and, since MLIR 16, ops.
     Mapping {
         tables: u32,
-        stride: u32,
+        containers: Option<Containers>,
     },
     /// All that matters of it is this member.
     Member {
@@ -103,8 +105,6 @@ pub const REGION_ITERATOR_OP: u32 = 16;
 pub const REGION_ITERATOR_SIZE: u64 = 24;
 /// The table in a `SymbolTable`, after its op.
 const SYMBOLS: u32 = 8;
-/// A `DenseMap`, without the counter that a build with assertions puts before it.
-const TABLE_SIZE: u32 = 24;
 
 /// `OpBuilder` has its context first, or after a rewriter's vtable pointer. Its block and its
 /// insertion point follow that in MLIR 15, and follow its listener since.
@@ -183,20 +183,15 @@ impl Composite {
             }
             "llvm::SmallPtrSet" | "llvm::SmallPtrSetImpl" => {
                 let element = Entry::of(ty, false).filter(|entry| entry.stride == 8)?.key;
-                // clang only declares the base that has the members. They moved in LLVM 20.
-                let at = member(ty, "CurArray").map_or(0, |(at, _)| at);
-                Self::PointerSet { at, element }
+                Self::PointerSet { element }
             }
-            "mlir::IRMapping" => Self::Mapping {
-                tables: 3,
-                stride: ty.size().map_or(TABLE_SIZE, |it| it as u32 / 3),
+            "mlir::IRMapping" => Self::mapping(ty, 3),
+            "mlir::BlockAndValueMapping" => Self::mapping(ty, 2),
+            "mlir::SymbolTable" => Self::Table {
+                at: SYMBOLS,
+                containers: member(ty, "symbolTable").and_then(|(_, table)| containers_of(&table)),
+                entry: Entry::of_pointers(HandleKind::Attribute, HandleKind::Operation),
             },
-            "mlir::BlockAndValueMapping" => Self::Mapping { tables: 2, stride: TABLE_SIZE },
-            "mlir::SymbolTable" => {
-                let at = member(ty, "symbolTable").and_then(|(at, it)| Some(at + counter(&it)?));
-                let entry = Entry::of_pointers(HandleKind::Attribute, HandleKind::Operation);
-                Self::Table { at: at.unwrap_or(SYMBOLS), entry }
-            }
             "llvm::FailureOr" | "mlir::FailureOr" => {
                 let (part, flag) = Part::of(&ty.template_argument(0)?)?;
                 Self::FailureOr { flag, part }
@@ -232,7 +227,13 @@ impl Composite {
     }
 
     fn table(table: &impl CxxType, at: u32, entry: Entry) -> Option<Self> {
-        Some(Self::Table { at: at + counter(table).unwrap_or(0), entry })
+        Some(Self::Table { at, containers: containers_of(table), entry })
+    }
+
+    fn mapping(ty: &impl CxxType, tables: u32) -> Self {
+        let plain_size = u64::from(tables) * DenseMap::FIELDS_SIZE as u64;
+        let containers = ty.size().map(|size| Containers { has_epoch: size > plain_size });
+        Self::Mapping { tables, containers }
     }
 
     fn small_table(table: &impl CxxType, at: u32, entry: Entry) -> Option<Self> {
@@ -279,9 +280,9 @@ fn list_element(iterator: &str) -> Option<HandleKind> {
     }
 }
 
-/// The size of the counter at the start of a `DenseMap`.
-fn counter(table: &impl CxxType) -> Option<u32> {
-    Some(member(table, "Buckets")?.0)
+/// Of the build that has this `DenseMap`.
+fn containers_of(table: &impl CxxType) -> Option<Containers> {
+    Some(Containers { has_epoch: member(table, "Buckets")?.0 > 0 })
 }
 
 fn bases<T: CxxType>(ty: &T) -> impl Iterator<Item = T> + use<T> {

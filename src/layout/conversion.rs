@@ -3,7 +3,7 @@
 //! No header defines these classes. Each `IRRewrite` points back to the rewriter's state, which is
 //! how its list of them is found and proven.
 
-use super::llvm::small_vector;
+use super::llvm::{Containers, small_vector};
 use crate::target::{Addr, Target};
 
 /// Parts of the names of the functions that run a conversion.
@@ -18,19 +18,21 @@ const REWRITES_WORDS: std::ops::Range<u64> = 1..32;
 /// In an `IRRewrite`: `rewriterImpl`, and then the op, block or value that it is about.
 const REWRITE_STATE: u64 = 16;
 const REWRITE_SUBJECT: u64 = 24;
-/// From `rewrites` to the vector of `replacedOps`, without and with LLVM's ABI-breaking checks.
-const REPLACED_AFTER_REWRITES: [u64; 2] = [128, 144];
+/// `rewrites` is followed by two `SetVector`s, `ignoredOps` and `replacedOps`. Each is a `DenseMap`
+/// and then a vector with no inline elements.
+const REWRITES_SIZE: u64 = 64;
+const BARE_VECTOR_SIZE: u64 = 16;
 const MAX_LENGTH: u64 = 1 << 26;
 
 /// The addresses of what has been changed.
 pub struct Changes {
     pub subjects: Vec<Addr>,
-    /// What may be the list of the ops that were replaced or erased, likeliest first.
-    pub replaced: [Vec<Addr>; 2],
+    /// What should be the ops that were replaced or erased.
+    pub replaced: Vec<Addr>,
 }
 
 /// `None` if `state` is not that of a conversion which has changed something.
-pub fn changes(target: &dyn Target, state: Addr) -> Option<Changes> {
+pub fn changes(target: &dyn Target, containers: Containers, state: Addr) -> Option<Changes> {
     let elements = |vector: Addr| {
         let extent = small_vector(target, vector, 4).ok().filter(|it| it.1 <= MAX_LENGTH);
         let (first, count) = extent.unwrap_or_default();
@@ -45,8 +47,9 @@ pub fn changes(target: &dyn Target, state: Addr) -> Option<Changes> {
     let mut vectors = REWRITES_WORDS.map(|word| state + word * 8).take_while(|_| is_alive(state));
     let rewrites = vectors.find(|&at| elements(at).next().as_ref().is_some_and(is_rewrite))?;
     let subjects = elements(rewrites).take_while(is_rewrite);
+    let replaced = rewrites + REWRITES_SIZE + BARE_VECTOR_SIZE + 2 * containers.dense_map_size();
     Some(Changes {
         subjects: subjects.filter_map(|at| target.pointer(at + REWRITE_SUBJECT).ok()).collect(),
-        replaced: REPLACED_AFTER_REWRITES.map(|offset| elements(rewrites + offset).collect()),
+        replaced: elements(replaced).collect(),
     })
 }

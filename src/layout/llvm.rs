@@ -70,6 +70,41 @@ pub const RAW_OSTREAM_VTABLE: [StreamMethod; 13] = [
     StreamMethod::Unused,   // anchor
 ];
 
+/// How a build lays out `DenseMap`, `SmallDenseMap` and `SmallPtrSet`.
+///
+/// With `LLVM_ENABLE_ABI_BREAKING_CHECKS`, which assertions turn on, each begins with an epoch: a
+/// count of the changes that invalidate its iterators. Whatever follows one in an object moves too.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Containers {
+    pub has_epoch: bool,
+}
+
+impl Containers {
+    /// For an object whose build is unknown, in the order to try them. Without its epoch, an empty
+    /// table may hide the start of the one that follows it.
+    pub const ALL: [Self; 2] = [Self { has_epoch: true }, Self { has_epoch: false }];
+
+    /// The size of the epoch.
+    pub fn epoch(self) -> u64 {
+        if self.has_epoch { 8 } else { 0 }
+    }
+
+    /// Where the fields of the container at `at` start.
+    pub fn fields(self, at: Addr) -> Addr {
+        at + self.epoch()
+    }
+
+    pub fn dense_map_size(self) -> u64 {
+        self.epoch() + DenseMap::FIELDS_SIZE as u64
+    }
+
+    /// The number of entries in the `SmallDenseMap` at `at`.
+    #[allow(dead_code)]
+    pub fn small_dense_map_len(self, target: &dyn Target, at: Addr) -> Result<u32, Fault> {
+        Ok(target.u32(self.fields(at))? >> 1)
+    }
+}
+
 /// What may be a `DenseMap`.
 #[derive(Clone, Copy)]
 pub struct DenseMap {
@@ -81,24 +116,31 @@ pub struct DenseMap {
 }
 
 impl DenseMap {
-    /// The largest that any release has.
-    pub const SIZE: usize = 24;
+    /// The most that its fields take in any release, without the epoch.
+    pub const FIELDS_SIZE: usize = 24;
     /// Where it keeps its numbers of entries and of buckets, from release to release.
     const COUNT_OFFSETS: [(u64, u64); 3] = [(16, 20), (8, 16), (8, 12)];
 
-    /// Each way in which the words at `field` may be one.
+    /// Each way in which the words at `field` may be the fields of one.
     pub fn readings(target: &dyn Target, field: Addr) -> impl Iterator<Item = Self> {
         Self::COUNT_OFFSETS.into_iter().filter_map(move |counts| Self::at(target, field, counts))
     }
 
-    /// Where the buckets are and how many, from a copy of one that was zero before it was filled.
-    pub fn extent(copy: &[u8; Self::SIZE]) -> Option<(Addr, u64)> {
+    /// Where the buckets are and how many, from a copy of fields that were zero at first.
+    pub fn extent(copy: &[u8; Self::FIELDS_SIZE]) -> Option<(Addr, u64)> {
         let number = |at: u64| Some(u32::from_le_bytes(*copy[at as usize..].first_chunk()?));
         let count = Self::COUNT_OFFSETS.into_iter().find_map(|(entries, buckets)| {
             let entries = number(entries).filter(|&entries| entries > 0)?;
             number(buckets).filter(|&count| count.is_power_of_two() && count > entries)
         });
         Some((Addr(u64::from_le_bytes(*copy.first_chunk()?)), count?.into()))
+    }
+
+    /// Whether the word before its fields, at `field`, is an epoch. Each insertion adds one to that,
+    /// so this is for a table that is only filled, and that otherwise follows a pointer.
+    pub fn follows_epoch(self, target: &dyn Target, field: Addr) -> bool {
+        const MAX_CHANGES: u64 = 1 << 20;
+        target.u64(field - 8).is_ok_and(|word| (self.entries as u64..MAX_CHANGES).contains(&word))
     }
 
     fn at(target: &dyn Target, field: Addr, (entries, buckets): (u64, u64)) -> Option<Self> {
@@ -108,7 +150,7 @@ impl DenseMap {
         Some(Self {
             count: target.u32(field + buckets).ok().filter(is_plausible)?.into(),
             entries: target.u32(field + entries).ok()? as usize,
-            at: target.pointer(field).ok()?,
+            at: target.pointer(field).ok().filter(|&at| target.mapping_at(at).is_some())?,
             next: target.pointer(field + 8).ok()?,
         })
     }

@@ -9,6 +9,7 @@
 //! tested on its own, on objects that every context holds or on the first that is met, and each
 //! quirk of the printer has its own evidence. So a build from between two releases is read too.
 
+pub mod applicator;
 pub mod breakpoints;
 mod builtin;
 mod census;
@@ -126,6 +127,7 @@ impl Undecodable {
 /// The layouts of one context. They hold no target memory, so they outlive a debugger's stop.
 pub struct Layouts {
     pub structure: Structure,
+    pub containers: llvm::Containers,
     pub quirks: Quirks,
     pub tallies: Mutex<Tallies>,
     /// The release that fits best.

@@ -15,6 +15,7 @@ use super::schema::{Class, Field, Shape};
 use super::structure::Structure;
 use super::{Layouts, Quirks, Undecodable, llvm, names, registered_name, type_id};
 use crate::debuginfo::Program;
+use crate::escape::printable_path;
 use crate::target::{Addr, Module, Target};
 
 /// A type or attribute storage that led to a context.
@@ -168,7 +169,15 @@ pub(super) fn select(
         },
         has_string: &|text| core_module.is_some_and(|module| program.has_string(module, text)),
     });
+    log::info!(
+        "the context at {} is of MLIR {llvm}{}, {} assertions, in {}",
+        lead.dialect.context,
+        if is_release { "" } else { " or near it" },
+        if census.containers.has_epoch { "with" } else { "without" },
+        core_module.map_or("an unknown module".into(), |it| printable_path(&it.path)),
+    );
     Ok(Layouts {
+        containers: census.containers,
         structure: Structure::resolve(program, &classes)?,
         quirks,
         tallies: Default::default(),

@@ -7,7 +7,8 @@
 use super::hooks::Hook;
 use super::{Call, Follower, Here};
 use crate::ir::{Operation, Pattern};
-use crate::layout::events::{EventKind, PATTERN_SLOTS, applicator_patterns};
+use crate::layout::applicator;
+use crate::layout::events::{EventKind, PATTERN_SLOTS};
 use crate::target::Addr;
 
 impl Follower {
@@ -50,7 +51,9 @@ impl Follower {
     pub(super) fn hook_patterns(&mut self, call: &Call, applicator: Addr) -> Option<()> {
         let cx = self.context(call)?;
         let name = Operation::at(&cx, call.op).ok()?.name().addr;
-        for addr in applicator_patterns(cx.target(), applicator, Some(name)) {
+        for addr in
+            applicator::patterns(cx.target(), cx.layouts().containers, applicator, Some(name))
+        {
             let vtable = cx.target().pointer(addr).ok()?;
             let is_known = self.processes.get(&call.pid)?.vtables.contains(&vtable);
             if is_known || Pattern::at(&cx, addr).is_none() {

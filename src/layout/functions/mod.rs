@@ -35,7 +35,14 @@ impl Function {
                 .find(|symbol| is_whole_function(&symbol.name)),
             None => program.symbol_in(module, mangling),
         });
-        named.or_else(|| self.recognised(program, module))
+        let how = if named.is_some() { "symbol" } else { "code" };
+        let found = named.or_else(|| self.recognised(program, module));
+        let (name, path) = (self.name, module.path.display());
+        match &found {
+            Some(symbol) => log::debug!("{name} is at {} in {path}, by its {how}", symbol.addr),
+            None => log::trace!("{name} is not in {path}"),
+        }
+        found
     }
 
     /// Whether `symbol` is its mangled name, or that of a part which the compiler split off.

@@ -135,12 +135,13 @@ impl Printer {
         // The one object holds the state, which is a pointer, and then the map.
         let (state, map) = (self.spare, self.spare + 64);
         self.build_flags(form, self.wanted)?;
-        self.clear(map, DenseMap::SIZE);
+        self.clear(map, self.layouts.containers.dense_map_size() as usize);
         self.call(functions::NEW_OPERATION_STATE, &[state.0, op.0, self.flags.0, map.0, 0])?;
         let text = self.text(print, &[op.0, self.stream.0, state.0, self.flags.0])?;
         self.call(functions::DELETE_ASM_STATE, &[state.0])?;
 
-        let header = self.read(map, DenseMap::SIZE as u64)?;
+        let header =
+            self.read(self.layouts.containers.fields(map), DenseMap::FIELDS_SIZE as u64)?;
         let (at, count) =
             header.first_chunk().and_then(DenseMap::extent).ok_or(Failure::Garbled)?;
         let buckets = self.read(at, count * 16)?;
@@ -230,13 +231,32 @@ impl Printer {
         self.machine.use_portable_strings(&self.program)
     }
 
+    #[allow(dead_code)]
+    pub fn exception_text(&mut self, exception: Addr) -> Result<Vec<u8>, Failure> {
+        const WHAT: u64 = 2;
+        const MAX_TEXT: usize = 64 << 10;
+        /// No read crosses the end of a page.
+        const PIECE: u64 = 4096;
+        let [start, _] = self.call_virtual(exception, WHAT)?;
+        let mut text = Vec::new();
+        while text.len() < MAX_TEXT && !text.contains(&0) {
+            let at = Addr(start) + text.len() as u64;
+            text.extend(self.read(at, PIECE - at.0 % PIECE)?);
+        }
+        Ok(text.into_iter().take_while(|&byte| byte != 0).collect())
+    }
+
     /// Calls a virtual function that returns a `StringRef`.
     fn virtual_string(&mut self, object: Addr, slot: u64) -> Result<Vec<u8>, Failure> {
+        let [data, len] = self.call_virtual(object, slot)?;
+        self.read(Addr(data), len)
+    }
+
+    fn call_virtual(&mut self, object: Addr, slot: u64) -> Result<[u64; 2], Failure> {
         let target = self.program.target();
         let function = target.pointer(object).and_then(|vtable| target.pointer(vtable + slot * 8));
         let function = function.map_err(|_| Failure::NotInCore)?;
-        let [data, len] = self.run(function, &[object.0], &mut |_| {})?;
-        self.read(Addr(data), len)
+        self.run(function, &[object.0], &mut |_| {})
     }
 
     /// The child's own memory.
@@ -347,6 +367,9 @@ impl Printer {
             None if self.has_setters => Err(Failure::Missing(function.name)),
             None => self.prove(function, op),
         };
+        if let Err(failure) = &found {
+            log::info!("{} cannot be called: the sandbox {failure}", function.name);
+        }
         if found != Err(Failure::Interrupted) {
             self.entries.insert(function, found.clone());
         }
@@ -382,9 +405,11 @@ impl Printer {
         out: &mut dyn FnMut(&[u8]),
     ) -> Result<[u64; 2], Failure> {
         // A failure ends the child, and the state with it.
-        self.machine
-            .call(function, arguments, out)
-            .inspect_err(|_| (self.has_state, self.form) = (false, None))
+        self.machine.call(function, arguments, out).inspect_err(|failure| {
+            let name = || self.program.symbol_at(function).map(|symbol| symbol.demangled());
+            log::info!("in the sandbox, {} {failure}", name().unwrap_or(function.to_string()));
+            (self.has_state, self.form) = (false, None);
+        })
     }
 }
 
