@@ -8,9 +8,13 @@ from dataclasses import dataclass
 
 from .marks import has_mark, stands_for
 
-_FELL_BACK = re.compile(rb"// irdump: this \S+ is in generic form: ")
+_FELL_BACK = re.compile(rb"// irdump: this \S+ is in generic form: (.*)")
 #: A printer with undefined behaviour may crash in the sandbox, and not in the program.
-_CRASHED = re.compile(_FELL_BACK.pattern + b"its printer crashed")
+_CRASHED = re.compile(rb"its printer crashed with SIG[A-Z]+")
+#: What can befall code that runs on damaged memory. The IR itself is sound, and verifies.
+_CAME_TO_GRIEF = re.compile(
+    rb"its (printer|verifier) (crashed with SIG[A-Z]+|aborted|needs memory that is not in the core)"
+)
 _ALIAS = re.compile(r"([#!][\w$.-]+) = (.*)")
 _STRING_OR_ALIAS = re.compile(r'"(?:\\.|[^"\\])*"|[#!][\w$.-]+')
 _COMPLETE, _HAS_MARKS = 0, 3
@@ -37,17 +41,22 @@ def judge(
     """Exact with status 0, or MLIR's text in all but its marks with status 3, or wrong.
 
     `generic` is MLIR's generic form, which is what counts where irdump says that it fell back.
-    Only in a `damaged` core may it do so for another reason than a crash.
+    Each reason that it gives must be one that can be true of sound IR, in a core that is whole or
+    else `damaged`.
     """
     if status not in (_COMPLETE, _HAS_MARKS):
         return Verdict(Grade.WRONG, f"exit status {status}")
     if status == _HAS_MARKS and not has_mark(_decode(output)):
         return Verdict(Grade.WRONG, "exit status 3 without a mark")
+    reasons = _FELL_BACK.findall(output)
+    for reason in reasons:
+        if not (_CAME_TO_GRIEF if damaged or oracle is None else _CRASHED).fullmatch(reason):
+            return Verdict(Grade.WRONG, f"generic form, because {_decode(reason)}")
     actual = ir_lines(output)
     expected = None if oracle is None else ir_lines(oracle)
     if expected == actual:
         return Verdict(Grade.EXACT)
-    if generic is not None and (_FELL_BACK if damaged else _CRASHED).search(output):
+    if generic is not None and reasons:
         # The generic oracle is in local scope, which has no resources.
         resources = _resources(actual if expected is None else expected)
         expected = [*_mixed(ir_lines(generic), expected, actual), *resources]
@@ -69,9 +78,9 @@ def ir_lines(text: bytes) -> list[str]:
 
 def end_of_op(lines: list[str], start: int) -> int:
     """The index after the last line of the op that starts at `start`."""
-    indent, end = _indent(lines[start]), start + 1
+    level, end = indent(lines[start]), start + 1
     while end < len(lines) and (
-        _indent(lines[end]) > indent or lines[end].startswith(("}", "^"), indent)
+        indent(lines[end]) > level or lines[end].startswith(("}", "^"), level)
     ):
         end += 1
     return end
@@ -129,7 +138,7 @@ def _diff(expected: list[str], actual: list[str]) -> tuple[str, ...]:
     return tuple(difflib.unified_diff(expected, actual, "mlir", "irdump", n=0, lineterm=""))
 
 
-def _indent(line: str) -> int:
+def indent(line: str) -> int:
     return len(line) - len(line.lstrip())
 
 

@@ -64,9 +64,15 @@ check(CUSTOM, MIXED, {FUNCTION: ""}, 0, Grade.WRONG)
 for oracle in (CUSTOM, None):
     check(oracle, MIXED, {"a = 1": "a = 2"}, 0, Grade.WRONG)
 
-TIMED_OUT = {"printer crashed with SIGSEGV": "verifier timed out"}
-check(CUSTOM, MIXED, TIMED_OUT, 0, Grade.WRONG)
-check(CUSTOM, MIXED, TIMED_OUT, 0, Grade.MARKED, damaged=True)
+CRASHED = "its printer crashed with SIGSEGV"
+check(CUSTOM, MIXED, {CRASHED: "its verifier aborted"}, 0, Grade.WRONG)
+check(CUSTOM, MIXED, {CRASHED: "its verifier aborted"}, 0, Grade.MARKED, damaged=True)
+for excuse in ["it does not verify", "its verifier timed out", "it is Tuesday", CRASHED + " again"]:
+    for damaged in (False, True):
+        check(CUSTOM, MIXED, {CRASHED: excuse}, 0, Grade.WRONG, damaged)
+        # One true reason does not cover another, and neither does the right text.
+        check(CUSTOM, MIXED + REMARK.replace(CRASHED, excuse), {}, 0, Grade.WRONG, damaged)
+        check(CUSTOM, REMARK + CUSTOM, {CRASHED: excuse}, 0, Grade.WRONG, damaged)
 
 RESOURCES = '{-#\n  dialect_resources: {builtin: {blob: "0x0100000007"}}\n#-}\n'
 check(CUSTOM + RESOURCES, MIXED + RESOURCES, {}, 0, Grade.MARKED)
