@@ -35,6 +35,8 @@ pub mod fuzzing;
 mod history;
 mod ir;
 mod layout;
+#[cfg(feature = "cli")]
+mod logging;
 mod message;
 #[allow(dead_code)]
 mod near_miss;

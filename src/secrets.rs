@@ -13,7 +13,7 @@ static NAME: LazyLock<Regex> = LazyLock::new(|| {
     regex(r#"([\w.-]+)["']?(?:=|:\s*(?:(?i:bearer|basic|token)\s+)?)|(?:^|\s)(-[\w.-]+)\s+"#)
 });
 static VALUE: LazyLock<Regex> =
-    LazyLock::new(|| regex(r#"^(?:"(?:\\.|[^"\\])*"|'[^']*'|\\.|[^\s"'])+"#));
+    LazyLock::new(|| regex(r#"^(?:"(?:\\.|[^"\\])*"|'[^']*'|\{[^}]*\}|\\.|[^\s"'}])+"#));
 static USER_IN_URL: LazyLock<Regex> = LazyLock::new(|| regex(r"(\w+://)([^\s/:@]*:)?([^\s/]+)@"));
 static WORD: LazyLock<Regex> = LazyLock::new(|| regex("[A-Z]+[a-z]*|[a-z]+"));
 
@@ -106,6 +106,12 @@ mod tests {
             masked(&["cd x; HF_TOKEN='a b' run --key k -o y"]),
             "cd x; HF_TOKEN=* run --key * -o y"
         );
+    }
+
+    #[test]
+    fn masks_a_pass_option_in_braces() {
+        assert_eq!(super::mask_text("fetch{token={a b} n=1}"), "fetch{token=<<masked>> n=1}");
+        assert_eq!(super::mask_text("m(fetch{key=k},cse)"), "m(fetch{key=<<masked>>},cse)");
     }
 
     #[test]

@@ -70,16 +70,20 @@ impl Stop {
         roots: Roots,
     ) -> Result<Vec<Operation<'_>>> {
         let symbol = symbol.as_ref();
-        let found: Vec<_> =
-            self.roots(roots)?.into_iter().flat_map(|root| root.find_symbol(symbol)).collect();
+        let roots = self.roots(roots)?;
+        let found: Vec<_> = roots.iter().flat_map(|root| root.find_symbol(symbol)).collect();
+        let (wanted, known) = (String::from_utf8_lossy(symbol), || {
+            roots.iter().flat_map(|root| root.walk()).filter_map(|op| op.symbol_name())
+        });
         self.settled(match found.is_empty() {
             false => Ok(found),
             true => Err(self.not_found(message![
                 "no op defines the symbol ",
-                String::from_utf8_lossy(symbol),
+                &*wanted,
                 "; a nested one is @outer::@inner, and ",
                 Term::Symbols,
                 " shows them all",
+                crate::near_miss::did_you_mean(wanted.trim_start_matches('@'), known()),
             ])),
         })
     }

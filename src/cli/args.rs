@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use clap::error::ContextKind;
-use clap::{Args, Parser, Subcommand, ValueHint};
+use clap::{ArgAction, Args, FromArgMatches, Parser, Subcommand, ValueHint};
 use nix::unistd::AccessFlags;
 
 use crate::escape::printable;
@@ -13,10 +13,13 @@ use crate::target::Addr;
 const EXIT_STATUS: &str = "Exit status: 0 complete; 1 failed; 2 usage; \
     3 printed, but with at least one <<...>> mark.";
 
-/// Print the MLIR in a core dump or a running process.
+/// Explain why an MLIR compiler crashed, failed or hung, and show what each pass did to the IR
 #[derive(Parser)]
 #[command(name = "irdump", version, arg_required_else_help = true, after_help = EXIT_STATUS)]
-#[command(override_usage = "irdump [COMMAND] [OPTIONS] <CORE | --pid N>")]
+#[command(override_usage = "irdump run [OPTIONS] -- <COMMAND>...
+       irdump trace [OPTIONS] -- <COMMAND>...
+       irdump <log | show | diff | blame> [OPTIONS] <TRACE>
+       irdump [COMMAND] [OPTIONS] <CORE | --pid N>")]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,
@@ -30,8 +33,14 @@ impl Cli {
     /// clap quotes what it rejects, so its complaint is taken from an escaped copy.
     pub fn read(args: Vec<OsString>) -> Result<Self, clap::Error> {
         let escaped = args.iter().map(|arg| printable(arg.as_encoded_bytes()));
-        (Self::try_parse_from(&args).or_else(|raw| Self::in_gdb_order(&args).ok_or(raw)))
+        (Self::parse(&args).or_else(|raw| Self::in_gdb_order(&args).ok_or(raw)))
             .map_err(|raw| Self::complain(escaped.collect()).unwrap_or(raw))
+    }
+
+    fn parse(args: &[impl Into<OsString> + Clone]) -> Result<Self, clap::Error> {
+        let matches = super::usage::grammar().try_get_matches_from(args.iter().cloned())?;
+        super::usage::warn_of_unused(&matches);
+        Self::from_arg_matches(&matches)
     }
 
     /// `irdump [COMMAND] EXE CORE`, as gdb takes them.
@@ -41,7 +50,7 @@ impl Cli {
                 && nix::unistd::access(path.as_os_str(), AccessFlags::X_OK).is_ok()
         };
         (1..args.len()).filter(|&at| is_program(&args[at])).find_map(|at| {
-            Self::try_parse_from([&args[..at], &["--exe".into()], &args[at..]].concat()).ok()
+            Self::parse(&[&args[..at], &["--exe".into()], &args[at..]].concat()).ok()
         })
     }
 
@@ -51,7 +60,7 @@ impl Cli {
             .try_get_matches_from(&args)
             .err()
             .filter(|error| error.get(ContextKind::SuggestedSubcommand).is_some());
-        let error = Self::try_parse_from(&args).err()?;
+        let error = Self::parse(&args).err()?;
         let is_file = args.get(1).is_some_and(|first| Path::new(first).exists());
         Some(typo.filter(|_| !is_file && error.use_stderr()).unwrap_or(error))
     }
@@ -108,7 +117,6 @@ pub enum Command {
     /// Say why it died, and each thread's pass, pattern, op and stack
     Crash(Core),
     /// Print a file that fails in the same way, for `mlir-opt --run-reproducer`
-    #[command(args = Part::hidden_but_root())]
     Repro(Core),
     /// Write a trace, or a core's crash report and IR, as one page for a browser
     #[command(override_usage = "irdump html [OPTIONS] <TRACE | CORE | --pid N> -o <FILE>")]
@@ -124,6 +132,7 @@ pub enum Command {
     Bundle {
         #[command(flatten)]
         core: Core,
+        /// The bundle to write
         #[arg(short, long, value_name = "FILE")]
         output: PathBuf,
     },
@@ -144,16 +153,21 @@ pub enum Command {
     },
     /// Print the line that loads irdump into a debugger, for its init file
     Shim {
+        /// Which debugger
         debugger: crate::shims::Shim,
         /// Print the script itself, as it is generated
         #[arg(long)]
         script: bool,
     },
     /// Print a shell's completion script
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// Which shell
+        shell: clap_complete::Shell,
+    },
 }
 
-/// These are global so that they may stand before or after the command.
+/// These are global so that they may stand before or after the command. [`super::usage`] says which
+/// command takes which.
 #[derive(Args)]
 pub struct Options {
     /// Read this running process, which is stopped meanwhile, instead of a core
@@ -162,6 +176,9 @@ pub struct Options {
     /// Write JSON
     #[arg(long, global = true)]
     pub json: bool,
+    /// Log what irdump finds and gives up; twice for more. IRDUMP_LOG=debug does the same
+    #[arg(short, long, global = true, action = ArgAction::Count)]
+    pub verbose: u8,
     #[command(flatten)]
     pub style: Style,
     #[command(flatten)]
@@ -227,15 +244,6 @@ pub struct Files {
     /// Use binaries even if they are another build than the core's
     #[arg(long, global = true)]
     pub ignore_build_ids: bool,
-}
-
-impl Part {
-    /// Copies of its options, which keep the global ones out of a command's help.
-    fn hidden_but_root() -> Vec<clap::Arg> {
-        let all = Self::augment_args(clap::Command::new(""));
-        let others = all.get_arguments().filter(|arg| arg.get_id() != "root");
-        others.map(|arg| arg.clone().hide(true)).collect()
-    }
 }
 
 /// `path`, or the `device` that `-` stands for.

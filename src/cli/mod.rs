@@ -13,11 +13,10 @@ pub mod progress;
 mod repro;
 mod run;
 mod tensor;
+mod usage;
 
 use std::ffi::OsString;
 use std::io::Write;
-
-use clap::CommandFactory;
 
 use self::args::{Cli, Command, or_standard};
 use self::error::Error;
@@ -31,6 +30,7 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
     let starts_command = args.get(1).is_some_and(|first| first == "run" || first == "trace");
     let run = || {
         let cli = Cli::read(args)?;
+        crate::logging::start(cli.options.verbose);
         let mut out = Output::new(cli.options.json);
         let status = dispatch(cli, &mut out)?;
         out.flush()?;
@@ -48,20 +48,6 @@ fn dispatch(Cli { command, core, options }: Cli, out: &mut Output) -> Result<u8,
         return Err(Error::usage("the command goes before the core"));
     }
     let command = command.unwrap_or(Command::Ir(core));
-    let takes_part = matches!(
-        command,
-        Command::Ir(_)
-            | Command::Check(_)
-            | Command::Stats(_)
-            | Command::Repro(_)
-            | Command::Html { .. }
-    );
-    let takes_symbol =
-        matches!(command, Command::Trace(_) | Command::History(history::Command::Log(_)));
-    let symbol = options.part.symbol.clone().filter(|_| takes_symbol);
-    if !takes_part && options.part != (args::Part { symbol, ..Default::default() }) {
-        error::warn("--root, --all, --at and --symbol have no effect on this command");
-    }
     let style = options.print_options();
     let fidelity = match command {
         Command::Run(args) => return Ok(run::run(args, &options)),
@@ -116,7 +102,7 @@ fn dispatch(Cli { command, core, options }: Cli, out: &mut Output) -> Result<u8,
         }
         Command::Completions { shell } => {
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "irdump", &mut script);
+            clap_complete::generate(shell, &mut usage::grammar(), "irdump", &mut script);
             out.write_all(&script)?;
             Ok(Fidelity::Exact)
         }

@@ -13,7 +13,7 @@ use super::lock;
 use super::symbols::SymbolTable;
 use super::types::Type;
 use super::unwind::Tables;
-use crate::escape::printable_path;
+use crate::escape::{printable, printable_path};
 use crate::message::Message;
 use crate::progress::Observer;
 use crate::target::{Module, ModuleFile};
@@ -119,6 +119,7 @@ impl Binary {
                 .filter(usable)
                 .or_else(|| self.separate().cloned().filter(usable))
                 .or_else(|| self.locator.downloaded().filter(usable))?;
+            log::info!("the DWARF of {} is in {source}", printable_path(self.elf().path()));
             Some(Arc::new(DebugInfo::new(self.locator.clone(), elf, source)))
         };
         self.debug_info.get_or_init(find).as_ref()
@@ -139,7 +140,16 @@ impl Binary {
     /// What has been found amiss so far.
     pub(super) fn warnings(&self) -> Vec<Message> {
         let mut warnings = self.locator.warnings();
-        warnings.extend(self.debug_info.get().and_then(|info| info.as_ref()?.missing_splits()));
+        let info = self.debug_info.get().and_then(Option::as_ref);
+        warnings.extend(info.and_then(|info| info.missing_splits()));
+        let separate = info.map(|info| info.elf()).filter(|elf| elf.path() != self.elf().path());
+        for elf in separate.into_iter().chain([self.elf()]) {
+            let path = printable_path(elf.path());
+            warnings.extend(elf.unreadable_sections().map(|name| {
+                let cause = "is damaged, or compressed in an unknown way";
+                format!("{path}: its section {} {cause}, and is not used", printable(name)).into()
+            }));
+        }
         warnings
     }
 }

@@ -157,6 +157,12 @@ impl Elf {
         first.data.get_or_init(read).clone()
     }
 
+    /// The sections that were asked for, and could not be read.
+    pub fn unreadable_sections(&self) -> impl Iterator<Item = &str> {
+        let failed = self.sections.iter().filter(|it| matches!(it.data.get(), Some(None)));
+        failed.map(|section| section.name.as_str())
+    }
+
     fn inflate(&self, stored: CompressedFileRange) -> Option<Reader> {
         use std::io::Read;
 

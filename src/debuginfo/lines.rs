@@ -58,12 +58,18 @@ impl Program {
 }
 
 fn described(info: &Arc<DebugInfo>, at: LinkAddr) -> Option<Vec<SourceFrame>> {
-    let open = || Context::from_arc_dwarf(info.main().dwarf.clone()).ok().map(Mutex::new);
+    let warn = |error: &gimli::Error| {
+        info.locator
+            .warn(format!("its DWARF is damaged ({error}), so source lines may be missing"));
+    };
+    let open = || {
+        Context::from_arc_dwarf(info.main().dwarf.clone()).inspect_err(warn).ok().map(Mutex::new)
+    };
     let context = lock(info.lines.0.get_or_init(open).as_ref()?);
     let mut lookup = context.find_frames(at.0);
     let mut found = loop {
         match lookup {
-            LookupResult::Output(frames) => break frames.ok()?,
+            LookupResult::Output(frames) => break frames.inspect_err(warn).ok()?,
             LookupResult::Load { load, continuation } => {
                 let [dir, name] = [&load.comp_dir, &load.path]
                     .map(|it| as_path(it.as_deref().unwrap_or_default()));
@@ -72,14 +78,16 @@ fn described(info: &Arc<DebugInfo>, at: LinkAddr) -> Option<Vec<SourceFrame>> {
             }
         }
     };
-    let frames = std::iter::from_fn(|| found.next().ok()?).take(MAX_INLINED).map(|frame| {
-        let location = frame.location.as_ref();
-        SourceFrame {
-            function: frame.function.and_then(|name| Some(demangle(&name.raw_name().ok()?))),
-            file: location.and_then(|location| location.file).map(PathBuf::from),
-            line: location.and_then(|location| location.line),
-            inlined: true,
-        }
-    });
+    let frames = std::iter::from_fn(|| found.next().inspect_err(warn).ok()?).take(MAX_INLINED).map(
+        |frame| {
+            let location = frame.location.as_ref();
+            SourceFrame {
+                function: frame.function.and_then(|name| Some(demangle(&name.raw_name().ok()?))),
+                file: location.and_then(|location| location.file).map(PathBuf::from),
+                line: location.and_then(|location| location.line),
+                inlined: true,
+            }
+        },
+    );
     Some(frames.collect())
 }

@@ -11,6 +11,7 @@ use pyo3::prelude::*;
 
 #[pymodule]
 fn _irdump(module: &Bound<PyModule>) -> PyResult<()> {
+    crate::logging::start(0);
     api::register(module)?;
     debugger::register(module)
 }
