@@ -22,6 +22,8 @@ def fixture(name: str) -> Path:
         "BUILD": BUILD,
         "PREFIX": toolchain(release).prefix,
         "CLANG": SYSTEM_PREFIX / "bin/clang++",
+        # GNU ld takes minutes over the archives of a Debug build.
+        "LINKER": f"-B{SYSTEM_PREFIX}/bin -fuse-ld=lld" if release == "debug" else "",
         "VARIANT": variants.replace("+", " "),
     }
     command = ["make", "-s", program, *(f"{key}={value}" for key, value in settings.items())]
