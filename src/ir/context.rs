@@ -6,7 +6,7 @@ use super::memo::Memo;
 use super::operation::OperationName;
 use super::record::Record;
 use super::storage::Abstract;
-use super::{Bytes, Damage, Result};
+use super::{Bytes, Damage, Mutations, Result};
 use crate::debuginfo::Program;
 use crate::layout::{Class, Dialect, Family, Layouts, Quirks, Structure, TypeIds, llvm};
 use crate::target::{Addr, Target};
@@ -33,6 +33,7 @@ pub(super) struct Registered {
     attributes: Memo<Abstract>,
     pub operation_names: Memo<OperationName>,
     pub numbers: OnceLock<Result<super::number::NumberLayouts>>,
+    mutations: Mutations,
 }
 
 impl Context {
@@ -79,6 +80,11 @@ impl Context {
 
     pub fn layouts(&self) -> &Arc<Layouts> {
         &self.layouts
+    }
+
+    /// The changes to its types and attributes that were seen while its process was followed.
+    pub fn mutations(&self) -> &Mutations {
+        &self.registered.mutations
     }
 
     pub fn quirks(&self) -> &Quirks {

@@ -11,6 +11,7 @@ mod block;
 mod capture;
 mod composite;
 mod context;
+mod dangling;
 mod diagnostic;
 mod elements;
 mod fields;
@@ -43,7 +44,7 @@ pub use affine::{AffineExpr, AffineExprKind, AffineMap, AffineOp, IntegerSet};
 pub use attr_type_walker::AttrTypeWalker;
 pub use attribute::{Attribute, AttributeKind, NamedAttribute};
 pub use block::{Block, Region};
-pub use capture::{Capture, Restorer};
+pub use capture::{Capture, Moment, Mutations, Placed, Restorer};
 pub use context::Context;
 pub use diagnostic::{Diagnostic, DiagnosticArgument};
 pub use elements::{DenseArray, DenseElements, ElementData, Resource, Scalar};
@@ -91,6 +92,8 @@ pub enum Damage {
     BrokenList(Addr),
     #[error("more, whose names only the op's own text gives")]
     Unnamed,
+    #[error("dangling use: another {0} has taken its memory")]
+    Dangling(&'static str),
     #[error("cycle through {0}")]
     Cycle(Addr),
     /// Why its whole context cannot be decoded.

@@ -8,7 +8,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Attribute, Bytes, FieldValue, Fields, NamedAttribute, Operation};
+use super::{Attribute, Bytes, FieldValue, Fields, NamedAttribute, Operation, OperationName};
 use crate::layout::Shape;
 use crate::target::Addr;
 
@@ -154,6 +154,13 @@ impl<'c> Properties<'c> {
         Some(
             fields.map(|field| (field.name.clone(), FieldValue::of_field(cx, at, field))).collect(),
         )
+    }
+}
+
+impl OperationName {
+    /// How many of its attributes' names stand for an attribute, and not for segment sizes.
+    pub(super) fn attribute_slots(&self) -> usize {
+        self.attribute_names.iter().filter(|(_, name)| !is_segments(name)).count()
     }
 }
 

@@ -1,6 +1,6 @@
 //! Keeps large constants from MLIR's printer, which would hold several copies of each as text.
 //!
-//! In the sandbox each is cut to a length that no other constant has, and the printer writes that
+//! In the sandbox each is cut to a start that no other constant has, and the printer writes that
 //! stub. The emitter then streams the whole in its place. The data stays where it is, so a dialect
 //! that reads its elements still gets them all.
 
@@ -9,26 +9,27 @@ use std::ops::Range;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Options;
-use super::draft::HEX_DIGITS;
+use super::draft::Draft;
+use super::emit::hex_digits;
 use crate::ir::{AttrTypeWalker, AttributeKind, ElementData, Entity, Operation, Resource};
 use crate::sandbox::Edit;
 use crate::target::Addr;
 
-const LARGE: u64 = 1 << 20;
-const SHORTEST_STUB: u64 = 1 << 9;
-/// A blob's data follows its alignment.
-const ALIGNMENT_BYTES: u64 = 4;
+/// From this many bytes on, the digits cost more than cutting the constant does.
+pub(super) const LARGE: u64 = 4 << 10;
+/// In bytes. Few strings that start with `0x` have such a length.
+const SHORTEST_STUB: u64 = 251;
 const OPENING: &[u8] = b"\"0x";
 
-/// The constants of some IR, by the number of digits in their stubs.
+/// The constants of some IR, by the digits that the printer writes for their stubs.
 #[derive(Default)]
-pub(super) struct Bulk(FxHashMap<usize, Stub>);
+pub(super) struct Bulk(FxHashMap<Vec<u8>, Stub>);
 
 struct Stub {
     length_at: Addr,
     data: Range<Addr>,
-    /// Those of the bytes that are kept.
-    digits: Vec<u8>,
+    /// How many bytes of it are kept.
+    kept: u64,
 }
 
 /// What the attributes in some IR hold.
@@ -69,27 +70,38 @@ impl<'c> Constants<'c> {
 impl Bulk {
     pub fn of(root: Operation, options: Options, has_resources: bool) -> Self {
         let Constants { dense, resources } = Constants::of(root, options);
-        let blob = |it: &Resource| Some((it.length_at().ok()?, it.blob().ok()??.0));
+        // A blob's data follows its alignment.
+        let blob = |it: &Resource| {
+            let (data, alignment) = it.blob().ok()??;
+            Some((it.length_at().ok()?, data, (alignment as u32).to_le_bytes().to_vec()))
+        };
         let blobs = resources.iter().filter(|_| has_resources).filter_map(blob);
-        let all = dense.into_iter().map(|it| (it, 0)).chain(blobs.map(|it| (it, ALIGNMENT_BYTES)));
+        let all = dense.into_iter().map(|(at, data)| (at, data, Vec::new())).chain(blobs);
         let (large, small): (Vec<_>, Vec<_>) =
-            all.partition(|((_, data), _)| data.end - data.start >= LARGE);
-        let taken: FxHashSet<_> =
-            small.into_iter().map(|((_, data), header)| data.end - data.start + header).collect();
-        let lengths = (SHORTEST_STUB..LARGE).filter(|length| !taken.contains(length));
-        let stubs =
-            large.into_iter().zip(lengths).filter_map(|(((length_at, data), header), len)| {
-                let kept =
-                    root.context().target().bytes(data.start, (len - header) as usize).ok()?;
-                let digits = kept.iter().flat_map(|byte| [byte >> 4, byte & 15]);
-                let digits = digits.map(|nibble| HEX_DIGITS[usize::from(nibble)]).collect();
-                Some((2 * len as usize, Stub { length_at, data, digits }))
-            });
-        Self(stubs.collect())
+            all.partition(|(_, data, _)| data.end - data.start >= LARGE);
+        let taken: FxHashSet<_> = small
+            .iter()
+            .map(|(_, data, header)| data.end - data.start + header.len() as u64)
+            .collect();
+        // Those that start alike are told apart by their lengths.
+        let mut lengths = FxHashMap::default();
+        let stub = |(length_at, data, header): (Addr, Range<Addr>, Vec<u8>)| {
+            let digits = |len: u64| {
+                let kept = len as usize - header.len();
+                let kept = root.context().target().bytes(data.start, kept).ok()?;
+                Some(header.iter().chain(&*kept).flat_map(|&byte| hex_digits(byte)).collect())
+            };
+            let lengths = lengths.entry(digits(SHORTEST_STUB)?).or_insert(SHORTEST_STUB..);
+            let len = lengths.find(|len| !taken.contains(len))?;
+            let digits: Vec<u8> = digits(len).filter(|_| len < data.end - data.start)?;
+            Some((digits, Stub { length_at, kept: len - header.len() as u64, data }))
+        };
+        // One that gets no stub is printed whole.
+        Self(large.into_iter().filter_map(stub).collect())
     }
 
     pub fn edits(&self) -> impl Iterator<Item = Edit> {
-        self.0.values().map(|stub| Edit::Word(stub.length_at, stub.digits.len() as u64 / 2))
+        self.0.values().map(|stub| Edit::Word(stub.length_at, stub.kept))
     }
 
     /// Each stub in `text`, and the data that belongs there.
@@ -101,9 +113,23 @@ impl Bulk {
         memchr::memmem::find_iter(text, OPENING).filter_map(move |at| {
             let start = at + OPENING.len();
             let end = start + memchr::memchr(b'"', &text[start..])?;
-            let stub = self.0.get(&(end - start)).filter(|it| text[..end].ends_with(&it.digits))?;
-            Some((end - stub.digits.len()..end, &stub.data))
+            let stub = self.0.get(&text[start..end])?;
+            Some((end - 2 * stub.kept as usize..end, &stub.data))
         })
+    }
+
+    /// Writes a line of the program's printer, with each stub's whole data in its place. `op` is as
+    /// for [`Draft::own_text`].
+    pub fn write_line(&self, line: &[u8], op: Option<Operation>, draft: &mut Draft) {
+        let mut done = 0;
+        for (stub, data) in self.find(line) {
+            draft.own_text(&line[done..stub.start], op);
+            draft.hex(data);
+            // The quotes keep what follows from being taken for a string.
+            draft.push(b'"');
+            done = stub.end + 1;
+        }
+        draft.own_text(&line[done..], op.filter(|_| done == 0));
     }
 
     /// Gives up those that `text` lacks, since a dialect may have spelled them in its own way.

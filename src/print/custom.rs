@@ -89,6 +89,9 @@ impl Renderer {
             remark: generic_since(op, "no target code may run"),
             is_lasting: true,
         })?;
+        if op.has_dangling_uses() {
+            return Err(Refusal { remark: generic_since(op, DANGLING), is_lasting: false });
+        }
         let form = OpForm { local_scope, ..OpForm::default() };
         let mut request = Request { sandbox, op, form, wants_lines: false, invalid: Vec::new() };
         let is_verified = request.verify().map_err(|failure| match failure {
@@ -111,6 +114,7 @@ impl Renderer {
     }
 }
 
+pub(super) const DANGLING: &str = "it uses what was erased";
 const INVALID: &str = "it does not verify";
 
 fn generic_since(op: Operation, why: &str) -> String {
@@ -147,15 +151,7 @@ impl Custom<'_> {
                 draft.display(format_args!("// {}\n", printable(remark)));
             }
             draft.indent(indent);
-            let mut done = 0;
-            for (stub, data) in self.bulk.find(line) {
-                draft.own_text(&line[done..stub.start], op);
-                draft.hex(data);
-                // The quotes keep what follows from being taken for a string.
-                draft.push(b'"');
-                done = stub.end + 1;
-            }
-            draft.own_text(&line[done..], op.filter(|_| done == 0));
+            self.bulk.write_line(line, op, &mut draft);
             draft.push(b'\n');
             draft
         })

@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 
 use super::draft::Draft;
 use super::emit::Emitter;
-use super::names::{Extent, LARGE, Names, measure, stray_block};
+use super::names::{Extent, LARGE, Names, Survey, stray_block};
 use super::operation::{INDENT, OpPrinter, Scope};
 use super::self_check::NUMBERS_MAY_DIFFER;
 use super::term::Printer;
@@ -99,14 +99,14 @@ impl Renderer {
         }
         let stray = stray_block(entity);
         let function = owner.map(Operation::enclosing_function).filter(|_| stray.is_none());
-        let extents = match function {
-            Some(op) if function == outermost && cx.target().allows_threads() => measure(op),
-            _ => FxHashMap::default(),
+        let survey = function.filter(|_| function == outermost && cx.target().allows_threads());
+        let survey = survey.map(Survey::of);
+        let names = match (function, &survey) {
+            (Some(root), Some(survey)) => Names::of_surveyed(root, survey),
+            (Some(function), None) => Names::of(function, |_| None),
+            (None, _) => stray.map(Names::of_stray).unwrap_or_default(),
         };
-        let is_small = |op: Operation| extents.get(&op.addr()).copied().filter(|e| e.ops <= LARGE);
-        let names = (function.map(|op| Names::of(op, is_small)))
-            .or_else(|| stray.map(Names::of_stray))
-            .unwrap_or_default();
+        let extents = survey.unwrap_or_default().extents;
         let scope =
             Scope { outermost: owner, names: &names, remarks, spans: emitter.wants_spans() };
         let mut printer = OpPrinter::new(Printer::new(self, cx), &scope);

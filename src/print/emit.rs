@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+use super::bulk::LARGE;
 use super::draft::{
     CLOSE_MARK, CLOSE_SPAN, DISTINCT, END_ORDER, HEX, HEX_DIGITS, OPEN_MARK, OPEN_SPAN, ORDER,
 };
@@ -195,6 +196,9 @@ impl<'a> Emitter<'a> {
     }
 
     fn hex(&mut self, range: Range<Addr>) -> io::Result<()> {
+        if self.depth == 0 && range.end - range.start >= LARGE && self.out.takes_data(&range) {
+            return Ok(());
+        }
         let (mut next, mut result, mut digits) = (range.start, Ok(()), Vec::new());
         let target = self.target;
         target.stream(range.clone(), &mut |at, bytes| {
@@ -203,9 +207,7 @@ impl<'a> Emitter<'a> {
             }
             next = at + bytes.len() as u64;
             digits.clear();
-            digits.extend(bytes.iter().flat_map(|&byte| {
-                [HEX_DIGITS[usize::from(byte >> 4)], HEX_DIGITS[usize::from(byte & 15)]]
-            }));
+            digits.extend(bytes.iter().flat_map(|&byte| hex_digits(byte)));
             result = if target.interrupted() { Err(interrupted()) } else { self.text(&digits) };
             result.is_ok() && !self.is_cut
         });
@@ -217,6 +219,11 @@ impl<'a> Emitter<'a> {
             }
         }
     }
+}
+
+#[inline]
+pub fn hex_digits(byte: u8) -> [u8; 2] {
+    [HEX_DIGITS[usize::from(byte >> 4)], HEX_DIGITS[usize::from(byte & 15)]]
 }
 
 fn parse_addr(digits: &[u8]) -> Option<Addr> {

@@ -5,12 +5,14 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+use super::bulk::Bulk;
+use super::custom::DANGLING;
 use super::draft::Draft;
 use super::emit::Emitter;
 use super::own::{OwnText, Request};
-use super::{Fidelity, Remarks, Renderer, SpanKind, Text};
+use super::{Fidelity, Remarks, Renderer, Sink, Span, SpanKind};
 use crate::ir::{Entity, Operation};
-use crate::sandbox::{Failure, Located, OpForm};
+use crate::sandbox::{Failure, Located, OpForm, Sandbox};
 use crate::target::Addr;
 
 pub struct Listing {
@@ -19,57 +21,133 @@ pub struct Listing {
     pub fidelity: Fidelity,
     /// From 0, with those of its regions. An op that its dialect's form leaves out has none.
     pub lines: FxHashMap<Addr, Range<usize>>,
+    /// The data whose digits were left out, each with where in the text they belong: after a `"0x`.
+    pub left_out: Vec<(usize, Range<Addr>)>,
+    /// Why it is in generic form, where MLIR would have given it in custom form.
+    pub generic_since: Option<String>,
 }
 
 impl Renderer {
     /// As MLIR does, it takes the generic form for an op that does not verify, which is not tested
     /// if the op `is_valid`. The decoder writes what the program's own printer cannot.
     pub fn listing(&self, op: Operation, is_valid: bool) -> io::Result<Listing> {
-        let ask = |sandbox: &crate::sandbox::Sandbox| {
-            let is_valid = is_valid
-                || sandbox.verify(op.addr()).or_else(|failure| match failure {
-                    Failure::Missing(_) => Ok(true),
-                    _ => Err(failure),
-                })?;
-            let form =
-                OpForm { generic: !self.options.custom, local_scope: true, skip_regions: false };
-            let request = Request { sandbox, op, form, wants_lines: true, invalid: Vec::new() };
-            is_valid.then(|| request.print(&[])).transpose()
+        self.list(op, is_valid, Collector::default())
+    }
+
+    /// The same without the digits of large constants, whose data is not read.
+    pub fn listing_without_data(&self, op: Operation, is_valid: bool) -> io::Result<Listing> {
+        self.list(op, is_valid, Collector { takes_data: true, ..Collector::default() })
+    }
+
+    fn list(&self, op: Operation, is_valid: bool, mut out: Collector) -> io::Result<Listing> {
+        let generic_since = match self.sandbox(op.context()) {
+            None => Some("no target code may run".into()),
+            Some(_) if op.has_dangling_uses() => Some(DANGLING.into()),
+            Some(sandbox) => match self.own_listing(sandbox, op, is_valid) {
+                Ok(Some((own, bulk))) => return out.own(op, own, &bulk),
+                Ok(None) => None,
+                Err((part, failure)) => {
+                    self.note_lasting(op.context(), &failure);
+                    Some(format!("the program's {part} {failure}"))
+                }
+            },
         };
-        match self.sandbox(op.context()).map(ask) {
-            Some(Ok(Some(own))) => return Listing::of(op, own),
-            Some(Err(failure)) => _ = self.note_lasting(op.context(), &failure),
-            Some(Ok(None)) | None => {}
-        }
-        let text = Text::collect(|sink| {
-            let mut emitter = Emitter::new(op.context().target(), sink);
-            self.generic(Entity::Operation(op), &Remarks::default(), &mut emitter)?;
-            emitter.finish()
-        })?;
-        let ends: Vec<_> = memchr::memchr_iter(b'\n', text.as_str().as_bytes()).collect();
+        let mut emitter = Emitter::new(op.context().target(), &mut out);
+        self.generic(Entity::Operation(op), &Remarks::default(), &mut emitter)?;
+        let fidelity = emitter.finish()?;
+        let ends: Vec<_> = memchr::memchr_iter(b'\n', &out.text).collect();
         let line = |at: usize| ends.partition_point(|&end| end < at);
-        let ops = text.spans().iter().filter(|span| span.kind == SpanKind::Operation);
-        let lines = ops.map(|span| (span.addr, line(span.range.start)..line(span.range.end) + 1));
-        Ok(Listing { lines: lines.collect(), fidelity: text.fidelity(), text: text.to_string() })
+        let lines =
+            out.ops.iter().map(|op| (op.addr, line(op.range.start)..line(op.range.end) + 1));
+        let lines = lines.collect();
+        let generic_since = generic_since.filter(|_| self.options.custom);
+        Ok(Listing { generic_since, ..out.finish(fidelity, lines)? })
+    }
+
+    /// `None` if `op` does not verify. A failure comes with the name of what failed.
+    fn own_listing<'c>(
+        &self,
+        sandbox: &Sandbox,
+        op: Operation<'c>,
+        is_valid: bool,
+    ) -> Result<Option<(OwnText<'c>, Bulk)>, (&'static str, Failure)> {
+        match if is_valid { Ok(true) } else { sandbox.verify(op.addr()) } {
+            Ok(false) => return Ok(None),
+            Ok(true) | Err(Failure::Missing(_)) => {}
+            Err(failure @ Failure::Unavailable(_)) => return Err(("printer", failure)),
+            Err(failure) => return Err(("verifier", failure)),
+        }
+        let form = OpForm { generic: !self.options.custom, local_scope: true, skip_regions: false };
+        let request = Request { sandbox, op, form, wants_lines: true, invalid: Vec::new() };
+        let mut bulk = Bulk::of(op, self.options, false);
+        loop {
+            let own = request.print(&bulk.edits().collect::<Vec<_>>());
+            let own = own.map_err(|failure| ("printer", failure))?;
+            if !bulk.drop_unused(&own.text) {
+                return Ok(Some((own, bulk)));
+            }
+        }
     }
 }
 
 impl Listing {
     pub(super) fn of(root: Operation, own: OwnText) -> io::Result<Self> {
+        Collector::default().own(root, own, &Bulk::default())
+    }
+}
+
+#[derive(Default)]
+struct Collector {
+    text: Vec<u8>,
+    ops: Vec<Span>,
+    takes_data: bool,
+    left_out: Vec<(usize, Range<Addr>)>,
+}
+
+impl Collector {
+    fn own(mut self, root: Operation, own: OwnText, bulk: &Bulk) -> io::Result<Listing> {
         let first_line = |op: &Operation| own.lines.get(&op.addr()).map(|lines| lines.start);
         let invalid: FxHashMap<_, _> =
             own.invalid.iter().filter_map(|op| Some((first_line(op)?, *op))).collect();
         let mut draft = Draft::default();
         for (index, line) in own.text.trim_ascii_end().split(|&byte| byte == b'\n').enumerate() {
-            draft.own_text(line, invalid.get(&index).copied());
+            bulk.write_line(line, invalid.get(&index).copied(), &mut draft);
             draft.push(b'\n');
         }
-        let mut clean = Vec::with_capacity(draft.len());
-        let mut emitter = Emitter::new(root.context().target(), &mut clean);
+        self.text.reserve(draft.len());
+        let mut emitter = Emitter::new(root.context().target(), &mut self);
         emitter.write(&draft)?;
         let fidelity = emitter.finish()?;
-        let text = String::from_utf8(clean).map_err(io::Error::other)?;
-        Ok(Self { text, fidelity, lines: own.lines })
+        self.finish(fidelity, own.lines)
+    }
+
+    fn finish(
+        self,
+        fidelity: Fidelity,
+        lines: FxHashMap<Addr, Range<usize>>,
+    ) -> io::Result<Listing> {
+        let text = String::from_utf8(self.text).map_err(io::Error::other)?;
+        Ok(Listing { text, fidelity, lines, left_out: self.left_out, generic_since: None })
+    }
+}
+
+impl Sink for Collector {
+    fn text(&mut self, text: &[u8]) -> io::Result<()> {
+        self.text.extend_from_slice(text);
+        Ok(())
+    }
+
+    fn wants_spans(&self) -> bool {
+        true
+    }
+
+    fn span(&mut self, span: Span) {
+        self.ops.extend((span.kind == SpanKind::Operation).then_some(span));
+    }
+
+    fn takes_data(&mut self, data: &Range<Addr>) -> bool {
+        self.left_out.extend(self.takes_data.then(|| (self.text.len(), data.clone())));
+        self.takes_data
     }
 }
 

@@ -9,7 +9,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, Hasher};
 use std::sync::Mutex;
 
 use rayon::prelude::*;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::draft::Draft;
 use super::lock;
@@ -110,12 +110,35 @@ pub struct Names {
     blocks: ByAddress<u32>,
     /// For the ops whose insides were skipped: where their numbers start.
     starts: FxHashMap<Addr, Counters>,
+    /// The operands and successors that must get no name, since what they use is gone.
+    pub dangling: FxHashSet<Addr>,
+    /// Whether those are looked for in the ops that are numbered.
+    finds_dangling: bool,
+}
+
+/// What one pass over a root finds, on all cores.
+#[derive(Default)]
+pub struct Survey {
+    /// Of the ops that lie directly in a large op. Empty if the root is not large.
+    pub extents: FxHashMap<Addr, Extent>,
+    dangling: FxHashSet<Addr>,
 }
 
 impl Names {
     /// Numbers `op`'s results and all inside it, except inside the ops that `skip` measures.
     pub fn of<'c>(op: Operation<'c>, skip: impl Fn(Operation<'c>) -> Option<Extent>) -> Self {
-        let (mut names, mut counters) = (Self::default(), Counters::default());
+        Self { finds_dangling: true, ..Self::default() }.number(op, skip)
+    }
+
+    /// The same for a root, less the insides of the ops that can be numbered on their own.
+    pub fn of_surveyed(root: Operation, survey: &Survey) -> Self {
+        let is_small = |op: Operation| survey.extents.get(&op.addr()).filter(|it| it.ops <= LARGE);
+        Self { dangling: survey.dangling.clone(), ..Self::default() }
+            .number(root, |op| is_small(op).copied())
+    }
+
+    fn number<'c>(self, op: Operation<'c>, skip: impl Fn(Operation<'c>) -> Option<Extent>) -> Self {
+        let (mut names, mut counters) = (self, Counters::default());
         names.number_results(op, &mut counters);
         let is_unique = op.context().quirks().get(Quirk::UniqueValueNumbers).holds;
         names.number_inside(op, if is_unique { counters } else { Counters::default() }, skip);
@@ -124,8 +147,8 @@ impl Names {
 
     /// Numbers a block that no op holds, and the rest of its region if it has one.
     pub fn of_stray(block: Block) -> Self {
-        let (mut names, mut counters, mut nested) =
-            (Self::default(), Counters::default(), Vec::new());
+        let mut names = Self { finds_dangling: true, ..Self::default() };
+        let (mut counters, mut nested) = (Counters::default(), Vec::new());
         match block.parent() {
             Ok(Some(region)) => {
                 names.number_blocks(region.blocks().flatten(), &mut counters, &mut nested)
@@ -217,6 +240,9 @@ impl Names {
             }
             for op in block.operations().flatten() {
                 self.number_results(op, counters);
+                if self.finds_dangling {
+                    op.find_dangling_uses(&mut self.dangling);
+                }
                 if op.num_regions() > 0 {
                     nested.push(op);
                 }
@@ -261,21 +287,18 @@ pub fn stray_block(entity: Entity<'_>) -> Option<Block<'_>> {
     outer.parent_op().ok()?.is_none().then_some(outer)
 }
 
-/// The extents of the ops that lie directly in a large op. Empty if `root` is not large.
-pub fn measure(root: Operation) -> FxHashMap<Addr, Extent> {
-    let extents = Mutex::default();
-    measure_inside(root, root, &extents);
-    std::mem::take(&mut lock(&extents))
+impl Survey {
+    pub fn of(root: Operation) -> Self {
+        let survey = Mutex::default();
+        measure_inside(root, root, &survey);
+        std::mem::take(&mut lock(&survey))
+    }
 }
 
-fn measure_inside<'c>(
-    op: Operation<'c>,
-    root: Operation<'c>,
-    extents: &Mutex<FxHashMap<Addr, Extent>>,
-) -> Extent {
+fn measure_inside<'c>(op: Operation<'c>, root: Operation<'c>, survey: &Mutex<Survey>) -> Extent {
     /// With fewer ops that have regions, threads cost more than they save.
     const WORTH_THREADS: usize = 32;
-    let (mut own, mut nested) = (Extent::default(), Vec::new());
+    let (mut own, mut nested, mut dangling) = (Extent::default(), Vec::new(), FxHashSet::default());
     for region in op.regions().unwrap_or_default() {
         for (index, block) in region.blocks().flatten().enumerate() {
             let count = block.arguments().map_or(0, |arguments| arguments.len() as u32);
@@ -283,6 +306,7 @@ fn measure_inside<'c>(
             own.numbers = own.numbers.plus(Counters { values, arguments });
             for child in block.operations().flatten() {
                 own.ops += 1;
+                child.find_dangling_uses(&mut dangling);
                 own.numbers.values = own.numbers.values.wrapping_add(child.num_results().min(1));
                 if child.num_regions() > 0 && child != root {
                     nested.push(child);
@@ -291,7 +315,7 @@ fn measure_inside<'c>(
         }
     }
     let inside = |&child: &Operation<'c>| {
-        stacker::maybe_grow(256 << 10, 8 << 20, || measure_inside(child, root, extents))
+        stacker::maybe_grow(256 << 10, 8 << 20, || measure_inside(child, root, survey))
     };
     let parts: Vec<Extent> = match nested.len() >= WORTH_THREADS {
         true => nested.par_iter().map(inside).collect(),
@@ -299,7 +323,10 @@ fn measure_inside<'c>(
     };
     let total = parts.iter().fold(own, |sum, &part| sum.plus(part));
     if total.ops > LARGE {
-        lock(extents).extend(nested.iter().map(|child| child.addr()).zip(parts));
+        lock(survey).extents.extend(nested.iter().map(|child| child.addr()).zip(parts));
+    }
+    if !dangling.is_empty() {
+        lock(survey).dangling.extend(dangling);
     }
     total
 }

@@ -10,7 +10,7 @@ use super::names::{Name, Names};
 use super::shapes::Shapes;
 use super::term::{Printer, Spelling};
 use crate::escape::printable;
-use crate::ir::{Block, Damage, Operation, Region, Result, Type, Value, ValueKind};
+use crate::ir::{Block, Damage, Operand, Operation, Region, Result, Type, Value, ValueKind};
 use crate::layout::Builtin;
 use crate::target::{Addr, Window};
 
@@ -119,6 +119,7 @@ impl<'a, 'c> OpPrinter<'a, 'c> {
         self.results(op);
         let has_shape = self.scope.outermost.is_some()
             && !self.scope.spans
+            && self.scope.names.dangling.is_empty()
             && self.shapes.current.read(op, &mut self.memory).is_some();
         if !has_shape || self.like_an_earlier_one().is_none() {
             let start = self.terms.out.len();
@@ -225,7 +226,9 @@ impl<'a, 'c> OpPrinter<'a, 'c> {
         let mut values = SmallVec::<[Result<Value>; 4]>::new();
         match op.operands() {
             Ok(operands) => {
-                values.extend(operands.take(self.terms.limit).map(|operand| Ok(operand?.value())));
+                let value =
+                    |operand: Result<_>| Ok(self.unless_dangling(operand?, "value")?.value());
+                values.extend(operands.take(self.terms.limit).map(value));
             }
             Err(damage) => values.push(Err(damage)),
         }
@@ -239,6 +242,14 @@ impl<'a, 'c> OpPrinter<'a, 'c> {
     }
 
     #[inline]
+    fn unless_dangling(&self, operand: Operand<'c>, what: &'static str) -> Result<Operand<'c>> {
+        match self.scope.names.dangling.contains(&operand.addr()) {
+            true => Err(Damage::Dangling(what)),
+            false => Ok(operand),
+        }
+    }
+
+    #[inline]
     fn successors(&mut self, op: Operation<'c>) {
         let successors = op.successors();
         if successors.as_ref().is_ok_and(|successors| successors.len() == 0) {
@@ -246,9 +257,11 @@ impl<'a, 'c> OpPrinter<'a, 'c> {
         }
         self.terms.out.push(b'[');
         match successors {
-            Ok(successors) => self.list(successors, |this, successor| match successor {
-                Ok(successor) => this.block_name(successor.block(), SpanKind::BlockUse),
-                Err(damage) => this.terms.damage(&damage),
+            Ok(successors) => self.list(successors, |this, successor| {
+                match successor.and_then(|it| this.unless_dangling(it, "block")) {
+                    Ok(successor) => this.block_name(successor.block(), SpanKind::BlockUse),
+                    Err(damage) => this.terms.damage(&damage),
+                }
             }),
             Err(damage) => self.terms.damage(&damage),
         }

@@ -85,6 +85,11 @@ pub trait Sink {
 
     /// Called once all of the span's text has been given, so an inner span comes first.
     fn span(&mut self, _span: Span) {}
+
+    /// Offers the place of a large constant's data. If it is taken, the digits are not written.
+    fn takes_data(&mut self, _data: &Range<Addr>) -> bool {
+        false
+    }
 }
 
 impl<W: Write> Sink for W {

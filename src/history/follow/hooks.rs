@@ -62,6 +62,9 @@ pub(super) enum Hook {
     Created,
     /// A listener's `notifyMatchFailure`.
     MatchFailure,
+    /// The function that changes a mutable type or attribute, and where it returns to.
+    Mutating,
+    Mutated,
 }
 
 #[derive(Clone, Default)]

@@ -7,6 +7,7 @@
 mod awaited;
 mod call;
 mod hooks;
+mod mutations;
 mod patterns;
 mod rewrites;
 
@@ -110,6 +111,8 @@ struct Followed {
     earlier: Option<Snapshot>,
     /// When it last started a program.
     began: Option<Instant>,
+    /// By thread.
+    mutating: FxHashMap<u32, mutations::Mutating>,
 }
 
 impl Follower {
@@ -305,7 +308,7 @@ impl Follower {
             return self.unhook_patterns_if_spare(pid);
         }
         // A function's own return address is on the stack at its start, and gone after it.
-        let in_caller = matches!(hook, Hook::Return | Hook::PatternCall { .. });
+        let in_caller = matches!(hook, Hook::Return | Hook::Mutated | Hook::PatternCall { .. });
         let caller_sp = if in_caller { sp } else { sp + 8 };
         while let Some(call) = stack.pop_if(|call| call.returns_with <= caller_sp) {
             let returned = call.returns_with == sp && call.returns_to == pc;
@@ -314,6 +317,8 @@ impl Follower {
         }
         match hook {
             Hook::Return => {}
+            Hook::Mutating => self.begin_mutation(),
+            Hook::Mutated => self.end_mutation(),
             Hook::Exiting => self.events.push_back(Event::Exiting),
             Hook::Created => {
                 self.events.push_back(Event::Created(Addr(thread.registers.result()?)))
@@ -390,6 +395,9 @@ impl Follower {
         let call = Rc::new(call.with(arguments, parent, context));
         self.hook(returns_to, Hook::Return).then_some(())?;
         self.processes.get_mut(&pid)?.stacks.entry(tid).or_default().push(call.clone());
+        if call.is_pipeline() {
+            self.hook_mutations(&call);
+        }
         match arguments {
             Arguments::Applicator { applicator, .. } => self.hook_patterns(&call, applicator),
             Arguments::Pattern { rewriter, .. } => self.hook_listener(&call, rewriter),

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
 
 use crate::history::trace::Origin;
-use crate::ir::{Operation, Region};
+use crate::ir::{Block, Operation};
 use crate::target::Addr;
 
 /// The ops of one process.
@@ -88,6 +88,15 @@ impl Traits {
     }
 }
 
+/// What cannot be read is hashed as such, and is marked when it is printed.
+fn hash_block(block: Block, hash: &mut FxHasher) {
+    block.addr().hash(hash);
+    for argument in block.arguments().unwrap_or_default() {
+        let (ty, location) = (argument.ty().ok(), argument.location().ok());
+        (argument.addr(), ty.map(|it| it.addr()), location.map(|it| it.addr())).hash(hash);
+    }
+}
+
 impl Origin {
     pub(super) fn of_input() -> Self {
         Self {
@@ -120,20 +129,21 @@ impl Ops {
     ) -> (Vec<Row>, u64) {
         let (mut rows, mut hash) = (Vec::<Row>::new(), FxHasher::default());
         let (mut blocks, mut doubted) = (FxHashMap::<Addr, u32>::default(), Vec::new());
-        let mut is_all_new = false;
+        let (mut is_all_new, mut dangling) = (false, FxHashSet::default());
         for op in root.walk() {
             let (addr, now) = (op.addr(), Traits::of(op));
             let block = op.block().filter(|_| op != root).map(|block| block.addr());
             let depth = block.and_then(|block| blocks.get(&block).copied()).unwrap_or(0);
             if op.num_regions() > 0 {
-                for inner in op.regions().into_iter().flatten().flat_map(Region::blocks).flatten() {
-                    blocks.insert(inner.addr(), depth + 1);
-                    inner.addr().hash(&mut hash);
-                    for argument in inner.arguments().unwrap_or_default() {
-                        (argument.addr(), argument.ty().ok().map(|ty| ty.addr())).hash(&mut hash);
+                for region in op.regions().into_iter().flatten() {
+                    region.addr().hash(&mut hash);
+                    for inner in region.blocks().flatten() {
+                        blocks.insert(inner.addr(), depth + 1);
+                        hash_block(inner, &mut hash);
                     }
                 }
             }
+            op.find_dangling_uses(&mut dangling);
 
             let is_sure = self.sees_creations && !is_unwatched;
             let is_same = |was: Traits| match is_unwatched {
@@ -167,6 +177,7 @@ impl Ops {
             rows.push(Row { addr, id, name: now.name, location: now.location, depth, origin });
         }
         self.doubt(&mut rows, &doubted);
+        dangling.iter().for_each(|operand| operand.hash(&mut hash));
         (rows, hash.finish())
     }
 

@@ -4,12 +4,23 @@
 //! values ever change: the types, attributes and locations that they point to last as long as their
 //! context. So a [`Capture`] copies those few objects as they are, and a [`Restorer`] later puts
 //! them beside the process's own memory, where every reader and the sandbox take them for IR.
+//!
+//! There are two exceptions. Properties may own memory (`owned`), and a few types and attributes can
+//! be changed after they were made (`mutations`).
 
+mod mutations;
+mod owned;
 mod restore;
 
+use std::hash::{Hash, Hasher};
 use std::ops::Range;
+use std::sync::Arc;
 
-pub use self::restore::Restorer;
+use rustc_hash::FxHasher;
+
+pub use self::mutations::{Moment, Mutations};
+use self::owned::Watched;
+pub use self::restore::{Placed, Restorer};
 use super::{Block, Operation, Region};
 use crate::target::{Addr, Target};
 
@@ -24,11 +35,16 @@ pub struct Capture {
     /// Sorted, and no two touch.
     objects: Vec<Range<Addr>>,
     bytes: Vec<u8>,
-    /// The fields that point just past an object: the ends of argument lists.
+    /// The fields that point just past an object: the ends of vectors.
     end_pointers: Vec<Addr>,
-    /// The fields of properties that point to memory of unknown size, such as a long
-    /// `std::string`'s, each with the first bytes there. Freeing it overwrites those.
-    borrowed: Vec<(Addr, [u8; 16])>,
+    /// The objects that properties own.
+    owned: Vec<Range<Addr>>,
+    /// The words of properties that are not known to be pointers to any of the objects. A `bool`
+    /// and the stale bytes that pad it may look like one.
+    literals: Vec<Addr>,
+    watched: Vec<Watched>,
+    moment: Moment,
+    outside_hash: u64,
 }
 
 impl Capture {
@@ -43,10 +59,20 @@ impl Capture {
             objects: Vec::new(),
             bytes: Vec::new(),
             end_pointers: Vec::new(),
-            borrowed: Vec::new(),
+            owned: Vec::new(),
+            literals: Vec::new(),
+            watched: Vec::new(),
+            moment: root.context().mutations().now(),
+            outside_hash: 0,
         };
         root.walk().for_each(|op| capture.add(op));
-        capture.copy(root.context().target());
+        let (target, mut hash) = (root.context().target(), FxHasher::default());
+        capture.copy(target);
+        for buffer in &capture.owned {
+            target.bytes(buffer.start, length(buffer)).unwrap_or_default().hash(&mut hash);
+        }
+        (&capture.watched, &capture.moment).hash(&mut hash);
+        capture.outside_hash = hash.finish();
         capture
     }
 
@@ -55,13 +81,31 @@ impl Capture {
         self.root
     }
 
+    /// `target`, with the types and attributes as they were when this was taken.
+    pub fn rewind(&self, target: Arc<dyn Target>) -> Arc<dyn Target> {
+        self.moment.rewind(target)
+    }
+
     /// How many bytes it holds.
     pub fn size(&self) -> usize {
         self.bytes.len()
     }
 
+    /// A hash of what its text depends on besides its ops, blocks and values.
+    pub fn outside_hash(&self) -> u64 {
+        self.outside_hash
+    }
+
+    /// When it was taken, among the changes to its context's types and attributes.
+    pub fn moment(&self) -> &Moment {
+        &self.moment
+    }
+
     /// Whether no byte of it has changed in `target`. This costs much less than a new one.
     pub fn is_current(&self, target: &dyn Target) -> bool {
+        if self.moment.is_past() || !self.watched.iter().all(|it| it.is_current(target)) {
+            return false;
+        }
         let near = |a: &Range<Addr>, b: &Range<Addr>| b.start - a.end <= GAP;
         let runs: Vec<_> = self.objects.chunk_by(near).collect();
         let pieces: Vec<_> = runs.iter().map(|run| run[0].start..run[run.len() - 1].end).collect();
@@ -93,7 +137,7 @@ impl Capture {
             let apart = first.filter(|first| !object.contains(first));
             self.objects.extend(apart.map(|first| first..first + count * size));
         }
-        self.add_borrowed(op, &object);
+        self.add_properties(op);
         self.objects.push(object);
         if op.num_regions() > 0 {
             let blocks = op.regions().into_iter().flatten().flat_map(Region::blocks);
@@ -111,28 +155,6 @@ impl Capture {
         }
         let size = structure.value.argument_size();
         self.objects.extend(arguments.iter().map(|value| value.addr()..value.addr() + size));
-    }
-
-    fn add_borrowed(&mut self, op: Operation, object: &Range<Addr>) {
-        /// Smaller words are numbers, such as two segment sizes.
-        const LOWEST_POINTER: u64 = 1 << 16;
-        let target = op.context().target();
-        let Ok(bytes) = op.property_bytes() else { return };
-        // ODS puts the attributes first, and the last name may be that of the segment sizes.
-        let attributes = op.name().attribute_names.len().saturating_sub(1);
-        let words = (0..).zip(bytes.as_chunks().0).skip(attributes);
-        if bytes.len() / 8 <= attributes + 1 {
-            return;
-        }
-        for (index, word) in words.map(|(index, &word)| (index, Addr(u64::from_le_bytes(word)))) {
-            if word.0 >= LOWEST_POINTER
-                && word.0.is_multiple_of(8)
-                && !object.contains(&word)
-                && let Ok(start) = target.array(word)
-            {
-                self.borrowed.push((op.properties_at() + index * 8, start));
-            }
-        }
     }
 
     fn copy(&mut self, target: &dyn Target) {

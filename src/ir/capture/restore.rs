@@ -14,6 +14,8 @@ use crate::target::{
 /// Where to look for room: above the sandbox's own program, and below the kernel's mappings.
 const PLACES: Range<u64> = 0x7000_0000_0000..0x7e00_0000_0000;
 const ROOM: u64 = 1 << 38;
+/// No address with these bits is mapped. A null pointer would pass for a property that is not set.
+const UNMAPPED: u64 = 0x00ad << 48;
 
 /// Gathers captures into one [`Target`].
 pub struct Restorer {
@@ -70,23 +72,24 @@ impl Restorer {
         self.bytes.extend_from_slice(&capture.bytes);
         // Tags in a pointer's low bits keep it within its object.
         self.rewrite(placed.range(), |word| placed.now(word));
+        let process = self.process.clone();
         let mut mend = |field: Addr, moved: &dyn Fn(Addr) -> Option<Addr>| {
             let Some(field) = placed.now(field) else { return };
             let was = original(&placed, field);
             self.rewrite(field..field + 8, |_| moved(was).or(Some(was)));
         };
         for &field in &capture.end_pointers {
-            mend(field, &|end| Some(placed.now(end - 8)? + 8));
+            mend(field, &|end| Some(placed.now(end - 1)? + 1));
         }
         for &field in &capture.root_links {
             mend(field, &|link| around?.now(link));
         }
-        for &(field, start) in &capture.borrowed {
-            let (process, at) = (self.process.clone(), placed.now(field).unwrap_or_default());
-            // A null pointer makes the op's printer crash, and so gives a mark.
-            self.rewrite(at..at + 8, |word| {
-                (process.array(word) != Ok(start)).then_some(Addr::NULL)
-            });
+        for &field in &capture.literals {
+            mend(field, &|_| None);
+        }
+        // The op's printer then crashes, which gives a mark.
+        for gone in capture.watched.iter().filter(|it| !it.is_current(&*process)) {
+            mend(gone.field, &|word| Some(Addr(word.0 | UNMAPPED)));
         }
         placed
     }
@@ -158,6 +161,13 @@ impl Target for Restored {
             Some(rest) => _ = visit(range.start, &rest[..rest.len().min(length(&range))]),
             None => self.restorer.process.stream(range, visit),
         }
+    }
+
+    fn copy_ranges(&self, ranges: &[Range<Addr>], out: &mut Vec<u8>) -> bool {
+        ranges.iter().all(|range| match self.own(range.start) {
+            Some(rest) => rest.get(..length(range)).map(|it| out.extend_from_slice(it)).is_some(),
+            None => self.restorer.process.copy_ranges(std::slice::from_ref(range), out),
+        })
     }
 
     fn arch(&self) -> Arch {

@@ -1,0 +1,106 @@
+//! Notes what a pass overwrites in a mutable type or attribute, so that earlier captures can still be
+//! shown as they were. Every such change goes through one function of MLIR's.
+
+use super::hooks::Hook;
+use super::{Call, Follower, Here};
+use crate::ir::{Attribute, Context, Mutations, Type};
+use crate::layout::functions::{Function, Library, NEW_FLAGS};
+use crate::target::Addr;
+use crate::target::live::ARCH;
+
+/// `StorageUniquer::mutateImpl(TypeID, BaseStorage *, function_ref)`
+const MUTATE: Function = Function::new(
+    "StorageUniquer::mutateImpl",
+    &[
+        "_ZN4mlir14StorageUniquer10mutateImplENS_6TypeIDEPNS0_11BaseStorageEN4llvm12function_refIFNS4_13LogicalResultERNS0_16StorageAllocatorEEEE",
+        "_ZN4mlir14StorageUniquer10mutateImplENS_6TypeIDEPNS0_11BaseStorageEN4llvm12function_refIFNS_13LogicalResultERNS0_16StorageAllocatorEEEE",
+    ],
+);
+
+/// A storage's size is not known. None is known to be larger.
+const STORAGE_SIZE: u64 = 256;
+
+/// A change that a thread has begun.
+pub(super) struct Mutating {
+    storage: Addr,
+    old: Vec<u8>,
+    /// Those of the running calls in the storage's context.
+    noted_in: Vec<Mutations>,
+}
+
+impl Follower {
+    /// Follows them from the start of this pipeline on.
+    pub(super) fn hook_mutations(&mut self, pipeline: &Call) {
+        let Some(cx) = self.context(pipeline).filter(|_| !self.sees_mutations(pipeline.pid)) else {
+            return;
+        };
+        if !find(&cx, MUTATE).is_some_and(|at| self.hook(at, Hook::Mutating)) {
+            log::info!("cannot stop at {}, so changes to mutable types are not seen", MUTATE.name);
+        }
+    }
+
+    /// Whether this pipeline may make some unseen. A build that has symbols and lacks the function
+    /// has no type that needs it.
+    pub fn misses_mutations(&mut self, pipeline: &Call) -> bool {
+        let Some(cx) = self.context(pipeline).filter(|_| !self.sees_mutations(pipeline.pid)) else {
+            return false;
+        };
+        find(&cx, MUTATE).is_some() || find(&cx, NEW_FLAGS).is_none()
+    }
+
+    fn sees_mutations(&self, pid: u32) -> bool {
+        self.processes.get(&pid).is_some_and(|process| process.hooks.holds(Hook::Mutating))
+    }
+
+    pub(super) fn begin_mutation(&mut self) {
+        let (Some(Here { pid, thread }), Some(view)) = (self.here.clone(), self.view()) else {
+            return;
+        };
+        // The parser makes many, and no capture is kept meanwhile.
+        if self.running(pid).next().is_none() {
+            return self.unhook(|hook| matches!(hook, Hook::Mutating | Hook::Mutated));
+        }
+        let storage = Addr(thread.registers.argument(ARCH, 2).unwrap_or_default());
+        let mut noted_in = Vec::new();
+        for cx in self.running(pid).flat_map(Call::chain).filter_map(|call| call.context.as_ref()) {
+            let cx = cx.later(view.clone());
+            let is_its_own = || {
+                Type::new(&cx, storage).storage().or(Attribute::new(&cx, storage).storage()).is_ok()
+            };
+            if !noted_in.contains(cx.mutations()) && is_its_own() {
+                noted_in.push(cx.mutations().clone());
+            }
+        }
+        let mut old = Vec::new();
+        // The memory may end sooner, and then so does the storage.
+        view.target().stream(storage..storage + STORAGE_SIZE, &mut |at, bytes| {
+            let is_next = at == storage + old.len() as u64;
+            old.extend_from_slice(if is_next { bytes } else { &[] });
+            is_next
+        });
+        match self.tracees.return_address(&thread) {
+            Some(returns_to) if self.hook(returns_to, Hook::Mutated) => {
+                let mutating = &mut self.processes.entry(pid).or_default().mutating;
+                mutating.insert(thread.tid, Mutating { storage, old, noted_in });
+            }
+            _ => log::warn!("cannot stop after {}, so a change to a type is not seen", MUTATE.name),
+        }
+    }
+
+    pub(super) fn end_mutation(&mut self) {
+        let (Some(Here { pid, thread }), Some(view)) = (self.here.clone(), self.view()) else {
+            return;
+        };
+        let begun = self.processes.entry(pid).or_default().mutating.remove(&thread.tid);
+        if let Some(Mutating { storage, old, noted_in }) = begun
+            && let Ok(new) = view.target().bytes(storage, old.len())
+        {
+            noted_in.iter().for_each(|mutations| mutations.note(storage, &old, &new));
+        }
+    }
+}
+
+fn find(cx: &Context, function: Function) -> Option<Addr> {
+    let core = cx.target().module_at(cx.layouts().mlir_core)?;
+    Some(Library { program: cx.program(), core }.find(function)?.addr)
+}

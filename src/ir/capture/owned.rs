@@ -1,0 +1,141 @@
+//! The memory outside an op that its properties point to.
+//!
+//! Properties are a C++ struct of no known shape. Attributes and types in it last as long as the
+//! context. What a `std::vector`, a `std::string` or a `SmallVector` holds goes with the op, so it is
+//! copied. Behind any other pointer, the first bytes are watched.
+
+use std::ops::Range;
+
+use super::Capture;
+use crate::ir::{Attribute, Context, Operation, Type};
+use crate::runtime::{asan, glibc};
+use crate::target::{Addr, Target};
+
+/// Smaller words are numbers, such as two segment sizes.
+const LOWEST_POINTER: u64 = 1 << 16;
+/// Anything that claims to be larger is taken for no container.
+const LARGEST: u64 = 64 << 20;
+/// How far containers in containers are followed.
+const MAX_DEPTH: u32 = 3;
+/// A larger container is taken to hold plain data.
+const LARGEST_SEARCHED: u64 = 256 << 10;
+
+impl Capture {
+    pub(super) fn add_properties(&mut self, op: Operation) {
+        let Ok(bytes) = op.property_bytes() else { return };
+        // ODS puts the attributes first, and each takes at least a word.
+        let attributes = op.name().attribute_slots();
+        if bytes.len() / 8 > attributes {
+            let at = op.properties_at();
+            self.add_pointees(op.context(), at..at + bytes.len() as u64, attributes, 0);
+        }
+    }
+
+    /// Looks at the words of `holder`, from the `first` on.
+    fn add_pointees(&mut self, cx: &Context, holder: Range<Addr>, first: usize, depth: u32) {
+        let target = cx.target();
+        let Ok(words) = cx.words(holder.start, (holder.end - holder.start) / 8) else { return };
+        let mut indices = first..words.len();
+        while let Some(index) = indices.next() {
+            let (field, word) = (holder.start + index as u64 * 8, Addr(words[index]));
+            let is_inline = (holder.start..=holder.end).contains(&word) && word.0.is_multiple_of(8);
+            if word.0 < LOWEST_POINTER || is_inline {
+                continue;
+            }
+            let before = index.checked_sub(1).map(|index| Addr(words[index]));
+            if !word.0.is_multiple_of(8) || target.chunk(word).is_err() {
+                self.literals.push(field);
+            } else if is_uniqued(cx, word, before) || target.module_at(word).is_some() {
+                continue;
+            } else if let Some(container) = Container::at(target, &words[index..]) {
+                let Container { buffer, used, has_end_pointers } = container;
+                if has_end_pointers {
+                    self.end_pointers.extend((!used.is_empty()).then_some(field + 8));
+                    self.end_pointers.push(field + 16);
+                    indices.nth(1);
+                }
+                if depth < MAX_DEPTH && used.end - used.start <= LARGEST_SEARCHED {
+                    self.add_pointees(cx, used, 0, depth + 1);
+                }
+                self.owned.push(buffer.clone());
+                self.objects.push(buffer);
+            } else {
+                self.literals.push(field);
+                // A buffer's spare room holds stale pointers, which mean nothing.
+                let start = target.array(word).ok().filter(|_| depth == 0);
+                self.watched.extend(start.map(|start| Watched { field, to: word, start }));
+            }
+        }
+    }
+}
+
+/// Memory of unknown size that a field points to.
+#[derive(Hash)]
+pub(super) struct Watched {
+    pub field: Addr,
+    to: Addr,
+    /// Freeing the memory overwrites these bytes.
+    start: [u8; 16],
+}
+
+impl Watched {
+    pub fn is_current(&self, target: &dyn Target) -> bool {
+        target.array(self.to) == Ok(self.start)
+    }
+}
+
+/// Whether `word` is an attribute, a type, or the interface of the one `before` it.
+fn is_uniqued(cx: &Context, word: Addr, before: Option<Addr>) -> bool {
+    let storage = |at| Attribute::new(cx, at).storage().or_else(|_| Type::new(cx, at).storage());
+    before.is_some_and(|before| storage(before).is_ok_and(|it| it.has_concept(word)))
+        || storage(word).is_ok()
+}
+
+struct Container {
+    /// In whole words.
+    buffer: Range<Addr>,
+    /// The part that may hold further pointers.
+    used: Range<Addr>,
+    has_end_pointers: bool,
+}
+
+impl Container {
+    /// The container whose fields `words` start with, if they look like one's.
+    fn at(target: &dyn Target, words: &[u64]) -> Option<Self> {
+        let start = Addr(*words.first()?);
+        let of = |size: u64, used: u64, has_end_pointers| Self {
+            buffer: start..start + size.next_multiple_of(8),
+            used: start..start + used,
+            has_end_pointers,
+        };
+        let allocated = || {
+            let size =
+                asan::chunk_in_use(target, start).or_else(|| glibc::chunk_in_use(target, start));
+            size.filter(|&size| size <= LARGEST)
+        };
+        match *words {
+            // `std::vector`
+            [first, end, limit, ..]
+                if (first..=limit).contains(&end) && (1..=LARGEST).contains(&(limit - first)) =>
+            {
+                Some(of(limit - first, end - first, true))
+            }
+            // `std::string`
+            [_, len, capacity, ..]
+                if len <= capacity
+                    && allocated().is_some_and(|size| (16..size).contains(&capacity))
+                    && target.array(start + len) == Ok([0]) =>
+            {
+                Some(of(allocated()?, 0, false))
+            }
+            // `SmallVector`, whose elements' size only the allocator knows.
+            [_, counts, ..] => {
+                let (len, capacity) = (counts & 0xffff_ffff, counts >> 32);
+                let size = allocated()?;
+                let is_one = (1..=size).contains(&capacity) && len <= capacity;
+                is_one.then(|| of(size, size / capacity * len, false))
+            }
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! Uses of a value or a block that was erased, and whose memory another has taken.
+//!
+//! Such a use points to something sound, and MLIR prints it so. But the newcomer's use list began
+//! empty: the first of the old uses still points back to its head, which does not lead there, and
+//! the other old uses follow that one.
+
+use rustc_hash::FxHashSet;
+
+use super::value::uses;
+use super::{Operand, Operation, ValueKind};
+use crate::layout::OperandLayout;
+use crate::target::Addr;
+
+impl Operation<'_> {
+    /// Adds the operands and successors that its own prove to be dangling. They may be other ops'.
+    #[inline]
+    pub fn find_dangling_uses(self, found: &mut FxHashSet<Addr>) {
+        let structure = self.context().structure();
+        for operand in self.operands().into_iter().flatten().flatten().filter(is_disowned) {
+            let is_in_ir = match operand.value().kind() {
+                Ok(ValueKind::Result { owner, .. }) => owner.block().is_some(),
+                Ok(ValueKind::Argument { .. }) => true,
+                Err(_) => false,
+            };
+            if is_in_ir {
+                add_from(operand, &structure.op_operand, found);
+            }
+        }
+        if self.is_leaf() {
+            return;
+        }
+        for successor in self.successors().into_iter().flatten().flatten().filter(is_disowned) {
+            if self.block().is_some_and(|own| own.parent() == successor.block().parent()) {
+                add_from(successor, &structure.block_operand, found);
+            }
+        }
+    }
+
+    /// Whether any op in it has one, so that MLIR's printer would be wrong about it.
+    pub fn has_dangling_uses(self) -> bool {
+        let mut found = FxHashSet::default();
+        self.walk().for_each(|op| op.find_dangling_uses(&mut found));
+        !found.is_empty()
+    }
+}
+
+#[inline]
+fn is_disowned(operand: &Operand) -> bool {
+    let (value, at) = (operand.value(), operand.addr());
+    let head = value.addr() + value.context().structure().value.first_use;
+    operand.claims_to_be_first()
+        && value.context().target().pointer(head).is_ok_and(|first| first != at)
+}
+
+#[cold]
+fn add_from<'c>(first: Operand<'c>, layout: &'c OperandLayout, found: &mut FxHashSet<Addr>) {
+    let later = uses(first.value().context(), first.addr() + layout.next_use.offset(), layout);
+    let later = later.map_while(Result::ok).take_while(|it| it.value() == first.value());
+    found.extend(later.chain([first]).map(Operand::addr));
+}
