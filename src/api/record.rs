@@ -1,14 +1,13 @@
 //! Runs a compiler, and records its history.
 
-use std::fs::File;
 use std::io;
 use std::path::Path;
 
 use super::{Error, ErrorKind, OpenOptions, PrintOptions, Result, Run};
 use crate::escape::{printable, printable_path};
-use crate::history::record::{Loss, Output, Recorder};
+use crate::history::record::{Claim, Output, Recorder, Written};
 use crate::history::run::Outcome;
-use crate::history::trace::{Ending, Recording, Trace};
+use crate::history::trace::{Ending, Recording};
 use crate::print::{self, count};
 
 /// What [`Run::trace`] records.
@@ -47,9 +46,11 @@ impl TraceOptions {
 
 impl Run {
     /// Runs the command to its end, and writes its history to `path`, which
-    /// [`Trace::open`](crate::trace::Trace::open) reads. A file that is there is replaced only if it
-    /// is a trace. If writing fails midway, the command still finishes, and [`Outcome::unsaved`]
-    /// says what was lost.
+    /// [`Trace::open`](crate::trace::Trace::open) reads. Only its owner may read it.
+    ///
+    /// A trace that is there is kept as `path.old`, and any other file is an error. While another
+    /// command writes `path`, this one writes `path.2`, and warns of that. If writing fails midway,
+    /// the command still finishes, and [`Outcome::unsaved`] says what was lost.
     pub fn trace(
         self,
         path: impl AsRef<Path>,
@@ -64,31 +65,16 @@ impl Run {
             generic: what.0.generic || options.no_exec,
             ..what.0.clone()
         };
-        let unwritable =
-            |why: String| Error::new(ErrorKind::Open, format!("cannot write {name}: {why}"));
-        let has_content = path.metadata().is_ok_and(|it| it.is_file() && it.len() > 0);
-        if has_content && !Trace::is_trace(path) {
-            return Err(unwritable(
-                "it exists, and is not a trace; remove it, or name another file".into(),
-            ));
-        }
-        // It is emptied only once the command has started, so a mistyped one costs no trace.
-        let existed = path.exists();
-        let file = File::options().write(true).create(true).truncate(false).open(path);
-        let file = file.map_err(|error| unwritable(error.to_string()))?;
-        let output =
-            Output::new(file, recording.clone()).map_err(|error| unwritable(error.to_string()))?;
+        let output = Claim::new(path).and_then(|claim| Output::new(claim, recording.clone()));
+        let output = output.map_err(|error| {
+            Error::new(ErrorKind::Open, format!("cannot write {name}: {error}"))
+        })?;
 
         let PrintOptions { locations, elide, .. } = self.print;
         let print =
             print::Options { locations, elide, custom: !recording.generic, exec: !options.no_exec };
         let recorder = || Recorder::new(output, recording, print);
-        let (mut outcome, unended) =
-            self.execute_with(options, recorder, Recorder::finish).inspect_err(|_| {
-                if !existed {
-                    let _ = std::fs::remove_file(path);
-                }
-            })?;
+        let (mut outcome, unended) = self.execute_with(options, recorder, Recorder::finish)?;
         unended.warnings.iter().for_each(|warning| options.warn(warning.into()));
         let ending = Ending {
             status: outcome.exit_status(),
@@ -98,21 +84,28 @@ impl Run {
                 .as_ref()
                 .and_then(|report| serde_json::to_value(report).ok()),
         };
-        match unended.end(ending) {
-            Ok(0) if what.0.only.is_empty() && what.0.symbol.is_none() => {
+        let Written { path: written, steps, error, lost } = unended.end(ending);
+        let (asked, name) = (name, printable_path(written.as_deref().unwrap_or(path)));
+        if name != asked {
+            options.warn(
+                format!("another command was writing {asked}, so this trace is {name}").into(),
+            );
+        }
+        match error {
+            Some(error) => {
+                let (steps, lost) = (count(steps, "step"), count(lost, "later step"));
+                let why = format!(
+                    "cannot write all of {name}: {error}; it has {steps}, and lacks {lost} and its end"
+                );
+                outcome.unsaved = Some(io::Error::new(error.kind(), why));
+            }
+            None if steps > 0 => {}
+            None if what.0.only.is_empty() && what.0.symbol.is_none() => {
                 options
                     .warn(format!("{name} has no steps: no pass of MLIR's was seen to run").into());
             }
-            Ok(0) => {
+            None => {
                 options.warn(format!("{name} has no steps: none had that pass or symbol").into())
-            }
-            Ok(_) => {}
-            Err(Loss { error, written, lost }) => {
-                let (written, lost) = (count(written, "step"), count(lost, "later step"));
-                let why = format!(
-                    "cannot write all of {name}: {error}; it has {written}, and lacks {lost} and its end"
-                );
-                outcome.unsaved = Some(io::Error::new(error.kind(), why));
             }
         }
         Ok(outcome)

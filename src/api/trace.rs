@@ -77,7 +77,7 @@ impl Trace {
     /// The patterns and folds that `step` tried, in the order in which they began. It is empty if
     /// they were not recorded.
     pub fn attempts(&self, step: &Step) -> Result<Vec<Attempt>> {
-        self.0.attempts(step).map_err(Cause::public)
+        self.0.all_attempts(step).map_err(Cause::public)
     }
 }
 

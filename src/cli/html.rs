@@ -12,7 +12,8 @@ use crate::escape::{printable, printable_path};
 use crate::history::html::{Caption, InstantIr, PageError, write_trace};
 use crate::history::trace::Trace;
 use crate::message::Voice;
-use crate::save::{SHARED, is_same_file, save};
+use crate::save::{PRIVATE, is_same_file, save};
+use crate::secrets::mask_arguments;
 
 /// Constants with more elements are left out of a core's page, unless `--elide` says otherwise.
 const ELIDE: u64 = 4096;
@@ -44,6 +45,7 @@ fn instant(core: Option<PathBuf>, output: &Path, options: &Options) -> Result<Fi
     let (keep, warnings) = mpsc::channel();
     let tell = move |warning: String| {
         warn(&warning);
+        // The receiver is gone only once the page has its warnings.
         let _ = keep.send(warning);
     };
     let (open, tell_too) = (options.open_options(), tell.clone());
@@ -67,9 +69,10 @@ fn instant(core: Option<PathBuf>, output: &Path, options: &Options) -> Result<Fi
     stop.tell_warnings();
 
     let pass = report.pass().map(|pass| format!(" in {pass}")).unwrap_or_default();
+    let command = stop.snapshot().target().process().command_line.iter();
     let caption = Caption {
         title: format!("{}{pass}", report.signal().unwrap_or("Stopped")),
-        command: stop.snapshot().target().process().command_line.iter().map(printable).collect(),
+        command: mask_arguments(&command.map(printable).collect::<Vec<_>>()),
         warnings: warnings.try_iter().collect(),
         report: report.to_string(),
     };
@@ -85,7 +88,7 @@ fn save_page(
     write: impl FnOnce(&File) -> Result<Fidelity, PageError>,
 ) -> Result<Fidelity, Error> {
     let mut fidelity = Fidelity::Exact;
-    match save(path, SHARED, |file| write(file).map(|written| fidelity = written)) {
+    match save(path, PRIVATE, |file| write(file).map(|written| fidelity = written)) {
         Ok(()) => Ok(fidelity),
         Err(PageError::Io(error)) => {
             Err(Error::Other(format!("cannot write {}: {error}", printable_path(path))))

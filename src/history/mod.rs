@@ -6,4 +6,5 @@ pub mod html;
 pub mod record;
 pub mod reduce;
 pub mod run;
+pub mod streamed;
 pub mod trace;

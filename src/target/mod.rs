@@ -33,7 +33,7 @@ pub use address::{Addr, FileOffset, LinkAddr, intersect};
 pub use cache::BlockCache;
 #[cfg(fuzzing)]
 pub use corefile::Headers;
-pub use corefile::{Core, open_core};
+pub use corefile::{Codec, Core, open_core};
 pub use debuginfod::{Artifact, Debuginfod};
 pub use error::{AttachError, MissingFile, OpenError};
 pub use file::ModuleFile;

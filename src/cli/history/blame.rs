@@ -2,10 +2,12 @@
 
 use std::io::Write;
 
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::paint::{self, Paint, width};
 use crate::cli::{Error, Output};
+use crate::history::streamed::streamed;
 use crate::history::trace::{Ir, Origin, Trace};
 use crate::print::Fidelity;
 use crate::triage::without_anonymous;
@@ -22,15 +24,24 @@ pub fn run(
     };
     let ir = trace.ir_shortened(version)?;
     if out.wants_json {
-        out.json(&json!({ "ops": (0..ir.ops.len()).map(|index| op_json(&ir, index)).collect::<Vec<_>>() }))?;
+        #[derive(Serialize)]
+        struct Blame<'a, T> {
+            ops: T,
+            warnings: &'a [String],
+        }
+        let ops = streamed((0..ir.ops.len()).map(|index| op_json(&ir, index)));
+        out.json(&Blame { ops, warnings: trace.warnings() })?;
         return Ok(ir.fidelity);
     }
-    let cells: Vec<_> = (0..ir.ops.len()).map(|index| cells(&ir, index)).collect();
-    let [number, pass, how] = [0, 1, 2].map(|column| width(cells.iter().map(|it| &it[column]), 64));
+    let widen = |widths: [usize; 3], index| {
+        let cells = cells(&ir, index);
+        [0, 1, 2].map(|column| width([&cells[column]], 64).max(widths[column]))
+    };
+    let [number, pass, how] = (0..ir.ops.len()).fold([0; 3], widen);
     let how = how + usize::from(how > 0);
     for ((at, line), owner) in ir.text.lines().enumerate().zip(ir.owners()) {
         let first = owner.filter(|&index| ir.ops[index].lines.start == at);
-        let [a, b, c] = first.map_or([""; 3], |index| cells[index].each_ref().map(String::as_str));
+        let [a, b, c] = first.map(|index| cells(&ir, index)).unwrap_or_default();
         let is_input = first.is_some_and(|index| ir.author(index).pass.is_none());
         paint.text(out, paint::STEP, format_args!("{a:>number$} "))?;
         let style = if is_input { paint::DIM } else { paint::PLAIN };

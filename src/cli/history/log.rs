@@ -1,20 +1,23 @@
 //! `irdump log`.
 
 use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::time::Duration;
 
 use clap::Args;
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::TraceFile;
 use super::paint::{self, Paint, width};
 use crate::cli::args::Options;
+use crate::cli::error::warn;
 use crate::cli::{Error, Output};
 use crate::escape::printable;
+use crate::history::streamed::streamed;
 use crate::history::trace::log::{Entry, Filter, Verdict};
-use crate::history::trace::{Attempt, Outcome, Step, Trace, TraceError};
+use crate::history::trace::{Attempt, Outcome, Recording, Step, Trace, TraceError};
 use crate::print::{Fidelity, count};
 use crate::triage::without_anonymous;
 
@@ -58,12 +61,17 @@ pub fn run(args: LogArgs, options: &Options, out: &mut Output) -> Result<Fidelit
             .into());
     }
     let verdict = filter.pattern.as_ref().map(|_| trace.verdict(&filter)).transpose()?;
+    trace.unknown_steps(&filter).iter().for_each(warn);
+    let mut entries = trace.log(&filter).peekable();
+    if entries.peek().is_none() && (filter.op.is_some() || filter.pattern.is_some()) {
+        trace.unknown_contents(&filter)?.iter().for_each(warn);
+    }
     if out.wants_json {
-        write_json(&trace, &filter, verdict, out)?;
+        write_json(&trace, &filter, entries, verdict, out)?;
         return Ok(Fidelity::Exact);
     }
     let table = Table::new(&trace, args.options, paint);
-    for (index, entry) in trace.log(&filter).enumerate() {
+    for (index, entry) in entries.enumerate() {
         if index == 0 {
             table.row(
                 out,
@@ -71,10 +79,14 @@ pub fn run(args: LogArgs, options: &Options, out: &mut Output) -> Result<Fidelit
                 ["STEP", "PASS", "ON", "OPS", "TIME", "RESULT"].map(String::from),
             )?;
         }
-        table.entry(out, &entry?)?;
+        let entry = entry?;
+        table.entry(out, &entry)?;
+        for attempt in trace.tried(entry.step, &filter) {
+            table.attempt(out, entry.step, &attempt?)?;
+        }
     }
     match (verdict, trace.ending().and_then(|ending| ending.report.as_ref())) {
-        (Some(verdict), _) => write_verdict(&verdict, &filter, out)?,
+        (Some(verdict), _) => write_verdict(&verdict, &filter, trace.recording(), out)?,
         (None, Some(report)) => write!(out, "\n{report}")?,
         (None, None) => {}
     }
@@ -115,6 +127,7 @@ impl Table {
             Outcome::Succeeded => "",
             Outcome::Failed => "failed",
             Outcome::Unfinished => "unfinished",
+            Outcome::LetGo => "let go",
         };
         let (number, pass) = (step.number.to_string(), indent + step.pass.title());
         [number, pass, step.anchor.to_string(), ops, time(step.duration), result.into()]
@@ -131,34 +144,42 @@ impl Table {
         self.paint.line(out, style, row.trim_end())
     }
 
-    fn entry(&self, out: &mut Output, Entry { step, attempts, counts }: &Entry) -> io::Result<()> {
+    fn entry(&self, out: &mut Output, Entry { step, counts }: &Entry) -> io::Result<()> {
         let mut cells = self.cells(step);
         cells[5]
             .extend(counts.map(|(added, removed)| format!(": {added} added, {removed} removed")));
         let style = match step.outcome {
             Outcome::Succeeded if step.changed => paint::PLAIN,
             Outcome::Succeeded => paint::DIM,
+            Outcome::LetGo => paint::PLAIN,
             _ => paint::BAD,
         };
         self.row(out, style, cells)?;
-        let indent = " ".repeat(self.widths[0] + 4 + 2 * step.depth.min(16) as usize);
         if self.shows_options && !step.pass.options.is_empty() {
+            let indent = self.indent(step);
             self.paint.line(out, paint::DIM, format_args!("{indent}{{{}}}", step.pass.options))?;
         }
-        for Attempt { pattern, op_name, location, applied, reason, .. } in attempts {
-            let (style, result) = match applied {
-                Some(true) => (paint::GOOD, "applied "),
-                Some(false) => (paint::DIM, "no match"),
-                None => (paint::BAD, "running "),
-            };
-            self.paint.text(out, style, format_args!("{indent}{result}"))?;
-            write!(out, "  {} on {op_name} {location}", without_anonymous(pattern))?;
-            reason.iter().try_for_each(|reason| {
-                self.paint.text(out, paint::STEP, format_args!(": {reason}"))
-            })?;
-            writeln!(out)?;
-        }
         Ok(())
+    }
+
+    fn attempt(&self, out: &mut Output, step: &Step, attempt: &Attempt) -> io::Result<()> {
+        let Attempt { pattern, op_name, location, applied, reason, .. } = attempt;
+        let (style, result) = match applied {
+            Some(true) => (paint::GOOD, "applied "),
+            Some(false) => (paint::DIM, "no match"),
+            None => (paint::BAD, "running "),
+        };
+        self.paint.text(out, style, format_args!("{}{result}", self.indent(step)))?;
+        write!(out, "  {} on {op_name} {location}", without_anonymous(pattern))?;
+        if let Some(reason) = reason {
+            self.paint.text(out, paint::STEP, format_args!(": {reason}"))?;
+        }
+        writeln!(out)
+    }
+
+    /// Of the lines under a step's row.
+    fn indent(&self, step: &Step) -> String {
+        " ".repeat(self.widths[0] + 4 + 2 * step.depth.min(16) as usize)
     }
 }
 
@@ -169,18 +190,35 @@ fn time(duration: Duration) -> String {
     }
 }
 
-fn write_verdict(verdict: &Verdict, filter: &Filter, out: &mut Output) -> io::Result<()> {
+fn write_verdict(
+    verdict: &Verdict,
+    filter: &Filter,
+    recording: &Recording,
+    out: &mut Output,
+) -> io::Result<()> {
     const LISTED: usize = 20;
     let name = printable(filter.pattern.as_deref().unwrap_or_default());
     let op = printable(filter.op.as_deref().unwrap_or("op"));
-    if verdict.tried == 0 {
+    if verdict.tried == 0 && !verdict.unseen.is_empty() {
+        writeln!(out, "The trace has no try of a pattern whose name holds `{name}` on any {op}.")?;
+    } else if verdict.tried == 0 {
+        let is_narrowed = filter.changed || !filter.passes.is_empty() || filter.symbol.is_some();
+        let steps = match (is_narrowed, recording.only.is_empty() && recording.symbol.is_none()) {
+            (true, _) => "the steps asked for",
+            (false, false) => "the steps that were recorded",
+            (false, true) => "any pass",
+        };
         writeln!(
             out,
-            "No pattern whose name holds `{name}` was tried: it was never tried on any {op}."
+            "No pattern whose name holds `{name}` was tried in {steps}: there it was never tried on any {op}."
         )?;
         writeln!(
             out,
             "Either no pass has it in its set, or no op that it is for came up before another pattern took it."
+        )?;
+        writeln!(
+            out,
+            "Patterns that are written in PDL, or that run outside any pass, are not recorded."
         )?;
     } else {
         let on: Vec<_> =
@@ -191,6 +229,9 @@ fn write_verdict(verdict: &Verdict, filter: &Filter, out: &mut Output) -> io::Re
             "\n`{name}` was tried {tried}, on {}, and applied {applied}.",
             on.join(", ")
         )?;
+    }
+    for why in &verdict.unseen {
+        writeln!(out, "The trace may lack tries of it: {why}.")?;
     }
     for op in verdict.never_tried.iter().take(LISTED) {
         writeln!(out, "It was never tried on {} {}", op.name, op.location)?;
@@ -211,7 +252,7 @@ pub fn step_json(step: &Step) -> Value {
         "pass": step.pass,
         "anchor": step.anchor,
         "changed": step.changed,
-        "failed": step.outcome != Outcome::Succeeded,
+        "failed": step.outcome.is_failure(),
         "outcome": step.outcome,
         "parent": step.parent,
         "depth": step.depth,
@@ -225,57 +266,66 @@ pub fn step_json(step: &Step) -> Value {
     })
 }
 
-fn write_json(
+fn write_json<'t>(
     trace: &Trace,
     filter: &Filter,
+    entries: impl Iterator<Item = Result<Entry<'t>, TraceError>>,
     verdict: Option<Verdict>,
     out: &mut Output,
 ) -> Result<(), Error> {
-    /// Written as they are read: all attempts together may not fit in memory.
-    struct Steps<'a>(&'a Trace, &'a Filter, Cell<Option<TraceError>>);
-    impl Serialize for Steps<'_> {
-        fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-            let entries =
-                self.0.log(self.1).map_while(|it| it.map_err(|error| self.2.set(Some(error))).ok());
-            serializer.collect_seq(entries.map(|entry| entry_json(&entry, self.1.patterns)))
-        }
-    }
     #[derive(Serialize)]
-    struct Log<'a> {
+    struct Log<'a, T> {
         command: &'a [String],
         status: Option<u8>,
-        steps: &'a Steps<'a>,
+        steps: T,
         #[serde(skip_serializing_if = "Option::is_none")]
         pattern: Option<Verdict>,
         report: Option<&'a Value>,
         warnings: &'a [String],
     }
-    let steps = Steps(trace, filter, Cell::new(None));
+    let failure = Cell::new(None);
+    let entries = until_error(entries, &failure);
+    let attempts = |step, is_fold| {
+        let all = until_error(trace.tried(step, filter), &failure);
+        Field::Attempts(streamed(all.filter(move |it| it.is_fold() == is_fold).map(attempt_json)))
+    };
+    let entry_json = |entry: Entry<'t>| {
+        let mut step = step_json(entry.step);
+        if let Some((added, removed)) = entry.counts {
+            (step["added"], step["removed"]) = (added.into(), removed.into());
+        }
+        let fields = step.as_object_mut().map(std::mem::take).unwrap_or_default();
+        let lists = [("patterns", false), ("folds", true)].into_iter().filter(|_| filter.patterns);
+        (fields.into_iter().map(|(key, value)| (key, Field::Value(value))))
+            .chain(lists.map(|(key, is_fold)| (key.into(), attempts(entry.step, is_fold))))
+            .collect::<BTreeMap<_, _>>()
+    };
     out.json(&Log {
         command: &trace.recording().command,
         status: trace.ending().map(|ending| ending.status),
-        steps: &steps,
+        steps: streamed(entries.map(entry_json)),
         pattern: verdict,
         report: trace.ending().and_then(|ending| ending.report_json.as_ref()),
         warnings: trace.warnings(),
     })?;
-    steps.2.take().map_or(Ok(()), |error| Err(error.into()))
+    failure.take().map_or(Ok(()), |error| Err(error.into()))
 }
 
-fn entry_json(entry: &Entry, has_patterns: bool) -> Value {
-    let mut step = step_json(entry.step);
-    if let Some((added, removed)) = entry.counts {
-        (step["added"], step["removed"]) = (added.into(), removed.into());
-    }
-    let attempt = |it: &Attempt| {
-        let op = json!({ "name": it.op_name, "location": it.location, "id": it.op });
-        json!({ "pattern": it.pattern, "op": op, "applied": it.applied, "reason": it.reason })
-    };
-    for (key, is_fold) in
-        [("patterns", false), ("folds", true)].into_iter().filter(|_| has_patterns)
-    {
-        step[key] =
-            entry.attempts.iter().filter(|it| it.is_fold() == is_fold).map(attempt).collect();
-    }
-    step
+fn until_error<T>(
+    items: impl Iterator<Item = Result<T, TraceError>>,
+    failure: &Cell<Option<TraceError>>,
+) -> impl Iterator<Item = T> {
+    items.map_while(|it| it.map_err(|error| failure.set(Some(error))).ok())
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Field<T> {
+    Value(Value),
+    Attempts(T),
+}
+
+fn attempt_json(it: Attempt) -> Value {
+    let op = json!({ "name": it.op_name, "location": it.location, "id": it.op });
+    json!({ "pattern": it.pattern, "op": op, "applied": it.applied, "reason": it.reason })
 }

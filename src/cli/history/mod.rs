@@ -4,17 +4,21 @@ mod blame;
 mod log;
 mod paint;
 pub mod record;
+mod show;
 
-use std::io::Write;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand, ValueHint};
-use serde_json::json;
+use serde::Serialize;
+use serde_json::{Value, json};
 
 use self::paint::{Colour, Paint};
 use super::args::{Options, or_standard};
 use super::error::warn;
 use super::{Error, Output};
+use crate::history::diff::DiffLine;
+use crate::history::streamed::streamed;
 use crate::history::trace::{Step, Trace};
 use crate::print::Fidelity;
 
@@ -74,25 +78,11 @@ pub fn open(path: &Path) -> Result<Trace, Error> {
 }
 
 pub fn run(command: Command, options: &Options, out: &mut Output) -> Result<Fidelity, Error> {
-    let style = &options.style;
-    if style.locs || style.custom || style.elide.is_some() {
-        warn(
-            "--locs, --elide and --custom have no effect here: a trace holds the text that `irdump trace` was asked for",
-        );
-    }
     match command {
         Command::Log(args) => log::run(args, options, out),
         Command::Show { trace, step, before } => {
             let (trace, _) = trace.open()?;
-            let step = trace.step(step)?;
-            let ir = trace.ir(if before { trace.before(step)? } else { trace.after(step)? })?;
-            match out.wants_json {
-                true => out.json(
-                    &json!({ "step": log::step_json(step), "before": before, "text": ir.text }),
-                )?,
-                false => out.write_all(ir.text.as_bytes())?,
-            }
-            Ok(ir.fidelity)
+            show::run(&trace, trace.step(step)?, before, out)
         }
         Command::Diff { trace, step, unified } => {
             let (trace, paint) = trace.open()?;
@@ -115,13 +105,21 @@ fn diff(
     let diff = trace.diff(step)?;
     let hunks = diff.hunks(context);
     if out.wants_json {
-        let hunk = |hunk: &crate::history::diff::Hunk| {
-            let lines = hunk.lines.iter().map(|line| {
-                json!({ "old": line.old.map(|it| it + 1), "new": line.new.map(|it| it + 1), "text": line.text })
-            });
-            json!({ "lines": lines.collect::<Vec<_>>() })
-        };
-        out.json(&json!({ "step": log::step_json(step), "hunks": hunks.iter().map(hunk).collect::<Vec<_>>() }))?;
+        #[derive(Serialize)]
+        struct Changes<'a, T> {
+            hunks: T,
+            step: Value,
+            warnings: &'a [String],
+        }
+        let line = |line: &DiffLine| json!({ "old": line.old.map(|it| it + 1), "new": line.new.map(|it| it + 1), "text": line.text });
+        let hunks = hunks
+            .iter()
+            .map(|hunk| BTreeMap::from([("lines", streamed(hunk.lines.iter().map(line)))]));
+        out.json(&Changes {
+            hunks: streamed(hunks),
+            step: log::step_json(step),
+            warnings: trace.warnings(),
+        })?;
     } else if !hunks.is_empty() {
         let title = format!("step {}: {} on {}", step.number, step.pass.title(), step.anchor);
         paint.line(out, paint::HEADING, format_args!("--- before {title}"))?;

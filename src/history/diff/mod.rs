@@ -106,6 +106,7 @@ impl Diff {
         let mut pairs = Vec::new();
         let keys = [keys(&before, &old.ops), keys(&after, &new.ops)];
         pair(&keys, 0, [0..before.len(), 0..after.len()], &mut pairs);
+        let mut pairs = straightened(pairs, &before, &after);
         let partners = Partners::new(&pairs, before.len(), after.len());
         pairs.retain(|&(old, new)| partners.agree(&before[old], &after[new]));
 
@@ -211,6 +212,35 @@ fn pair(
         }
     }
     pair(keys, level + 1, [next.0..ranges[0].end, next.1..ranges[1].end], pairs);
+}
+
+/// Pairs line by line each stretch that has the same text on both sides. Ops that look alike may have
+/// traded places in it, but no reader could tell.
+fn straightened(
+    pairs: Vec<(usize, usize)>,
+    before: &[Line],
+    after: &[Line],
+) -> Vec<(usize, usize)> {
+    let mut straight = Vec::with_capacity(pairs.len() + 1);
+    // Where the stretch starts on each side and in `straight`, and how many of its lines are alike.
+    let (mut start, mut first, mut alike) = ((0, 0), 0, 0);
+    for (old, new) in pairs.into_iter().chain([(before.len(), after.len())]) {
+        let (shorter, is_level) =
+            ((old - start.0).min(new - start.1), old - start.0 == new - start.1);
+        let is_alike =
+            (alike..shorter).all(|at| before[start.0 + at].text == after[start.1 + at].text);
+        alike = shorter;
+        if is_alike && is_level {
+            straight.truncate(first);
+            straight.extend((start.0..old).zip(start.1..new));
+        }
+        straight.push((old, new));
+        if is_level || !is_alike {
+            (start, first, alike) = ((old + 1, new + 1), straight.len(), 0);
+        }
+    }
+    straight.pop();
+    straight
 }
 
 /// Where each line stands among the pairs.

@@ -21,6 +21,17 @@ fn renumbered_values_and_blocks_are_no_change() {
 }
 
 #[test]
+fn ops_that_traded_places_are_no_change_where_the_text_is_the_same() {
+    let side = |text, ops: [u64; 4]| Side { text, ops: ops.map(Some).into() };
+    let (old, new) = ("%0 = c\n%1 = c\nuse %0, %1\na\n", "%0 = c\n%1 = c\nuse %0, %1\nb\n");
+    assert!(Diff::between(side(old, [1, 2, 3, 4]), side(old, [2, 1, 3, 4])).is_empty());
+    assert_eq!(
+        signed(Diff::between(side(old, [1, 2, 3, 4]), side(new, [2, 1, 3, 5]))),
+        ["-a", "+b"]
+    );
+}
+
+#[test]
 fn swapped_operands_are_a_change() {
     let text = |operands| format!("f(%a: i32, %b: i32) {{\n  %0 = sub {operands}\n  use %0\n}}\n");
     assert_eq!(changes(&text("%a, %b"), &text("%b, %a")), ["-%0 = sub %a, %b", "+%0 = sub %b, %a"]);

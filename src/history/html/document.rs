@@ -4,6 +4,7 @@ use std::io::{self, BufWriter, Write};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use base64::write::EncoderWriter;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde::Serialize;
@@ -40,7 +41,7 @@ const SCRIPT: &str = joined!(
 #[derive(Clone, Copy, Serialize)]
 pub struct Part(usize);
 
-/// A page that is being written. It holds one part at a time.
+/// A page that is being written. Each part is packed as it is written.
 pub struct Document<W: Write> {
     out: BufWriter<W>,
     parts: usize,
@@ -68,23 +69,29 @@ impl<W: Write> Document<W> {
     }
 
     pub fn text(&mut self, text: &[u8]) -> io::Result<Part> {
-        self.part("part", text)
+        self.part("part", |out| out.write_all(text))
     }
 
     pub fn json(&mut self, value: &impl Serialize) -> io::Result<Part> {
-        self.text(&serde_json::to_vec(value)?)
+        self.part("part", |out| Ok(serde_json::to_writer(out, value)?))
     }
 
     pub fn end(mut self, index: &impl Serialize) -> io::Result<()> {
-        self.part("index", &serde_json::to_vec(index)?)?;
+        self.part("index", |out| Ok(serde_json::to_writer(out, index)?))?;
         self.out.flush()
     }
 
-    fn part(&mut self, class: &str, content: &[u8]) -> io::Result<Part> {
-        let mut packer = GzEncoder::new(Vec::new(), Compression::new(4));
-        packer.write_all(content)?;
-        let packed = STANDARD.encode(packer.finish()?);
-        writeln!(self.out, r#"<script type="text/plain" class="{class}">{packed}</script>"#)?;
+    fn part(
+        &mut self,
+        class: &str,
+        write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> io::Result<Part> {
+        write!(self.out, r#"<script type="text/plain" class="{class}">"#)?;
+        let packer =
+            GzEncoder::new(EncoderWriter::new(&mut self.out, &STANDARD), Compression::new(4));
+        let mut content = BufWriter::with_capacity(64 << 10, packer);
+        write(&mut content)?;
+        writeln!(content.into_inner()?.finish()?.finish()?, "</script>")?;
         self.parts += 1;
         Ok(Part(self.parts - 1))
     }

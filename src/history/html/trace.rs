@@ -3,16 +3,18 @@
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::Path;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::document::{Document, Part};
 use super::nesting::Nesting;
 use super::{Index, Listing, PageError, check_length};
 use crate::escape::shell_words;
 use crate::history::diff::Diff;
-use crate::history::trace::{Attempt, Ir, Origin, Outcome, Step, Table, Trace, Version};
+use crate::history::streamed::streamed;
+use crate::history::trace::{Anchor, Attempt, Ir, Origin, Outcome, Step, Table, Trace, Version};
 use crate::print::Fidelity;
 
 #[derive(Serialize)]
@@ -22,14 +24,15 @@ pub struct StepEntry<'t> {
     name: &'t str,
     options: &'t str,
     /// The ops around its own, and that one last.
-    path: Vec<String>,
+    #[serde(serialize_with = "as_texts")]
+    path: Vec<&'t Anchor>,
     path_ids: Vec<u64>,
     parent: Option<usize>,
     process: u32,
     thread: u32,
     seconds: f64,
     changed: bool,
-    /// How it ended, unless it succeeded.
+    /// How it ended, if it is known not to have succeeded.
     failed: Option<Outcome>,
     before: Option<Listing>,
     after: Option<Listing>,
@@ -39,6 +42,10 @@ pub struct StepEntry<'t> {
     changes: Changes,
     #[serde(flatten)]
     attempts: Attempts,
+}
+
+fn as_texts<S: Serializer>(path: &[&Anchor], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(path.iter().map(ToString::to_string))
 }
 
 #[derive(Default, Serialize)]
@@ -85,19 +92,19 @@ pub fn write_trace(trace: &Trace, out: impl Write) -> Result<Fidelity, PageError
             pass: step.pass.title(),
             name: &step.pass.name,
             options: &step.pass.options,
-            path: path.iter().map(ToString::to_string).collect(),
             path_ids: path.iter().map(|anchor| anchor.id).collect(),
+            path,
             parent: step.parent,
             process: step.process,
             thread: step.thread,
             seconds: step.duration.as_secs_f64(),
             changed: step.changed,
-            failed: Some(step.outcome).filter(|&it| it != Outcome::Succeeded),
+            failed: Some(step.outcome).filter(|it| it.is_failure()),
             before: listing(step.before),
             after: listing(step.after),
             total: totals.as_ref().map(|all| all[index]).or(step.after.map(|it| it.ops)),
             changes: changes(trace, step, &mut document)?,
-            attempts: attempts(&trace.attempts(step)?, &mut document)?,
+            attempts: attempts(trace, step, &mut document)?,
         });
     }
 
@@ -145,20 +152,34 @@ fn runs(diff: &Diff) -> Vec<[usize; 3]> {
     runs
 }
 
-fn attempts(all: &[Attempt], document: &mut Document<impl Write>) -> Result<Attempts, PageError> {
-    let mut strings = Table::default();
-    let mut rows = Vec::with_capacity(all.len());
-    for it in all {
+/// They are read twice, since the page wants their strings first and there may be millions.
+fn attempts(
+    trace: &Trace,
+    step: &Step,
+    document: &mut Document<impl Write>,
+) -> Result<Attempts, PageError> {
+    let (mut counts, mut strings, mut held) =
+        (Attempts::default(), Table::<Arc<str>>::default(), 0);
+    let row = |it: &Attempt, strings: &mut Table<Arc<str>>| {
         let [pattern, name, location] =
-            [&it.pattern, &it.op_name, &it.location].map(|text| strings.index(&&**text));
-        let reason = it.reason.as_deref().map(|text| strings.index(&text));
-        rows.push((pattern, name, location, it.applied, reason));
+            [&it.pattern, &it.op_name, &it.location].map(|text| strings.index(text));
+        (pattern, name, location, it.applied, it.reason.as_ref().map(|text| strings.index(text)))
+    };
+    for attempt in trace.attempts(step) {
+        let (attempt, known) = (attempt?, strings.items.len());
+        row(&attempt, &mut strings);
+        held += strings.items[known..].iter().map(|text| text.len() + 64).sum::<usize>();
+        trace.check_held(held)?;
+        counts.tried += 1;
+        counts.applied += usize::from(attempt.applied == Some(true));
     }
-    Ok(Attempts {
-        patterns: (!all.is_empty()).then(|| document.json(&(strings.items, rows))).transpose()?,
-        tried: all.len(),
-        applied: all.iter().filter(|it| it.applied == Some(true)).count(),
-    })
+    if counts.tried > 0 {
+        let texts = strings.items.clone();
+        // Each has been read once, so none fails.
+        let rows = trace.attempts(step).flatten().map(|it| row(&it, &mut strings));
+        counts.patterns = Some(document.json(&(texts, streamed(rows)))?);
+    }
+    Ok(counts)
 }
 
 /// The ops that a listing shows, in columns. The last two are indices into the tables.

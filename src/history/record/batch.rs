@@ -5,6 +5,7 @@
 
 use std::cell::Cell;
 use std::hash::BuildHasher;
+use std::io;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -13,11 +14,15 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::identity::Row;
 use super::output::{Item, Output};
 use super::passes::describe;
+use super::weights::Weights;
+use crate::debuginfo::Program;
 use crate::escape::printable;
 use crate::history::follow::Follower;
 use crate::history::trace::records::{PipelineRecord, Record, StepRecord};
 use crate::history::trace::{Attempt, Ir, Op, Version};
-use crate::ir::{Capture, Context, Entity, Location, Operation, OperationName, Restorer};
+use crate::ir::{
+    Capture, Context, Entity, Location, Moment, Operation, OperationName, Placed, Restorer,
+};
 use crate::print::{self, Renderer};
 use crate::target::Addr;
 
@@ -84,15 +89,101 @@ pub struct Printing {
     pub options: print::Options,
     pub output: Output,
     pub versions: u64,
+    pub weights: Weights,
     pub warnings: Vec<String>,
+    /// The warnings that say that attempts were missed.
+    unseen: Vec<String>,
 }
 
 impl Printing {
+    pub fn new(options: print::Options, output: Output) -> Self {
+        let (versions, weights, warnings, unseen) = Default::default();
+        Self { options, output, versions, weights, warnings, unseen }
+    }
+
     pub fn warn(&mut self, warning: String) {
         if !self.warnings.contains(&warning) {
+            log::debug!("the trace has a gap: {warning}");
             self.output.send(Item::Record(Record::Warning(warning.clone())));
             self.warnings.push(warning);
         }
+    }
+
+    /// Warns of a gap in which patterns or folds may have been tried.
+    pub fn warn_unseen(&mut self, warning: String) {
+        if !self.unseen.contains(&warning) {
+            self.warn(warning.clone());
+            self.output.send(Item::Record(Record::Unseen(warning.clone())));
+            self.unseen.push(warning);
+        }
+    }
+}
+
+/// A held process with the captures in it, and what has been printed of it.
+struct View {
+    program: Arc<Program>,
+    contexts: FxHashMap<Addr, Rc<Context>>,
+    renderer: Renderer,
+}
+
+impl View {
+    fn new(program: Arc<Program>, options: print::Options) -> Self {
+        Self { program, contexts: FxHashMap::default(), renderer: Renderer::new(options) }
+    }
+
+    fn context(&mut self, earlier: &Context) -> Rc<Context> {
+        let later = || Rc::new(earlier.later(self.program.clone()));
+        self.contexts.entry(earlier.addr()).or_insert_with(later).clone()
+    }
+
+    fn close(self, printing: &mut Printing) {
+        self.renderer.warnings().into_iter().for_each(|warning| printing.warn(warning.to_string()));
+    }
+
+    /// Writes a state of process `pid`.
+    fn write(
+        &mut self,
+        pid: u32,
+        state: &State,
+        placed: &Placed,
+        texts: &mut Texts,
+        printing: &mut Printing,
+    ) -> io::Result<()> {
+        let cx = self.context(&state.context);
+        let root =
+            Operation::at(&cx, placed.root()).map_err(|_| io::Error::other("its op is damaged"))?;
+        let listing = self.renderer.listing_without_data(root, state.unverified.is_none())?;
+        if let Some(why) = &listing.generic_since {
+            printing.warn(format!("some IR is in generic form: {why}"));
+        }
+        let Printing { weights, output, .. } = printing;
+        let data = listing
+            .left_out
+            .into_iter()
+            .map(|(at, data)| Ok((at, weights.id(pid, &cx, data, output)?)));
+        let data = data.collect::<io::Result<Vec<_>>>()?;
+        let mut line = 0;
+        let op = |row: &Row| {
+            let lines = placed.now(row.addr).and_then(|at| listing.lines.get(&at).cloned());
+            let lines = lines.unwrap_or(line..line);
+            line = lines.start;
+            let (name, location) = texts.of(&cx, row.name, row.location);
+            Op {
+                id: row.id,
+                name,
+                location,
+                depth: row.depth,
+                lines,
+                origin: (*row.origin).clone(),
+            }
+        };
+        let ops = state.rows.iter().map(op).collect();
+        printing.versions += 1;
+        let version = Version { id: printing.versions, ops: state.rows.len() };
+        state.printed.set(Some((version, FxBuildHasher.hash_one((&listing.text, &data)))));
+        let ir = Ir { text: listing.text, ops, fidelity: listing.fidelity };
+        printing.output.send(Item::Ir(version.id, ir, data));
+        Ok(())
     }
 }
 
@@ -139,45 +230,32 @@ impl Batch {
             }
             places.insert(Rc::as_ptr(state), restorer.place(&state.capture, arounds.get(&outer)));
         }
-        let program = follower.snapshot(pid, restorer.finish()).program().clone();
-        let mut contexts = FxHashMap::default();
-        let mut later = |cx: &Context| -> Rc<Context> {
-            contexts.entry(cx.addr()).or_insert_with(|| Rc::new(cx.later(program.clone()))).clone()
-        };
-        let renderer = Renderer::new(printing.options);
+        let (restored, options) = (restorer.finish(), printing.options);
+        let view_of = |target| View::new(follower.snapshot(pid, target).program().clone(), options);
+        // States from before a type was changed need a view, and so a sandbox, of their own.
+        let (mut present, mut past) = (view_of(restored.clone()), None::<(Moment, View)>);
         let (mut texts, mut passes) = (Texts::new(), FxHashMap::default());
         for item in &self.items {
             for state in item.states().filter(|state| state.printed.get().is_none()) {
-                let (cx, placed) = (later(&state.context), &places[&Rc::as_ptr(state)]);
-                let root = Operation::at(&cx, placed.root());
-                let listing =
-                    root.ok().map(|root| renderer.listing(root, state.unverified.is_none()));
-                let Some(Ok(listing)) = listing else { continue };
-                let mut line = 0;
-                let op = |row: &Row| {
-                    let lines = placed.now(row.addr).and_then(|at| listing.lines.get(&at).cloned());
-                    let lines = lines.unwrap_or(line..line);
-                    line = lines.start;
-                    let (name, location) = texts.of(&cx, row.name, row.location);
-                    Op {
-                        id: row.id,
-                        name,
-                        location,
-                        depth: row.depth,
-                        lines,
-                        origin: (*row.origin).clone(),
-                    }
+                let moment = state.capture.moment();
+                let view = if moment.is_past() {
+                    past.take_if(|(at, _)| at != moment)
+                        .into_iter()
+                        .for_each(|it| it.1.close(printing));
+                    let rewound =
+                        || (moment.clone(), view_of(state.capture.rewind(restored.clone())));
+                    &mut past.get_or_insert_with(rewound).1
+                } else {
+                    &mut present
                 };
-                let ops = state.rows.iter().map(op).collect();
-                printing.versions += 1;
-                let version = Version { id: printing.versions, ops: state.rows.len() };
-                state.printed.set(Some((version, FxBuildHasher.hash_one(&listing.text))));
-                let ir = Ir { text: listing.text, ops, fidelity: listing.fidelity };
-                printing.output.send(Item::Ir(version.id, ir));
+                let placed = &places[&Rc::as_ptr(state)];
+                if let Err(error) = view.write(pid, state, placed, &mut texts, printing) {
+                    printing.warn(format!("some steps lack their IR: {error}"));
+                }
             }
             match item {
                 Pending::Attempts { step, context, tried } => {
-                    let cx = later(context);
+                    let cx = present.context(context);
                     let attempt = |it: &Tried| {
                         let (op_name, location) = texts.of(&cx, it.name, it.location);
                         let (pattern, reason) = (it.pattern.clone(), it.reason.clone());
@@ -195,31 +273,29 @@ impl Batch {
                         .send(Item::Attempts(*step, tried.iter().map(attempt).collect()));
                 }
                 Pending::Step { record, pass: Some((context, pass)), states } => {
+                    let cx = present.context(context);
                     let pass = passes
                         .entry(*pass)
-                        .or_insert_with(|| describe(&renderer, &later(context), *pass));
+                        .or_insert_with(|| describe(&present.renderer, &cx, *pass));
                     let pass = pass.clone().unwrap_or_else(|| record.pass.clone());
                     write_step(StepRecord { pass, ..record.clone() }, states, printing);
                 }
                 _ => write_printed(item, printing),
             }
         }
-        renderer.warnings().into_iter().for_each(|warning| printing.warn(warning.to_string()));
+        past.into_iter().map(|it| it.1).chain([present]).for_each(|view| view.close(printing));
         drop((places, arounds));
         *self = Self::default();
     }
 
-    /// Writes what can be once the process is gone.
-    pub fn abandon(self, printing: &mut Printing) {
+    /// Writes what can be once its context is gone. `why` says what happened to that.
+    pub fn abandon(self, why: &str, printing: &mut Printing) {
         let is_lost = |item: &&Pending| {
             matches!(item, Pending::Attempts { .. })
                 || item.states().any(|it| it.printed.get().is_none())
         };
         if self.items.iter().any(|item| is_lost(&item)) {
-            printing.warn(
-                "a process ended without warning, so its last steps lack their IR and patterns"
-                    .into(),
-            );
+            printing.warn_unseen(format!("{why}, so its last steps lack their IR and patterns"));
         }
         self.items.iter().for_each(|item| write_printed(item, printing));
     }

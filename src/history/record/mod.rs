@@ -3,33 +3,41 @@
 //! At the start and the end of each pass, its op is captured and its ops are told apart
 //! (`steps`, `identity`). States that differ wait in a `batch` until a pipeline ends, the process is
 //! about to, or too many wait. Then the process is held, one sandbox prints them all, and another
-//! thread writes them (`output`). With patterns, each try, fold and creation is an event too
-//! (`rewrites`).
+//! thread writes them (`output`, `file`). Large constants go there apart from the text (`weights`).
+//! With patterns, each try, fold and creation is an event too (`rewrites`).
+//!
+//! Whatever cannot be seen or read becomes a warning in the trace.
 
 mod batch;
+mod file;
 mod identity;
 mod output;
 mod passes;
 mod rewrites;
 mod steps;
+mod weights;
 
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::batch::{Batch, Printing, State, Tried};
+pub use self::file::Claim;
 use self::identity::{Ids, Ops};
 use self::output::Item;
-pub use self::output::{Loss, Output};
+pub use self::output::{Output, Written};
 use self::rewrites::Rewrites;
+use self::steps::End;
 use super::follow::{Call, Event, Follower};
 use super::run::Witness;
 use super::trace::records::Record;
 use super::trace::{Ending, Origin, Recording};
+use crate::escape::printable;
 use crate::ir::{Capture, Context};
 use crate::layout::events::Arguments;
+use crate::near_miss::did_you_mean;
 use crate::print;
 use crate::target::Addr;
 
@@ -49,6 +57,15 @@ pub struct Recorder {
     /// By call.
     running: FxHashMap<u64, Running>,
     rewrites: Rewrites,
+    names: Names,
+}
+
+/// Those that came up, for an `--only` or a `--symbol` that matched none.
+#[derive(Default)]
+struct Names {
+    passes: FxHashSet<String>,
+    symbols: FxHashSet<String>,
+    has_found_symbol: bool,
 }
 
 /// What is kept for one process.
@@ -101,8 +118,7 @@ pub struct Unended {
 }
 
 impl Unended {
-    /// How many steps the trace has.
-    pub fn end(self, ending: Ending) -> Result<usize, Loss> {
+    pub fn end(self, ending: Ending) -> Written {
         self.output.send(Item::Record(Record::End(ending)));
         self.output.finish()
     }
@@ -112,7 +128,7 @@ impl Recorder {
     pub fn new(output: Output, recording: Recording, options: print::Options) -> Self {
         Self {
             recording,
-            printing: Printing { options, output, versions: 0, warnings: Vec::new() },
+            printing: Printing::new(options, output),
             began: Instant::now(),
             input: Arc::new(Origin::of_input()),
             ids: Ids::default(),
@@ -120,12 +136,25 @@ impl Recorder {
             processes: FxHashMap::default(),
             running: FxHashMap::default(),
             rewrites: Rewrites::default(),
+            names: Names::default(),
         }
     }
 
     pub fn finish(mut self) -> Unended {
-        self.processes.drain().for_each(|(_, process)| process.batch.abandon(&mut self.printing));
-        Unended { output: self.printing.output, warnings: self.printing.warnings }
+        for (_, process) in self.processes.drain() {
+            process.batch.abandon("a process was lost sight of", &mut self.printing);
+        }
+        let (mut warnings, Names { passes, symbols, has_found_symbol }) =
+            (self.printing.warnings, self.names);
+        for pass in self.recording.only.iter().filter(|&pass| !passes.contains(pass)) {
+            let near = did_you_mean(pass, &passes);
+            warnings.push(format!("no pass named {} was seen to run{near}", printable(pass)));
+        }
+        if let Some(symbol) = self.recording.symbol.filter(|_| !has_found_symbol) {
+            let near = did_you_mean(symbol.rsplit('@').next().unwrap_or(&symbol), &symbols);
+            warnings.push(format!("no step had the symbol {}{near}", printable(&symbol)));
+        }
+        Unended { output: self.printing.output, warnings }
     }
 
     fn begin_outermost(&mut self, follower: &mut Follower, pid: u32) {
@@ -144,8 +173,9 @@ impl Recorder {
             process.ops.sees_creations = follower.sees_creations(pid);
         }
         for name in missing {
-            self.printing
-                .warn(format!("this build has no {name} to stop at, so its calls were not seen"));
+            self.printing.warn_unseen(format!(
+                "this build has no {name} to stop at, so its calls were not seen"
+            ));
         }
     }
 
@@ -170,37 +200,55 @@ impl Recorder {
         self.processes.get(&call.pid).map(held).unwrap_or_default()
     }
 
-    fn take(&mut self, follower: &mut Follower, event: &Event) -> Option<()> {
+    fn take(&mut self, follower: &mut Follower, event: &Event) {
         let here = follower.here().map(|here| (here.pid, here.thread.tid));
-        match *event {
-            Event::Entered(ref call) => match call.arguments? {
-                Arguments::Pipeline { .. } | Arguments::Pass { .. } => self.begin(follower, call),
-                Arguments::Pattern { .. } | Arguments::Fold { .. } if self.recording.patterns => {
-                    self.begin_attempt(follower, call)
+        match (event, here) {
+            (Event::Entered(call), _) => match call.arguments {
+                Some(Arguments::Pipeline { .. } | Arguments::Pass { .. }) => {
+                    if let Err(why) = self.begin(follower, call) {
+                        self.printing.warn_unseen(why);
+                    }
                 }
-                _ => None,
+                Some(Arguments::Pattern { .. } | Arguments::Fold { .. })
+                    if self.recording.patterns =>
+                {
+                    if let Err(why) = self.begin_attempt(follower, call) {
+                        self.printing.warn_unseen(format!(
+                            "some patterns or folds were not recorded: {why}"
+                        ));
+                    }
+                }
+                _ => {}
             },
-            Event::Left { ref call, result } if call.runs_passes() => {
-                self.end(follower, call, result)
+            (Event::Left { call, result }, _) if call.runs_passes() => {
+                self.end(follower, call, result.map_or(End::Abandoned, End::Returned))
             }
-            Event::Left { ref call, result } => self.end_attempt(follower, call, result),
-            Event::Cloning(op) => self.rewrites.cloning.insert(here?.1, op).map(drop),
-            Event::Created(op) => self.created(follower, op),
-            Event::MatchFailure { function, closure } => {
+            (Event::Left { call, result }, _) => self.end_attempt(follower, call, *result),
+            (&Event::Cloning(op), Some((_, tid))) => _ = self.rewrites.cloning.insert(tid, op),
+            (&Event::Created(op), Some((pid, tid))) => self.created(follower, pid, tid, op),
+            (&Event::MatchFailure { function, closure }, _) => {
                 self.match_failure(follower, function, closure)
             }
-            Event::Fault { .. } | Event::Exiting => self.secure(follower, here?.0),
-            Event::Alarm | Event::Interrupted => {
-                for pid in self.processes.keys().copied().collect::<Vec<_>>() {
-                    self.secure(follower, pid);
+            (Event::Fault { .. } | Event::Exiting, Some((pid, _))) => self.secure(follower, pid),
+            (Event::Alarm | Event::Interrupted, _) => {
+                self.pids().into_iter().for_each(|pid| self.secure(follower, pid))
+            }
+            (Event::Ended { pid, .. }, _) => {
+                if let Some(process) = self.processes.remove(pid) {
+                    process.batch.abandon("a process ended without warning", &mut self.printing);
                 }
-                None
             }
-            Event::Ended { pid, .. } => {
-                self.processes.remove(&pid).map(|it| it.batch.abandon(&mut self.printing))
+            (Event::Finished(_), _) => {
+                for pid in self.pids() {
+                    self.let_go(follower, pid, "it was still running when the command ended");
+                }
             }
-            _ => None,
+            _ => {}
         }
+    }
+
+    fn pids(&self) -> Vec<u32> {
+        self.processes.keys().copied().collect()
     }
 }
 

@@ -11,7 +11,7 @@ use crate::history::follow::Call;
 use crate::history::trace::Pass;
 use crate::ir::{self, Context};
 use crate::print::{self, Renderer};
-use crate::target::{Addr, Registers};
+use crate::target::{Addr, Fault, Registers};
 use crate::triage::is_adaptor;
 
 /// The most passes of one pipeline that are asked at once.
@@ -51,7 +51,7 @@ impl Classes {
         pass: ir::Pass,
         lasts: bool,
         options: print::Options,
-    ) -> Option<(Pass, bool)> {
+    ) -> Result<Option<(Pass, bool)>, Fault> {
         let (cx, runner) =
             (pass.operation().context(), call.parent.as_ref().map_or(call.id, |it| it.id));
         let points_to_pass = |slot: &Addr| cx.target().pointer(*slot) == Ok(pass.addr());
@@ -89,7 +89,7 @@ impl Classes {
         if let Some(ahead) = ahead {
             self.ahead.entry(runner).or_default().insert(call.tid, ahead);
         }
-        identity
+        Ok(identity)
     }
 
     /// Says that a call which may have run pipelines has ended.
@@ -115,7 +115,7 @@ impl Classes {
             if !is_known && pass.argument().is_none() {
                 break;
             }
-            if self.class(pass, call).is_some_and(|class| class.has_options && !class.is_adaptor) {
+            if self.class(pass, call).is_ok_and(|class| class.has_options && !class.is_adaptor) {
                 let Some(described) = describe(renderer, cx, addr) else { break };
                 passes.insert(addr, described);
             }
@@ -123,9 +123,9 @@ impl Classes {
         passes
     }
 
-    fn class(&mut self, pass: ir::Pass, call: &Call) -> Option<&mut Class> {
-        let vtable = pass.operation().context().target().pointer(pass.addr()).ok()?;
-        Some(self.by_vtable.entry(vtable).or_insert_with(|| {
+    fn class(&mut self, pass: ir::Pass, call: &Call) -> Result<&mut Class, Fault> {
+        let vtable = pass.operation().context().target().pointer(pass.addr())?;
+        Ok(self.by_vtable.entry(vtable).or_insert_with(|| {
             let (argument, name) = (pass.argument(), pass.name());
             let has_fixed_names = argument.is_some() && name.is_some();
             let name = name.map(printable).or_else(|| pass.class());
@@ -153,9 +153,12 @@ pub fn unasked(pass: &Pass) -> Pass {
     Pass { options: print::Line::mark("unknown").text, ..pass.clone() }
 }
 
-/// Asks the pass itself.
+/// Asks the pass itself. If it has no answer, its options get a mark.
 pub fn describe(renderer: &Renderer, cx: &Context, pass: Addr) -> Option<Pass> {
-    let info = renderer.sandbox(cx)?.pass_info(pass).ok()?;
+    let info = renderer.sandbox(cx)?.pass_info(pass);
+    let info = info
+        .inspect_err(|failure| log::debug!("the printer of a pass's options {failure}"))
+        .ok()?;
     let pipeline = info.pipeline.trim_ascii();
     let start = pipeline.iter().position(|&byte| byte == b'{');
     let options = start.and_then(|start| pipeline[start + 1..].strip_suffix(b"}"));

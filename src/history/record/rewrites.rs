@@ -46,43 +46,53 @@ impl Rewrites {
 }
 
 impl Recorder {
-    pub(super) fn begin_attempt(&mut self, follower: &mut Follower, call: &Rc<Call>) -> Option<()> {
-        let cx = follower.context(call)?;
-        let pattern = match call.arguments? {
-            Arguments::Pattern { pattern, .. } => {
+    /// Fails with the reason for which it is not recorded.
+    pub(super) fn begin_attempt(
+        &mut self,
+        follower: &mut Follower,
+        call: &Rc<Call>,
+    ) -> Result<(), &'static str> {
+        // A fold outside any pass is a verifier's, which only reads a constant.
+        let Some(running) = self.step_around(call).and_then(|step| self.running.get_mut(&step))
+        else {
+            let is_fold = matches!(call.arguments, Some(Arguments::Fold { .. }));
+            return if is_fold { Ok(()) } else { Err("they ran outside any pass") };
+        };
+        let cx = follower.context(call).ok_or("the layouts of their MLIR are not known")?;
+        let pattern = match call.arguments {
+            Some(Arguments::Pattern { pattern, .. }) => {
                 let name = || {
                     let name = Pattern::at(&cx, pattern).and_then(Pattern::name).map(printable);
                     name.unwrap_or_else(|| Line::mark("pattern").text).into()
                 };
-                let key = (call.pid, pattern_key(cx.target(), pattern)?);
-                self.rewrites.names.entry(key).or_insert_with(name).clone()
+                let key = pattern_key(cx.target(), pattern).ok_or("they cannot be read")?;
+                self.rewrites.names.entry((call.pid, key)).or_insert_with(name).clone()
             }
             _ => Attempt::FOLD.into(),
         };
-        let traits = Traits::of(Operation::at(&cx, call.op).ok()?);
-        let op = self.processes.get(&call.pid)?.ops.id(call.op);
-        let step = self.step_around(call)?;
-        let running = self.running.get_mut(&step)?;
+        let traits =
+            Traits::of(Operation::at(&cx, call.op).map_err(|_| "their op cannot be read")?);
+        let op = self.processes.get(&call.pid).map_or(0, |process| process.ops.id(call.op));
         let (name, location) = (traits.name, traits.location);
         running.tried.push(Tried { pattern, op, name, location, applied: None, reason: None });
         running.unfinished += 1;
-        self.rewrites
-            .trying
-            .insert(call.id, Trying { step, index: running.tried.len() - 1, traits });
-        Some(())
+        let trying = Trying { step: running.call.id, index: running.tried.len() - 1, traits };
+        self.rewrites.trying.insert(call.id, trying);
+        Ok(())
     }
 
+    /// One that was not recorded, or was handed on as unfinished, is passed over.
     pub(super) fn end_attempt(
         &mut self,
         follower: &mut Follower,
         call: &Call,
         result: Option<u64>,
-    ) -> Option<()> {
-        let trying = self.rewrites.trying.remove(&call.id)?;
-        let running = self.running.get_mut(&trying.step)?;
-        let process = self.processes.get_mut(&call.pid)?;
+    ) {
+        let Some(trying) = self.rewrites.trying.remove(&call.id) else { return };
+        let Some(running) = self.running.get_mut(&trying.step) else { return };
+        let Some(tried) = running.tried.get_mut(trying.index) else { return };
+        let process = self.processes.entry(call.pid).or_default();
         running.unfinished -= 1;
-        let tried = running.tried.get_mut(trying.index)?;
         tried.applied = result.map(is_true);
         if tried.applied == Some(true) {
             tried.reason = None;
@@ -98,31 +108,27 @@ impl Recorder {
         if running.unfinished == 0 && running.tried.len() >= HELD_ATTEMPTS {
             running.take_attempts().into_iter().for_each(|attempts| process.batch.push(attempts));
         }
-        Some(())
     }
 
-    pub(super) fn created(&mut self, follower: &Follower, addr: Addr) -> Option<()> {
-        let here = follower.here()?;
+    pub(super) fn created(&mut self, follower: &Follower, pid: u32, tid: u32, addr: Addr) {
         let maker = |call: &Rc<Call>| match self.rewrites.trying.get(&call.id) {
             Some(trying) => Some(Arc::new(self.running.get(&trying.step)?.origin_of(trying.index))),
             None => Some(self.running.get(&call.id)?.origin.clone()),
         };
         let by = follower.innermost().and_then(|call| call.chain().find_map(maker));
-        let copies = self.rewrites.cloning.remove(&here.thread.tid);
-        self.processes.get_mut(&here.pid)?.ops.created(addr, by, copies, &mut self.ids);
-        Some(())
+        let copies = self.rewrites.cloning.remove(&tid);
+        if let Some(process) = self.processes.get_mut(&pid) {
+            process.ops.created(addr, by, copies, &mut self.ids);
+        }
     }
 
-    pub(super) fn match_failure(
-        &mut self,
-        follower: &mut Follower,
-        function: Addr,
-        closure: Addr,
-    ) -> Option<()> {
-        let call = follower.innermost()?.clone();
-        let trying = self.rewrites.trying.get(&call.id)?;
-        let running = self.running.get_mut(&trying.step).filter(|it| it.is_recorded())?;
-        let cx = follower.context(&call)?;
+    pub(super) fn match_failure(&mut self, follower: &mut Follower, function: Addr, closure: Addr) {
+        let Some(call) = follower.innermost().cloned() else { return };
+        let tried = self.rewrites.trying.get(&call.id).and_then(|trying| {
+            let running = self.running.get_mut(&trying.step).filter(|it| it.is_recorded())?;
+            running.tried.get_mut(trying.index)
+        });
+        let Some((tried, cx)) = tried.zip(follower.context(&call)) else { return };
         let renderer = Renderer::new(self.printing.options);
         let ask = |closure| renderer.sandbox(&cx)?.fill_diagnostic(function, closure).ok();
         let reason = forwarded_twine(cx.program(), function, closure).or_else(|| {
@@ -132,8 +138,7 @@ impl Recorder {
         });
         let reason = reason
             .map_or_else(|| Line::mark("reason not read").text, |it| printable(it.trim_ascii()));
-        running.tried.get_mut(trying.index)?.reason = Some(reason.into());
-        Some(())
+        tried.reason = Some(reason.into());
     }
 
     /// The innermost step that `call` is part of.

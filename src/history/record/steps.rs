@@ -1,9 +1,12 @@
 //! The start and the end of pipelines, adaptors and passes.
 
 use std::cell::Cell;
+use std::hash::BuildHasher;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
+
+use rustc_hash::FxBuildHasher;
 
 use super::batch::{Pending, State};
 use super::passes::unasked;
@@ -15,6 +18,9 @@ use crate::history::trace::{Anchor, Origin, Outcome};
 use crate::ir::{Capture, Context, Operation, Pass};
 use crate::layout::events::{Arguments, is_true};
 
+const MUTATIONS_MISSED: &str = "this build has no StorageUniquer::mutateImpl to stop at, so a type that a \
+    pass completed, such as a named struct, may show complete in earlier steps too";
+
 /// What a running pass has that an adaptor has not.
 pub struct Step {
     /// `None` if `--only` leaves it out.
@@ -25,13 +31,28 @@ pub struct Step {
     held: Duration,
 }
 
+/// How a call came to be followed no longer.
+#[derive(Clone, Copy, PartialEq)]
+pub enum End {
+    Returned(u64),
+    /// By an exception or a jump, or because its thread ended.
+    Abandoned,
+    /// It goes on unseen.
+    LetGo,
+}
+
 impl Recorder {
-    pub(super) fn begin(&mut self, follower: &mut Follower, call: &Rc<Call>) -> Option<()> {
-        let Some(cx) = follower.context(call) else {
-            self.printing.warn("an MLIR whose layouts are not known was not recorded; `irdump info` on a core of it says why".into());
-            return None;
-        };
-        let op = Operation::at(&cx, call.op).ok()?;
+    /// Fails with a warning.
+    pub(super) fn begin(&mut self, follower: &mut Follower, call: &Rc<Call>) -> Result<(), String> {
+        let cx = follower.context(call).ok_or(
+            "an MLIR whose layouts are not known was not recorded; `irdump info` on a core of it says why",
+        )?;
+        let op = Operation::at(&cx, call.op).map_err(|damage| {
+            log::debug!("cannot read the op of a pass: {damage}");
+            "a pass was not recorded: its op cannot be read"
+        })?;
+        let thread = follower.here().ok_or("a pass was not recorded: its thread is gone")?;
+        let registers = thread.thread.registers.clone();
         let outer = call.chain().find_map(|call| self.running.get(&call.id));
         let own_context = || Rc::new(cx.later(cx.program().clone()));
         let context = outer.map(|it| it.context.clone()).filter(|it| it.addr() == cx.addr());
@@ -65,15 +86,21 @@ impl Recorder {
         let is_outermost = outer.is_none();
         if is_outermost {
             self.begin_outermost(follower, call.pid);
+            if call.is_pipeline() && follower.misses_mutations(call) {
+                self.printing.warn(MUTATIONS_MISSED.into());
+            }
         }
 
         let parent = running.origin.step.map(|id| id as u64);
         let classes = &mut self.processes.entry(call.pid).or_default().classes;
         let lasts = parent.is_none() && !is_outermost;
-        let (registers, options) = (&follower.here()?.thread.registers, self.printing.options);
+        let options = self.printing.options;
         let identify =
-            |pass| classes.identify(call, registers, Pass::new(pass, op), lasts, options);
-        let pass = call.pass().and_then(identify);
+            |pass| classes.identify(call, &registers, Pass::new(pass, op), lasts, options);
+        let pass = call.pass().map_or(Ok(None), identify).unwrap_or_else(|_| {
+            self.printing.warn_unseen("a pass was not recorded: it cannot be read".into());
+            None
+        });
         running.capture = follower.capture(call);
         if pass.is_some() || is_outermost {
             let is_verified = verifies(call) && parent.is_none();
@@ -84,6 +111,9 @@ impl Recorder {
             let (step, title) = (Some(call.id as usize), Some(pass.title().into()));
             running.origin = Arc::new(Origin { step, pass: title, ..Origin::of_input() });
             let only = &self.recording.only;
+            if !only.is_empty() {
+                self.names.passes.extend([pass.argument.clone(), pass.name.clone()]);
+            }
             let is_wanted =
                 only.is_empty() || only.contains(&pass.argument) || only.contains(&pass.name);
             let record = is_wanted.then(|| StepRecord {
@@ -102,6 +132,7 @@ impl Recorder {
                 start_us: call.began.saturating_duration_since(self.began).as_micros() as u64,
                 duration_us: 0,
                 outcome: Outcome::Unfinished,
+                let_go: false,
                 changed: false,
                 before: None,
                 after: None,
@@ -109,16 +140,13 @@ impl Recorder {
             running.step = Some(Step { record, lacks_options, held: self.held(call) });
         }
         self.running.insert(call.id, running);
-        Some(())
+        Ok(())
     }
 
-    pub(super) fn end(
-        &mut self,
-        follower: &mut Follower,
-        call: &Call,
-        result: Option<u64>,
-    ) -> Option<()> {
-        let mut running = self.running.remove(&call.id)?;
+    pub(super) fn end(&mut self, follower: &mut Follower, call: &Call, end: End) {
+        // One that was not recorded has had its warning.
+        let Some(mut running) = self.running.remove(&call.id) else { return };
+        let result = if let End::Returned(result) = end { Some(result) } else { None };
         let elapsed = call.began.elapsed();
         let is_outermost = call
             .parent
@@ -126,6 +154,11 @@ impl Recorder {
             .is_none_or(|it| it.chain().all(|it| !self.running.contains_key(&it.id)));
         if result.is_none() && running.at_failure.is_some() {
             // They came after the failure, and can no longer be named.
+            if !running.tried.is_empty() && running.is_recorded() {
+                self.printing.warn_unseen(
+                    "the patterns that an unfinished step tried last were not recorded".into(),
+                );
+            }
             running.tried.clear();
         }
         let after = match result {
@@ -137,8 +170,18 @@ impl Recorder {
             }
             Some(_) => None,
         };
+        if end == End::Abandoned
+            && after.is_none()
+            && running.before.is_some()
+            && running.is_recorded()
+        {
+            self.printing.warn(
+                "a pass was killed or left by an exception, so the IR after it is not recorded"
+                    .into(),
+            );
+        }
         let held = self.held(call);
-        let process = self.processes.get_mut(&call.pid)?;
+        let process = self.processes.entry(call.pid).or_default();
         process.classes.forget(call);
         let is_same = running.before.as_ref().map(Rc::as_ptr) == after.as_ref().map(Rc::as_ptr);
         if let (Some(before), Some(after), false) = (&running.before, &after, is_same) {
@@ -162,6 +205,7 @@ impl Recorder {
                     Some(false) => Outcome::Failed,
                     None => Outcome::Unfinished,
                 },
+                let_go: end == End::LetGo,
                 changed: !is_same && (after.is_some() || result.is_some()),
                 ..record
             };
@@ -178,28 +222,55 @@ impl Recorder {
         }
         if running.is_last_of_context {
             process.latest.retain(|_, (_, state)| state.context.addr() != running.context.addr());
-            match result {
-                Some(_) => self.flush(follower, call.pid),
+            match end {
+                End::Returned(_) | End::LetGo => self.flush(follower, call.pid),
                 // Its context may be gone. What could be printed was, at the failure.
-                None => std::mem::take(&mut process.batch).abandon(&mut self.printing),
+                End::Abandoned => std::mem::take(&mut process.batch)
+                    .abandon("a pipeline was killed or left by an exception", &mut self.printing),
             }
+            self.printing.weights.forget(call.pid, running.context.addr());
         }
         if is_outermost && result.is_some() {
             self.end_outermost(follower, call.pid);
         }
-        Some(())
+    }
+
+    /// Ends the record of a process that is about to go on unseen. `why` completes "since ...".
+    pub(super) fn let_go(&mut self, follower: &mut Follower, pid: u32, why: &str) {
+        let calls = self.calls_of(pid);
+        self.running
+            .values_mut()
+            .filter(|it| it.call.pid == pid)
+            .for_each(|it| it.at_failure = None);
+        self.secure(follower, pid);
+        for call in calls {
+            self.end(follower, &call, End::LetGo);
+        }
+        if self.processes.remove(&pid).is_some() {
+            self.printing.warn_unseen(format!(
+                "a process was let go, since {why}; what it did afterwards is not recorded"
+            ));
+        }
+    }
+
+    /// The running calls of a process, innermost first.
+    fn calls_of(&self, pid: u32) -> Vec<Rc<Call>> {
+        let calls = self.running.values().map(|it| it.call.clone()).filter(|it| it.pid == pid);
+        let mut calls: Vec<_> = calls.collect();
+        calls.sort_unstable_by_key(|call| std::cmp::Reverse(call.id));
+        calls
     }
 
     /// Prints what each step of a process was given and has made of it, in case it never ends.
-    pub(super) fn secure(&mut self, follower: &mut Follower, pid: u32) -> Option<()> {
+    pub(super) fn secure(&mut self, follower: &mut Follower, pid: u32) {
         /// A hang is stopped many times in a row.
         const FRESH: Duration = Duration::from_secs(2);
-        let mut calls: Vec<u64> =
-            self.running.values().filter(|it| it.call.pid == pid).map(|it| it.call.id).collect();
-        calls.first()?;
-        calls.sort_unstable_by_key(|&id| std::cmp::Reverse(id));
+        let calls = self.calls_of(pid);
+        if calls.is_empty() {
+            return;
+        }
         let program = follower.hold(pid).program().clone();
-        for id in calls {
+        for id in calls.iter().map(|call| call.id) {
             let Some(mut running) = self.running.remove(&id) else { continue };
             let is_fresh = running.at_failure.as_ref().is_some_and(|(_, at)| at.elapsed() < FRESH);
             if running.before.is_some() && !(is_fresh && follower.here().is_none()) {
@@ -231,7 +302,6 @@ impl Recorder {
             self.running.insert(id, running);
         }
         self.flush(follower, pid);
-        Some(())
     }
 
     /// The state of the call's op, or of the op in it that `--symbol` names. `capture` is of the former.
@@ -243,14 +313,24 @@ impl Recorder {
         is_verified: bool,
         is_unwatched: bool,
     ) -> Option<Rc<State>> {
-        let mut op = Operation::at(cx, running.call.op).ok()?;
+        let Ok(mut op) = Operation::at(cx, running.call.op) else {
+            self.printing.warn("some steps lack their IR: their op cannot be read".into());
+            return None;
+        };
         if let Some(symbol) = &self.recording.symbol {
             let innermost = symbol.rsplit('@').next().unwrap_or(symbol).as_bytes();
             if !op.ancestors().any(|op| op.symbol_name().is_some_and(|name| *name == *innermost)) {
-                op = *op.find_symbol(symbol.as_bytes()).first()?;
+                let found = op.find_symbol(symbol.as_bytes()).first().copied();
+                if found.is_none() && !self.names.has_found_symbol && is_unwatched {
+                    self.names
+                        .symbols
+                        .extend(op.walk().filter_map(Operation::symbol_name).map(printable));
+                }
+                op = found?;
             }
+            self.names.has_found_symbol = true;
         }
-        let process = self.processes.get_mut(&running.call.pid)?;
+        let process = self.processes.entry(running.call.pid).or_default();
         let capture = capture.filter(|capture| capture.root() == op.addr());
         let latest = process.latest.get(&op.addr());
         if let Some((_, state)) =
@@ -261,6 +341,7 @@ impl Recorder {
         let capture = capture.unwrap_or_else(|| Rc::new(Capture::of(op)));
         let (rows, fingerprint) =
             process.ops.sketch(op, &running.origin, is_unwatched, &mut self.ids);
+        let fingerprint = FxBuildHasher.hash_one((fingerprint, capture.outside_hash()));
         let same =
             latest.map(|(_, state)| state.clone()).filter(|it| it.fingerprint == fingerprint);
         let state = same.unwrap_or_else(|| {

@@ -20,6 +20,8 @@ pub enum Problem {
     Io(#[from] io::Error),
     #[error("not a trace; `irdump trace -- COMMAND` records one")]
     NotATrace,
+    #[error("it is packed with {0}; unpack it, or use gzip, xz, lz4 or zstd")]
+    Packed(&'static str),
     #[error("the trace was cut off before its first line; copy or record it again")]
     Empty,
     #[error(

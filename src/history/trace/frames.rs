@@ -6,11 +6,14 @@ use std::sync::{Arc, Mutex, PoisonError};
 use zstd::stream::read::Decoder;
 
 use super::error::Problem;
+use super::limits::Limits;
 
 /// Twice what the writer uses. A frame that asks for more is not a trace's.
 const MAX_WINDOW_LOG: u32 = 25;
 /// An IR, its constants and the IR before it may each lie in another frame.
 const CACHED_FRAMES: usize = 3;
+/// A larger frame is little but one line, and is kept only until another is read.
+const LARGEST_CACHED: usize = 40 << 20;
 
 /// Where a line lies.
 #[derive(Clone, Copy)]
@@ -20,12 +23,6 @@ pub struct Place {
     /// In what the frame holds.
     start: usize,
     end: usize,
-}
-
-impl Place {
-    pub fn len(self) -> usize {
-        self.end - self.start
-    }
 }
 
 fn decoder(bytes: &[u8]) -> io::Result<Decoder<'static, &[u8]>> {
@@ -95,41 +92,35 @@ pub fn scan(file: &[u8], limits: Limits, lines: &mut impl Lines) -> Result<bool,
     Ok(true)
 }
 
-/// What a file may expand to, so that a small one cannot take all memory.
-#[derive(Clone, Copy)]
-pub struct Limits {
-    /// For a frame, the text of one IR, and the attempts of one step.
-    pub item: u64,
-    /// For all that is held while the trace is open.
-    pub index: u64,
-}
-
-impl Limits {
-    pub fn of(file: &[u8]) -> Self {
-        let floor = if cfg!(fuzzing) { 1 << 20 } else { 256 << 20 };
-        let item = (file.len() as u64).saturating_mul(200).max(floor);
-        Self { item, index: item / 4 }
-    }
-}
-
 /// The frames that were read last, by where they start.
 #[derive(Default)]
 pub struct Cache(Mutex<Vec<(usize, Arc<Vec<u8>>)>>);
 
 impl Cache {
     /// Calls `read` with a line that [`scan`] has given.
-    pub fn with_line<T>(&self, file: &[u8], place: Place, read: impl FnOnce(&[u8]) -> T) -> T {
+    pub fn with_line<T>(
+        &self,
+        file: &[u8],
+        limits: Limits,
+        place: Place,
+        read: impl FnOnce(&[u8]) -> Result<T, Problem>,
+    ) -> Result<T, Problem> {
         let mut frames = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let content = match frames.iter().position(|it| it.0 == place.frame) {
             Some(index) => frames.remove(index).1,
             None => {
                 let mut content = Vec::new();
-                // A frame that was cut off ends in an error, after all that `scan` saw in it.
-                let _ = decoder(&file[place.frame..])
-                    .and_then(|it| it.take(Limits::of(file).item).read_to_end(&mut content));
+                content.try_reserve_exact(place.end + 1).map_err(io::Error::from)?;
+                match decoder(&file[place.frame..])?.take(limits.item).read_to_end(&mut content) {
+                    // A frame that was cut off ends so, after all that `scan` saw in it.
+                    Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {}
+                    result => _ = result?,
+                }
+                content.shrink_to_fit();
                 Arc::new(content)
             }
         };
+        frames.retain(|(_, content)| content.len() <= LARGEST_CACHED);
         frames.insert(0, (place.frame, content.clone()));
         frames.truncate(CACHED_FRAMES);
         drop(frames);

@@ -7,9 +7,11 @@ use serde::Deserialize;
 use smallvec::SmallVec;
 
 use super::error::Problem;
-use super::frames::{self, Limits, Lines, Place};
+use super::frames::{self, Lines, Place};
+use super::limits::{Limits, json_weight};
 use super::records::{Bulk, Header, MAGIC, Record, StepRecord, VERSION};
-use super::{Ending, Recording, Step, Version};
+use super::secrets::Secrets;
+use super::{Ending, Outcome, Recording, Step, Version};
 use crate::escape::{printable, printable_lines};
 
 const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
@@ -23,6 +25,9 @@ pub struct Index {
     pub places: FxHashMap<(Bulk, u64), SmallVec<[Place; 1]>>,
     pub last: Option<Version>,
     pub warnings: Vec<String>,
+    pub unseen: Vec<String>,
+    /// Whether `unseen` is sure to be complete.
+    pub lists_unseen: bool,
     pub ending: Option<Ending>,
 }
 
@@ -32,24 +37,30 @@ struct Builder {
     parents: Vec<Option<u64>>,
     /// Roughly how many bytes are held.
     size: u64,
-    limit: u64,
+    limits: Limits,
+    secrets: Secrets,
 }
 
 impl Index {
-    pub fn of(file: &[u8]) -> Result<Self, Problem> {
+    pub fn of(file: &[u8], limits: Limits) -> Result<Self, Problem> {
         if !frames::starts_with(file, MAGIC) {
             let is_zstd = file.iter().zip(ZSTD_MAGIC).all(|(&byte, magic)| byte == magic);
             let is_cut = zstd::zstd_safe::find_frame_compressed_size(file).is_err();
             let is_empty = is_zstd && is_cut && file.len() < 1024;
-            return Err(if is_empty { Problem::Empty } else { Problem::NotATrace });
+            return Err(match file {
+                _ if is_empty => Problem::Empty,
+                [b'B', b'Z', b'h', ..] => Problem::Packed("bzip2"),
+                [b'P', b'K', 3, 4, ..] => Problem::Packed("zip"),
+                _ => Problem::NotATrace,
+            });
         }
-        let limits = Limits::of(file);
         let mut builder = Builder {
             index: Self::default(),
             has_header: false,
             parents: Vec::new(),
             size: 0,
-            limit: limits.index,
+            limits,
+            secrets: Secrets::default(),
         };
         let is_whole = frames::scan(file, limits, &mut builder)?;
         let Builder { mut index, has_header: true, parents, .. } = builder else {
@@ -59,11 +70,19 @@ impl Index {
             let parent = parent.and_then(|id| index.numbers.get(&id).copied());
             step.parent = parent.filter(|&parent| parent > step.number);
         }
+        if !index.lists_unseen {
+            // The other warnings are about printing.
+            let is_gap = |it: &&String| {
+                ["not seen", "not recorded", "patterns"].iter().any(|words| it.contains(words))
+            };
+            index.unseen = index.warnings.iter().filter(is_gap).cloned().collect();
+        }
         if !is_whole || index.ending.is_none() {
             index.warnings.push(match index.steps.len() {
                 0 => "the trace was cut off before its first step".into(),
                 last => format!("the trace was cut off; it ends with step {last}"),
             });
+            index.unseen.extend(index.warnings.last().cloned());
         }
         Ok(index)
     }
@@ -79,13 +98,20 @@ fn kind(line: &[u8]) -> Option<(&[u8], &[u8])> {
 impl Lines for Builder {
     fn wants(&self, start: &[u8]) -> bool {
         !self.has_header
-            || matches!(kind(start), Some((b"step" | b"pipeline" | b"warning" | b"end", _)))
+            || matches!(
+                kind(start),
+                Some((b"step" | b"pipeline" | b"warning" | b"unseen" | b"end", _))
+            )
     }
 
     fn line(&mut self, line: &[u8], place: Place) -> Result<(), Problem> {
         self.size += line.len() as u64 + size_of::<Place>() as u64;
-        if self.size > self.limit {
-            return Err(Problem::TooLarge(self.limit));
+        if self.size > self.limits.index {
+            return Err(Problem::TooLarge(self.limits.index));
+        }
+        // No step has that many values.
+        if line.len() > 1 << 16 {
+            self.limits.check_weight(json_weight(line))?;
         }
         let damaged = |why: String| Problem::Damaged { at: place.frame, why };
         let unparsed = |error: serde_json::Error| damaged(error.to_string());
@@ -118,18 +144,22 @@ impl Lines for Builder {
 }
 
 impl Builder {
-    fn header(&mut self, Header { mut recording, .. }: Header) {
+    fn header(&mut self, Header { mut recording, lists_unseen, .. }: Header) {
         let Recording { irdump, command, only, symbol, .. } = &mut recording;
         clean(command.iter_mut().chain(only).chain(symbol).chain([irdump]));
-        (self.index.recording, self.has_header) = (recording, true);
+        self.secrets.hide_in_command(command);
+        (self.index.recording, self.index.lists_unseen, self.has_header) =
+            (recording, lists_unseen, true);
     }
 
-    fn record(&mut self, record: Record) {
+    fn record(&mut self, mut record: Record) {
+        self.secrets.hide_in(&mut record);
         let index = &mut self.index;
         match record {
             Record::Step(step) => self.step(step),
             Record::Pipeline(pipeline) => index.last = Some(pipeline.after),
             Record::Warning(warning) => index.warnings.push(printable(warning)),
+            Record::Unseen(why) => index.unseen.push(printable(why)),
             Record::End(ending) => {
                 let report = ending.report.map(|report| printable_lines(report) + "\n");
                 index.ending = Some(Ending { report, ..ending });
@@ -157,7 +187,7 @@ impl Builder {
             thread: record.thread,
             start: Duration::from_micros(record.start_us),
             duration: Duration::from_micros(record.duration_us),
-            outcome: record.outcome,
+            outcome: if record.let_go { Outcome::LetGo } else { record.outcome },
             changed: record.changed,
             before: record.before,
             after: record.after,

@@ -5,49 +5,46 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 
 use super::error::Problem;
-use super::frames::{Limits, Place};
-use super::records::{AttemptsRecord, Bulk, ConstantRecord, IrRecord, OriginRecord, Piece};
+use super::frames::Place;
+use super::limits::{json_weight, text_weight};
+use super::records::{
+    AttemptRow, AttemptsRecord, Bulk, Constant, ConstantRecord, IrRecord, OriginRecord, Piece,
+};
 use super::{Attempt, Ir, Op, Origin, Trace, Version};
 use crate::escape::printable;
 use crate::print::Fidelity;
 use crate::size::Size;
 
 impl Trace {
-    pub(super) fn load_ir(&self, version: Version, in_full: bool) -> Result<Ir, Problem> {
+    pub(super) fn ir_record(
+        &self,
+        version: Version,
+    ) -> Result<(IrRecord<'static>, Place), Problem> {
         let place = self.place(Bulk::Ir, version.id)?;
-        let record: IrRecord = self.parse(place)?;
-        let text = safe(self.text(&record.text, in_full)?);
-        let ops = self.ops(&record, text.lines().count()).filter(|ops| !ops.is_empty());
-        let ops = ops.ok_or_else(|| inconsistent(place))?;
-        let fidelity = if record.marked { Fidelity::Marked } else { Fidelity::Exact };
-        Ok(Ir { text, ops, fidelity })
+        Ok((self.parse(place)?, place))
     }
 
-    pub(super) fn load_attempts(&self, step: u64) -> Result<Vec<Attempt>, Problem> {
-        let (mut attempts, mut size, limit) = (Vec::new(), 0, Limits::of(&self.file).item);
-        for &place in self.index.places.get(&(Bulk::Attempts, step)).into_iter().flatten() {
-            let record: AttemptsRecord = self.parse(place)?;
-            size +=
-                record.strings.iter().map(|it| it.len()).sum::<usize>() + record.rows.len() * 16;
-            if size as u64 > limit {
-                return Err(Problem::TooLarge(limit));
-            }
-            let strings = Strings::of(&record.strings);
-            for (pattern, op, name, location, applied, reason) in record.rows {
-                let attempt = || {
-                    Some(Attempt {
-                        pattern: strings.get(pattern)?,
-                        op,
-                        op_name: strings.get(name)?,
-                        location: strings.get(location)?,
-                        applied,
-                        reason: strings.optional(reason)?,
-                    })
-                };
-                attempts.push(attempt().ok_or_else(|| inconsistent(place))?);
-            }
-        }
-        Ok(attempts)
+    pub(super) fn load_ir(&self, version: Version, in_full: bool) -> Result<Ir, Problem> {
+        let (mut record, place) = self.ir_record(version)?;
+        let text = self.text(std::mem::take(&mut record.text), in_full)?;
+        let ops = self.ops(&record, text.lines().count()).filter(|ops| !ops.is_empty());
+        let ops = ops.ok_or_else(|| inconsistent(place))?;
+        Ok(Ir { text, ops, fidelity: fidelity(record.marked) })
+    }
+
+    pub(super) fn load_attempts(
+        &self,
+        step: u64,
+    ) -> impl Iterator<Item = Result<Attempt, Problem>> + use<'_> {
+        let places = self.index.places.get(&(Bulk::Attempts, step)).into_iter().flatten();
+        places.flat_map(|&place| {
+            let (strings, rows, error) = match self.parse::<AttemptsRecord>(place) {
+                Ok(record) => (Strings::of(&record.strings), record.rows, None),
+                Err(problem) => (Strings::of(&[]), Vec::new(), Some(Err(problem))),
+            };
+            let attempt = move |row| strings.attempt(row).ok_or_else(|| inconsistent(place));
+            rows.into_iter().map(attempt).chain(error)
+        })
     }
 
     fn place(&self, kind: Bulk, id: u64) -> Result<Place, Problem> {
@@ -57,33 +54,50 @@ impl Trace {
     }
 
     fn parse<T: DeserializeOwned>(&self, place: Place) -> Result<T, Problem> {
-        (self.cache.with_line(&self.file, place, |line| serde_json::from_slice(line)))
-            .map_err(|error| Problem::Damaged { at: place.frame, why: error.to_string() })
+        self.cache.with_line(&self.file, self.limits, place, |line| {
+            self.limits.check_weight(json_weight(line))?;
+            serde_json::from_slice(line)
+                .map_err(|error| Problem::Damaged { at: place.frame, why: error.to_string() })
+        })
     }
 
-    fn text(&self, pieces: &[Piece], in_full: bool) -> Result<String, Problem> {
-        let (mut text, limit) = (String::new(), Limits::of(&self.file).item);
-        // An empty part counts too, or a file could ask for any number of them.
-        let mut size = 0;
-        for piece in pieces {
-            match *piece {
-                Piece::Text(ref piece) => text += piece,
-                Piece::Constant { constant, bytes, .. } if !in_full => {
-                    text += &format!("<<constant {constant}, {}>>", Size(bytes));
-                }
-                Piece::Constant { constant, parts, .. } => {
-                    for id in constant..constant.saturating_add(parts) {
-                        let place = self.place(Bulk::Constant, id)?;
-                        size += place.len() as u64;
-                        if size > limit {
-                            return Err(Problem::TooLarge(limit));
-                        }
-                        text += &self.parse::<ConstantRecord>(place)?.text;
-                    }
-                }
+    fn text(&self, mut pieces: Vec<Piece<'static>>, in_full: bool) -> Result<String, Problem> {
+        for piece in pieces.iter_mut().filter(|_| !in_full) {
+            if let Piece::Constant(Constant { constant, bytes, .. }) = *piece {
+                *piece = Piece::Text(format!("<<constant {constant}, {}>>", Size(bytes)).into());
             }
         }
+        let limit = if in_full { self.limits.whole } else { self.limits.item };
+        let (mut text, mut size, mut weight) = (String::new(), 0, 0);
+        for part in self.parts(pieces) {
+            let part = part?;
+            // An empty part counts too, or a file could ask for any number of them.
+            size += part.len().max(16) as u64;
+            if size > limit {
+                return Err(Problem::TooLarge(limit));
+            }
+            weight += text_weight(&part);
+            self.limits.check_weight(weight)?;
+            if text.is_empty() { text = safe(part) } else { text += &safe(part) }
+        }
+        text.extend((!text.is_empty() && !text.ends_with('\n')).then_some('\n'));
         Ok(text)
+    }
+
+    /// The text of the pieces, with each constant in its parts.
+    pub(super) fn parts(
+        &self,
+        pieces: Vec<Piece<'static>>,
+    ) -> impl Iterator<Item = Result<String, Problem>> {
+        let part =
+            |id| Ok(self.parse::<ConstantRecord>(self.place(Bulk::Constant, id)?)?.text.into());
+        pieces.into_iter().flat_map(move |piece| {
+            let (text, ids) = match piece {
+                Piece::Text(text) => (Some(Ok(text.into())), 0..0),
+                Piece::Constant(it) => (None, it.constant..it.constant.saturating_add(it.parts)),
+            };
+            text.into_iter().chain(ids.map(part))
+        })
     }
 
     fn ops(&self, record: &IrRecord, lines: usize) -> Option<Vec<Op>> {
@@ -155,18 +169,39 @@ impl Strings {
         self.0.get(index as usize).cloned()
     }
 
+    fn attempt(
+        &self,
+        (pattern, op, name, location, applied, reason): AttemptRow,
+    ) -> Option<Attempt> {
+        Some(Attempt {
+            pattern: self.get(pattern)?,
+            op,
+            op_name: self.get(name)?,
+            location: self.get(location)?,
+            applied,
+            reason: self.optional(reason)?,
+        })
+    }
+
     /// `None` if there is an index, and it is bad.
     fn optional(&self, index: Option<u32>) -> Option<Option<Arc<str>>> {
         index.map_or(Some(None), |index| self.get(index).map(Some))
     }
 }
 
-/// `text` with whole lines, and with nothing in them that a terminal would obey.
-fn safe(text: String) -> String {
-    let is_plain = |byte: &u8| matches!(byte, b' '..=b'~' | b'\n' | b'\t');
-    if text.ends_with('\n') && text.as_bytes().iter().all(is_plain) {
+pub(super) fn fidelity(is_marked: bool) -> Fidelity {
+    if is_marked { Fidelity::Marked } else { Fidelity::Exact }
+}
+
+/// `text` with nothing in it that a terminal would obey.
+pub(super) fn safe(text: String) -> String {
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\n' | b'\t')) {
         return text;
     }
-    let line = |line: &str| line.split('\t').map(printable).collect::<Vec<_>>().join("\t") + "\n";
-    text.split_terminator('\n').map(line).collect()
+    let mut safe = String::new();
+    for part in text.split_inclusive(['\n', '\t']) {
+        let inside = part.strip_suffix(['\n', '\t']).unwrap_or(part);
+        safe.extend([&printable(inside), &part[inside.len()..]]);
+    }
+    safe
 }

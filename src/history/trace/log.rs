@@ -7,6 +7,8 @@ use rustc_hash::FxHashSet;
 use serde::Serialize;
 
 use super::{Attempt, Op, Result, Step, Trace, Version};
+use crate::escape::printable;
+use crate::near_miss::did_you_mean;
 
 /// What a log is narrowed to.
 #[derive(Default)]
@@ -25,7 +27,6 @@ pub struct Filter {
 /// A step that passed a filter.
 pub struct Entry<'t> {
     pub step: &'t Step,
-    pub attempts: Vec<Attempt>,
     /// How many ops of the filter's name it added and removed.
     pub counts: Option<(usize, usize)>,
 }
@@ -48,15 +49,22 @@ pub struct Verdict {
     pub never_tried: Vec<Named>,
     /// The names of the other ops in the steps that tried it.
     pub never_tried_names: BTreeSet<Arc<str>>,
+    /// Why it may have been tried more often than the trace shows. If there is a reason, no op is
+    /// said to have been passed over.
+    pub unseen: Vec<String>,
 }
 
 impl Filter {
     fn takes(&self, step: &Step) -> bool {
         let is_named = |name: &String| *name == step.pass.argument || *name == step.pass.name;
-        let symbol = self.symbol.as_ref().map(|symbol| symbol.rsplit('@').next().unwrap_or(symbol));
         (step.changed || !self.changed)
             && (self.passes.is_empty() || self.passes.iter().any(is_named))
-            && symbol.is_none_or(|symbol| step.anchor.symbol.as_deref() == Some(symbol))
+            && self.symbol().is_none_or(|symbol| step.anchor.symbol.as_deref() == Some(symbol))
+    }
+
+    /// Without the symbols around it.
+    fn symbol(&self) -> Option<&str> {
+        self.symbol.as_ref().and_then(|symbol| symbol.rsplit('@').next())
     }
 
     fn takes_pattern(&self, attempt: &Attempt) -> bool {
@@ -75,13 +83,23 @@ impl Trace {
         steps.filter_map(|step| self.entry(step, filter).transpose())
     }
 
+    /// Those of a step's attempts that pass the filter.
+    pub fn tried<'t>(
+        &'t self,
+        step: &Step,
+        filter: &'t Filter,
+    ) -> impl Iterator<Item = Result<Attempt>> + use<'t> {
+        let takes = |it: &Attempt| filter.takes_pattern(it) && filter.takes_op(&it.op_name);
+        let all = filter.patterns.then(|| self.attempts(step)).into_iter().flatten();
+        all.filter(move |it| it.as_ref().map_or(true, takes))
+    }
+
     fn entry<'t>(&self, step: &'t Step, filter: &Filter) -> Result<Option<Entry<'t>>> {
-        let mut entry = Entry { step, attempts: Vec::new(), counts: None };
+        let mut entry = Entry { step, counts: None };
         if filter.patterns {
-            entry.attempts = self.attempts(step)?;
-            entry.attempts.retain(|it| filter.takes_pattern(it) && filter.takes_op(&it.op_name));
             let is_narrowed = filter.pattern.is_some() || filter.op.is_some();
-            return Ok((!is_narrowed || !entry.attempts.is_empty()).then_some(entry));
+            let is_kept = !is_narrowed || self.tried(step, filter).next().transpose()?.is_some();
+            return Ok(is_kept.then_some(entry));
         }
         if filter.op.is_some() {
             let Some((before, after)) = step.before.zip(step.after).filter(|it| it.0 != it.1)
@@ -102,37 +120,133 @@ impl Trace {
     /// Sums up the attempts of the filter's pattern. The ops that it passed over are looked for in
     /// the steps that tried it or, if none did and the filter names an op, in all.
     pub fn verdict(&self, filter: &Filter) -> Result<Verdict> {
+        /// About what is held for each op, apart from its texts.
+        const HELD: usize = 64;
         let (mut verdict, mut seen) = (Verdict::default(), FxHashSet::default());
-        let mut active = Vec::new();
+        let (mut active, mut held) = (Vec::new(), 0);
         let steps = self.steps().iter().filter(|step| filter.takes(step));
         for step in steps.clone() {
-            let mut attempts = self.attempts(step)?;
-            attempts.retain(|attempt| filter.takes_pattern(attempt));
-            active.extend((!attempts.is_empty()).then_some(step));
-            for attempt in attempts.iter().filter(|attempt| filter.takes_op(&attempt.op_name)) {
-                verdict.tried += 1;
-                verdict.applied += usize::from(attempt.applied == Some(true));
-                *verdict.tried_on.entry(attempt.op_name.clone()).or_default() += 1;
-                seen.insert(attempt.op);
+            let mut is_active = false;
+            for attempt in self.attempts(step) {
+                let attempt = attempt?;
+                is_active |= filter.takes_pattern(&attempt);
+                if filter.takes_pattern(&attempt) && filter.takes_op(&attempt.op_name) {
+                    verdict.tried += 1;
+                    verdict.applied += usize::from(attempt.applied == Some(true));
+                    let times = verdict.tried_on.entry(attempt.op_name.clone()).or_default();
+                    *times += 1;
+                    held += if *times == 1 { HELD + attempt.op_name.len() } else { 0 };
+                    held += if seen.insert(attempt.op) { HELD } else { 0 };
+                    self.check_held(held)?;
+                }
             }
+            active.extend(is_active.then_some(step));
+        }
+        verdict.unseen = self.unseen().to_vec();
+        if !self.index.lists_unseen && !self.has_patterns()? {
+            verdict.unseen.push("it has no pattern at all, and the irdump that wrote it saw none in a build with assertions".into());
+        }
+        if !verdict.unseen.is_empty() {
+            return Ok(verdict);
         }
         if active.is_empty() && filter.op.is_some() {
             active = steps.collect();
         }
-        let mut versions: Vec<Version> =
-            active.iter().flat_map(|it| it.before.into_iter().chain(it.after)).collect();
-        versions.sort_by_key(|version| version.id);
-        versions.dedup();
-        for version in versions {
+        for version in versions(active) {
             for Op { id, name, location, .. } in self.ir_shortened(version)?.ops {
                 let is_of_interest = filter.op.is_some() || verdict.tried_on.contains_key(&name);
-                match filter.takes_op(&name) && seen.insert(id) {
-                    true if is_of_interest => verdict.never_tried.push(Named { name, location }),
-                    true => _ = verdict.never_tried_names.insert(name),
-                    false => {}
+                if !filter.takes_op(&name) || !seen.insert(id) {
+                    continue;
+                }
+                // Within one state, ops share their texts.
+                let unshared = |text: &Arc<str>| text.len() / Arc::strong_count(text);
+                held += HELD + unshared(&name) + unshared(&location);
+                self.check_held(held)?;
+                match is_of_interest {
+                    true => verdict.never_tried.push(Named { name, location }),
+                    false => _ = verdict.never_tried_names.insert(name),
                 }
             }
         }
         Ok(verdict)
     }
+
+    fn has_patterns(&self) -> Result<bool> {
+        let mut attempts = self.steps().iter().flat_map(|step| self.attempts(step));
+        Ok(attempts.find(|it| !it.as_ref().is_ok_and(Attempt::is_fold)).transpose()?.is_some())
+    }
+
+    /// A warning for each of the filter's passes and its symbol that no step has.
+    pub fn unknown_steps(&self, filter: &Filter) -> Vec<String> {
+        let passes = self.steps().iter().flat_map(|step| [&*step.pass.argument, &step.pass.name]);
+        let passes: FxHashSet<_> = passes.collect();
+        let symbols =
+            self.steps().iter().filter_map(|step| step.anchor.symbol.as_deref()).collect();
+        let unknown_passes =
+            filter.passes.iter().filter_map(|pass| unknown("no step has the pass", pass, &passes));
+        unknown_passes
+            .chain(
+                filter.symbol().and_then(|it| unknown("no step ran on the symbol", it, &symbols)),
+            )
+            .collect()
+    }
+
+    /// The same for its op and its pattern. It may read the whole trace.
+    pub fn unknown_contents(&self, filter: &Filter) -> Result<Vec<String>> {
+        /// More than any compiler has, and no longer than anyone types.
+        const MOST: usize = 1 << 16;
+        const LONGEST: usize = 1 << 10;
+        let (mut ops, mut patterns) = (FxHashSet::default(), FxHashSet::default());
+        let add = |names: &mut FxHashSet<Arc<str>>, name: Arc<str>| {
+            if names.len() < MOST && name.len() <= LONGEST {
+                names.insert(name);
+            }
+        };
+        let (mut op, mut pattern) = (filter.op.as_deref(), filter.pattern.as_deref());
+        for step in self.steps().iter().filter(|_| filter.patterns) {
+            for attempt in self.attempts(step) {
+                let attempt = attempt?;
+                op.take_if(|op| **op == *attempt.op_name);
+                pattern.take_if(|part| attempt.pattern.contains(*part));
+                add(&mut ops, attempt.op_name);
+                add(&mut patterns, attempt.pattern);
+            }
+        }
+        for version in versions(self.steps()) {
+            if op.is_none() {
+                break;
+            }
+            for Op { name, .. } in self.ir_shortened(version)?.ops {
+                op.take_if(|op| **op == *name);
+                add(&mut ops, name);
+            }
+        }
+        let ops = ops.iter().map(|name| &**name).collect();
+        // A pattern is asked for by a part of its name.
+        let is_word = |c: char| c.is_alphanumeric() || c == '_';
+        let words = patterns.iter().flat_map(|name| name.split(|c| !is_word(c))).collect();
+        let op = op.and_then(|op| unknown("the trace has no op named", op, &ops));
+        Ok(op
+            .into_iter()
+            .chain(
+                pattern.and_then(|it| {
+                    unknown("the trace has no pattern whose name holds", it, &words)
+                }),
+            )
+            .collect())
+    }
+}
+
+fn unknown(problem: &str, name: &str, known: &FxHashSet<&str>) -> Option<String> {
+    let near = || did_you_mean(name, known.iter().filter(|it| !it.is_empty()));
+    (!known.contains(name)).then(|| format!("{problem} {}{}", printable(name), near()))
+}
+
+/// The states before and after these steps, in the order in which they are read fastest.
+fn versions<'t>(steps: impl IntoIterator<Item = &'t Step>) -> Vec<Version> {
+    let mut versions: Vec<Version> =
+        steps.into_iter().flat_map(|it| it.before.into_iter().chain(it.after)).collect();
+    versions.sort_by_key(|version| version.id);
+    versions.dedup();
+    versions
 }

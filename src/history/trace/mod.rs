@@ -8,24 +8,28 @@ mod error;
 mod frames;
 mod index;
 mod ir;
+mod limits;
 mod load;
 pub mod log;
 pub mod records;
+mod secrets;
 mod step;
 #[cfg(test)]
 mod tests;
+mod unpack;
 mod write;
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 pub use self::error::{Problem, TraceError};
 use self::index::Index;
 pub use self::ir::{Ir, Op, Origin};
+use self::limits::Limits;
 pub use self::step::{Anchor, Attempt, Ending, Outcome, Pass, Recording, Step, Version};
-pub use self::write::{Table, Writer};
+use self::unpack::Unpacked;
+pub use self::write::{DataId, Table, Writer};
 use super::diff::{Diff, Side};
+use crate::print::Fidelity;
 
 type Result<T> = std::result::Result<T, TraceError>;
 
@@ -33,12 +37,10 @@ type Result<T> = std::result::Result<T, TraceError>;
 pub struct Trace {
     path: PathBuf,
     file: Vec<u8>,
+    limits: Limits,
     index: Index,
     cache: frames::Cache,
 }
-
-/// Enough for the first block of a frame, which holds the header.
-const START: u64 = 256 << 10;
 
 impl Trace {
     /// Reads and checks the whole file. One that was cut off opens up to its last whole step, and
@@ -46,27 +48,26 @@ impl Trace {
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let read = || {
-            let (mut file, mut bytes) = (File::open(path)?, Vec::new());
-            file.by_ref().take(START).read_to_end(&mut bytes)?;
-            if frames::starts_with(&bytes, records::MAGIC) {
-                file.read_to_end(&mut bytes)?;
-            }
-            Self::of(path, bytes)
+            let (file, size) = Unpacked::open(path)?.read()?;
+            Self::within(path, file, Limits::of(size))
         };
         read().map_err(|problem| TraceError { path: path.into(), problem })
     }
 
+    #[cfg(any(test, fuzzing))]
     pub(crate) fn of(path: &Path, file: Vec<u8>) -> std::result::Result<Self, Problem> {
-        let index = Index::of(&file)?;
-        Ok(Self { path: path.into(), file, index, cache: frames::Cache::default() })
+        let limits = Limits::of(file.len() as u64);
+        Self::within(path, file, limits)
     }
 
-    /// Whether `path` is a regular file that starts as a trace does.
+    fn within(path: &Path, file: Vec<u8>, limits: Limits) -> std::result::Result<Self, Problem> {
+        let index = Index::of(&file, limits)?;
+        Ok(Self { path: path.into(), file, limits, index, cache: frames::Cache::default() })
+    }
+
+    /// Whether `path` is a regular file that starts as a trace does, compressed or not.
     pub(crate) fn is_trace(path: impl AsRef<Path>) -> bool {
-        let mut start = Vec::new();
-        path.as_ref().is_file()
-            && File::open(path).and_then(|it| it.take(START).read_to_end(&mut start)).is_ok()
-            && frames::starts_with(&start, records::MAGIC)
+        path.as_ref().is_file() && Unpacked::open(path.as_ref()).is_ok_and(|it| it.is_trace())
     }
 
     /// The command, and the options that it was recorded with.
@@ -99,12 +100,39 @@ impl Trace {
 
     /// The same, or an error that says why there is none.
     pub fn end(&self) -> Result<Version> {
-        self.last().ok_or_else(|| self.lacks("any IR, since no pass was seen to run".into()))
+        let lacks = if self.steps().is_empty() {
+            "any IR, since no pass was seen to run"
+        } else {
+            "the IR after each of its steps"
+        };
+        self.last().ok_or_else(|| self.lacks(lacks.into()))
     }
 
     /// What the trace lacks, and why.
     pub fn warnings(&self) -> &[String] {
         &self.index.warnings
+    }
+
+    /// Why a pattern may have been tried though the trace does not have it.
+    pub fn unseen(&self) -> &[String] {
+        &self.index.unseen
+    }
+
+    /// Hands on the text of one state in parts, so that no large constant is held whole.
+    pub fn stream<E: From<TraceError>>(
+        &self,
+        version: Version,
+        mut take: impl FnMut(&str) -> std::result::Result<(), E>,
+    ) -> std::result::Result<Fidelity, E> {
+        let (record, _) = self.ir_record(version).map_err(|problem| self.error(problem))?;
+        let mut is_whole_line = true;
+        for part in self.parts(record.text) {
+            let part = load::safe(part.map_err(|problem| self.error(problem))?);
+            is_whole_line = part.chars().last().map_or(is_whole_line, |last| last == '\n');
+            take(&part)?;
+        }
+        take(if is_whole_line { "" } else { "\n" })?;
+        Ok(load::fidelity(record.marked))
     }
 
     /// One state of the IR. Reading them in the order of their ids is fastest.
@@ -139,9 +167,24 @@ impl Trace {
     }
 
     /// The patterns and folds that `step` tried, in the order in which they began. It is empty if
-    /// they were not recorded.
-    pub fn attempts(&self, step: &Step) -> Result<Vec<Attempt>> {
-        self.load_attempts(step.id).map_err(|problem| self.error(problem))
+    /// they were not recorded. One record of them is held at a time.
+    pub fn attempts(&self, step: &Step) -> impl Iterator<Item = Result<Attempt>> + use<'_> {
+        self.load_attempts(step.id).map(|it| it.map_err(|problem| self.error(problem)))
+    }
+
+    /// The same, all at once.
+    pub fn all_attempts(&self, step: &Step) -> Result<Vec<Attempt>> {
+        let (mut size, limit) = (0, self.limits.whole);
+        let counted = |attempt: Result<Attempt>| {
+            size += 16;
+            if size > limit { Err(self.error(Problem::TooLarge(limit))) } else { attempt }
+        };
+        self.attempts(step).map(counted).collect()
+    }
+
+    /// Refuses to hold more bytes, gathered from many records, than the file can account for.
+    pub(crate) fn check_held(&self, bytes: usize) -> Result<()> {
+        self.limits.check_weight(bytes as u64).map_err(|problem| self.error(problem))
     }
 
     pub(crate) fn lacks(&self, what: String) -> TraceError {

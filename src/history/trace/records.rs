@@ -1,9 +1,12 @@
 //! The lines of a trace file. `docs/trace-file.md` is their specification.
 
 use std::borrow::Cow;
+use std::fmt;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{Anchor, Ending, Outcome, Pass, Recording, Version};
 
@@ -17,6 +20,9 @@ pub const MAGIC: &[u8] = br#"{"irdump_trace":"#;
 #[derive(Serialize, Deserialize)]
 pub struct Header {
     pub irdump_trace: u32,
+    /// Whether every gap in the attempts has an `unseen` record. The first release wrote none.
+    #[serde(default)]
+    pub lists_unseen: bool,
     #[serde(flatten)]
     pub recording: Recording,
 }
@@ -28,6 +34,8 @@ pub enum Record {
     Step(StepRecord),
     Pipeline(PipelineRecord),
     Warning(String),
+    /// Repeats a warning, to say that patterns or folds may have been tried in that gap.
+    Unseen(String),
     End(Ending),
 }
 
@@ -53,6 +61,9 @@ pub struct StepRecord {
     pub start_us: u64,
     pub duration_us: u64,
     pub outcome: Outcome,
+    /// Whether it is unfinished only because irdump stopped following it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub let_go: bool,
     pub changed: bool,
     pub before: Option<Version>,
     pub after: Option<Version>,
@@ -76,16 +87,42 @@ pub struct IrRecord<'a> {
     pub ops: OpColumns,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize)]
 #[serde(untagged)]
 pub enum Piece<'a> {
     Text(Cow<'a, str>),
-    /// The inside of a long string literal: `parts` records, with ids from `constant` on.
-    Constant {
-        constant: u64,
-        parts: u64,
-        bytes: u64,
-    },
+    Constant(Constant),
+}
+
+/// The inside of a long string literal: `parts` records, with ids from `constant` on.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Constant {
+    pub constant: u64,
+    pub parts: u64,
+    pub bytes: u64,
+}
+
+/// A derived one would first copy the piece, whatever it holds.
+impl<'de> Deserialize<'de> for Piece<'_> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Either;
+        impl<'de> Visitor<'de> for Either {
+            type Value = Piece<'static>;
+
+            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.write_str("text or a constant")
+            }
+
+            fn visit_str<E>(self, text: &str) -> Result<Self::Value, E> {
+                Ok(Piece::Text(text.to_owned().into()))
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Self::Value, A::Error> {
+                Constant::deserialize(MapAccessDeserializer::new(map)).map(Piece::Constant)
+            }
+        }
+        deserializer.deserialize_any(Either)
+    }
 }
 
 #[derive(Serialize, Deserialize)]

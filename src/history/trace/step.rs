@@ -91,6 +91,16 @@ pub enum Outcome {
     Failed,
     /// It never returned: the process crashed, exited or was stopped meanwhile.
     Unfinished,
+    /// irdump stopped following its process meanwhile, so how it ended is not known.
+    #[serde(rename = "let-go")]
+    LetGo,
+}
+
+impl Outcome {
+    /// Whether it is known not to have succeeded.
+    pub fn is_failure(self) -> bool {
+        matches!(self, Self::Failed | Self::Unfinished)
+    }
 }
 
 /// Names one state of an op's IR in a trace. A step that left all as it was has one for both

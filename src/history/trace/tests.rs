@@ -35,6 +35,7 @@ fn step(id: u64, parent: Option<u64>) -> Record {
         start_us: 0,
         duration_us: 0,
         outcome: Outcome::Succeeded,
+        let_go: false,
         changed: true,
         before: None,
         after: Some(Version { id, ops: 1 }),
@@ -46,10 +47,10 @@ fn file(texts: &[String]) -> Vec<u8> {
     let mut file = Vec::new();
     let mut writer = Writer::new(&mut file, Recording::default()).unwrap();
     for (text, id) in texts.iter().zip((1..=100).rev()) {
-        writer.ir(id, &ir(text, Some(id as usize))).unwrap();
-        writer.record(&step(id, Some(id - 1))).unwrap();
+        writer.ir(id, &ir(text, Some(id as usize)), &[]).unwrap();
+        writer.record(step(id, Some(id - 1))).unwrap();
     }
-    writer.record(&Record::End(Ending { status: 3, report: None, report_json: None })).unwrap();
+    writer.record(Record::End(Ending { status: 3, report: None, report_json: None })).unwrap();
     file
 }
 

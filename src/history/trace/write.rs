@@ -11,9 +11,10 @@ use serde::Serialize;
 use zstd::stream::raw::{CParameter, Encoder, Operation, OutBuffer};
 
 use super::records::{
-    AttemptsRecord, ConstantRecord, Header, IrRecord, OpColumns, OriginRecord, Piece, Record,
-    VERSION,
+    AttemptsRecord, Constant, ConstantRecord, Header, IrRecord, OpColumns, OriginRecord, Piece,
+    Record, VERSION,
 };
+use super::secrets::Secrets;
 use super::{Attempt, Ir, Origin, Recording};
 use crate::history::diff::names::string_at;
 use crate::print::Fidelity;
@@ -24,6 +25,11 @@ const FRAME: usize = 1 << WINDOW_LOG;
 const WINDOW_LOG: u32 = 24;
 /// A string literal of this length is stored once.
 const LARGE_CONSTANT: usize = 1024;
+const HEX_OPENING: &str = "0x";
+
+/// Names the data of a large constant that was written apart from the text.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct DataId(pub u64);
 
 pub struct Writer<W> {
     out: W,
@@ -35,10 +41,12 @@ pub struct Writer<W> {
     constants: FxHashMap<(u64, usize), (u64, u64)>,
     hasher: RandomState,
     parts: u64,
+    data: FxHashMap<DataId, Constant>,
+    secrets: Secrets,
 }
 
 impl<W: Write> Writer<W> {
-    pub fn new(out: W, recording: Recording) -> io::Result<Self> {
+    pub fn new(out: W, mut recording: Recording) -> io::Result<Self> {
         let mut encoder = Encoder::new(3)?;
         encoder.set_parameter(CParameter::ChecksumFlag(true))?;
         encoder.set_parameter(CParameter::WindowLog(WINDOW_LOG))?;
@@ -52,28 +60,61 @@ impl<W: Write> Writer<W> {
             constants: FxHashMap::default(),
             hasher: RandomState::new(),
             parts: 0,
+            data: FxHashMap::default(),
+            secrets: Secrets::default(),
         };
-        writer.line(&Header { irdump_trace: VERSION, recording })?;
+        writer.secrets.hide_in_command(&mut recording.command);
+        writer.line(&Header { irdump_trace: VERSION, lists_unseen: true, recording })?;
         writer.end_frame()?;
         Ok(writer)
     }
 
     /// Once it returns, a file that is cut off after what has been written still has the record.
-    pub fn record(&mut self, record: &Record) -> io::Result<()> {
-        self.line(record)?;
+    pub fn record(&mut self, mut record: Record) -> io::Result<()> {
+        self.secrets.hide_in(&mut record);
+        self.line(&record)?;
         match record {
             Record::End(_) => self.end_frame(),
             _ => self.drain(|encoder, out| encoder.flush(out)),
         }
     }
 
-    /// In `ir`, an origin's `step` is the step's id.
-    pub fn ir(&mut self, id: u64, ir: &Ir) -> io::Result<()> {
+    /// Adds the next bytes of a constant. Nothing else may be written between its parts.
+    pub fn data(&mut self, id: DataId, bytes: &[u8]) -> io::Result<()> {
+        self.parts += 1;
+        let new = Constant { constant: self.parts, parts: 0, bytes: 0 };
+        let constant = self.data.entry(id).or_insert(new);
+        let opening = if constant.parts == 0 { HEX_OPENING } else { "" };
+        constant.parts += 1;
+        constant.bytes += (opening.len() + 2 * bytes.len()) as u64;
+        let part = self.parts;
+        // Digits need no escapes, so the JSON is written directly.
+        self.raw_line(|line| {
+            write!(line, r#"{{"constant":{part},"text":"{opening}"#)?;
+            let start = line.len();
+            line.resize(start + 2 * bytes.len(), 0);
+            for (digits, &byte) in line[start..].as_chunks_mut().0.iter_mut().zip(bytes) {
+                *digits =
+                    [byte >> 4, byte & 15].map(|it| it + if it < 10 { b'0' } else { b'A' - 10 });
+            }
+            line.write_all(b"\"}")
+        })
+    }
+
+    /// In `ir`, an origin's `step` is the step's id. `data` says after which `0x` of its text the
+    /// digits of each such constant belong.
+    pub fn ir(&mut self, id: u64, ir: &Ir, data: &[(usize, DataId)]) -> io::Result<()> {
+        let place =
+            |&(at, id): &(usize, DataId)| (at - HEX_OPENING.len()..at, self.data.get(&id).copied());
+        let mut constants: Vec<_> = data.iter().map(place).collect();
+        constants.extend(large_literals(&ir.text).map(|range| (range, None)));
+        constants.sort_by_key(|(range, _)| range.start);
         let (mut text, mut done) = (Vec::new(), 0);
-        for range in large_literals(&ir.text) {
-            text.push(Piece::Text(ir.text[done..range.start].into()));
+        for (range, written) in constants {
+            let before = ir.text.get(done..range.start).ok_or(io::ErrorKind::InvalidData)?;
+            text.push(Piece::Text(before.into()));
             done = range.end;
-            text.push(self.constant(&ir.text[range])?);
+            text.push(Piece::Constant(written.map_or_else(|| self.constant(&ir.text[range]), Ok)?));
         }
         text.push(Piece::Text(ir.text[done..].into()));
 
@@ -107,7 +148,7 @@ impl<W: Write> Writer<W> {
         self.line(&AttemptsRecord { attempts: step, strings: strings.items, rows })
     }
 
-    fn constant(&mut self, text: &str) -> io::Result<Piece<'static>> {
+    fn constant(&mut self, text: &str) -> io::Result<Constant> {
         let key = (self.hasher.hash_one(text), text.len());
         if !self.constants.contains_key(&key) {
             let (first, mut rest) = (self.parts + 1, text);
@@ -121,16 +162,20 @@ impl<W: Write> Writer<W> {
             self.constants.insert(key, (first, self.parts + 1 - first));
         }
         let (constant, parts) = self.constants[&key];
-        Ok(Piece::Constant { constant, parts, bytes: text.len() as u64 })
+        Ok(Constant { constant, parts, bytes: text.len() as u64 })
     }
 
     fn line(&mut self, record: &impl Serialize) -> io::Result<()> {
+        self.raw_line(|line| Ok(serde_json::to_writer(line, record)?))
+    }
+
+    fn raw_line(&mut self, write: impl FnOnce(&mut Vec<u8>) -> io::Result<()>) -> io::Result<()> {
         if self.in_frame >= FRAME {
             self.end_frame()?;
         }
         let mut line = std::mem::take(&mut self.line);
         line.clear();
-        serde_json::to_writer(&mut line, record)?;
+        write(&mut line)?;
         line.push(b'\n');
         let mut input = zstd::stream::raw::InBuffer::around(&line);
         self.drain(|encoder, out| {

@@ -51,6 +51,12 @@ impl Trace {
         self.0.ending()?.report.clone()
     }
 
+    /// What it lacks, and why.
+    #[getter]
+    fn warnings(&self) -> Vec<String> {
+        self.0.warnings().to_vec()
+    }
+
     /// All steps, in the order of their numbers.
     fn steps(&self) -> Vec<Step> {
         self.0.steps().iter().map(|step| Step::new(&self.0, step)).collect()
@@ -119,7 +125,7 @@ impl Step {
             thread: step.thread,
             seconds: step.duration.as_secs_f64(),
             changed: step.changed,
-            failed: step.outcome != trace::Outcome::Succeeded,
+            failed: step.outcome.is_failure(),
         }
     }
 

@@ -26,6 +26,7 @@ use memmap2::Mmap;
 
 use self::backing::BackingFile;
 use self::bundle::Unpacked;
+pub use self::compressed::Codec;
 use self::files::Finder;
 pub use self::headers::Headers;
 use self::input::Input;
