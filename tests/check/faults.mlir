@@ -121,13 +121,13 @@ func.func @order(%x: i32) {
   return
 }
 
-// This prints as sound IR, and even verifies. Only the use lists tell.
+// MLIR prints this as sound IR, and even verifies. Only the use lists tell.
 // CHECK: broken-use-list: operand 1 is missing from the use list of what it uses
 // CHECK-NEXT: "test.cut_off"
-// CHECK: use-of-erased: operand 0 was erased, and what is printed in its place has taken its memory
-// CHECK-NEXT: "test.first"(%0)
+// CHECK: use-of-erased: operand 0 was erased, and something else has taken its memory
+// CHECK-NEXT: "test.first"(<<dangling use
 // CHECK: use-of-erased: operand 0 was erased, and
-// CHECK-NEXT: "test.second"(%0)
+// CHECK-NEXT: "test.second"(<<dangling use
 // IR: "test.newcomer"
 func.func @reused() {
   %0 = "test.victim"() {tamper = "erase-and-reuse"} : () -> i32

@@ -216,10 +216,7 @@ impl<'c> Checker<'_, 'c> {
             .collect();
         for (op, name, operand) in strays {
             let (kind, why) = match reused.contains(&operand.value().addr()) {
-                true => (
-                    Kind::UseOfErased,
-                    "was erased, and what is printed in its place has taken its memory",
-                ),
+                true => (Kind::UseOfErased, "was erased, and something else has taken its memory"),
                 false => (Kind::BrokenUseList, "is missing from the use list of what it uses"),
             };
             self.fault(kind, op, format_args!("{name} {why}"));

@@ -159,9 +159,9 @@ class Reading(Case):
 
 class Gaps(Case):
     def test_a_process_that_is_let_go_keeps_its_steps(self):
-        hang = ["--duplicate", "--die=how=hang", "--mlir-disable-threading"]
-        # The command ends once the compiler sleeps in its second pass.
-        script = '"$@" >/dev/null 2>&1 & echo $!; until grep -q "^34 " /proc/$!/syscall; do sleep 0.05; done'
+        hang = ["--duplicate", "--die=how=hang", "--mlir-print-ir-before=die"]
+        # The command ends once the compiler is in its second pass.
+        script = '"$@" >said 2>&1 & echo $!; until grep -qs Dump said; do sleep 0.05; done'
         ran = irdump("trace", "-o", "t", "--", "sh", "-c", script, "sh", *COMPILE, *hang)
         os.kill(int(ran.stdout), 9)
         self.assertIn("was let go", ran.stderr)
