@@ -1,5 +1,6 @@
 //! Keeps text from the target as text.
 
+use std::ffi::OsStr;
 use std::fmt::Write;
 
 /// `bytes` as one line that is safe for a terminal or a `//` comment. Invalid UTF-8, control
@@ -30,14 +31,27 @@ pub fn printable_lines(bytes: impl AsRef<[u8]>) -> String {
     lines.map(printable).collect::<Vec<_>>().join("\n")
 }
 
-/// Arguments on one line, as a shell would need them.
-pub fn shell_words(words: &[impl AsRef<str>]) -> String {
+/// Arguments on one printable line, from which any POSIX shell gets their bytes back.
+pub fn shell_words(words: &[impl AsRef<OsStr>]) -> String {
+    let words = words.iter().map(|word| shell_word(word.as_ref().as_encoded_bytes()));
+    words.collect::<Vec<_>>().join(" ")
+}
+
+fn shell_word(word: &[u8]) -> String {
     let is_plain = |c: char| c.is_alphanumeric() || "-_=+./:,@%".contains(c);
-    let quoted = |word: &str| match !word.is_empty() && word.chars().all(is_plain) {
-        true => word.to_owned(),
-        false => format!("'{}'", word.replace('\'', r"'\''")),
-    };
-    printable(words.iter().map(|word| quoted(word.as_ref())).collect::<Vec<_>>().join(" "))
+    let text = printable(word);
+    if text.as_bytes() != word {
+        // dash has no `$'...'`. Newlines at the very end are lost.
+        let spell = |&byte: &u8| match byte.is_ascii() && is_plain(byte.into()) {
+            true => char::from(byte).to_string(),
+            false => format!("\\0{byte:03o}"),
+        };
+        format!("\"$(printf %b '{}')\"", word.iter().map(spell).collect::<String>())
+    } else if !text.is_empty() && text.chars().all(is_plain) {
+        text
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
+    }
 }
 
 /// [`printable`] for a path.

@@ -1,5 +1,7 @@
 //! Writes the files that the user names, and leaves no other behind, however irdump ends.
 
+mod spool;
+
 use std::fs::{File, OpenOptions, Permissions};
 use std::io;
 use std::os::fd::AsRawFd;
@@ -10,6 +12,8 @@ use std::process::{Child, Command, Stdio};
 
 use nix::fcntl::{AT_FDCWD, AtFlags};
 use nix::unistd::linkat;
+
+pub use self::spool::Spool;
 
 /// Anyone may read it, as far as the umask allows.
 pub const SHARED: u32 = 0o666;
@@ -64,9 +68,13 @@ pub struct Scratch {
 
 impl Scratch {
     pub fn new() -> io::Result<Self> {
+        Self::inside(&std::env::temp_dir())
+    }
+
+    pub fn inside(parent: &Path) -> io::Result<Self> {
         let mut names = tempfile::Builder::new();
         names.prefix("irdump-").permissions(Permissions::from_mode(PRIVATE_FOLDER));
-        let path = names.tempdir()?.keep();
+        let path = names.tempdir_in(parent)?.keep();
         Ok(Self { janitor: Janitor::of(&path), path })
     }
 

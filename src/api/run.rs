@@ -35,6 +35,7 @@ pub struct Run {
     pub(super) print: PrintOptions,
     folder: Option<PathBuf>,
     opt: Option<PathBuf>,
+    unconfined: bool,
     reduce: bool,
     core: bool,
 }
@@ -42,8 +43,8 @@ pub struct Run {
 impl Run {
     /// With no time limit, and no files written.
     pub fn new(command: Command) -> Self {
-        let (remote, timeout, print, folder, opt, reduce, core) = Default::default();
-        Self { command, remote, timeout, print, folder, opt, reduce, core }
+        let (remote, timeout, print, folder, opt, unconfined, reduce, core) = Default::default();
+        Self { command, remote, timeout, print, folder, opt, unconfined, reduce, core }
     }
 
     /// Takes the command for a hang after this long, and ends it.
@@ -65,6 +66,11 @@ impl Run {
     /// Names the `*-opt` tool that replays a reproducer, for a compiler that is not one.
     pub fn opt(self, tool: Option<PathBuf>) -> Self {
         Self { opt: tool, ..self }
+    }
+
+    /// Whether the reproducer is replayed even where the kernel cannot keep that from changing files.
+    pub fn unconfined(self, unconfined: bool) -> Self {
+        Self { unconfined, ..self }
     }
 
     /// Whether the folder also gets the reproducer reduced. That takes many replays.
@@ -94,14 +100,14 @@ impl Run {
         witness: impl FnOnce() -> W + Send,
         finish: impl FnOnce(W) -> T + Send,
     ) -> Result<(Outcome, T)> {
-        let Self { command, remote, timeout, print, folder, opt, reduce, core } = self;
+        let Self { command, remote, timeout, print, folder, opt, unconfined, reduce, core } = self;
         let PrintOptions { locations, elide, custom, .. } = print;
         let runner = Runner {
             knowledge: Knowledge::new(options.debug_files(None)?, options.catalog()?),
             remote,
             timeout,
             print: print::Options { locations, elide, custom, exec: !options.no_exec },
-            files: folder.map(|folder| RunFiles { folder, opt, reduce, core }),
+            files: folder.map(|folder| RunFiles { folder, opt, unconfined, reduce, core }),
             observer: options.search.observer.clone(),
             warn: &|warning| options.warn(warning),
         };

@@ -34,9 +34,19 @@ pub mod pass_manager {
 /// `RecoveryReproducerContext` (PassCrashRecovery.cpp), counting from its `preCrashOperation`.
 /// The pipeline is the `std::string` before that.
 pub mod recovery {
+    /// The size of that string, with which the record starts, in libstdc++ and in libc++.
+    pub const PIPELINE_SIZES: [u64; 2] = [32, 24];
     pub const STREAM_FACTORY: u64 = 8;
     /// `disableThreads` and `verifyPasses`.
     pub const FLAGS: u64 = 16;
+}
+
+/// `std::function`.
+pub mod std_function {
+    /// libstdc++ has two pointers to code.
+    pub const MANAGER_AND_INVOKER: [u64; 2] = [16, 24];
+    /// libc++ has a pointer to an object with a virtual table.
+    pub const CALLABLE: u64 = 32;
 }
 
 /// `mlir::Pattern` (PatternMatch.h).
@@ -108,14 +118,26 @@ pub mod symbols {
     pub const VERIFIERS: &[&str] = &["_ZN4mlir6verifyE", "_ZN12_GLOBAL__N_117OperationVerifier"];
     pub const PRINTERS: &[&str] =
         &["_ZN4mlir9Operation5printE", "_ZN4mlir8AsmStateC", "_ZN4mlir19writeBytecodeToFileE"];
+    const TO_LLVM: &str = "_ZN4mlir23translateModuleToLLVMIRE";
+    const IN_TO_LLVM: &str = "_ZN4mlir4LLVM17ModuleTranslation";
+    const TO_CPP: &str = "_ZN4mlir5emitc14translateToCppE";
+    const TO_SPIRV: &str = "_ZN4mlir5spirv9serializeE";
     pub const TRANSLATORS: &[&str] = &[
-        "_ZN4mlir23translateModuleToLLVMIRE",
-        "_ZN4mlir4LLVM17ModuleTranslation",
+        TO_LLVM,
+        IN_TO_LLVM,
         "_ZN4mlir23translateLLVMIRToModuleE",
-        "_ZN4mlir5emitc14translateToCppE",
-        "_ZN4mlir5spirv9serializeE",
+        TO_CPP,
+        TO_SPIRV,
         "_ZN4mlir5spirv11deserializeE",
         TRANSLATE_MAIN,
+    ];
+
+    /// Those that translate from MLIR, each with the flag that makes `mlir-translate` call it.
+    pub const EXPORTS: [(&str, &str); 4] = [
+        (TO_LLVM, "mlir-to-llvmir"),
+        (IN_TO_LLVM, "mlir-to-llvmir"),
+        (TO_CPP, "mlir-to-cpp"),
+        (TO_SPIRV, "serialize-spirv"),
     ];
 
     /// The whole name of `PatternApplicator::matchAndRewrite` in every release since 15, around the

@@ -49,7 +49,8 @@ pub use census::Dialect;
 pub use choice::{Fit, Provenance};
 pub use classes::{ClassChoice, Origin};
 pub use drivers::{
-    lexer, operation_state, pass, pass_manager, pattern, recovery, small_string, symbols,
+    lexer, operation_state, pass, pass_manager, pattern, recovery, small_string, std_function,
+    symbols,
 };
 #[cfg(fuzzing)]
 pub use dwarf::describe;

@@ -14,19 +14,20 @@ mod signatures;
 mod tree;
 mod write;
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::atomic::AtomicBool;
 
 use self::search::Search;
 use self::tree::{Id, Op, Stock};
 use crate::ir::Operation;
 use crate::print::{Pieces, Renderer};
-use crate::report::{Blob, PassRun, ReproducerFile};
+use crate::report::{PassRun, ReproducerFile};
 use crate::target::Addr;
 
 /// A reproducer that can be edited. It needs no process.
 pub struct Case {
-    /// All but the IR.
-    pub file: ReproducerFile,
+    /// What it starts from.
+    file: ReproducerFile,
     /// The `Location` of the op that is blamed, if one is. It only saves trials.
     pub suspect: Option<Addr>,
     start: State,
@@ -57,6 +58,12 @@ pub struct Reduced {
     pub trials: usize,
 }
 
+/// A candidate as a file, and a hash of its text.
+struct Trial {
+    file: ReproducerFile,
+    hash: u64,
+}
+
 /// One candidate.
 #[derive(Clone)]
 struct State {
@@ -72,46 +79,42 @@ impl Case {
     pub fn new<'c>(
         root: Operation<'c>,
         renderer: &'c Renderer,
-        run: PassRun,
+        file: ReproducerFile,
     ) -> Result<Self, Unreducible> {
-        let file = ReproducerFile::without_ir(root, renderer, run.clone());
+        let run = file.run.clone();
         let read::Copy { root, pieces, stock, next_id } = read::copy(root, renderer)?;
         let pass_ids = (0..).take(run.pipeline.passes().len()).collect();
         let start = State { root, run, pass_ids, has_resources: !file.blobs.is_empty(), next_id };
         Ok(Self { file, suspect: None, start, pieces, stock })
     }
 
-    /// `still_fails` gets the text of a whole file, and is called from several threads at once.
+    /// `still_fails` is given a whole file, and is called from several threads at once.
     /// Once `stop` is set, the best case so far is the result. `None` if the case does not fail
     /// even as it is.
     pub fn reduce(
         &self,
-        still_fails: &(dyn Fn(&str) -> bool + Sync),
+        still_fails: &(dyn Fn(&ReproducerFile) -> bool + Sync),
         stop: &AtomicBool,
         progress: &dyn Fn(Progress),
     ) -> Option<Reduced> {
         let mut search = Search::new(self, still_fails, stop, progress);
         search.run().then(|| {
             let Progress { ops, passes, trials } = search.status();
-            let mut file = self.file.clone();
-            file.ir = write::text(&search.best.root, &self.pieces);
-            file.blobs = self.blobs(&search.best, &file.ir).cloned().collect();
-            file.run = search.best.run;
+            let file = self.trial(&search.best).file;
             Reduced { file, ops, passes, trials }
         })
     }
 
-    fn text(&self, state: &State) -> String {
+    fn trial(&self, state: &State) -> Trial {
         let ir = write::text(&state.root, &self.pieces);
-        self.file.text_with(&ir, self.blobs(state, &ir), &state.run)
-    }
-
-    /// Only a dialect knows how its attributes name a resource, but they do spell out its key.
-    fn blobs<'a>(&'a self, state: &State, ir: &str) -> impl Iterator<Item = &'a Blob> {
+        // Only a dialect knows how its attributes name a resource, but they do spell out its key.
         let is_plain =
             |key: &str| key.bytes().all(|c| c.is_ascii_graphic() && !br#"\""#.contains(&c));
-        let is_named = move |blob: &&Blob| !is_plain(&blob.key) || ir.contains(&blob.key);
-        self.file.blobs.iter().filter(|_| state.has_resources).filter(is_named)
+        let mut blobs = if state.has_resources { self.file.blobs.clone() } else { Vec::new() };
+        blobs.retain(|blob| !is_plain(&blob.key) || ir.contains(&blob.key));
+        let mut hasher = DefaultHasher::new();
+        (&ir, blobs.len(), state.run.pipeline.to_string()).hash(&mut hasher);
+        Trial { file: self.file.with(ir, blobs, state.run.clone()), hash: hasher.finish() }
     }
 }
 

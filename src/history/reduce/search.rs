@@ -3,7 +3,6 @@
 //! The candidates that come next are tried side by side, and the first of them that still fails
 //! wins. So the outcome is that of trying them one by one, whatever the number of cores.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::num::NonZero;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
@@ -12,14 +11,15 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::edit::{Edit, Site, Sites, at_depth};
 use super::tree::Op;
-use super::{Case, Progress, State};
+use super::{Case, Progress, State, Trial};
+use crate::report::ReproducerFile;
 
 /// With no more sites than this, halves cost more trials than they save.
 const FEW: usize = 4;
 
 pub struct Search<'a> {
     case: &'a Case,
-    still_fails: &'a (dyn Fn(&str) -> bool + Sync),
+    still_fails: &'a (dyn Fn(&ReproducerFile) -> bool + Sync),
     stop: &'a AtomicBool,
     progress: &'a dyn Fn(Progress),
     pub best: State,
@@ -35,7 +35,7 @@ pub struct Search<'a> {
 impl<'a> Search<'a> {
     pub fn new(
         case: &'a Case,
-        still_fails: &'a (dyn Fn(&str) -> bool + Sync),
+        still_fails: &'a (dyn Fn(&ReproducerFile) -> bool + Sync),
         stop: &'a AtomicBool,
         progress: &'a dyn Fn(Progress),
     ) -> Self {
@@ -47,7 +47,7 @@ impl<'a> Search<'a> {
     /// Returns whether the case failed to begin with.
     pub fn run(&mut self) -> bool {
         (self.progress)(self.status());
-        let fails = self.test(&[self.case.text(&self.best)]).is_some();
+        let fails = self.test(&[self.case.trial(&self.best)]).is_some();
         // The large cuts come first, since they make all other trials quicker and fewer.
         if fails {
             self.sweep(Edit::DropResources);
@@ -139,12 +139,13 @@ impl<'a> Search<'a> {
                     &Sites::from_iter(chunks[index].iter().copied()),
                     self.case.stock,
                 );
-                let text = (state.size(self.case.stock) < size).then(|| self.case.text(&state))?;
-                (!self.passing.contains(&hash(&text))).then_some(((index, state), text))
+                let trial =
+                    (state.size(self.case.stock) < size).then(|| self.case.trial(&state))?;
+                (!self.passing.contains(&trial.hash)).then_some(((index, state), trial))
             });
-            let (mut batch, texts): (Vec<_>, Vec<_>) = candidates.take(cores).unzip();
+            let (mut batch, trials): (Vec<_>, Vec<_>) = candidates.take(cores).unzip();
             let end = batch.get(cores - 1).map_or(chunks.len(), |(index, _)| index + 1);
-            let winner = self.test(&texts).map(|first| batch.swap_remove(first));
+            let winner = self.test(&trials).map(|first| batch.swap_remove(first));
             let (lost, ops) = (winner.as_ref().map_or(end, |&(index, _)| index), self.ops());
             let alone = chunks[next..lost].iter().filter(|chunk| chunk.len() == 1);
             self.futile.extend(alone.map(|chunk| ((edit, chunk[0]), ops)));
@@ -156,22 +157,17 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// The index of the first text that still fails.
-    fn test(&mut self, texts: &[String]) -> Option<usize> {
+    /// The index of the first that still fails.
+    fn test(&mut self, trials: &[Trial]) -> Option<usize> {
         let still_fails = self.still_fails;
         let verdicts: Vec<bool> = thread::scope(|scope| {
-            let running: Vec<_> = texts.iter().map(|it| scope.spawn(|| still_fails(it))).collect();
+            let running: Vec<_> =
+                trials.iter().map(|it| scope.spawn(|| still_fails(&it.file))).collect();
             running.into_iter().map(|trial| trial.join().unwrap_or(false)).collect()
         });
-        self.trials += texts.len();
-        let passing = texts.iter().zip(&verdicts).filter(|(_, fails)| !**fails);
-        self.passing.extend(passing.map(|(text, _)| hash(text)));
+        self.trials += trials.len();
+        let passing = trials.iter().zip(&verdicts).filter(|(_, fails)| !**fails);
+        self.passing.extend(passing.map(|(trial, _)| trial.hash));
         verdicts.iter().position(|&fails| fails)
     }
-}
-
-fn hash(text: &str) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    text.hash(&mut hasher);
-    hasher.finish()
 }

@@ -4,6 +4,7 @@
 //! analysis, and then the same for each pass or adaptor around it. Each holds the whole root: the
 //! op that a pass was given is grafted into what the passes around it were given.
 
+use std::io;
 use std::rc::Rc;
 
 use super::steps::Steps;
@@ -12,12 +13,12 @@ use crate::history::reduce::{Case, Unreducible};
 use crate::ir::{Capture, Context, Operation, Pass, Restorer, Snapshot};
 use crate::layout::events::Arguments;
 use crate::print::{Fidelity, Renderer};
-use crate::report::{Element, PassRun, Pipeline, ReproducerFile};
+use crate::report::{BlobCache, Element, PassRun, Pipeline, ReproducerFile};
 use crate::target::Addr;
 use crate::triage::is_adaptor;
 
 /// Once the candidates have this much text, only the last, which goes furthest back, is added.
-const MAX_TEXT: usize = 256 << 20;
+const MAX_TEXT: u64 = 256 << 20;
 
 pub struct Candidate {
     pub file: ReproducerFile,
@@ -84,7 +85,9 @@ fn within_given(
         let on_outer = call.chain().find(|it| it.op == outer.addr() && it.is_pass());
         layers.extend(on_outer.and_then(|it| steps.given(it)).map(|capture| &**capture));
     }
-    (layers.last()?.root() == op.ancestors().last()?.addr()).then_some(())?;
+    if layers.last()?.root() != op.ancestors().last()?.addr() {
+        return None;
+    }
     graft_all(&layers, restorer)
 }
 
@@ -98,29 +101,45 @@ fn graft_all(layers: &[&Capture], restorer: &mut Restorer) -> Option<Addr> {
     let mut outer = restorer.place(layers.last()?, None);
     for layer in layers.iter().rev().skip(1) {
         let inner = restorer.place(layer, Some(&outer));
-        restorer.graft(&outer, &inner).then_some(())?;
+        if !restorer.graft(&outer, &inner) {
+            return None;
+        }
         outer = inner;
     }
     Some(outer.root())
 }
 
 /// Prints the plans. `renderer` prints locations, which passes read too.
-pub fn print(cx: &Context, renderer: &Renderer, plans: &[Plan], reduces: bool) -> Vec<Candidate> {
-    let (mut candidates, mut bytes) = (Vec::<Candidate>::new(), 0);
+pub fn print(
+    cx: &Context,
+    renderer: &Renderer,
+    plans: &[Plan],
+    reduces: bool,
+) -> io::Result<Vec<Candidate>> {
+    let (mut candidates, mut bytes, mut blobs) = (Vec::new(), 0, BlobCache::default());
     for (index, plan) in plans.iter().enumerate() {
-        if bytes <= MAX_TEXT || index + 1 == plans.len() {
-            candidates.extend(Candidate::new(cx, renderer, plan, reduces));
-            bytes += candidates.last().map_or(0, |candidate| candidate.file.ir.len());
+        if bytes > MAX_TEXT && index + 1 < plans.len() {
+            continue;
         }
+        match Operation::at(cx, plan.op) {
+            Ok(op) => candidates.push(Candidate::new(op, renderer, plan, reduces, &mut blobs)?),
+            Err(damage) => log::warn!("what a pass was given cannot be read: {damage}"),
+        }
+        bytes += candidates.last().map_or(0, |candidate| candidate.file.ir.size());
     }
     candidates.sort_by_key(|candidate| (!candidate.is_sound, candidate.gap.is_some()));
-    candidates
+    Ok(candidates)
 }
 
 impl Candidate {
-    fn new(cx: &Context, renderer: &Renderer, plan: &Plan, reduces: bool) -> Option<Self> {
-        let op = Operation::at(cx, plan.op).ok()?;
-        let root = op.ancestors().last()?;
+    fn new<'c>(
+        op: Operation<'c>,
+        renderer: &'c Renderer,
+        plan: &Plan,
+        reduces: bool,
+        blobs: &mut BlobCache,
+    ) -> io::Result<Self> {
+        let (cx, root) = (op.context(), op.ancestors().last().unwrap_or(op));
         let (mut elements, mut gap) = (Vec::new(), None);
         for &pass in &plan.passes {
             match elements_of(Pass::new(pass, op), renderer) {
@@ -137,10 +156,10 @@ impl Candidate {
             disable_threading: cx.target().threads().len() == 1,
         };
         let verifies = renderer.sandbox(cx).and_then(|sandbox| sandbox.verify(root.addr()).ok());
-        let file = ReproducerFile::new(root, renderer, run.clone());
-        Some(Self {
+        let file = ReproducerFile::new(root, renderer, run, blobs)?;
+        Ok(Self {
             is_sound: verifies != Some(false) && file.fidelity == Fidelity::Exact,
-            case: reduces.then(|| Case::new(root, renderer, run)),
+            case: reduces.then(|| Case::new(root, renderer, file.clone())),
             file,
             gap,
         })

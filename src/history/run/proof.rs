@@ -1,20 +1,31 @@
 //! Chooses the reproducer of a failure by replaying the candidates, and reduces it.
+//!
+//! Each candidate is replayed from the report's own `repro.mlir`, so what is verified is the very
+//! file that the user gets.
 
+mod flags;
+mod verdict;
+
+use std::ffi::OsString;
+use std::io;
 use std::path::Path;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
+use self::flags::{Repeatable, may_be_output};
+pub use self::verdict::Verdict;
+use super::RunFiles;
 use super::candidates::Candidate;
-use super::incident::{Details, FailureKind, Identity};
+use super::folder::{Folder, REPRODUCER};
+use super::incident::{FailureKind, Identity};
 use super::replay::{Replayed, Replayer};
-use super::tool::{Flags, Invocation};
-use crate::control::LaunchError;
-use crate::escape::shell_words;
+use super::texts::Texts;
+use super::tool::Invocation;
 use crate::history::follow::Knowledge;
 use crate::history::reduce::{Progress, Reduced};
-use crate::report::BYTECODE;
-use crate::save::Scratch;
+use crate::report::{BYTECODE, CommandLine, OptionTable, ReproducerFile};
+use crate::save::Spool;
 use crate::triage::Driver;
 
 /// A hang is taken to be reproduced if the same pass is running after this long, or after the
@@ -24,228 +35,338 @@ const SHORTEST_LIMIT: Duration = Duration::from_secs(2);
 /// What a replay of any other failure gets, besides three times what the command took.
 const PATIENCE: Duration = Duration::from_secs(20);
 
+/// The options that expect other things of a file than a reproducer holds.
+const NOT_FOR_A_PIPELINE: [&str; 3] =
+    ["split-input-file", "verify-diagnostics", "verify-roundtrip"];
+
 pub struct Prover<'a> {
     pub knowledge: Arc<Knowledge>,
-    pub opt: Option<&'a Path>,
-    pub scratch: std::io::Result<Scratch>,
+    pub files: &'a RunFiles,
+    pub identity: &'a Identity,
+    pub failed: &'a Invocation,
+    pub texts: &'a Texts,
+    /// What stands in for the process that failed, if that takes no reproducers.
+    pub stand_in: Option<Invocation>,
+    pub scratch: &'a Path,
     pub began: SystemTime,
     pub elapsed: Duration,
     /// Set by Ctrl-C.
     pub stop: &'a AtomicBool,
 }
 
-/// The reproducer that was chosen.
-pub struct Proof {
-    pub text: Vec<u8>,
-    /// `None` if it is the command's input.
-    pub pipeline: Option<String>,
-    /// `None` if there is no tool to try it with.
-    pub verified: Option<bool>,
+/// A reproducer, and what came of trying it.
+pub struct Proof<'a> {
+    pub verdict: Verdict,
     /// What the user should know of it, a line each.
     pub remarks: Vec<String>,
-    tool: Invocation,
-    flags: Vec<String>,
-    takes_file: bool,
-    /// Which candidate it is, and what came of its replay.
-    chosen: Option<(usize, Replayed)>,
+    pub replayed: Option<Replayed>,
+    subject: Subject<'a>,
+    flags: Vec<OsString>,
 }
 
-impl Prover<'_> {
-    /// `None` if there is neither IR nor an input file.
-    pub fn prove(&self, identity: &Identity, details: &Details) -> Option<Proof> {
-        let failed = &details.invocation;
-        let is_usable = match failed.driver {
-            Some(Driver::Opt) => true,
-            Some(Driver::Translate) => details.texts.candidates.is_empty(),
-            None => false,
-        };
-        let tool = if is_usable { Some(failed.clone()) } else { self.opt.map(Invocation::of_opt) };
-        let mut remarks = Vec::new();
-        let flags = tool.as_ref().and_then(|tool| {
-            self.replayer(tool).flags().inspect_err(|error| remarks.push(error.to_string())).ok()
-        });
-        if tool.is_none() {
-            remarks.push(
-                "not replayed: the command takes no reproducers; name a tool that does with --opt"
-                    .into(),
-            );
-        }
-        let tool = tool.unwrap_or_else(|| match details.texts.candidates.is_empty() {
-            true => failed.clone(),
-            false => Invocation::of_opt("mlir-opt".as_ref()),
-        });
-        let proof = Proof {
-            text: Vec::new(),
-            pipeline: None,
-            verified: None,
-            remarks,
-            tool,
-            flags: Vec::new(),
-            takes_file: true,
-            chosen: None,
-        };
-        match details.texts.candidates.is_empty() {
-            true => self.of_input(identity, details, flags.as_ref(), proof),
-            false => {
-                Some(self.of_pipeline(identity, &details.texts.candidates, flags.as_ref(), proof))
+/// What `repro.mlir` holds.
+#[derive(Clone, Copy)]
+enum Subject<'a> {
+    /// IR and a pipeline.
+    Pass(&'a Candidate),
+    /// For a failure outside any pass: the input, with the name of its file if it has one.
+    Input(&'a Spool, Option<&'a Path>),
+    /// Failing that, the IR as it stood.
+    Root(&'a Spool),
+}
+
+/// The tool that takes the reproducer of a process which cannot: the user's, or else MLIR's own.
+/// `None` if the process can, or if there is nothing better than to run it again.
+pub fn stand_in(failed: &Invocation, texts: &Texts, opt: Option<&Path>) -> Option<Invocation> {
+    let stock = match failed.driver {
+        Some(Driver::Opt) => return None,
+        _ if !texts.candidates.is_empty() => Some("mlir-opt"),
+        Some(Driver::Translate) => return None,
+        None => None,
+    };
+    opt.or(stock.map(Path::new)).map(Invocation::of_tool)
+}
+
+impl<'a> Prover<'a> {
+    /// Writes the best reproducer to `folder`. `None` if there is neither IR nor an input.
+    pub fn prove(&self, folder: &mut Folder) -> io::Result<Option<Proof<'a>>> {
+        let subjects = self.subjects();
+        let Some(&first) = subjects.first() else { return Ok(None) };
+        let table = self.option_table(folder);
+        // Flags that are not known for passes stay. Such passes run after the reproducer's own.
+        let unknown = OptionTable::default();
+        let usual = table.as_ref().unwrap_or(&unknown);
+        let repeatable = Repeatable::of(self.tool(), usual, Some(self.began), folder);
+        let mut best = self.untried(first, &repeatable.command, usual);
+        match &table {
+            Err(why) => best.remarks.push(format!("not replayed: {why}")),
+            Ok(table) => {
+                best = self.try_all(&subjects, &repeatable, table, folder)?.unwrap_or(best);
+                // A file that the command wrote may have been meant for the tool to read.
+                if best.verdict != Verdict::Verified && self.may_have_dropped_an_input(table) {
+                    let whole = Repeatable::of(self.tool(), table, None, folder);
+                    let other = self.try_all(&subjects, &whole, table, folder)?;
+                    let is_better = |it: &Proof| it.verdict > best.verdict.max(Verdict::Differs);
+                    best = other.filter(is_better).unwrap_or(best);
+                }
             }
         }
-    }
-
-    fn of_pipeline(
-        &self,
-        identity: &Identity,
-        candidates: &[Candidate],
-        help: Option<&Flags>,
-        mut proof: Proof,
-    ) -> Proof {
-        let kept = help
-            .map(|help| proof.tool.sort(help, None, self.began).beside_pipeline)
-            .unwrap_or_default();
-        let flags_of = |candidate: &Candidate| {
-            // A trunk build may or may not have the flag; without it, a reproducer is always run.
-            let is_known =
-                |flag: &&String| help.is_none_or(|help| help.has(flag.trim_start_matches('-')));
-            let needed = candidate.file.flags.iter().filter(is_known).cloned();
-            kept.iter()
-                .cloned()
-                .chain(needed.filter(|flag| !kept.contains(flag)))
-                .collect::<Vec<_>>()
-        };
-        let mut first_outcome = None;
-        for (index, candidate) in candidates.iter().enumerate().filter(|_| help.is_some()) {
-            let text = candidate.file.text();
-            let Some(replayed) =
-                self.attempt(identity, &mut proof, &flags_of(candidate), text.as_bytes())
-            else {
-                break;
+        // Unless it was the last to be tried, another has taken its place.
+        if best.verdict != Verdict::Verified {
+            self.write(&best, folder)?;
+        }
+        if let Subject::Root(_) = best.subject {
+            let why = match self.failed.driver {
+                Some(_) => "its input cannot be read again",
+                None => "no MLIR file is known to be its input",
             };
-            if proof.verified == Some(true) {
-                proof.chosen = Some((index, replayed));
+            best.remarks.push(format!("{why}, so this is the IR as it stood"));
+        }
+        if self.files.unconfined && best.replayed.is_some() {
+            let why = self.replayer().lack_of_confinement();
+            best.remarks.extend(why.map(|why| format!("the replay was not confined, since {why}")));
+        }
+        Ok(Some(best))
+    }
+
+    fn subjects(&self) -> Vec<Subject<'a>> {
+        let Texts { candidates, input, parsed, root, .. } = self.texts;
+        if !candidates.is_empty() {
+            return candidates.iter().map(Subject::Pass).collect();
+        }
+        let input = input.as_ref().map(|(name, text)| Subject::Input(text, Some(name)));
+        let parsed = parsed.as_ref().map(|text| Subject::Input(text, None));
+        Vec::from_iter(input.or(parsed).or(root.as_ref().map(Subject::Root)))
+    }
+
+    /// What the tool says of its flags, or why there is to be no replay.
+    fn option_table(&self, folder: &mut Folder) -> Result<OptionTable, String> {
+        let has_tool = match &self.stand_in {
+            Some(_) => self.files.opt.is_some(),
+            None => self.failed.driver.is_some(),
+        };
+        if !has_tool {
+            return Err("the command takes no reproducers; name a tool that does with --opt".into());
+        }
+        if self.identity.is_slow() {
+            return Err("the pass is slow, and was not seen to hang".into());
+        }
+        let plain = OptionTable::default();
+        let command = Repeatable::of(self.tool(), &plain, Some(self.began), folder).command;
+        let table = self.replayer().options(&command.extensions());
+        match self.is_stopped() {
+            true => Err("it was interrupted".into()),
+            false => table.map_err(|error| error.to_string()),
+        }
+    }
+
+    fn may_have_dropped_an_input(&self, table: &OptionTable) -> bool {
+        let command = CommandLine::parse_with(&self.tool().arguments, table);
+        let is_dropped = |(option, value)| may_be_output(self.tool(), option, value, self.began);
+        // If it is an output after all, only confinement protects it.
+        command.options().any(is_dropped) && self.replayer().lack_of_confinement().is_none()
+    }
+
+    /// The first that is verified, or else the first that is similar, or else the first.
+    fn try_all(
+        &self,
+        subjects: &[Subject<'a>],
+        repeatable: &Repeatable,
+        table: &OptionTable,
+        folder: &mut Folder,
+    ) -> io::Result<Option<Proof<'a>>> {
+        let mut best: Option<Proof> = None;
+        for &subject in subjects {
+            let mut proof = self.untried(subject, &repeatable.command, table);
+            self.write(&proof, folder)?;
+            self.attempt(&mut proof, &repeatable.losses, &folder.path.join(REPRODUCER));
+            let is_last = proof.verdict == Verdict::Verified || proof.replayed.is_none();
+            match &best {
+                Some(first) if proof.verdict <= first.verdict.max(Verdict::Differs) => {}
+                Some(first) => {
+                    let outcome =
+                        first.replayed.as_ref().map(Replayed::outcome).unwrap_or_default();
+                    proof.remarks.push(format!(
+                        "it goes further back than the pass, since a replay of less {outcome}"
+                    ));
+                    best = Some(proof);
+                }
+                None => best = Some(proof),
+            }
+            if is_last {
                 break;
             }
-            first_outcome.get_or_insert(replayed.outcome);
         }
-        let index = proof.chosen.as_ref().map_or(0, |&(index, _)| index);
-        let candidate = &candidates[index];
-        match first_outcome {
-            Some(outcome) if index > 0 => proof.remarks.push(format!(
-                "it goes further back than the pass, since a replay of that alone {outcome}"
-            )),
-            Some(outcome) => proof.remarks.push(format!("the replay {outcome}")),
-            None => {}
-        }
-        if proof.chosen.is_none() {
-            proof.remarks.extend(candidate.gap.clone());
-            proof.remarks.extend(
-                (!candidate.is_sound)
-                    .then(|| "the IR was invalid before the pass, or holds a mark".into()),
-            );
-        }
-        let pipeline = Some(candidate.file.run.pipeline.to_string());
-        Proof { text: candidate.file.text().into(), pipeline, flags: flags_of(candidate), ..proof }
+        Ok(best)
     }
 
-    /// A failure outside any pass is reproduced by the command itself, on its input.
-    fn of_input(
+    fn untried(
         &self,
-        identity: &Identity,
-        details: &Details,
-        help: Option<&Flags>,
-        mut proof: Proof,
-    ) -> Option<Proof> {
-        let unknown = Flags::default();
-        let (name, input) = details.texts.input.clone().unzip();
-        // A program that is given no MLIR, such as a front end, cannot be given this either.
-        proof.takes_file = proof.tool.driver.is_some() || input.is_some();
-        let mut text = input.or_else(|| details.texts.parsed.clone()).or_else(|| {
-            proof.remarks.push("no file holds its input, so this is the IR as it stood".into());
-            details.texts.root.clone().map(String::into_bytes)
-        })?;
-        let flags = proof.tool.sort(help.unwrap_or(&unknown), name.as_deref(), self.began).harmless;
-        // At the end, so that the lines keep their numbers.
-        if !text.starts_with(BYTECODE) {
-            let words = [&[proof.tool.name().to_string_lossy().into()], &flags[..]].concat();
-            text.extend(
-                format!("\n// irdump: no pass was running in: {}\n", shell_words(&words)).bytes(),
-            );
-        }
-        let replayed = help.and_then(|_| self.attempt(identity, &mut proof, &flags, &text));
-        let differs = replayed.filter(|_| proof.verified == Some(false));
-        proof.remarks.extend(differs.map(|it| format!("the replay {}", it.outcome)));
-        Some(Proof { text, flags, ..proof })
+        subject: Subject<'a>,
+        command: &CommandLine,
+        table: &OptionTable,
+    ) -> Proof<'a> {
+        let flags = match subject {
+            Subject::Pass(candidate) => {
+                let mut command = command.clone();
+                command.remove(|name, _| NOT_FOR_A_PIPELINE.contains(&name));
+                let mut flags = command.flags_beside_pipeline(table);
+                for flag in &candidate.file.flags {
+                    // A trunk build may or may not have `--run-reproducer`. Without it, a reproducer
+                    // is always run.
+                    let name = flag.trim_start_matches('-');
+                    if !table.lacks(name) && !flags.iter().any(|it| it == &**flag) {
+                        flags.push(flag.into());
+                    }
+                }
+                flags
+            }
+            _ if self.stand_in.is_some() => {
+                let translation = self.failed.translation.filter(|flag| !table.lacks(flag));
+                Vec::from_iter(translation.map(|flag| format!("--{flag}").into()))
+            }
+            Subject::Input(_, Some(name)) => command.flags(Some(name)),
+            // A driver's one positional word is its input, though that was a pipe.
+            _ => command.flags(command.inputs(&[], self.failed.driver.is_some()).first().copied()),
+        };
+        let remarks = match subject {
+            Subject::Pass(candidate) => Vec::from_iter(candidate.gap.clone()),
+            _ => Vec::new(),
+        };
+        Proof { verdict: Verdict::Untried, remarks, replayed: None, subject, flags }
     }
 
-    /// Replays `text`, and notes in `proof` whether it failed in the same way.
-    fn attempt(
-        &self,
-        identity: &Identity,
-        proof: &mut Proof,
-        flags: &[String],
-        text: &[u8],
-    ) -> Option<Replayed> {
-        let limit = match identity.kind {
+    fn write(&self, proof: &Proof, folder: &mut Folder) -> io::Result<()> {
+        folder.write(REPRODUCER, |out| match proof.subject {
+            Subject::Pass(candidate) => candidate.file.write(out),
+            Subject::Input(text, _) if text.starts_with(BYTECODE) => text.write_to(out),
+            Subject::Input(text, _) | Subject::Root(text) => {
+                text.write_to(out)?;
+                // At the end, so that the lines keep their numbers.
+                writeln!(
+                    out,
+                    "\n// irdump: no pass was running in: {}",
+                    self.tool().spell(&proof.flags)
+                )
+            }
+        })
+    }
+
+    /// Replays `file`, and notes in `proof` what that shows.
+    fn attempt(&self, proof: &mut Proof, losses: &[String], file: &Path) {
+        let limit = match self.identity.kind {
             FailureKind::Hang => self.elapsed.clamp(SHORTEST_LIMIT, LONGEST_HANG),
             _ => PATIENCE + 3 * self.elapsed,
         };
-        let replayed = self.replayer(&proof.tool).replay(flags, text, limit);
-        if self.is_stopped() {
-            proof.remarks.push("the replay was interrupted".into());
-            return None;
+        let replayed = match self.replayer().replay(&proof.flags, file, limit) {
+            _ if self.is_stopped() => {
+                return proof.remarks.push("the replay was interrupted".into());
+            }
+            Err(error) => return proof.remarks.push(format!("not replayed: {error}")),
+            Ok(replayed) => replayed,
+        };
+        let (verdict, outcome) = (Verdict::of(self.identity, &replayed), replayed.outcome());
+        log::info!("the replay {outcome}: {verdict:?}");
+        // Why this replay need not have failed, even if the reproducer is true.
+        let mut excuses = std::mem::take(&mut proof.remarks);
+        excuses.extend_from_slice(losses);
+        match proof.subject {
+            Subject::Pass(Candidate { is_sound: false, .. }) => {
+                excuses.push("the IR was invalid before the pass, or holds a mark".into());
+            }
+            Subject::Pass(_) => {}
+            _ => excuses.extend(self.stand_in.as_ref().map(|_| self.what_stand_in_lacks(proof))),
         }
-        let replayed = replayed
-            .inspect_err(|error: &LaunchError| proof.remarks.push(error.to_string()))
-            .ok()?;
-        proof.verified =
-            Some(replayed.identity.as_ref().is_some_and(|it| identity.is_repeated_by(it)));
-        Some(replayed)
+        proof.verdict = match verdict {
+            Verdict::Differs if !excuses.is_empty() => Verdict::Untried,
+            verdict => verdict,
+        };
+        if verdict != Verdict::Verified {
+            let is_early = verdict == Verdict::Untried
+                && self.identity.pass.is_some()
+                && replayed.identity.as_ref().is_some_and(|it| it.pass.is_none());
+            let early = if is_early { "ended before the pass: it " } else { "" };
+            proof.remarks.push(format!("the replay {early}{outcome}"));
+            proof.remarks.extend(excuses);
+        }
+        proof.replayed = Some(replayed);
     }
 
-    /// A smaller reproducer with the same signature, or why there is none.
-    pub fn reduce(
-        &self,
-        proof: &Proof,
-        details: &Details,
-        progress: &dyn Fn(Progress),
-    ) -> Result<Reduced, String> {
-        let Some((index, Replayed { identity: Some(wanted), elapsed, .. })) = &proof.chosen else {
-            return Err(match proof.pipeline {
-                Some(_) => "only a reproducer that has been verified can be reduced".into(),
-                None => "only a failure in a pass can be reduced".into(),
-            });
+    fn what_stand_in_lacks(&self, proof: &Proof) -> String {
+        match self.failed.translation {
+            Some(flag) if proof.flags.is_empty() => {
+                format!("the failure is in a translation; name a tool that has --{flag} with --opt")
+            }
+            _ => "no pass was running, and the tool may not do what the command was doing".into(),
+        }
+    }
+
+    /// A smaller reproducer that fails as the proof's replay did, or why there is none.
+    pub fn reduce(&self, proof: &Proof, progress: &dyn Fn(Progress)) -> Result<Reduced, String> {
+        let Subject::Pass(candidate) = proof.subject else {
+            return Err("only a failure in a pass can be reduced".into());
         };
-        let case = details.texts.candidates[*index].case.as_ref().ok_or("it was not asked for")?;
-        let limit = if wanted.kind == FailureKind::Hang {
-            SHORTEST_LIMIT
-        } else {
-            SHORTEST_LIMIT + 4 * *elapsed
+        let replayed = proof.replayed.as_ref().filter(|_| proof.verdict >= Verdict::Similar);
+        let Some(Replayed { identity: Some(wanted), elapsed, .. }) = replayed else {
+            return Err("only a reproducer whose replay fails in the pass can be reduced".into());
         };
-        let still_fails = |text: &str| {
-            let replayed = self.replayer(&proof.tool).replay(&proof.flags, text.as_bytes(), limit);
-            let identity =
-                replayed.ok().and_then(|replayed| replayed.identity).filter(|_| !self.is_stopped());
-            identity.is_some_and(|it| (it.kind, &it.signature) == (wanted.kind, &wanted.signature))
+        let case = candidate.case.as_ref().ok_or("it was not asked for")?;
+        let limit = match wanted.kind {
+            FailureKind::Hang => SHORTEST_LIMIT,
+            _ => SHORTEST_LIMIT + 4 * *elapsed,
         };
-        let reduced =
-            case.as_ref().map_err(ToString::to_string)?.reduce(&still_fails, self.stop, progress);
-        reduced.ok_or_else(|| "it does not fail in the same way every time".into())
+        let (replayer, flags, trouble) = (self.replayer(), &proof.flags, OnceLock::new());
+        let still_fails = |file: &ReproducerFile| match replayer.try_out(flags, file, limit) {
+            Ok(_) if replayer.stop.load(Ordering::Relaxed) => false,
+            Ok(replayed) => replayed.identity.is_some_and(|found| wanted.is_same(&found)),
+            Err(error) => {
+                log::warn!("a trial could not be run: {error}");
+                trouble.get_or_init(|| format!("a trial could not be run: {error}"));
+                false
+            }
+        };
+        let case = case.as_ref().map_err(ToString::to_string)?;
+        case.reduce(&still_fails, self.stop, progress).ok_or_else(|| match trouble.get() {
+            Some(trouble) => trouble.clone(),
+            None if self.is_stopped() => "it was interrupted".into(),
+            None => "it does not fail in the same way every time".into(),
+        })
     }
 
     /// The command that replays the proof, or its reduction, from `file`.
     pub fn command(&self, proof: &Proof, file: &Path) -> String {
-        self.replayer(&proof.tool).spelled(&proof.flags, Some(file).filter(|_| proof.takes_file))
+        // A program that is given no MLIR file, such as a front end, cannot be given this one either.
+        let takes_file = self.stand_in.is_some()
+            || self.failed.driver.is_some()
+            || matches!(proof.subject, Subject::Input(_, Some(_)));
+        self.tool().spell_replay(&proof.flags, takes_file.then_some(file))
     }
 
-    fn replayer<'a>(&'a self, tool: &'a Invocation) -> Replayer<'a> {
+    fn tool(&self) -> &Invocation {
+        self.stand_in.as_ref().unwrap_or(self.failed)
+    }
+
+    fn replayer(&self) -> Replayer<'_> {
         Replayer {
             knowledge: self.knowledge.clone(),
-            tool,
-            scratch: &self.scratch,
+            tool: self.tool(),
+            scratch: self.scratch,
+            unconfined: self.files.unconfined,
             stop: self.stop,
         }
     }
 
     pub fn is_stopped(&self) -> bool {
-        self.stop.load(std::sync::atomic::Ordering::Relaxed)
+        self.stop.load(Ordering::Relaxed)
+    }
+}
+
+impl Proof<'_> {
+    /// `None` if it is the command's input.
+    pub fn pipeline(&self) -> Option<String> {
+        match self.subject {
+            Subject::Pass(candidate) => Some(candidate.file.run.pipeline.to_string()),
+            _ => None,
+        }
     }
 }

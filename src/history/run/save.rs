@@ -5,24 +5,15 @@ use std::cell::{Cell, OnceCell};
 use std::io::{self, Seek};
 use std::time::{Duration, SystemTime};
 
+use super::Runner;
 use super::folder::{self, Folder};
 use super::incident::{Details, Identity};
-use super::proof::{Proof, Prover};
+use super::proof::{self, Proof, Prover};
 use super::report::FailureReport;
 use super::saved::{ReducedReport, ReproducerReport};
-use super::{RunFiles, Runner};
 use crate::escape::printable_path;
 use crate::history::reduce::Progress;
-use crate::progress::Observer;
 use crate::save::Scratch;
-
-struct Saving<'a> {
-    files: &'a RunFiles,
-    prover: Prover<'a>,
-    observer: &'a Observer,
-    identity: &'a Identity,
-    details: &'a Details,
-}
 
 impl Runner<'_> {
     /// Writes the files of a failure, if they are wanted. The command began at `began`.
@@ -34,64 +25,68 @@ impl Runner<'_> {
         (began, elapsed): (SystemTime, Duration),
     ) -> io::Result<()> {
         let Some(files) = &self.files else { return Ok(()) };
-        let (knowledge, scratch) = (self.knowledge.clone(), Scratch::new());
-        let (opt, stop) = (files.opt.as_deref(), self.remote.cancelled());
-        let prover = Prover { knowledge, opt, scratch, began, elapsed, stop };
-        let saving = Saving { files, prover, observer: &self.observer, identity, details };
-        saving.fill(report).map_err(|error| {
+        let (failed, texts) = (&details.invocation, &details.texts);
+        let mut fill = || {
+            let mut folder = Folder::create(&files.folder)?;
+            write_report(&mut folder, report)?;
+            for (name, text) in [(folder::BEFORE, &texts.before), (folder::AFTER, &texts.after)] {
+                text.iter().try_for_each(|text| folder.write(name, |out| text.write_to(out)))?;
+            }
+            write_report(&mut folder, report)?;
+
+            // Not in TMPDIR: where there is room for the report, there is room to try it.
+            let scratch = Scratch::inside(&folder.path)?;
+            let prover = Prover {
+                knowledge: self.knowledge.clone(),
+                files,
+                identity,
+                failed,
+                texts,
+                stand_in: proof::stand_in(failed, texts, files.opt.as_deref()),
+                scratch: scratch.path(),
+                began,
+                elapsed,
+                stop: self.remote.cancelled(),
+            };
+            self.reproduce(&prover, &mut folder, report)?;
+            texts.core.iter().try_for_each(|mut core| {
+                core.rewind()?;
+                folder.write(folder::CORE, |out| io::copy(&mut core, out).map(drop))?;
+                write_report(&mut folder, report)
+            })
+        };
+        fill().map_err(|error| {
             let folder = printable_path(&files.folder);
             io::Error::new(error.kind(), format!("cannot write to {folder}: {error}"))
         })
     }
-}
 
-impl Saving<'_> {
-    fn fill(&self, report: &mut FailureReport) -> io::Result<()> {
-        let Self { files, details, .. } = *self;
-        let mut folder = Folder::create(&files.folder)?;
-        write_report(&mut folder, report)?;
-        for (name, text) in
-            [(folder::BEFORE, &details.texts.before), (folder::AFTER, &details.texts.after)]
-        {
-            text.iter()
-                .try_for_each(|text| folder.write(name, |out| out.write_all(text.as_bytes())))?;
-        }
-        write_report(&mut folder, report)?;
-
+    fn reproduce(
+        &self,
+        prover: &Prover,
+        folder: &mut Folder,
+        report: &mut FailureReport,
+    ) -> io::Result<()> {
         let meter = self.observer.steps("replaying", 1);
-        let proof = self.prover.prove(self.identity, details);
+        let proof = prover.prove(folder)?;
         drop(meter);
-        match &proof {
-            Some(proof) => {
-                folder.write(folder::REPRODUCER, |out| out.write_all(&proof.text))?;
-                report.saved.reproducer = ReproducerReport {
-                    verified: proof.verified,
-                    pipeline: proof.pipeline.clone(),
-                    command: Some(
-                        self.prover.command(proof, &folder.path.join(folder::REPRODUCER)),
-                    ),
-                    remarks: proof.remarks.clone(),
-                };
-            }
-            None => {
-                report.saved.reproducer.remarks.push("no IR was at hand, and no input file".into())
-            }
+        let Some(proof) = proof else {
+            report.saved.reproducer.remarks.push("no IR was at hand, and no input file".into());
+            return write_report(folder, report);
+        };
+        let command = prover.command(&proof, &folder.path.join(folder::REPRODUCER));
+        report.saved.reproducer = ReproducerReport::of(&proof, prover.identity, command);
+        write_report(folder, report)?;
+        if prover.files.reduce {
+            self.reduce(prover, &proof, folder, report)?;
+            write_report(folder, report)?;
         }
-        write_report(&mut folder, report)?;
-
-        if let Some(proof) = proof.as_ref().filter(|_| files.reduce) {
-            self.reduce(proof, &mut folder, report)?;
-            write_report(&mut folder, report)?;
-        }
-        details.texts.core.iter().try_for_each(|mut core| {
-            core.rewind()?;
-            folder.write(folder::CORE, |out| io::copy(&mut core, out).map(drop))?;
-            write_report(&mut folder, report)
-        })
+        Ok(())
     }
 
     fn reduce(
         &self,
+        prover: &Prover,
         proof: &Proof,
         folder: &mut Folder,
         report: &mut FailureReport,
@@ -103,18 +98,17 @@ impl Saving<'_> {
             let meter = meter.get_or_init(|| self.observer.steps("reducing", total));
             meter.advance((done - shown.replace(done)) as u64);
         };
-        match self.prover.reduce(proof, self.details, &progress) {
+        match prover.reduce(proof, &progress) {
             Ok(reduced) => {
-                folder
-                    .write(folder::REDUCED, |out| out.write_all(reduced.file.text().as_bytes()))?;
+                folder.write(folder::REDUCED, |out| reduced.file.write(out))?;
                 report.saved.reduced = Some(ReducedReport {
                     ops: reduced.ops,
                     passes: reduced.passes,
                     ops_before: first.get().map_or(reduced.ops, |first| first.ops),
                     passes_before: first.get().map_or(reduced.passes, |first| first.passes),
                     trials: reduced.trials,
-                    interrupted: self.prover.is_stopped(),
-                    command: self.prover.command(proof, &folder.path.join(folder::REDUCED)),
+                    interrupted: prover.is_stopped(),
+                    command: prover.command(proof, &folder.path.join(folder::REDUCED)),
                 });
             }
             Err(why) => report.saved.reproducer.remarks.push(format!("not reduced: {why}")),

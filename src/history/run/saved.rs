@@ -7,9 +7,12 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::folder::{self, Folder};
+use super::incident::Identity;
+use super::proof::{Proof, Verdict};
 use super::report::WIDTH;
 use crate::escape::printable_path;
 use crate::print::count;
+use crate::secrets::{MASK, mask_text};
 use crate::triage::{clip, field};
 
 #[derive(Default, Serialize)]
@@ -34,10 +37,40 @@ impl Saved {
 #[derive(Default, Serialize)]
 pub(super) struct ReproducerReport {
     pub verified: Option<bool>,
+    similar: bool,
+    /// That of the replay's failure.
+    signature: Option<String>,
     pub pipeline: Option<String>,
     /// `None` if there is no reproducer.
     pub command: Option<String>,
     pub remarks: Vec<String>,
+}
+
+impl ReproducerReport {
+    pub fn of(proof: &Proof, failure: &Identity, command: String) -> Self {
+        let replayed = proof.replayed.as_ref().and_then(|it| it.identity.as_ref());
+        let (similar, mut remarks) = (proof.verdict == Verdict::Similar, proof.remarks.clone());
+        if let Some(replayed) = replayed.filter(|it| similar && it.signature != failure.signature) {
+            let (wanted, found) = (&failure.signature, &replayed.signature);
+            remarks.insert(
+                0,
+                format!("the failure's signature is {wanted}, and the replay's {found}"),
+            );
+        }
+        if command.contains(MASK) {
+            remarks.push(format!("to replay it, put the secret back in place of {MASK}"));
+        }
+        let pipeline = proof.pipeline().map(|text| mask_text(&text));
+        if pipeline != proof.pipeline() {
+            remarks.push("the masked option is spelled out in the reproducer's pipeline".into());
+        }
+        let verified = match proof.verdict {
+            Verdict::Untried => None,
+            verdict => Some(verdict == Verdict::Verified),
+        };
+        let signature = replayed.map(|it| it.signature.clone());
+        Self { verified, similar, signature, pipeline, command: Some(command), remarks }
+    }
 }
 
 #[derive(Serialize)]
@@ -54,12 +87,14 @@ pub(super) struct ReducedReport {
 impl Display for Saved {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Some(path) = &self.folder else { return Ok(()) };
-        let ReproducerReport { verified, pipeline, command, remarks } = &self.reproducer;
+        let ReproducerReport { verified, similar, pipeline, command, remarks, .. } =
+            &self.reproducer;
         let verdict = match (command, verified) {
             (None, _) => "none",
             (_, Some(true)) => "verified: it fails in the same way",
+            _ if *similar => "similar: it fails in the same place, but in another way",
             (_, Some(false)) => "does not fail in the same way",
-            (_, None) => "not verified",
+            (_, None) => "not verified: it could not be tried",
         };
         writeln!(f)?;
         field(f, "Repro", verdict)?;

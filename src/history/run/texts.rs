@@ -1,18 +1,22 @@
 //! The IR and the input of a failure, from which its files are made.
+//!
+//! They are printed while the process is held, and wait in spools, so a model's weights take no memory.
 
 use std::fs::File;
+use std::io;
 use std::path::PathBuf;
 use std::rc::Rc;
 
 use super::candidates::{self, Candidate};
 use super::incident::Gathering;
-use super::parsed::text_being_parsed;
+use super::parsed;
 use super::steps::Steps;
 use super::tool::Invocation;
 use crate::history::diff::{Diff, Side};
 use crate::history::follow::{Call, Follower};
 use crate::ir::{Entity, Location, Operation, Restorer, Snapshot};
 use crate::print::{self, Remarks, Renderer};
+use crate::save::Spool;
 use crate::triage::Triage;
 
 /// A process that is held at its failure.
@@ -29,15 +33,15 @@ pub struct Held<'a> {
 #[derive(Default)]
 pub struct Texts {
     /// What the pass was given, the same op at the failure, and the hunks between them.
-    pub before: Option<String>,
-    pub after: Option<String>,
+    pub before: Option<Spool>,
+    pub after: Option<Spool>,
     pub diff: Option<String>,
     pub candidates: Vec<Candidate>,
-    /// For a failure outside any pass: the input file's name and text, the text that was being
-    /// parsed, and the root with its locations.
-    pub input: Option<(PathBuf, Vec<u8>)>,
-    pub parsed: Option<Vec<u8>>,
-    pub root: Option<String>,
+    /// For a failure outside any pass: the input file's name and text, or else the text that was
+    /// being parsed, or else the root with its locations.
+    pub input: Option<(PathBuf, Spool)>,
+    pub parsed: Option<Spool>,
+    pub root: Option<Spool>,
     pub core: Option<File>,
 }
 
@@ -48,7 +52,7 @@ impl Texts {
         gathering: Gathering,
         remarks: &mut Vec<String>,
     ) -> Self {
-        let Held { follower, steps, snapshot, triage, pid, .. } = *held;
+        let Held { snapshot, triage, pid, .. } = *held;
         let mut texts = Self::default();
         if gathering.core {
             match crate::target::live::dump_core(snapshot.target(), pid) {
@@ -56,61 +60,85 @@ impl Texts {
                 Err(error) => remarks.push(format!("no core was written: {error}")),
             }
         }
-        match &held.step {
-            Some(step) => _ = texts.add_step(follower, steps, snapshot, step, gathering),
-            None => {
-                texts.parsed = text_being_parsed(snapshot);
-                texts.input = invocation.input(texts.parsed.as_deref());
-                texts.add_root(triage.current().and_then(|op| op.ancestors().last()), gathering);
-            }
-        }
+        let added = match &held.step {
+            Some(step) => texts.add_step(held, step, gathering),
+            None => texts.add_input(held, invocation, gathering),
+        };
+        remarks.extend(added.err().map(|error| format!("not all of the IR was kept: {error}")));
         let cases = texts.candidates.iter_mut().filter_map(|it| it.case.as_mut()?.as_mut().ok());
         cases.for_each(|case| case.suspect = triage.location().map(Location::addr));
         texts
     }
 
-    fn add_step(
-        &mut self,
-        follower: &Follower,
-        steps: &Steps,
-        live: &Snapshot,
-        step: &Rc<Call>,
-        gathering: Gathering,
-    ) -> Option<()> {
+    fn add_step(&mut self, held: &Held, step: &Rc<Call>, gathering: Gathering) -> io::Result<()> {
+        let Held { follower, steps, snapshot: live, .. } = *held;
         let context =
-            live.operation(step.op).map(Operation::context).or_else(|| live.contexts().next())?;
+            live.operation(step.op).map(Operation::context).or_else(|| live.contexts().next());
+        let context = context.ok_or_else(|| io::Error::other("no MLIRContext can be read"))?;
         let mut restorer = Restorer::new(live.program().shared_target());
-        let given = steps.given(step).map(|given| restorer.place(given, None).root());
-        let plans =
-            gathering.reproduces.then(|| candidates::plan(live, steps, step, &mut restorer));
+        let given = steps.given(step).map(|given| restorer.place(given, None));
+        let plans = match gathering.reproduces {
+            true => candidates::plan(live, steps, step, &mut restorer),
+            false => Vec::new(),
+        };
         let snapshot = follower.snapshot(step.pid, restorer.finish());
         let cx = &context.later(snapshot.program().clone());
-        let (before, after) =
-            (given.and_then(|at| Operation::at(cx, at).ok()), Operation::at(cx, step.op).ok());
+        let before = given.as_ref().map(|given| Operation::at(cx, given.root()));
+        let after = Operation::at(cx, step.op);
 
         let renderer = Renderer::new(gathering.print);
-        (self.before, self.after) =
-            (before.map(|op| text(op, &renderer)), after.map(|op| text(op, &renderer)));
-        // Invalid IR falls back to generic form, and the two forms have no line in common.
-        let plain = print::Options {
-            custom: false,
-            locations: false,
-            elide: Some(ELIDED_FROM),
-            ..gathering.print
-        };
-        let renderer = Renderer::new(plain);
-        self.diff = before.zip(after).map(|(before, after)| {
-            let (before, after) = (text(before, &renderer), text(after, &renderer));
-            Diff::between(Side::plain(&before), Side::plain(&after)).to_string()
-        });
+        if let (Some(given), Some(Ok(before)), Ok(after)) = (&given, &before, &after) {
+            let options =
+                print::Options { locations: false, elide: Some(ELIDED_FROM), ..whole(gathering) };
+            let [old, new] = renderer.with(options).pair([*before, *after], &|op| given.now(op));
+            self.diff = Some(Diff::between(Side::plain(&old), Side::plain(&new)).to_string());
+        }
+        if !gathering.reproduces {
+            return Ok(());
+        }
         self.candidates =
-            candidates::print(cx, &Renderer::new(whole(gathering)), &plans?, gathering.reduces);
-        Some(())
+            candidates::print(cx, &renderer.with(whole(gathering)), &plans, gathering.reduces)?;
+        let unreadable =
+            |what, damage| io::Error::other(format!("{what} cannot be read: {damage}"));
+        let before = before.ok_or_else(|| io::Error::other("what the pass was given was not seen"));
+        let before =
+            before.and_then(|op| op.map_err(|it| unreadable("what the pass was given", it)));
+        let after = after.map_err(|it| unreadable("the pass's op", it));
+        let [before, after] = [before, after].map(|op| text(op?, &renderer));
+        let mut kept = Ok(());
+        [self.before, self.after] =
+            [before, after].map(|it| it.map_err(|why| kept = Err(why)).ok());
+        kept
     }
 
-    fn add_root(&mut self, root: Option<Operation>, gathering: Gathering) {
-        self.after = root.map(|op| text(op, &Renderer::new(gathering.print)));
-        self.root = root.map(|op| text(op, &Renderer::new(whole(gathering))));
+    fn add_input(
+        &mut self,
+        held: &Held,
+        invocation: &Invocation,
+        gathering: Gathering,
+    ) -> io::Result<()> {
+        if !gathering.reproduces {
+            return Ok(());
+        }
+        let Held { snapshot, triage, .. } = *held;
+        let root = triage.current().and_then(|op| op.ancestors().last());
+        let renderer = Renderer::new(gathering.print);
+        self.after = root.map(|op| text(op, &renderer)).transpose()?;
+        let parsed = parsed::text_being_parsed(snapshot);
+        // What a compiler translates is not what it read.
+        if invocation.driver.is_some() || invocation.translation.is_none() {
+            let locations = root.map(Operation::location).into_iter().chain(triage.location());
+            let locations: Vec<_> = locations.collect();
+            self.input = parsed::input_file(snapshot, invocation, &locations, parsed.as_ref())?;
+        }
+        match (&self.input, parsed, root) {
+            (None, Some(range), _) => self.parsed = Some(parsed::copy(snapshot.target(), &range)?),
+            (None, None, Some(root)) => {
+                self.root = Some(text(root, &renderer.with(whole(gathering)))?)
+            }
+            _ => {}
+        }
+        Ok(())
     }
 }
 
@@ -122,9 +150,6 @@ fn whole(gathering: Gathering) -> print::Options {
     print::Options { custom: false, locations: true, elide: None, ..gathering.print }
 }
 
-fn text(op: Operation, renderer: &Renderer) -> String {
-    let mut bytes = Vec::new();
-    // Memory takes every write.
-    let _ = renderer.dump(Entity::Operation(op), &Remarks::default(), &mut bytes);
-    String::from_utf8_lossy(&bytes).into_owned()
+fn text(op: Operation, renderer: &Renderer) -> io::Result<Spool> {
+    Ok(Spool::of(|out| renderer.dump(Entity::Operation(op), &Remarks::default(), out))?.0)
 }

@@ -1,181 +1,153 @@
-//! The command that replays a reproducer.
-//!
-//! It keeps the flags of the process that failed, since a plugin or an option may be what makes it
-//! fail, but not its passes, its input or its outputs. LLVM's tools say in their help which flags
-//! are which, and which of them take a value.
+//! How the process that failed was started, and how to start it, or a tool in its place, again.
 
+mod named;
+
+use std::borrow::Cow;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
-use rustc_hash::FxHashMap;
-
+pub use self::named::NamedFile;
+use crate::escape::shell_words;
+use crate::layout::symbols;
 use crate::report::CommandLine;
+use crate::save::is_same_file;
+use crate::secrets::mask_arguments;
 use crate::target::live::procfs;
-use crate::triage::{Driver, Triage};
+use crate::triage::{Driver, Task, Triage};
 
-/// The options that expect other things of a file than a reproducer holds.
-const NOT_FOR_A_PIPELINE: [&str; 3] =
-    ["split-input-file", "verify-diagnostics", "verify-roundtrip"];
+/// The variables without which the program may not even start.
+const OF_THE_LOADER: [&str; 2] = ["LD_LIBRARY_PATH", "LD_PRELOAD"];
 
 /// How a process was started.
-#[derive(Clone)]
+#[derive(Default)]
 pub struct Invocation {
     pub program: PathBuf,
-    /// The first is the name that it was called by.
+    /// The first is the name that it was called by. A driver's response files are expanded.
     pub arguments: Vec<Vec<u8>>,
     pub directory: PathBuf,
     /// `None` for irdump's own.
     pub environment: Option<Vec<(OsString, OsString)>>,
     pub driver: Option<Driver>,
-    /// What its standard input was, if a file.
-    stdin: Option<PathBuf>,
-}
-
-/// What `--help-hidden` says of each flag but the passes: whether it takes a value.
-#[derive(Default)]
-pub struct Flags(FxHashMap<String, bool>);
-
-/// A tool's arguments, sorted.
-pub struct Sorted {
-    /// All that neither name an output nor are the input.
-    pub harmless: Vec<String>,
-    /// Those of them that can go with a reproducer's pipeline.
-    pub beside_pipeline: Vec<String>,
+    /// The flag of `mlir-translate` for the translation that it failed in.
+    pub translation: Option<&'static str>,
+    /// The files that a driver's options name, and the response files that could not be read.
+    pub named_files: Vec<NamedFile>,
+    pub unread: Vec<PathBuf>,
 }
 
 impl Invocation {
     pub fn of(pid: u32, triage: &Triage) -> Self {
         let target = triage.snapshot().target();
         let tid = target.threads().first().map_or(pid, |thread| thread.tid);
-        let link = |name| procfs::path(tid, name).read_link().ok();
+        let link = |name| {
+            let failed = |error: &_| log::warn!("cannot read the {name} of process {pid}: {error}");
+            procfs::path(tid, name).read_link().inspect_err(failed).unwrap_or_default()
+        };
         let variable = |entry: &[u8]| {
             let (name, value) = entry.split_at(entry.iter().position(|&byte| byte == b'=')?);
             Some((OsStr::from_bytes(name).into(), OsStr::from_bytes(&value[1..]).into()))
         };
-        Self {
-            program: link("exe").unwrap_or_default(),
+        let environment = procfs::read(tid, "environ");
+        let mut it = Self {
+            program: link("exe"),
             arguments: target.process().command_line.clone(),
-            directory: link("cwd").unwrap_or_default(),
-            environment: Some(
-                procfs::read(tid, "environ")
-                    .split(|&byte| byte == 0)
-                    .filter_map(variable)
-                    .collect(),
-            ),
+            directory: link("cwd"),
+            environment: Some(environment.split(|&byte| byte == 0).filter_map(variable).collect()),
             driver: triage.driver(),
-            stdin: link("fd/0").filter(|path| path.is_absolute() && path.is_file()),
+            translation: translation(triage),
+            ..Self::default()
+        };
+        if it.driver.is_some() {
+            it.unread = CommandLine::expand_response_files(&mut it.arguments, &it.directory);
+            let command = it.command_line();
+            let locations = Vec::from_iter(triage.location());
+            let inputs = command.inputs(&locations, true);
+            let input = inputs.into_iter().find(|name| it.directory.join(name).is_file());
+            let flags = command.flags(input);
+            let files = flags.iter().map(|word| NamedFile::all_in(word.as_bytes(), &it.directory));
+            it.named_files = files.flatten().collect();
         }
+        it
     }
 
     /// A tool that the user has named, which is run from here with no flags.
-    pub fn of_opt(tool: &Path) -> Self {
-        Self {
-            program: tool.into(),
-            arguments: vec![tool.as_os_str().as_bytes().into()],
-            directory: ".".into(),
-            environment: None,
-            driver: Some(Driver::Opt),
-            stdin: None,
+    pub fn of_tool(tool: &Path) -> Self {
+        let arguments = vec![tool.as_os_str().as_bytes().into()];
+        Self { program: tool.into(), arguments, directory: ".".into(), ..Self::default() }
+    }
+
+    pub fn command_line(&self) -> CommandLine {
+        CommandLine::parse(&self.arguments)
+    }
+
+    /// The program and `flags` as a shell takes them, with secrets masked.
+    pub fn spell(&self, flags: &[OsString]) -> String {
+        let mut words = self.command_line().program().to_vec();
+        match words.first_mut() {
+            Some(name) if self.is_found_by(name) => {}
+            Some(name) => *name = self.program.clone().into(),
+            None => words.push(self.program.clone().into()),
         }
-    }
-
-    /// The name that it was called by.
-    pub fn name(&self) -> &OsStr {
-        self.arguments.first().map_or(self.program.as_os_str(), |name| OsStr::from_bytes(name))
-    }
-
-    /// Its input file, as it names it, with what that holds now. If MLIR is reading a text, it is the
-    /// file that holds that.
-    pub fn input(&self, parsed: Option<&[u8]>) -> Option<(PathBuf, Vec<u8>)> {
-        let is_ir = |path: &&Path| {
-            self.driver.is_some()
-                || path.extension().is_some_and(|it| it == "mlir" || it == "mlirbc")
-        };
-        let command = CommandLine::parse(&self.arguments);
-        let stdin = self.stdin.as_deref().filter(|_| self.driver.is_some());
-        command.paths().rev().filter(is_ir).chain(stdin).find_map(|name| {
-            let text =
-                std::fs::read(Some(self.directory.join(name)).filter(|it| it.is_file())?).ok()?;
-            let is_read =
-                parsed.is_none_or(|part| memchr::memmem::find(&text, part.trim_ascii()).is_some());
-            is_read.then(|| (name.into(), text))
-        })
-    }
-
-    /// A file that has changed since `began` is one of the command's outputs.
-    pub fn sort(&self, flags: &Flags, input: Option<&Path>, began: SystemTime) -> Sorted {
-        let modified = |name: &Path| {
-            self.directory.join(name).metadata().ok().filter(|it| it.is_file())?.modified().ok()
-        };
-        let mut command =
-            CommandLine::parse_with(&self.arguments, |name| flags.0.get(name) == Some(&true));
-        // A plugin may have been built by the same command.
-        command.remove(|name, value| {
-            !name.ends_with("-plugin") && modified(value).is_some_and(|at| at >= began)
+        let variables = self.environment.iter().flatten().filter(|(name, value)| {
+            OF_THE_LOADER.iter().any(|it| name == it)
+                && std::env::var_os(name).as_ref() != Some(value)
         });
-        Sorted {
-            harmless: command.flags(input),
-            beside_pipeline: command
-                .options(|name| flags.has(name) && !NOT_FOR_A_PIPELINE.contains(&name)),
+        let mut before: Vec<_> = variables
+            .map(|(name, value)| [name.as_os_str(), value].join(OsStr::new("=")))
+            .collect();
+        if !before.is_empty() {
+            before.insert(0, "env".into());
         }
-    }
-}
-
-impl Flags {
-    pub fn parse(help: &str) -> Self {
-        let (mut flags, mut among_passes) = (FxHashMap::default(), false);
-        for line in help.lines() {
-            let (text, indent) = (line.trim_start(), line.len() - line.trim_start().len());
-            if indent <= 2 && !text.is_empty() {
-                among_passes = text.starts_with("Compiler passes to run");
-            }
-            if let Some(flag) = text.strip_prefix('-').filter(|_| !among_passes) {
-                let flag = flag.trim_start_matches('-');
-                let (name, rest) = flag.split_at(flag.find(['=', '[', ' ']).unwrap_or(flag.len()));
-                // One whose value is optional is listed twice.
-                *flags.entry(name.to_owned()).or_insert(true) &=
-                    rest.starts_with("=<") || rest.starts_with(" <");
-            }
-        }
-        Self(flags)
-    }
-
-    pub fn has(&self, name: &str) -> bool {
-        self.0.contains_key(name)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn keeps_options_and_plugins_but_not_passes_or_outputs() {
-        let help = std::process::Command::new("/usr/lib/llvm-22/bin/mlir-opt")
-            .arg("--help-hidden")
-            .output();
-        let flags = Flags::parse(&String::from_utf8_lossy(&help.unwrap().stdout));
-        let dir = tempfile::tempdir().unwrap();
-        for name in ["in.txt", "made.dot"] {
-            std::fs::write(dir.path().join(name), "").unwrap();
-        }
-        let line = "opt --load-pass-plugin a.so -cse in.txt -o out.mlir --tosa-to-linalg-pipeline -p any(cse) \
-                    --split-input-file --mlir-timing --log-actions-to log --dot-cfg-dir=made.dot";
-        let arguments = line.split_whitespace().map(Vec::from).collect();
-        let invocation = Invocation {
-            arguments,
-            directory: dir.path().into(),
-            ..Invocation::of_opt("opt".as_ref())
+        let words = [&before, &words, flags].concat();
+        let texts: Vec<_> = words.iter().map(|word| word.to_string_lossy()).collect();
+        let masked = mask_arguments(&texts).into_iter().zip(texts.iter().zip(&words));
+        // What is not masked keeps its bytes.
+        let choose = |(masked, (text, word)): (String, (&Cow<str>, &OsString))| {
+            if masked == **text { word.clone() } else { masked.into() }
         };
-        assert_eq!(invocation.input(Some(b"other")), None);
-        let (input, _) = invocation.input(None).unwrap();
-        let sorted = invocation.sort(&flags, Some(&input), SystemTime::UNIX_EPOCH);
-        assert_eq!(sorted.beside_pipeline, ["--load-pass-plugin", "a.so", "--mlir-timing"]);
-        assert_eq!(
-            sorted.harmless.join(" "),
-            "--load-pass-plugin a.so -cse --tosa-to-linalg-pipeline -p any(cse) --split-input-file --mlir-timing"
-        );
+        shell_words(&masked.map(choose).collect::<Vec<OsString>>())
     }
+
+    /// The command that runs it on `file`, from irdump's own directory.
+    pub fn spell_replay(&self, flags: &[OsString], file: Option<&Path>) -> String {
+        let is_elsewhere = self.directory.is_dir() && !is_same_file(&self.directory, ".".as_ref());
+        let mut line = self.spell(flags);
+        if let Some(file) = file {
+            let file = match file.as_os_str().as_bytes() {
+                _ if is_elsewhere => std::path::absolute(file).unwrap_or_else(|_| file.into()),
+                // The tool would take it for a flag or a response file.
+                [b'-' | b'@', ..] => Path::new(".").join(file),
+                _ => file.into(),
+            };
+            line = format!("{line} {}", shell_words(&[file]));
+        }
+        match is_elsewhere {
+            true => format!("(cd {} && {line})", shell_words(&[self.directory.join("")])),
+            false => line,
+        }
+    }
+
+    /// Whether the user's shell would find the program by that name.
+    fn is_found_by(&self, name: &OsStr) -> bool {
+        let found = match name.as_bytes().contains(&b'/') {
+            true => Some(self.directory.join(name)),
+            false => std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
+                .map(|folder| folder.join(name))
+                .find(|path| path.is_file()),
+        };
+        found.is_some_and(|path| is_same_file(&path, &self.program))
+    }
+}
+
+fn translation(triage: &Triage) -> Option<&'static str> {
+    if triage.task() != Some(Task::Translating) {
+        return None;
+    }
+    let (program, target) = (triage.snapshot().program(), triage.snapshot().target());
+    let mut frames = target.threads().iter().flat_map(|thread| program.unwind(thread).frames);
+    frames.find_map(|frame| {
+        let name = program.symbol_at(frame.code_address())?.name;
+        symbols::EXPORTS.into_iter().find(|(start, _)| name.starts_with(start)).map(|it| it.1)
+    })
 }

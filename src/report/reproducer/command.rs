@@ -1,76 +1,125 @@
 //! What the command line of a tool such as `mlir-opt` says: its input, its passes and its flags.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::{Element, Pipeline};
+use super::{Element, OptionTable, Pipeline};
 
-/// The options whose value may be the next word.
-const TAKE_A_VALUE: [&str; 7] =
-    ["o", "p", "pass-pipeline", "irdl-file", "load-dialect-plugin", "load-pass-plugin", CRASH_FILE];
-const CRASH_FILE: &str = "mlir-pass-pipeline-crash-reproducer";
+/// The options that bring dialects and passes which the tool itself lacks.
+pub const EXTENSIONS: [&str; 3] = ["irdl-file", "load-dialect-plugin", "load-pass-plugin"];
 /// Those that name a file to be written.
-const OUTPUTS: [&str; 7] = [
+const OUTPUTS: [&str; 6] = [
     "o",
-    CRASH_FILE,
-    "mlir-pass-pipeline-local-reproducer",
+    "mlir-pass-pipeline-crash-reproducer",
     "mlir-generate-reproducer",
     "mlir-print-ir-tree-dir",
     "log-actions-to",
     "remarks-output-file",
 ];
-/// Those that a reproducer's own section stands for.
-const IN_THE_FILE: [&str; 5] =
-    ["p", "pass-pipeline", "verify-each", "mlir-disable-threading", "run-reproducer"];
-/// The starts of `mlir-opt`'s own options, none of which adds a pass.
-const OF_THE_DRIVER: [&str; 7] =
-    ["mlir-", "load-", "irdl-file", "allow-unregistered", "no-implicit", "split-input", "verify-"];
+/// It only says how one of the outputs is written.
+const LOCAL_REPRODUCER: &str = "mlir-pass-pipeline-local-reproducer";
+const PIPELINE: [&str; 2] = ["pass-pipeline", "p"];
+/// Those that a reproducer's own section stands for. It has `disable_threading` too, but the tool
+/// checks other flags against that one before it reads the file.
+const IN_THE_FILE: [&str; 4] = [PIPELINE[0], PIPELINE[1], "verify-each", "run-reproducer"];
 
+/// The options of `ld.so` that take the next word.
+const OF_THE_LOADER: [&str; 7] = [
+    "--library-path",
+    "--preload",
+    "--audit",
+    "--argv0",
+    "--inhibit-rpath",
+    "--glibc-hwcaps-prepend",
+    "--glibc-hwcaps-mask",
+];
+/// A response file may name itself.
+const MAX_RESPONSE_FILES: usize = 1000;
+
+#[derive(Clone)]
 pub struct CommandLine {
-    /// Without the program's name.
+    /// The program's name, after `ld.so` and its options if that started it.
+    program: Vec<OsString>,
     arguments: Vec<Argument>,
 }
 
+#[derive(Clone)]
 struct Argument {
     /// Without its dashes. `None` for a positional one.
     name: Option<String>,
     value: Vec<u8>,
-    words: Vec<String>,
+    words: Vec<OsString>,
 }
 
 impl CommandLine {
     pub fn parse(words: &[Vec<u8>]) -> Self {
-        Self::parse_with(words, |_| false)
+        Self::parse_with(words, &OptionTable::default())
     }
 
     /// For a caller that knows more options whose value may be the next word.
-    pub fn parse_with(words: &[Vec<u8>], takes_value: impl Fn(&str) -> bool) -> Self {
-        let lossy = |word: &[u8]| String::from_utf8_lossy(word).into_owned();
-        let (mut words, mut arguments) = (words.iter().skip(1), Vec::new());
+    pub fn parse_with(words: &[Vec<u8>], table: &OptionTable) -> Self {
+        let owned = |word: &Vec<u8>| OsStr::from_bytes(word).to_owned();
+        let takes_value = |name: &str| {
+            let known = [&EXTENSIONS[..], &OUTPUTS, &PIPELINE];
+            known.iter().any(|names| names.contains(&name)) || table.takes_value(name)
+        };
+        let (program, words) = words.split_at(program_words(words));
+        let (mut words, mut arguments) = (words.iter(), Vec::new());
         while let Some(word) = words.next() {
             let mut argument =
-                Argument { name: None, value: word.clone(), words: vec![lossy(word)] };
+                Argument { name: None, value: word.clone(), words: vec![owned(word)] };
             if let [b'-', b'-', rest @ ..] | [b'-', rest @ ..] = &word[..]
                 && !rest.is_empty()
             {
                 let mut parts = rest.splitn(2, |&byte| byte == b'=');
-                let (name, value) = (lossy(parts.next().unwrap_or(rest)), parts.next());
-                let is_apart = value.is_none()
-                    && (TAKE_A_VALUE.contains(&name.as_str()) || takes_value(&name));
-                let next = is_apart.then(|| words.next()).flatten();
-                argument.words.extend(next.map(|word| lossy(word)));
+                let name = String::from_utf8_lossy(parts.next().unwrap_or(rest)).into_owned();
+                let value = parts.next();
+                let next = if value.is_none() && takes_value(&name) { words.next() } else { None };
+                argument.words.extend(next.map(owned));
                 argument.value = value.or(next.map(Vec::as_slice)).unwrap_or_default().into();
                 argument.name = Some(name);
             }
             arguments.push(argument);
         }
-        Self { arguments }
+        Self { program: program.iter().map(owned).collect(), arguments }
+    }
+
+    /// Puts the words of each `@FILE` in its place, as LLVM's tools do. Those that cannot be read,
+    /// such as pipes, are dropped and returned.
+    pub fn expand_response_files(words: &mut Vec<Vec<u8>>, directory: &Path) -> Vec<PathBuf> {
+        let (mut at, mut count, mut unread) = (program_words(words), 0, Vec::new());
+        while let Some(word) = words.get(at) {
+            let Some(name) = word.strip_prefix(b"@").map(OsStr::from_bytes) else {
+                at += 1;
+                continue;
+            };
+            count += 1;
+            let path = directory.join(name);
+            let is_readable = count <= MAX_RESPONSE_FILES && path.is_file();
+            let text = if is_readable { std::fs::read(path).ok() } else { None };
+            if text.is_none() {
+                unread.push(name.into());
+            }
+            words.splice(at..=at, split_response(&text.unwrap_or_default()));
+        }
+        unread
+    }
+
+    /// The words that start the program.
+    pub fn program(&self) -> &[OsString] {
+        &self.program
     }
 
     /// The words that may name its input.
     pub fn paths(&self) -> impl DoubleEndedIterator<Item = &Path> {
-        self.arguments.iter().filter(|it| it.name.is_none()).map(Argument::path)
+        let is_path = |it: &&Argument| it.name.is_none() && !it.value.starts_with(b"@");
+        self.arguments.iter().filter(is_path).map(Argument::path)
+    }
+
+    /// Each option's name and value.
+    pub fn options(&self) -> impl Iterator<Item = (&str, &Path)> {
+        self.arguments.iter().filter_map(|it| Some((it.name.as_deref()?, it.path())))
     }
 
     pub fn value(&self, name: &str) -> Option<&[u8]> {
@@ -83,6 +132,16 @@ impl CommandLine {
             .retain(|it| !it.name.as_deref().is_some_and(|name| is_unwanted(name, it.path())));
     }
 
+    /// Gives the options whose value is `old` the value `new`.
+    pub fn replace_value(&mut self, old: &Path, new: &Path) {
+        for argument in self.arguments.iter_mut().filter(|it| it.path() == old) {
+            let Some(name) = &argument.name else { continue };
+            let mut word = OsString::from(format!("--{name}="));
+            word.push(new);
+            (argument.value, argument.words) = (new.as_os_str().as_bytes().into(), vec![word]);
+        }
+    }
+
     /// The value of a boolean option.
     pub fn switch(&self, name: &str) -> Option<bool> {
         self.value(name).map(|value| value != b"0" && !value.eq_ignore_ascii_case(b"false"))
@@ -90,7 +149,7 @@ impl CommandLine {
 
     /// The pipeline, if it is given in one piece.
     pub fn pipeline(&self) -> Option<Pipeline> {
-        let text = str::from_utf8(self.value("pass-pipeline").or(self.value("p"))?).ok()?;
+        let text = str::from_utf8(PIPELINE.iter().find_map(|name| self.value(name))?).ok()?;
         match <[_; 1]>::try_from(Element::parse_list(text).ok()?) {
             Ok([Element::Nested(pipeline)]) => Some(pipeline),
             _ => None,
@@ -98,38 +157,27 @@ impl CommandLine {
     }
 
     /// What does the same to another file than `input`, and writes to none.
-    pub fn flags(&self, input: Option<&Path>) -> Vec<String> {
+    pub fn flags(&self, input: Option<&Path>) -> Vec<OsString> {
         let is_input =
             |it: &Argument| it.name.is_none() && (Some(it.path()) == input || it.value == b"-");
-        self.words(|it| !is_input(it) && !it.is_among(&OUTPUTS))
+        self.words(|it| !is_input(it) && !it.is_about_output())
     }
 
-    /// What a reproducer that holds `pipeline` needs besides.
-    pub fn flags_beside(&self, pipeline: &Pipeline) -> Vec<String> {
-        let passes = pipeline.passes();
-        let passes: Vec<_> = passes.iter().filter_map(|text| text.split('{').next()).collect();
-        // Passes that no flag names come from a named pipeline, and any unknown flag may be that.
-        let is_explained =
-            self.pipeline().is_some() || passes.iter().all(|pass| self.value(pass).is_some());
-        let is_drivers = |name: &str| OF_THE_DRIVER.iter().any(|start| name.starts_with(start));
-        self.options(|name| (is_explained || is_drivers(name)) && !passes.contains(&name))
-    }
-
-    /// The same for a caller that knows which options add no pass.
-    pub fn options(&self, adds_no_pass: impl Fn(&str) -> bool) -> Vec<String> {
+    /// Those of them that go with a reproducer which holds its own pipeline.
+    pub fn flags_beside_pipeline(&self, table: &OptionTable) -> Vec<OsString> {
         self.words(|it| {
-            it.name.as_deref().is_some_and(&adds_no_pass)
-                && !it.is_among(&OUTPUTS)
+            it.name.as_deref().is_some_and(|name| !table.is_pass(name))
+                && !it.is_about_output()
                 && !it.is_among(&IN_THE_FILE)
         })
     }
 
-    /// Those that bring dialects and passes which the tool itself lacks.
-    pub fn extensions(&self) -> Vec<String> {
-        self.words(|it| it.is_among(&["irdl-file", "load-dialect-plugin", "load-pass-plugin"]))
+    /// Those of them that are [`EXTENSIONS`].
+    pub fn extensions(&self) -> Vec<OsString> {
+        self.words(|it| it.is_among(&EXTENSIONS))
     }
 
-    fn words(&self, keep: impl Fn(&Argument) -> bool) -> Vec<String> {
+    fn words(&self, keep: impl Fn(&Argument) -> bool) -> Vec<OsString> {
         self.arguments.iter().filter(|it| keep(it)).flat_map(|it| it.words.clone()).collect()
     }
 }
@@ -142,28 +190,98 @@ impl Argument {
     fn is_among(&self, names: &[&str]) -> bool {
         self.name.as_deref().is_some_and(|name| names.contains(&name))
     }
+
+    fn is_about_output(&self) -> bool {
+        self.is_among(&OUTPUTS) || self.is_among(&[LOCAL_REPRODUCER])
+    }
+}
+
+/// How many of the first words start the program.
+fn program_words(words: &[Vec<u8>]) -> usize {
+    let name = words.first().and_then(|word| word.rsplit(|&byte| byte == b'/').next());
+    let name = String::from_utf8_lossy(name.unwrap_or_default());
+    let mut count = 1;
+    if name == "ld.so" || name.starts_with("ld-") && name.contains(".so") {
+        while let Some(option) = words.get(count).filter(|word| word.starts_with(b"--")) {
+            count += 1 + usize::from(OF_THE_LOADER.iter().any(|it| it.as_bytes() == option));
+        }
+        count += 1;
+    }
+    count.min(words.len())
+}
+
+/// As `llvm::cl::TokenizeGNUCommandLine`. Unlike a shell it has no comments, and a backslash escapes
+/// in either kind of quotes.
+fn split_response(text: &[u8]) -> Vec<Vec<u8>> {
+    let (mut words, mut quote) = (vec![Vec::new()], None);
+    let mut bytes = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).iter().copied();
+    while let Some(byte) = bytes.next() {
+        let last = words.len() - 1;
+        match (byte, quote) {
+            (b'\\', _) => words[last].push(bytes.next().unwrap_or(byte)),
+            (b'"' | b'\'', None) => quote = Some(byte),
+            _ if quote == Some(byte) => quote = None,
+            (_, None) if byte.is_ascii_whitespace() => words.push(Vec::new()),
+            _ => words[last].push(byte),
+        }
+    }
+    words.retain(|word| !word.is_empty());
+    words
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn parse(line: &str) -> CommandLine {
-        CommandLine::parse(&line.split(' ').map(Vec::from).collect::<Vec<_>>())
+    fn words(line: &str) -> Vec<Vec<u8>> {
+        line.split_whitespace().map(Vec::from).collect()
+    }
+
+    fn line(words: &[OsString]) -> String {
+        words.join(OsStr::new(" ")).into_string().unwrap()
     }
 
     #[test]
     fn a_replay_keeps_plugins_and_drops_passes_and_outputs() {
+        let parse = |line| CommandLine::parse(&words(line));
         let pipeline = parse("opt -p m(a{x=1},f(b))").pipeline().unwrap();
+        let beside =
+            |it: &CommandLine| line(&it.flags_beside_pipeline(&OptionTable::guess(it, &pipeline)));
         let command =
             parse("opt -a=x=1 in --load-pass-plugin p.so --b --tune -o out --verify-each=0");
         assert!(command.paths().eq(["in"].map(Path::new)));
         assert_eq!(command.switch("verify-each"), Some(false));
-        assert_eq!(command.flags_beside(&pipeline), ["--load-pass-plugin", "p.so", "--tune"]);
+        assert_eq!(beside(&command), "--load-pass-plugin p.so --tune");
         let all = "-a=x=1 --load-pass-plugin p.so --b --tune --verify-each=0";
-        assert_eq!(command.flags(Some(Path::new("in"))).join(" "), all);
+        assert_eq!(line(&command.flags(Some(Path::new("in")))), all);
 
         let named = parse("opt --lower-all --allow-unregistered-dialect -");
-        assert_eq!(named.flags_beside(&pipeline), ["--allow-unregistered-dialect"]);
+        assert_eq!(beside(&named), "--allow-unregistered-dialect");
+    }
+
+    #[test]
+    fn the_help_tells_passes_from_options() {
+        let mut opt = std::process::Command::new("/usr/lib/llvm-22/bin/mlir-opt");
+        let help = opt.arg("--help-hidden").output().unwrap().stdout;
+        let table = OptionTable::from_help(&String::from_utf8_lossy(&help)).unwrap();
+        let given = "/lib/ld-linux.so.2 --library-path lib opt -cse in.txt --tosa-to-linalg-pipeline \
+                     -p any(cse) --mlir-timing-display list --log-actions-to log --secret-option";
+        let command = CommandLine::parse_with(&words(given), &table);
+        assert_eq!(line(command.program()), "/lib/ld-linux.so.2 --library-path lib opt");
+        assert!(command.paths().eq(["in.txt"].map(Path::new)));
+        let kept = "--mlir-timing-display list --secret-option";
+        assert_eq!(line(&command.flags_beside_pipeline(&table)), kept);
+    }
+
+    #[test]
+    fn response_files_nest_and_may_be_missing() {
+        let dir = tempfile::tempdir().unwrap();
+        std::fs::write(dir.path().join("a"), "-x='1 \\' 2'\n@b #3").unwrap();
+        std::fs::write(dir.path().join("b"), "in\\ put @gone").unwrap();
+        std::fs::write(dir.path().join("loop"), "@loop").unwrap();
+        let mut all = words("opt @a @loop -y");
+        let unread = CommandLine::expand_response_files(&mut all, dir.path());
+        assert_eq!(all.join(&b'|'), b"opt|-x=1 ' 2|in put|#3|-y");
+        assert_eq!(unread, ["gone", "loop"].map(PathBuf::from));
     }
 }

@@ -1,13 +1,14 @@
 //! The file that `mlir-opt --run-reproducer` takes.
 
-use std::borrow::Borrow;
 use std::io::{self, Write};
+use std::sync::Arc;
 
 use super::Pipeline;
-use super::needs::{Blob, Needs};
+use super::needs::{Blob, BlobCache, Needs};
 use crate::escape::printable;
 use crate::ir::{Entity, Operation};
 use crate::print::{Fidelity, Remarks, Renderer};
+use crate::save::Spool;
 
 /// The first release whose reproducers name the op that the pipeline starts from.
 pub(super) const ANCHORED_SINCE: u32 = 16;
@@ -25,10 +26,8 @@ pub struct PassRun {
 /// A reproducer that outlives the process.
 #[derive(Clone)]
 pub struct ReproducerFile {
-    /// The lines at the top, without their `//`.
-    pub comments: Vec<String>,
     /// The root's text.
-    pub ir: String,
+    pub ir: Arc<Spool>,
     pub blobs: Vec<Blob>,
     pub run: PassRun,
     /// What `mlir-opt` needs besides the file.
@@ -41,47 +40,35 @@ pub struct ReproducerFile {
 
 impl ReproducerFile {
     /// Passes read locations too, so `renderer` should print them.
-    pub fn new(root: Operation, renderer: &Renderer, run: PassRun) -> Self {
-        let mut file = Self::without_ir(root, renderer, run);
-        let mut ir = Vec::new();
-        let printed = renderer.dump(Entity::Operation(root), &Remarks::default(), &mut ir);
-        file.fidelity = file.fidelity.max(printed.unwrap_or(Fidelity::Marked));
-        file.ir = String::from_utf8_lossy(&ir).into_owned();
-        file
-    }
-
-    /// All but `ir`, for a caller that spells the root itself.
-    pub fn without_ir(root: Operation, renderer: &Renderer, run: PassRun) -> Self {
+    pub fn new(
+        root: Operation,
+        renderer: &Renderer,
+        run: PassRun,
+        cache: &mut BlobCache,
+    ) -> io::Result<Self> {
         let needs = Needs::of(root);
-        let blobs: Vec<_> = needs.blobs(renderer).collect();
-        Self {
-            comments: Vec::new(),
-            ir: String::new(),
-            fidelity: blobs.iter().map(|blob| blob.fidelity).max().unwrap_or_default(),
+        let blobs = needs.blobs(renderer, cache)?;
+        let (ir, fidelity) =
+            Spool::of(|out| renderer.dump(Entity::Operation(root), &Remarks::default(), out))?;
+        Ok(Self {
+            ir: Arc::new(ir),
+            fidelity: blobs.iter().map(|blob| blob.fidelity).fold(fidelity, Fidelity::max),
             blobs,
             run,
             flags: needs.flags(),
             release: release(root),
-        }
-    }
-
-    pub fn text(&self) -> String {
-        self.text_with(&self.ir, &self.blobs, &self.run)
+        })
     }
 
     /// The same file with other contents.
-    pub fn text_with<'a>(
-        &self,
-        ir: &str,
-        blobs: impl IntoIterator<Item = &'a Blob>,
-        run: &PassRun,
-    ) -> String {
-        let mut text = Vec::new();
-        // Memory takes every write.
-        let _ = write_comments(&mut text, &self.comments, &self.flags)
-            .and_then(|()| text.write_all(ir.as_bytes()))
-            .and_then(|()| write_metadata(&mut text, blobs, Some(run), self.release));
-        String::from_utf8_lossy(&text).into_owned()
+    pub fn with(&self, ir: String, blobs: Vec<Blob>, run: PassRun) -> Self {
+        Self { ir: Arc::new(ir.into()), blobs, run, flags: self.flags.clone(), ..*self }
+    }
+
+    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        write_comments(out, &[], &self.flags)?;
+        self.ir.write_to(out)?;
+        write_metadata(out, &self.blobs, Some(&self.run), self.release).map(drop)
     }
 }
 
@@ -109,20 +96,20 @@ pub(super) fn write_comments(
 /// The `{-# ... #-}` after the IR.
 pub(super) fn write_metadata(
     out: &mut dyn Write,
-    blobs: impl IntoIterator<Item = impl Borrow<Blob>>,
+    blobs: &[Blob],
     run: Option<&PassRun>,
     release: u32,
 ) -> io::Result<Fidelity> {
-    let mut blobs = blobs.into_iter().peekable();
-    if blobs.peek().is_none() && run.is_none() {
+    if blobs.is_empty() && run.is_none() {
         return Ok(Fidelity::Exact);
     }
     writeln!(out, "\n{{-#")?;
     let (mut fidelity, mut any) = (Fidelity::Exact, false);
     for blob in blobs {
         let before = if any { "," } else { "  dialect_resources: {" };
-        write!(out, "{before}\n{}", blob.borrow().text)?;
-        (fidelity, any) = (fidelity.max(blob.borrow().fidelity), true);
+        writeln!(out, "{before}")?;
+        blob.text.write_to(out)?;
+        (fidelity, any) = (fidelity.max(blob.fidelity), true);
     }
     if any {
         writeln!(out, "\n  }}{}", if run.is_some() { "," } else { "" })?;

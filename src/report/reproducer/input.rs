@@ -28,6 +28,25 @@ pub struct Whereabouts<'a> {
     pub is_driver: bool,
 }
 
+impl CommandLine {
+    /// The words that may name its MLIR input, likeliest first. A driver takes one input, and of any
+    /// other program's files only one that `locations` cite is known to be that.
+    pub fn inputs(&self, locations: &[Location], is_driver: bool) -> Vec<&Path> {
+        let is_cited = |path: &&Path| {
+            let mut files =
+                locations.iter().filter_map(|it| it.position()?.filename.as_string().ok());
+            // Locations name the sources of other languages too.
+            is_named_as_ir(path) && files.any(|file| OsStr::from_bytes(&file) == *path)
+        };
+        let paths = self.paths().rev().filter(|&path| path != Path::new("-"));
+        let (mut cited, others): (Vec<_>, Vec<_>) = paths.partition(is_cited);
+        if is_driver {
+            cited.extend(others);
+        }
+        cited
+    }
+}
+
 impl Input {
     /// `locations` are those of the IR. The error says why there is none, for a remark.
     pub fn find(
@@ -35,16 +54,8 @@ impl Input {
         locations: &[Location],
         whereabouts: &Whereabouts,
     ) -> Result<Self, String> {
-        let is_cited = |path: &&Path| {
-            let mut files =
-                locations.iter().filter_map(|it| it.position()?.filename.as_string().ok());
-            // Locations name the sources of other languages too.
-            is_named_as_ir(path) && files.any(|file| OsStr::from_bytes(&file) == *path)
-        };
-        let name = (command.paths().find(is_cited))
-            .or_else(|| command.paths().next_back().filter(|_| whereabouts.is_driver))
-            .filter(|&path| path != Path::new("-"))
-            .ok_or("the command line names no MLIR file")?;
+        let names = command.inputs(locations, whereabouts.is_driver);
+        let &name = names.first().ok_or("the command line names no MLIR file")?;
         let mut why = "is not there";
         for path in whereabouts.places(name).into_iter().filter(|path| path.is_file()) {
             match whereabouts.read(name, &path) {
@@ -60,7 +71,7 @@ impl Whereabouts<'_> {
     /// A core does not record the working directory, but the kernel writes it there.
     fn places(&self, name: &Path) -> Vec<PathBuf> {
         let target = self.snapshot.target();
-        let rooted = |path: &Path| target.root().map_or(path.into(), |root| under(root, path));
+        let rooted = |path: &Path| self.rooted(path);
         if name.is_absolute() {
             return vec![rooted(name), name.into()];
         }
@@ -70,6 +81,10 @@ impl Whereabouts<'_> {
         };
         let others = [directory.map(|directory| directory.join(name)), Some(name.into())];
         self.mapped(name).map(rooted).into_iter().chain(others.into_iter().flatten()).collect()
+    }
+
+    fn rooted(&self, path: &Path) -> PathBuf {
+        self.snapshot.target().root().map_or(path.into(), |root| under(root, path))
     }
 
     /// LLVM maps a large input, and reads a small one into a buffer that ends with a zero.
@@ -96,7 +111,8 @@ impl Whereabouts<'_> {
         }
         // A copied core is younger than it should be, and a relative name may be another file's.
         // Nor may a forged core make us print any file that it likes.
-        let is_sure = self.mapped(name).is_some() || name.is_absolute() && !self.is_driver;
+        let is_mapped = self.mapped(name).is_some_and(|it| self.rooted(it) == path);
+        let is_sure = is_mapped || name.is_absolute() && !self.is_driver;
         let is_held = || holds_text(self.snapshot.target(), &[&text[..], b"\0"].concat());
         match is_sure && is_named_as_ir(name) || is_held() {
             true => Ok(text),

@@ -9,18 +9,20 @@ mod command;
 mod file;
 mod input;
 mod needs;
+mod options;
 mod pipeline;
 mod scene;
 
 use std::io::{self, Write};
 use std::path::Path;
 
-pub use self::command::CommandLine;
+pub use self::command::{CommandLine, EXTENSIONS};
 pub use self::file::{PassRun, ReproducerFile};
 pub use self::input::BYTECODE;
 use self::input::{Input, Whereabouts};
-pub use self::needs::Blob;
+pub use self::needs::BlobCache;
 use self::needs::Needs;
+pub use self::options::OptionTable;
 pub use self::pipeline::{Element, Pipeline};
 use self::scene::Scene;
 use crate::discover::{Root, RootKind};
@@ -37,7 +39,7 @@ pub struct Reproducer<'c> {
     release: u32,
     /// The passes in the file, nested from the root. Empty if the file has none.
     pub pipeline: String,
-    /// What the tool needs besides the file.
+    /// What the tool needs besides the file, with its secrets masked.
     pub flags: Vec<String>,
     /// What keeps it from working, and why.
     pub gap: Option<String>,
@@ -108,15 +110,15 @@ impl<'c> Reproducer<'c> {
             Body::Ir { root, needs, remarks } => {
                 let fidelity =
                     self.renderer.dump(Entity::Operation(*root), remarks, &mut &mut *out)?;
-                let blobs = needs.blobs(self.renderer);
-                Ok(fidelity.max(file::write_metadata(out, blobs, run, self.release)?))
+                let blobs = needs.blobs(self.renderer, &mut BlobCache::default())?;
+                Ok(fidelity.max(file::write_metadata(out, &blobs, run, self.release)?))
             }
             Body::Text { text, marker } => {
                 let cuts = marker.iter().flat_map(|marker| memchr::memmem::find_iter(text, marker));
                 let mut start = 0;
                 for end in cuts.chain([text.len()]) {
                     out.write_all(&text[std::mem::replace(&mut start, end)..end])?;
-                    file::write_metadata(out, None::<Blob>, run, self.release)?;
+                    file::write_metadata(out, &[], run, self.release)?;
                 }
                 Ok(Fidelity::Exact)
             }

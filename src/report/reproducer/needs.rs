@@ -1,13 +1,17 @@
 //! What printed IR needs in order to be parsed again: resources, and flags.
 
-use rustc_hash::FxHashSet;
+use std::collections::hash_map::Entry;
+use std::io;
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::file::{release, runs_on_request};
 use crate::escape::printable;
 use crate::ir::{AttrTypeWalker, AttributeKind, Entity, Operation, Resource, Value};
 use crate::layout::Builtin;
 use crate::print::{Fidelity, Renderer};
-use crate::sandbox::OpForm;
+use crate::save::Spool;
 
 /// One resource.
 #[derive(Clone)]
@@ -15,9 +19,13 @@ pub struct Blob {
     /// The name that the IR knows it by.
     pub key: String,
     /// `dialect: { key: value }`, as it stands in `dialect_resources`.
-    pub(super) text: String,
+    pub(super) text: Arc<Spool>,
     pub(super) fidelity: Fidelity,
 }
+
+/// The builtin resources that have been read at one stop, by key. They may be a model's weights.
+#[derive(Default)]
+pub struct BlobCache(FxHashMap<String, Blob>);
 
 pub(super) struct Needs<'c> {
     root: Operation<'c>,
@@ -69,60 +77,34 @@ impl<'c> Needs<'c> {
         flags.into_iter().filter(|it| it.1).map(|it| it.0.to_owned()).collect()
     }
 
-    /// One at a time, since they may be a model's weights.
-    pub fn blobs(&self, renderer: &'c Renderer) -> impl Iterator<Item = Blob> {
-        let are_written = renderer.options().custom;
-        let resources = if are_written { &[][..] } else { &self.resources };
-        let has_data = |resource: &&Resource| !matches!(resource.blob(), Ok(None));
-        let builtin = resources.iter().filter(has_data).map(move |resource| {
-            let (mut text, cx) = (Vec::new(), self.root.context());
-            let written = renderer.builtin_resources(cx, std::slice::from_ref(resource), &mut text);
-            Blob {
-                key: printable(&resource.key),
-                text: String::from_utf8_lossy(text.trim_ascii_end()).into_owned(),
-                fidelity: written.unwrap_or(Fidelity::Marked),
-            }
-        });
-        let others = (self.has_leaves && !are_written).then(|| self.other_blobs(renderer));
-        builtin.chain(others.into_iter().flatten())
+    /// The data of its resources. The custom form has them already.
+    pub fn blobs(&self, renderer: &'c Renderer, cache: &mut BlobCache) -> io::Result<Vec<Blob>> {
+        let mut blobs = Vec::new();
+        if renderer.options().custom {
+            return Ok(blobs);
+        }
+        for resource in self.resources.iter().filter(|it| !matches!(it.blob(), Ok(None))) {
+            blobs.push(match cache.0.entry(printable(&resource.key)) {
+                Entry::Occupied(known) => known.get().clone(),
+                Entry::Vacant(place) => place.insert(self.read(resource, renderer)?).clone(),
+            });
+        }
+        if self.has_leaves {
+            let known: FxHashSet<_> = self.resources.iter().map(|it| printable(&it.key)).collect();
+            let others = renderer.dialect_resources(self.root, &|key| known.contains(key))?;
+            blobs.extend(others.into_iter().map(|(key, text)| Blob {
+                key,
+                text: Arc::new(text),
+                fidelity: Fidelity::Exact,
+            }));
+        }
+        Ok(blobs)
     }
 
-    /// Those that only the dialects know of. MLIR's printer lists them after a root, one to a line.
-    fn other_blobs(&self, renderer: &Renderer) -> Vec<Blob> {
-        let Some(sandbox) = renderer.sandbox(self.root.context()) else { return Vec::new() };
-        let known: FxHashSet<_> = self.resources.iter().map(|it| printable(&it.key)).collect();
-        let (mut blobs, mut is_inside, mut dialect) = (Vec::new(), false, String::new());
-        let mut take = |line: &[u8]| {
-            is_inside = is_inside && !line.starts_with(b"  }") || line == b"  dialect_resources: {";
-            if !is_inside {
-                return;
-            }
-            let line = printable(line);
-            match line.trim().trim_end_matches(',').rsplit_once(": ") {
-                Some((name, "{")) => dialect = name.to_owned(),
-                Some(_) => {
-                    let entry = line.trim_end_matches(',');
-                    let key = entry.split(": ").next().unwrap_or(entry).trim().trim_matches('"');
-                    if dialect != "builtin" || !known.contains(key) {
-                        let text = format!("    {dialect}: {{\n{entry}\n    }}");
-                        blobs.push(Blob { key: key.into(), text, fidelity: Fidelity::Exact });
-                    }
-                }
-                None => {}
-            }
-        };
-        let mut line = Vec::new();
-        let form = OpForm { generic: true, ..OpForm::default() };
-        // IR that crashes this printer does not parse again either.
-        let _ = sandbox.print_operation(self.root.addr(), form, &mut |text| {
-            for part in text.split_inclusive(|&byte| byte == b'\n') {
-                line.extend_from_slice(part);
-                if let Some(whole) = line.strip_suffix(b"\n") {
-                    take(whole);
-                    line.clear();
-                }
-            }
-        });
-        blobs
+    fn read(&self, resource: &Resource<'c>, renderer: &'c Renderer) -> io::Result<Blob> {
+        let (cx, only) = (self.root.context(), std::slice::from_ref(resource));
+        let (mut text, fidelity) = Spool::of(|out| renderer.builtin_resources(cx, only, out))?;
+        text.drop_last_newline();
+        Ok(Blob { key: printable(&resource.key), text: Arc::new(text), fidelity })
     }
 }

@@ -1,16 +1,19 @@
 //! The three kinds of reproducer that one instant offers, each with its pipeline and its remarks.
 
+use std::ffi::OsString;
 use std::io;
 
 use super::command::CommandLine;
 use super::input::Input;
 use super::needs::Needs;
-use super::{Body, Element, PassRun, Pipeline, Reproducer, file};
+use super::{Body, Element, OptionTable, PassRun, Pipeline, Reproducer, file};
 use crate::discover::pointers_to;
 use crate::escape::{printable_path, shell_words};
-use crate::ir::{Entity, Operation, Recovery};
+use crate::ir::{Entity, Operation, Pass, Recovery};
 use crate::print::{Fidelity, Remarks, Renderer};
 use crate::sandbox::Failure;
+use crate::secrets::mask_arguments;
+use crate::target::Addr;
 use crate::triage::{Driver, PassName, Task, Triage};
 
 const AS_IT_STOOD: &str = "this is the IR as it stood; the pass may already have changed it";
@@ -27,11 +30,15 @@ pub struct Scene<'a, 'c> {
 impl<'c> Scene<'_, 'c> {
     /// If `clone` is the copy that crash recovery keeps.
     pub fn recovered(&self, clone: Operation<'c>) -> Option<Reproducer<'c>> {
+        let is_running_on = |pass: Pass| pass.operation().ancestors().last() == Some(clone);
+        if self.triage.pass().is_some_and(is_running_on) {
+            return None;
+        }
         let target = clone.context().target();
-        let fields = pointers_to(target, clone.addr());
-        let run = fields.into_iter().find_map(|field| {
+        let is_owned = |record: Addr| !pointers_to(target, record).is_empty();
+        let run = pointers_to(target, clone.addr()).into_iter().find_map(|field| {
             let Recovery { pipeline, disable_threading, verify_each } =
-                Recovery::around(target, field)?;
+                Recovery::around(target, field, &is_owned)?;
             let pipeline = Pipeline::around(clone, Element::parse_list(&pipeline).ok()?);
             Some(PassRun { pipeline, verify_each, disable_threading })
         })?;
@@ -49,10 +56,10 @@ impl<'c> Scene<'_, 'c> {
         let mut flags = command.flags(Some(&name));
         if let Some(pipeline) = &pipeline {
             if self.driver != Some(Driver::Opt) {
-                let flags = shell_words(&flags);
+                let flags = shell_words(&masked(&flags));
                 notes.push(format!("its program may have changed it first, and took: {flags}"));
             }
-            flags = command.flags_beside(pipeline);
+            flags = command.flags_beside_pipeline(&OptionTable::guess(command, pipeline));
             flags.retain(|_| self.driver == Some(Driver::Opt));
             if file::runs_on_request(self.release()) {
                 flags.insert(0, "--run-reproducer".into());
@@ -151,9 +158,12 @@ impl<'c> Scene<'_, 'c> {
         gap: Option<String>,
     ) -> Reproducer<'c> {
         let needs = Needs::of(root);
-        let mut flags = needs.flags();
+        let mut flags: Vec<_> = needs.flags().into_iter().map(OsString::from).collect();
         match (self.driver, &run) {
-            (Some(_), None) => flags = self.command.flags(self.command.paths().next_back()),
+            (Some(_), None) => {
+                let inputs = self.command.inputs(&[root.location()], true);
+                flags = self.command.flags(inputs.first().copied());
+            }
             (Some(Driver::Opt), Some(_)) => flags.extend(self.command.extensions()),
             _ => {}
         }
@@ -170,7 +180,7 @@ impl<'c> Scene<'_, 'c> {
         &self,
         body: Body<'c>,
         run: Option<PassRun>,
-        flags: Vec<String>,
+        flags: Vec<OsString>,
         notes: Vec<String>,
         gap: Option<String>,
     ) -> Reproducer<'c> {
@@ -178,7 +188,7 @@ impl<'c> Scene<'_, 'c> {
         comments.extend(notes.iter().chain(&gap).map(|note| format!("irdump: {note}")));
         let pipeline = run.as_ref().map(|run| run.pipeline.to_string()).unwrap_or_default();
         let (renderer, release) = (self.renderer, self.release());
-        Reproducer { renderer, body, comments, run, release, pipeline, flags, gap }
+        Reproducer { renderer, body, comments, run, release, pipeline, flags: masked(&flags), gap }
     }
 
     fn run(&self, pipeline: Pipeline) -> PassRun {
@@ -191,6 +201,10 @@ impl<'c> Scene<'_, 'c> {
         let cx = self.triage.current().map(Operation::context);
         cx.or(self.triage.snapshot().contexts().next()).map_or(u32::MAX, |cx| cx.layouts().llvm)
     }
+}
+
+fn masked(flags: &[OsString]) -> Vec<String> {
+    mask_arguments(&flags.iter().map(|flag| flag.to_string_lossy()).collect::<Vec<_>>())
 }
 
 fn no_flag(pass: &str) -> String {
