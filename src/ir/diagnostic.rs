@@ -11,13 +11,15 @@ const MAX_NOTES: usize = 16;
 const MAX_STRING: u64 = 16 << 10;
 
 /// A copy, since the original is gone once it is reported. It is good while its context lives.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Diagnostic {
     pub location: Addr,
     pub arguments: Vec<DiagnosticArgument>,
     pub notes: Vec<Diagnostic>,
-    /// How many handlers its engine had. Code that expects errors adds one to swallow them.
-    pub handlers: u32,
+    /// How many handlers its engine had, if known. Code that expects errors adds one to swallow them.
+    pub handlers: Option<u32>,
+    /// Whether it is a failure of the transform dialect that nothing has silenced.
+    pub is_silenceable: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -35,22 +37,34 @@ impl Diagnostic {
     /// remark, and for one that was abandoned.
     pub fn error_in_flight(target: &dyn Target, in_flight: Addr) -> Option<Self> {
         let engine = target.pointer(in_flight + layout::ENGINE).ok()?.non_null()?;
-        let handlers = target.u32(target.pointer(engine).ok()? + layout::HANDLERS).ok()? >> 1;
-        Self::error(target, in_flight + layout::IN_FLIGHT, handlers)
+        let error = Self::error_at(target, in_flight + layout::IN_FLIGHT)?;
+        Some(Self { handlers: count_handlers(target, engine), ..error })
     }
 
     /// The first error of the `DiagnosedSilenceableFailure` at `failure`, which starts with their list.
     pub fn silenceable_error(target: &dyn Target, failure: Addr) -> Option<Self> {
-        let (first, count) = llvm::small_vector(target, failure, 4).ok()?;
-        Self::error(target, first, 0).filter(|_| count > 0)
+        let (first, _) = llvm::small_vector(target, failure, 4).ok().filter(|it| it.1 > 0)?;
+        Some(Self { is_silenceable: true, ..Self::error_at(target, first)? })
     }
 
-    fn error(target: &dyn Target, at: Addr, handlers: u32) -> Option<Self> {
-        target.u32(at + layout::SEVERITY).ok().filter(|&severity| severity == layout::ERROR)?;
-        let (first, end) = cxx::vector(target, at + layout::NOTES).ok()?;
-        let notes = (first.0..end.0).step_by(8).take(MAX_NOTES);
-        let notes = notes.filter_map(|slot| Self::read(target, target.pointer(Addr(slot)).ok()?));
-        Some(Self { notes: notes.collect(), handlers, ..Self::read(target, at)? })
+    /// The `Diagnostic` at `at`, if it is an error. What cannot be read of it is marked.
+    pub fn error_at(target: &dyn Target, at: Addr) -> Option<Self> {
+        if target.u32(at + layout::SEVERITY) != Ok(layout::ERROR) {
+            return None;
+        }
+        let read = |at: Option<Addr>| {
+            let unreadable =
+                || Self { arguments: vec![DiagnosticArgument::Unreadable], ..Self::default() };
+            at.and_then(|at| Self::read(target, at)).unwrap_or_else(unreadable)
+        };
+        let notes = match cxx::vector(target, at + layout::NOTES) {
+            Ok((first, end)) => {
+                let slots = (first.0..end.0).step_by(8).take(MAX_NOTES);
+                slots.map(|slot| read(target.pointer(Addr(slot)).ok())).collect()
+            }
+            Err(_) => vec![read(None)],
+        };
+        Some(Self { notes, ..read(Some(at)) })
     }
 
     fn read(target: &dyn Target, at: Addr) -> Option<Self> {
@@ -62,10 +76,29 @@ impl Diagnostic {
         Some(Self {
             location: target.pointer(at + layout::LOCATION).ok()?,
             arguments: (0..count.min(MAX_ARGUMENTS + 1)).map(argument).collect(),
-            notes: Vec::new(),
-            handlers: 0,
+            ..Self::default()
         })
     }
+}
+
+/// The vector is known by its elements, which follow it until it has grown.
+fn count_handlers(target: &dyn Target, engine: Addr) -> Option<u32> {
+    const MAX_HANDLERS: u32 = 1 << 12;
+    let engine = target.pointer(engine).ok()?;
+    let count = layout::HANDLERS.into_iter().map(|offset| engine + offset).find_map(|at| {
+        let first = target.pointer(at).ok()?;
+        let (size, capacity) = (target.u32(at + 8).ok()?, target.u32(at + 12).ok()?);
+        let is_vector = match capacity {
+            layout::INLINE_HANDLERS => first == at + 16,
+            _ => {
+                (layout::INLINE_HANDLERS..MAX_HANDLERS).contains(&capacity)
+                    && target.u64(first).is_ok()
+            }
+        };
+        (is_vector && size <= capacity).then_some(size)
+    });
+    log::debug!("an error is reported to {count:?} handlers");
+    count
 }
 
 impl DiagnosticArgument {

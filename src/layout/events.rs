@@ -143,6 +143,8 @@ pub mod diagnostic {
     pub const TYPE: u32 = 4;
     pub const UNSIGNED: u32 = 5;
 
-    /// In `DiagnosticEngineImpl`, after its mutex: twice the number of handlers, plus a flag.
-    pub const HANDLERS: u64 = 48;
+    /// Where `DiagnosticEngineImpl` may keep the `SmallVector` of its handlers. A mutex and a map
+    /// come before it, and with assertions the map has an epoch.
+    pub const HANDLERS: [u64; 2] = [88, 96];
+    pub const INLINE_HANDLERS: u32 = 2;
 }

@@ -10,10 +10,22 @@ const MAX_TERM: usize = 4096;
 impl Renderer {
     /// It may have several lines, each of which is escaped.
     pub fn diagnostic(&self, cx: &Context, diagnostic: &Diagnostic) -> String {
-        let term = |entity| self.summary(entity, MAX_TERM).text;
+        self.diagnostic_in(Some(cx), diagnostic)
+    }
+
+    /// The same, with marks for the types and attributes of a context that cannot be decoded.
+    pub fn diagnostic_in(&self, cx: Option<&Context>, diagnostic: &Diagnostic) -> String {
+        let term = |entity: Option<Entity>| match entity {
+            Some(entity) => self.summary(entity, MAX_TERM).text,
+            None => "<<undecodable>>".into(),
+        };
         let spell = |argument: &DiagnosticArgument| match *argument {
-            DiagnosticArgument::Attribute(at) => term(Entity::Attribute(Attribute::new(cx, at))),
-            DiagnosticArgument::Type(at) => format!("'{}'", term(Entity::Type(Type::new(cx, at)))),
+            DiagnosticArgument::Attribute(at) => {
+                term(cx.map(|cx| Entity::Attribute(Attribute::new(cx, at))))
+            }
+            DiagnosticArgument::Type(at) => {
+                format!("'{}'", term(cx.map(|cx| Entity::Type(Type::new(cx, at)))))
+            }
             DiagnosticArgument::Double(value) => exponent_form(value),
             DiagnosticArgument::Integer(value) => value.to_string(),
             DiagnosticArgument::String { ref text, is_cut } => {

@@ -96,7 +96,7 @@ impl Program {
     }
 }
 
-fn demangled_type(mangled: &str) -> Option<String> {
+pub(super) fn demangled_type(mangled: &str) -> Option<String> {
     // The demangler takes only whole symbols, so the type is made a function's parameter.
     Some(demangle(&format!("_Z1f{mangled}")).strip_prefix("f(")?.strip_suffix(')')?.to_owned())
         .filter(|name| !name.is_empty())

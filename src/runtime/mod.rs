@@ -8,8 +8,10 @@ pub mod aarch64;
 pub mod asan;
 mod code;
 pub mod cxx;
+pub mod exception;
 mod flow;
 pub mod glibc;
+mod python;
 pub mod sanitizer;
 pub mod x86_64;
 

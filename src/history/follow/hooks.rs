@@ -65,6 +65,8 @@ pub(super) enum Hook {
     /// The function that changes a mutable type or attribute, and where it returns to.
     Mutating,
     Mutated,
+    /// See [`Follower::watch`].
+    Watched,
 }
 
 #[derive(Clone, Default)]

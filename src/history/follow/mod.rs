@@ -10,6 +10,7 @@ mod hooks;
 mod mutations;
 mod patterns;
 mod rewrites;
+mod watched;
 
 use std::collections::VecDeque;
 use std::os::unix::process::ExitStatusExt;
@@ -51,6 +52,8 @@ pub enum Event {
         function: Addr,
         closure: Addr,
     },
+    /// The thread is at an instruction that [`Follower::watch`] was given.
+    Reached,
     /// The process is about to end of its own accord.
     Exiting,
     /// An error is about to be reported.
@@ -299,6 +302,11 @@ impl Follower {
         let (pc, sp) = (thread.registers.pc, thread.registers.stack_pointer(ARCH)?);
         let process = self.processes.get_mut(&pid)?;
         let hook = process.hooks.at(pc)?;
+        // It may be anywhere in a function, so the stack pointer says nothing of calls.
+        if hook == Hook::Watched {
+            self.events.push_back(Event::Reached);
+            return Some(());
+        }
         let stack = process.stacks.entry(thread.tid).or_default();
         let op = thread.registers.argument(ARCH, 1).map(Addr);
         let under_applicator =
@@ -316,9 +324,9 @@ impl Follower {
             self.events.push_back(Event::Left { call, result });
         }
         match hook {
-            Hook::Return => {}
             Hook::Mutating => self.begin_mutation(),
             Hook::Mutated => self.end_mutation(),
+            Hook::Return | Hook::Watched => {}
             Hook::Exiting => self.events.push_back(Event::Exiting),
             Hook::Created => {
                 self.events.push_back(Event::Created(Addr(thread.registers.result()?)))

@@ -1,37 +1,50 @@
 //! Finds out what a hang is doing, by letting it run on for a moment.
 //!
-//! Its stack is sampled, to find the function that it stays in. All samples may fall in one that
-//! only takes most of the time, so the return of that one is awaited, and then of its caller.
-//! Meanwhile its patterns are followed, to find those that it applies again and again.
+//! Its stack is sampled, to find the function that it stays in and the patterns that have the time.
+//! All samples may fall in a function that only takes most of the time, so the return of that one
+//! is awaited, and then of its caller. Meanwhile its patterns are followed, to see whether they get
+//! anywhere (`rewrites`).
 
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use super::hang_key::{HangKey, HangKind};
 use super::incident::{FailureKind, Gathering, Incident, Sighting};
+use super::report::{HangReport, SlowPattern};
+use super::rewrites::Rewrites;
 use super::steps::Steps;
 use crate::history::follow::{Call, Event, Follower};
-use crate::ir::Pattern;
-use crate::layout::events::{Arguments, is_true};
+use crate::ir::{Fingerprint, Operation, Pattern};
+use crate::layout::events::{Arguments, EventKind, is_true};
+use crate::target::Addr;
 use crate::triage::{self, Activation, Triage};
 
-const SAMPLES: usize = 8;
+const SAMPLES: usize = 12;
 const BETWEEN_SAMPLES: Duration = Duration::from_millis(15);
-const FOLLOWING_PATTERNS: Duration = Duration::from_millis(500);
-/// Enough to tell a cycle, however long it has been given.
-const MAX_APPLIED: usize = 2000;
+/// Patterns are followed for one round, and for more while the next may tell more.
+const ROUND: Duration = Duration::from_millis(500);
+const MAX_FOLLOWING: Duration = Duration::from_secs(2);
+/// The time that reading large IR takes is not counted for this many rewrites.
+const FREE_REWRITES: usize = 40;
 
 pub struct Hang {
     pid: u32,
     /// The pass that has been running longest, of those that run no other.
     stuck: Option<Rc<Call>>,
-    samples: usize,
+    /// The pattern that each sample was in.
+    samples: Vec<Option<String>>,
     /// The functions that all samples had and that have not returned since, outermost first.
     common: Vec<Activation>,
     /// The last of those.
     awaited: Option<Rc<Call>>,
-    applied: Vec<String>,
-    /// Whether its time is up, and it only waits for the start of a pattern, where the IR is whole.
-    is_closing: bool,
+    /// The op that the patterns work within.
+    scope: Option<Addr>,
+    rewrites: Rewrites,
+    sees_patterns: bool,
+    follows_until: Instant,
+    /// Once it has seen enough, the patterns to blame. It then only waits for the start of one,
+    /// where the IR is whole and the stack names it.
+    closing: Option<Vec<String>>,
     /// Whether Ctrl-C is being kept from it, so that it must get no further than its pass.
     is_interrupted: bool,
 }
@@ -56,12 +69,15 @@ impl Hang {
         let stuck = stuck(follower, pid);
         Some(Self {
             pid,
+            scope: stuck.as_ref().map(|call| call.op),
             stuck,
-            samples: 0,
+            samples: Vec::new(),
             common: Vec::new(),
             awaited: None,
-            applied: Vec::new(),
-            is_closing: false,
+            rewrites: Rewrites::default(),
+            sees_patterns: false,
+            follows_until: Instant::now(),
+            closing: None,
             is_interrupted,
         })
     }
@@ -70,19 +86,28 @@ impl Hang {
     pub fn note(&mut self, follower: &mut Follower, steps: &Steps, event: &Event) -> bool {
         let wait = match event {
             _ if self.is_interrupted && !self.is_still_stuck(follower) => return true,
-            Event::Alarm | Event::Interrupted if self.samples < SAMPLES => {
+            Event::Alarm | Event::Interrupted if self.samples.len() < SAMPLES => {
                 self.sample(follower, steps);
-                if self.samples == SAMPLES {
+                if self.samples.len() == SAMPLES {
                     follower.follow_patterns(self.pid, true);
+                    self.sees_patterns = follower.sees(self.pid, EventKind::Applicator);
+                    self.follows_until = Instant::now() + MAX_FOLLOWING;
                     self.await_innermost(follower);
                 }
-                if self.samples == SAMPLES { FOLLOWING_PATTERNS } else { BETWEEN_SAMPLES }
+                if self.samples.len() == SAMPLES { ROUND } else { BETWEEN_SAMPLES }
             }
-            Event::Alarm if self.is_closing || self.cycle().is_empty() => return true,
-            Event::Alarm => {
-                self.is_closing = true;
-                FOLLOWING_PATTERNS
-            }
+            Event::Interrupted => return true,
+            Event::Alarm if self.closing.is_some() || self.has_ended(follower) => return true,
+            Event::Alarm if self.may_learn_more() => ROUND,
+            Event::Alarm => match self.key(follower) {
+                HangKey { kind, patterns } if kind == HangKind::Stuck || patterns.is_empty() => {
+                    return true;
+                }
+                HangKey { patterns, .. } => {
+                    self.closing = Some(patterns);
+                    ROUND
+                }
+            },
             Event::Left { call, .. }
                 if self.awaited.as_ref().is_some_and(|it| it.id == call.id) =>
             {
@@ -92,19 +117,20 @@ impl Hang {
                 return false;
             }
             Event::Left { call, result: Some(result) } if is_true(*result) => {
-                self.applied.extend(self.pattern(follower, call));
-                self.is_closing |= self.applied.len() >= MAX_APPLIED;
+                self.applied(follower, call);
                 return false;
             }
-            Event::Entered(call) if self.is_closing => {
-                return self
-                    .pattern(follower, call)
-                    .is_some_and(|name| self.cycle().contains(&name));
+            Event::Entered(call) => {
+                let Some(name) = self.pattern(follower, call) else { return false };
+                let scope = &mut self.scope;
+                self.rewrites.tried(&name, call.op, || fingerprint(follower, call, scope));
+                return self.closing.as_ref().is_some_and(|blamed| blamed.contains(&name));
             }
             Event::Ended { pid, .. } => return *pid == self.pid,
             _ => return false,
         };
-        follower.tracees.set_alarm(Some(Instant::now() + wait)).is_err()
+        let alarm = follower.tracees.set_alarm(Some(Instant::now() + wait));
+        alarm.inspect_err(|error| log::warn!("the hang is watched no longer: {error}")).is_err()
     }
 
     pub fn finish(
@@ -115,24 +141,102 @@ impl Hang {
     ) -> Option<Incident> {
         follower.compilers().find(|&pid| pid == self.pid)?;
         // A pass that ends of itself has not hung.
-        let has_ended =
-            self.is_interrupted && self.stuck.is_some() && !self.is_still_stuck(follower);
-        let incident = self.sighting(follower).examine(follower, steps, gathering, |_| !has_ended);
-        if self.samples == SAMPLES {
+        let is_wanted = !(self.is_interrupted && self.has_ended(follower));
+        let incident = self.sighting(follower).examine(follower, steps, gathering, |_| is_wanted);
+        if self.samples.len() == SAMPLES {
             follower.follow_patterns(self.pid, false);
             self.awaited.iter().for_each(|call| follower.stop_awaiting(call));
         }
-        let mut incident = incident?;
-        if let Some(details) = incident.evidence.as_mut().map(|it| &mut it.details) {
-            match &self.stuck {
-                Some(call) if !self.is_still_stuck(follower) => details.remarks.push(format!(
-                    "passes were still finishing, the slowest after {:.1} s: it may be slow and not stuck",
-                    call.began.elapsed().as_secs_f64()
-                )),
-                _ => (details.cycle, details.stays_in) = (self.cycle(), self.function()),
+        let (mut incident, key) = (incident?, self.key(follower));
+        log::info!("after {} rewrites: it {key}", self.rewrites.count());
+        match &self.stuck {
+            Some(call) if self.has_ended(follower) => incident.remark(Some(format!(
+                "passes were still finishing, the slowest after {:.1} s",
+                call.began.elapsed().as_secs_f64()
+            ))),
+            _ if !self.sees_patterns => incident.remark(Some(
+                "its patterns could not be followed, so a cycle of them would not have been seen"
+                    .into(),
+            )),
+            _ => {}
+        }
+        if let Some(evidence) = &mut incident.evidence {
+            evidence.details.hang = self.report(key.kind);
+        }
+        incident.identity.hang = Some(key);
+        Some(incident)
+    }
+
+    fn applied(&mut self, follower: &mut Follower, call: &Rc<Call>) {
+        let start = Instant::now();
+        if self.closing.is_none()
+            && let Some(name) = self.pattern(follower, call)
+            && let Some(ir) = fingerprint(follower, call, &mut self.scope)
+        {
+            self.rewrites.applied(name, call.op, &ir);
+            self.closing = self.rewrites.cycle(false).map(|cycle| cycle.patterns);
+            if self.rewrites.count() <= FREE_REWRITES && self.rewrites.may_be_cycle() {
+                self.follows_until += start.elapsed();
             }
         }
-        Some(incident)
+    }
+
+    /// Whether another round could show a cycle, or the return of a pattern that has the time.
+    fn may_learn_more(&self) -> bool {
+        let is_open = match self.chief_pattern() {
+            Some(pattern) => {
+                let (tried, applied) = self.rewrites.counts_of(&pattern);
+                tried == 0 || applied > 0 || self.rewrites.may_be_cycle()
+            }
+            None => self.rewrites.count() > 0,
+        };
+        is_open && Instant::now() < self.follows_until
+    }
+
+    fn key(&self, follower: &Follower) -> HangKey {
+        let has_ended = self.has_ended(follower);
+        if let Some(mut cycle) = self.rewrites.cycle(true).filter(|_| !has_ended) {
+            cycle.patterns.sort();
+            return HangKey { kind: HangKind::Cycle, patterns: cycle.patterns };
+        }
+        let is_slow = has_ended || self.rewrites.has_progress();
+        let kind = if is_slow { HangKind::Slow } else { HangKind::Stuck };
+        HangKey { kind, patterns: self.chief_pattern().into_iter().collect() }
+    }
+
+    fn report(&self, kind: HangKind) -> HangReport {
+        let mut report = HangReport { hang: Some(kind), ..HangReport::default() };
+        match self.rewrites.cycle(true) {
+            _ if kind == HangKind::Slow => report.slow = self.slow_patterns(),
+            Some(cycle) => (report.cycle, report.growth) = (cycle.patterns, cycle.growth),
+            None => {}
+        }
+        HangReport { stays_in: self.function().filter(|_| kind != HangKind::Slow), ..report }
+    }
+
+    /// The pattern that has most of the time.
+    fn chief_pattern(&self) -> Option<String> {
+        self.slow_patterns().into_iter().find(|it| it.share > 0.5).map(|it| it.pattern)
+    }
+
+    /// Those that had a quarter of the samples or more, dearest first.
+    fn slow_patterns(&self) -> Vec<SlowPattern> {
+        let mut names: Vec<_> = self.samples.iter().flatten().collect();
+        names.sort();
+        let pattern = |same: &[&String]| {
+            let (attempts, applied) = self.rewrites.counts_of(same[0]);
+            let share = same.len() as f64 / self.samples.len() as f64;
+            SlowPattern { pattern: same[0].clone(), share, attempts, applied }
+        };
+        let all = names.chunk_by(|a, b| a == b).map(pattern);
+        let mut slow: Vec<_> = all.filter(|it| it.share >= 0.25).collect();
+        slow.sort_by(|a, b| b.share.total_cmp(&a.share));
+        slow
+    }
+
+    /// Whether the pass that seemed stuck has ended since.
+    fn has_ended(&self, follower: &Follower) -> bool {
+        self.stuck.is_some() && !self.is_still_stuck(follower)
     }
 
     fn is_still_stuck(&self, follower: &Follower) -> bool {
@@ -148,17 +252,18 @@ impl Hang {
     }
 
     fn sample(&mut self, follower: &mut Follower, steps: &Steps) {
-        let mut functions = Vec::new();
+        let (mut functions, mut pattern) = (Vec::new(), None);
         self.sighting(follower).examine(follower, steps, None, |triage| {
-            functions = triage.functions();
+            (functions, pattern) = (triage.functions(), triage.pattern());
             false
         });
         functions.reverse();
-        if self.samples > 0 {
+        if !self.samples.is_empty() {
             let pairs = self.common.iter().zip(&functions);
             functions.truncate(pairs.take_while(|(a, b)| a.name == b.name).count());
         }
-        (self.common, self.samples) = (functions, self.samples + 1);
+        self.common = functions;
+        self.samples.push(pattern);
     }
 
     fn await_innermost(&mut self, follower: &mut Follower) {
@@ -185,28 +290,21 @@ impl Hang {
             _ => innermost.clone(),
         })
     }
-
-    /// The patterns that were applied early on, and still were at the end.
-    fn cycle(&self) -> Vec<String> {
-        let (early, late) = self.applied.split_at(self.applied.len() / 2);
-        let mut cycle = Vec::new();
-        for name in late {
-            if !cycle.contains(name) && early.iter().filter(|it| *it == name).count() > 1 {
-                cycle.push(name.clone());
-            }
-        }
-        cycle
-    }
 }
 
 fn stuck(follower: &Follower, pid: u32) -> Option<Rc<Call>> {
-    let passes: Vec<_> =
-        follower.running(pid).filter_map(|call| call.chain().find(|it| it.is_pass())).collect();
-    let runs_another =
-        |call: &Call| passes.iter().any(|it| it.chain().skip(1).any(|outer| outer.id == call.id));
-    passes
-        .iter()
-        .filter(|call| !runs_another(call))
-        .min_by_key(|call| call.id)
-        .map(|&call| call.clone())
+    follower.innermost_passes(pid).into_iter().min_by_key(|call| call.id)
+}
+
+/// Of the op `scope`. Outside any pass, that becomes the root of the op that `call` is about to try.
+fn fingerprint(
+    follower: &mut Follower,
+    call: &Call,
+    scope: &mut Option<Addr>,
+) -> Option<Fingerprint> {
+    let cx = follower.context(call)?;
+    if scope.is_none() {
+        *scope = Operation::at(&cx, call.op).ok()?.ancestors().last().map(Operation::addr);
+    }
+    Some(Fingerprint::of(Operation::at(&cx, (*scope)?).ok()?))
 }

@@ -9,7 +9,6 @@ use crate::triage::shorten;
 /// Why a command did not end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-#[allow(dead_code)]
 pub enum HangKind {
     /// Its patterns bring the IR back to an earlier state, or keep adding to what they have made.
     Cycle,

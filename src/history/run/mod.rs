@@ -1,25 +1,32 @@
 //! Runs a compiler, and explains its failure.
 //!
 //! `watch` follows the command. It keeps a capture of what each running pass was given (`steps`),
-//! and decides which fault, error or hang is the cause (`faults`, `errors`, `hang`). While the
+//! and decides which fault, error or hang is the cause (`faults`, `errors`, `exceptions`, `hang`),
+//! or else says what it could not see (`gaps`). While the
 //! process is held at one, all that could be needed is gathered (`incident`, `candidates`). Once the
 //! command has ended, the candidates are replayed until one fails in the same way (`proof`).
 
+mod callers;
 mod candidates;
 mod confine;
 mod errors;
+mod exceptions;
 mod expected;
 mod faults;
 mod folder;
+mod gaps;
 mod hang;
 mod hang_key;
 mod incident;
 mod options;
 mod parsed;
+mod process_errors;
 mod proof;
 mod rank;
+mod repeats;
 mod replay;
 mod report;
+mod rewrites;
 mod save;
 mod saved;
 mod steps;
@@ -34,7 +41,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 pub use self::incident::FailureKind;
-use self::incident::{Evidence, Gathering, Identity, Incident};
+use self::incident::{Evidence, Gathering, Incident};
 pub use self::options::RunFiles;
 pub use self::report::FailureReport;
 pub use self::watch::Witness;
@@ -119,64 +126,8 @@ impl Runner<'_> {
                 outcome.report = Some(report);
             }
             _ if status.success() && !timed_out => {}
-            _ => unexplained(&watched).into_iter().for_each(|line| (self.warn)(line.into())),
+            _ => gaps::unexplained(&watched).into_iter().for_each(|line| (self.warn)(line.into())),
         }
         Ok((outcome, seen))
     }
-}
-
-impl FailureReport {
-    fn new(
-        identity: &Identity,
-        crash: crate::triage::CrashReport,
-        details: &incident::Details,
-        outcome: &Outcome,
-    ) -> Self {
-        let mut headline = String::from(match identity.kind {
-            FailureKind::Crash => "the compiler crashed",
-            FailureKind::Error => "the compiler reported an error",
-            FailureKind::Hang if outcome.timed_out => "time ran out",
-            FailureKind::Hang => "the compiler was interrupted",
-        });
-        headline.extend(identity.pass.as_ref().map(|pass| format!(" in pass {pass}")));
-        headline.extend(identity.task.map(|task| format!(" while {}", task.words())));
-        headline.extend(outcome.status.success().then_some(", and the command went on"));
-        Self {
-            failure: identity.kind,
-            headline,
-            incomplete: crash.gap.iter().cloned().collect(),
-            crash,
-            notes: details.notes.clone(),
-            cycle: details.cycle.clone(),
-            stays_in: details.stays_in.clone(),
-            diff: details.texts.diff.clone(),
-            remarks: details.remarks.clone(),
-            saved: Default::default(),
-        }
-    }
-}
-
-/// What can be said of a command that failed, though no failure was seen in it.
-fn unexplained(watched: &Watched) -> Option<String> {
-    let ending = match (watched.status.code(), watched.status.signal()) {
-        _ if watched.timed_out => "ran out of time".into(),
-        (Some(code), _) => format!("exited with status {code}"),
-        // The user knows of these.
-        (_, Some(libc::SIGINT | libc::SIGPIPE | libc::SIGTERM | libc::SIGHUP)) => return None,
-        (_, Some(libc::SIGKILL)) => "was killed, perhaps for lack of memory".into(),
-        (_, signal) => format!("was ended by signal {}", signal?),
-    };
-    let handled = watched.handled.as_ref().and_then(|it| it.evidence.as_ref()?.report.message());
-    Some(match handled.and_then(|text| text.lines().next()) {
-        _ if watched.has_skipped => {
-            format!("the command {ending}, after more errors than could be looked into")
-        }
-        Some(error) => {
-            format!("the command {ending}, having gone on from MLIR's last error: {error}")
-        }
-        None if watched.has_mlir => {
-            format!("the command {ending}, but MLIR neither crashed nor reported an error")
-        }
-        None => format!("the command {ending}, and no MLIR was found in it"),
-    })
 }

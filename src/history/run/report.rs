@@ -5,9 +5,13 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::incident::FailureKind;
+use super::Outcome;
+use super::hang_key::HangKind;
+use super::incident::{Details, FailureKind, Identity};
 use super::saved::Saved;
 use crate::print::{Report, count};
+use crate::runtime::cxx;
+use crate::runtime::exception::Thrown;
 use crate::triage::{CrashReport, clip, field, shorten};
 
 /// The rest of a longer diff is in the files.
@@ -24,15 +28,149 @@ pub struct FailureReport {
     pub(super) crash: CrashReport,
     pub(super) incomplete: Vec<String>,
     pub(super) notes: Vec<String>,
-    pub(super) cycle: Vec<String>,
-    pub(super) stays_in: Option<String>,
+    pub(super) exception: Option<ExceptionReport>,
+    #[serde(flatten)]
+    pub(super) hang: HangReport,
     pub(super) diff: Option<String>,
     pub(super) remarks: Vec<String>,
     #[serde(flatten)]
     pub(super) saved: Saved,
 }
 
+/// What a command did when its time was up.
+#[derive(Clone, Default, Serialize)]
+pub struct HangReport {
+    pub hang: Option<HangKind>,
+    /// The patterns of a cycle, in their order.
+    pub cycle: Vec<String>,
+    /// For a cycle that makes the IR grow, its ops at first and at last.
+    pub growth: Option<[usize; 2]>,
+    pub stays_in: Option<String>,
+    pub slow: Vec<SlowPattern>,
+}
+
+#[derive(Clone, Serialize)]
+pub struct SlowPattern {
+    pub pattern: String,
+    /// Of the samples of the stack.
+    pub share: f64,
+    /// How often it was tried and applied while patterns were followed.
+    pub attempts: usize,
+    pub applied: usize,
+}
+
+#[derive(Clone, Serialize)]
+pub struct ExceptionReport {
+    #[serde(rename = "type")]
+    class: String,
+    /// The function, with its file and line if those are known. `None` if its frame was gone.
+    thrown_in: Option<String>,
+}
+
+impl ExceptionReport {
+    /// With `is_at_throw`, the culprit's stack starts at the code that threw.
+    pub fn new(
+        Thrown { class, place, .. }: Thrown,
+        is_at_throw: bool,
+        crash: &CrashReport,
+    ) -> Self {
+        let culprit = crash.threads.iter().filter(|thread| thread.culprit && is_at_throw);
+        let is_library = |name: &String| {
+            cxx::is_standard(&shorten(name)) || name.starts_with("nanobind::detail::")
+        };
+        let mut rows = culprit.flat_map(|thread| &thread.frames);
+        let row = rows.find(|row| {
+            !row.function.as_ref().is_some_and(is_library)
+                && !row.module.as_ref().is_some_and(|it| it.contains("libstdc++"))
+        });
+        let thrown_in = row.map(|row| {
+            let unnamed = || {
+                format!(
+                    "{}+{}",
+                    row.module.as_deref().unwrap_or("?"),
+                    row.offset.unwrap_or(row.address)
+                )
+            };
+            let place =
+                row.file.as_ref().zip(row.line).map(|(file, line)| format!(" at {file}:{line}"));
+            row.function.as_deref().map_or_else(unnamed, shorten) + &place.unwrap_or_default()
+        });
+        Self { class, thrown_in: place.or(thrown_in) }
+    }
+
+    fn line(&self) -> (&'static str, String) {
+        let gone = "<<unknown: the pipeline had caught too many exceptions to stop at each>>";
+        ("Thrown in", self.thrown_in.as_deref().map_or(gone.into(), |it| clip(it, 2 * WIDTH)))
+    }
+}
+
+impl HangReport {
+    fn lines(&self) -> Vec<(&'static str, String)> {
+        let mut lines = Vec::new();
+        if !self.cycle.is_empty() {
+            let names: Vec<_> = self.cycle.iter().map(|name| shorten(name)).collect();
+            lines.push(("Repeats", names.join(", then ")));
+        }
+        lines.extend(self.growth.map(|[first, last]| {
+            ("Grows", format!("from {first} to {last} ops while it was watched, each time at what was just made"))
+        }));
+        lines.extend(self.stays_in.iter().map(|function| ("Stays in", clip(function, WIDTH))));
+        lines.extend(self.slow.iter().map(|SlowPattern { pattern, share, attempts, applied }| {
+            let (name, percent) = (shorten(pattern), (share * 10.0).round() * 10.0);
+            let counts = format!("{applied} of {} applied", count(*attempts, "attempt"));
+            (
+                "Slow",
+                format!("{name} has about {percent}% of the time ({counts} while it was watched)"),
+            )
+        }));
+        if self.hang == Some(HangKind::Slow) {
+            let label = if self.slow.is_empty() { "Slow" } else { "Remark" };
+            lines.push((label, "it was getting on with its work, and no cycle was seen: it may end, given more time".into()));
+        }
+        lines
+    }
+}
+
+/// The first line says no more than is known: outside MLIR's work, a process may be any program.
+fn headline(identity: &Identity, details: &Details, outcome: &Outcome) -> String {
+    let mut headline = String::from(match identity.kind {
+        FailureKind::Crash if details.is_in_generated_code => {
+            "the program crashed in code that was generated at run time"
+        }
+        FailureKind::Crash if !identity.is_in_mlir() => "the program crashed outside any MLIR pass",
+        FailureKind::Crash => "the compiler crashed",
+        FailureKind::Error if details.exception.is_some() => "the compiler threw an exception",
+        FailureKind::Error => "the compiler reported an error",
+        FailureKind::Hang if outcome.timed_out => "time ran out",
+        FailureKind::Hang => "the compiler was interrupted",
+    });
+    headline.extend(identity.pass.as_ref().map(|pass| format!(" in pass {pass}")));
+    headline.extend(identity.task.map(|task| format!(" while {}", task.words())));
+    headline.extend(outcome.status.success().then_some(", and the command went on"));
+    headline
+}
+
 impl FailureReport {
+    pub(super) fn new(
+        identity: &Identity,
+        crash: CrashReport,
+        details: &Details,
+        outcome: &Outcome,
+    ) -> Self {
+        Self {
+            failure: identity.kind,
+            headline: headline(identity, details, outcome),
+            incomplete: crash.gap.iter().cloned().collect(),
+            crash,
+            notes: details.notes.clone(),
+            exception: details.exception.clone(),
+            hang: details.hang.clone(),
+            diff: details.texts.diff.clone(),
+            remarks: details.remarks.clone(),
+            saved: Saved::default(),
+        }
+    }
+
     /// Whether it was a crash, an error or a hang.
     pub fn kind(&self) -> FailureKind {
         self.failure
@@ -69,10 +207,9 @@ impl FailureReport {
 impl Display for FailureReport {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         write!(f, "irdump: {}\n{}", self.headline, self.crash.text().text)?;
-        let cycle: Vec<_> = self.cycle.iter().map(|name| shorten(name)).collect();
         let lines = (self.notes.iter().map(|note| ("Note", clip(note, 2 * WIDTH))))
-            .chain((!cycle.is_empty()).then(|| ("Repeats", cycle.join(", then "))))
-            .chain(self.stays_in.iter().map(|function| ("Stays in", clip(function, WIDTH))))
+            .chain(self.exception.iter().map(ExceptionReport::line))
+            .chain(self.hang.lines())
             .chain(self.remarks.iter().map(|remark| ("Remark", remark.clone())));
         for (index, (label, line)) in lines.enumerate() {
             f.write_str(if index == 0 { "\n" } else { "" })?;

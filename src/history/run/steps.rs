@@ -31,7 +31,7 @@ pub struct Sequence {
 impl Steps {
     pub fn note(&mut self, follower: &mut Follower, event: &Event) {
         match event {
-            Event::Entered(call) => _ = self.begin(follower, call),
+            Event::Entered(call) => self.begin(follower, call),
             Event::Left { call, .. } => _ = self.sequences.remove(&call.id),
             _ => {}
         }
@@ -51,8 +51,8 @@ impl Steps {
         (index + 1 == sequence.passes.len()).then_some(capture)
     }
 
-    fn begin(&mut self, follower: &mut Follower, call: &Call) -> Option<()> {
-        let pass = call.pass()?;
+    fn begin(&mut self, follower: &mut Follower, call: &Call) {
+        let Some(pass) = call.pass() else { return };
         let new = || Sequence { op: call.op, passes: Vec::new(), given: Vec::new() };
         let sequences = self.sequences.entry(keeper(call)).or_default();
         let sequence = sequences.entry(call.tid).or_insert_with(new);
@@ -64,8 +64,11 @@ impl Steps {
         if sequence.given.len() > 1 + RECENT {
             sequence.given.remove(1);
         }
-        sequence.given.push((sequence.passes.len() - 1, follower.capture(call)?));
-        Some(())
+        // A failure in this pass then gets a remark.
+        match follower.capture(call) {
+            Some(capture) => sequence.given.push((sequence.passes.len() - 1, capture)),
+            None => log::warn!("the op at {} cannot be read before its pass", call.op),
+        }
     }
 }
 

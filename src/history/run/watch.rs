@@ -7,7 +7,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use super::errors::Errors;
+use super::exceptions::Exceptions;
 use super::faults::Faults;
+use super::gaps::Gaps;
 use super::hang::Hang;
 use super::incident::{Gathering, Incident};
 use super::steps::Steps;
@@ -47,12 +49,9 @@ pub struct Watched {
     pub timed_out: bool,
     pub elapsed: Duration,
     pub incident: Option<Incident>,
-    /// The last error that the command went on from.
-    pub handled: Option<Incident>,
-    /// Whether any of its processes held MLIR.
-    pub has_mlir: bool,
-    /// Whether errors came so thick that the last was not looked into.
-    pub has_skipped: bool,
+    /// The message of the latest error that the command went on from.
+    pub gone_on_from: Option<String>,
+    pub gaps: Gaps,
 }
 
 /// What is known of the failure so far, from most to least telling.
@@ -65,9 +64,7 @@ struct Findings {
     error: Option<(Incident, Instant)>,
     /// Of any other process that failed.
     other_crash: Option<Incident>,
-    handled: Option<Incident>,
-    has_mlir: bool,
-    has_skipped: bool,
+    gone_on_from: Option<String>,
 }
 
 /// What an alarm means.
@@ -95,16 +92,28 @@ impl Watch<'_> {
         follower.tracees.set_alarm(next_look())?;
         let (mut steps, mut findings) = (Steps::default(), Findings::default());
         let (mut errors, mut faults) = (Errors::new(self.gathering), Faults::new(self.gathering));
+        let (mut exceptions, mut gaps) = (Exceptions::default(), Gaps::default());
         let (mut hang, mut phase) = (None::<Hang>, Phase::Running);
         let status = loop {
             let event = follower.resume();
             witness.note(&mut follower, &event);
             if !matches!(phase, Phase::TimedOut | Phase::Killed) {
-                faults.note(&mut follower, &steps, &errors, &event);
+                gaps.note(&mut follower, &event);
+                faults.note(&mut follower, &steps, (&errors, &exceptions), &event);
                 let pid = follower.here().map(|here| here.pid);
+                let escape = exceptions.note(&mut follower, &event);
                 // What follows a crash is its handler's doing.
                 if !pid.is_some_and(|pid| faults.has_crashed(pid)) {
                     errors.note(&mut follower, &steps, &event);
+                    if let Some(escape) = escape {
+                        gaps.saw(&escape);
+                        match &escape.call {
+                            Some(call) if !escape.is_swallowed => {
+                                errors.thrown(&mut follower, &steps, call, &escape)
+                            }
+                            _ => faults.swallowed(&mut follower, &steps, &escape),
+                        }
+                    }
                 }
                 if self.gathering.is_none() && pid.is_some_and(|pid| faults.is_beyond_doubt(pid)) {
                     phase = kill(&follower);
@@ -147,7 +156,7 @@ impl Watch<'_> {
                 }
                 (Event::Alarm | Event::Interrupted, _) => {
                     hang = Hang::find(&mut follower, !is_late());
-                    is_examined = hang.is_none() || self.gathering.is_none();
+                    is_examined = hang.is_none();
                 }
                 _ => {}
             }
@@ -188,21 +197,13 @@ impl Watch<'_> {
             Some(_) => follower.tracees.release_all(),
             None => {}
         }
-        let Findings { crash, hang, error, other_crash, handled, has_mlir, has_skipped } = findings;
+        let Findings { crash, hang, error, other_crash, gone_on_from } = findings;
         // A command that takes Ctrl-C in its stride may fail of something else later.
         let hang = hang.filter(|_| phase != Phase::Running || error.is_none());
         let of_failure = || hang.or(error.map(|(it, _)| it)).or(other_crash);
         let incident =
             crash.or_else(|| (timed_out || !status.success()).then(of_failure).flatten());
-        Ok(Watched {
-            status,
-            timed_out,
-            elapsed: began.elapsed(),
-            incident,
-            handled,
-            has_mlir,
-            has_skipped,
-        })
+        Ok(Watched { status, timed_out, elapsed: began.elapsed(), incident, gone_on_from, gaps })
     }
 }
 
@@ -221,9 +222,7 @@ impl Findings {
         errors: &mut Errors,
         pid: u32,
     ) {
-        let standing = errors.take(pid);
-        self.has_mlir |= had_mlir;
-        self.has_skipped |= standing.has_skipped;
+        let mut errors = errors.take(pid);
         match crash {
             Some(crash) if crash.identity.is_in_mlir() || had_mlir && status.signal().is_some() => {
                 self.crash.get_or_insert(crash);
@@ -231,9 +230,11 @@ impl Findings {
             Some(crash) if !status.success() => _ = self.other_crash.get_or_insert(crash),
             _ => {}
         }
-        self.handled = standing.handled.or(self.handled.take());
-        match standing.failure {
-            Some(error) if status.success() => self.handled = Some(error),
+        self.gone_on_from = errors.gone_on_from.take().or(self.gone_on_from.take());
+        match errors.take_failure() {
+            Some(error) if status.success() => {
+                self.gone_on_from = error.message().map(String::from)
+            }
             // Processes that ran at once may fail of one another, as in a pipe. One that was started
             // after another failed shows that the command went on from that.
             Some(error) if self.error.as_ref().is_none_or(|&(_, ended)| ended < began) => {
