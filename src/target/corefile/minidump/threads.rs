@@ -59,19 +59,28 @@ fn context(arch: Arch, bytes: &[u8]) -> Option<(Registers, Option<Addr>)> {
     })
 }
 
-/// `None` for the codes that mean a dump on request.
+/// `None` for the codes that mean a dump on request, or a debugger's step.
 fn signal(exception: &md::MINIDUMP_EXCEPTION) -> Option<Signal> {
     const LLDB: u32 = u32::from_be_bytes(*b"LLDB");
+    const TRAP_BRKPT: i32 = 1;
+    let words = exception.exception_information.map(u64::to_le_bytes);
+    let text = String::from_utf8_lossy(words.as_flattened());
+    let text = (exception.exception_flags == LLDB).then(|| text.trim_end_matches('\0'));
+    // For a stop of its own, lldb puts the id of the breakpoint or watchpoint in the signal's place.
+    if let Some(text) = text.filter(|text| !text.is_empty() && !text.starts_with("signal")) {
+        return text.contains("breakpoint").then(|| Signal {
+            number: libc::SIGTRAP,
+            code: TRAP_BRKPT,
+            address: None,
+        });
+    }
     let number = exception.exception_code as i32;
     if !(1..=64).contains(&number) || number == libc::SIGSTOP {
         return None;
     }
-    let (code, address) = match exception.exception_flags {
-        LLDB => {
-            let words = exception.exception_information.map(u64::to_le_bytes);
-            described_fault(&String::from_utf8_lossy(words.as_flattened()))
-        }
-        code => (code as i32, Some(exception.exception_address)),
+    let (code, address) = match text {
+        Some(text) => described_fault(text),
+        None => (exception.exception_flags as i32, Some(exception.exception_address)),
     };
     let signal = Signal::new(number, code, Addr(address.unwrap_or(0)));
     Some(Signal { address: signal.address.filter(|_| address.is_some()), ..signal })
