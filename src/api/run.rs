@@ -13,7 +13,8 @@ use crate::print;
 /// A command to be run under ptrace, as `irdump run` runs it.
 ///
 /// All its threads and processes are followed. They keep their input, output and signals, and are
-/// killed if this process is. It needs x86-64 Linux.
+/// killed if this process is. If following them fails, they are let go and finish. It needs x86-64
+/// Linux.
 ///
 /// ```no_run
 /// use irdump::{OpenOptions, Run};
@@ -102,6 +103,7 @@ impl Run {
     ) -> Result<(Outcome, T)> {
         let Self { command, remote, timeout, print, folder, opt, unconfined, reduce, core } = self;
         let PrintOptions { locations, elide, custom, .. } = print;
+        remote.spare(timeout);
         let runner = Runner {
             knowledge: Knowledge::new(options.debug_files(None)?, options.catalog()?),
             remote,

@@ -1,21 +1,23 @@
 //! `irdump run`, and what it shares with the other commands that start one.
 
+mod inherited;
+mod stand_in;
+
 use std::ffi::OsString;
 use std::io::{self, Write};
-use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::Command;
-use std::sync::OnceLock;
 use std::time::Duration;
 
 use clap::{Args, ValueHint};
-use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
 
 use super::args::Options;
 use super::error::tell;
-use crate::{ErrorKind, Outcome, Remote, Run};
+use crate::control::Ending;
+use crate::{ErrorKind, Outcome, Run};
 
 /// As `timeout` has them.
+pub const TIMED_OUT: u8 = 124;
 pub const FAILED: u8 = 125;
 const NOT_EXECUTABLE: u8 = 126;
 const NOT_FOUND: u8 = 127;
@@ -34,6 +36,9 @@ pub struct RunArgs {
     /// The *-opt tool that replays the reproducer, if COMMAND is not one
     #[arg(long, value_name = "TOOL", value_hint = ValueHint::CommandName)]
     opt: Option<PathBuf>,
+    /// Replay even where the kernel cannot keep that from changing your files
+    #[arg(long)]
+    unconfined: bool,
     /// Also write a core of the process that failed
     #[arg(long)]
     core: bool,
@@ -57,7 +62,8 @@ impl Launch {
         let mut words = self.command.iter();
         let mut command = Command::new(words.next().cloned().unwrap_or_default());
         command.args(words);
-        Run::new(command).timeout(self.timeout).remote(pass_signals_on())
+        let remote = stand_in::stand_in_for(&mut command);
+        Run::new(command).timeout(self.timeout).remote(remote)
     }
 }
 
@@ -71,8 +77,8 @@ pub fn run(args: RunArgs, options: &Options) -> u8 {
         tell("error", "run takes neither --pid nor --json; its JSON is report.json in the folder");
         return FAILED;
     }
-    let RunArgs { output, reduce, opt, core, launch } = args;
-    let run = launch.run().folder(output).opt(opt).reduce(reduce).core(core);
+    let RunArgs { output, reduce, opt, unconfined, core, launch } = args;
+    let run = launch.run().folder(output).opt(opt).unconfined(unconfined).reduce(reduce).core(core);
     let outcome = run.print(options.print_options()).execute(&options.open_options());
     status(outcome, "; name another folder with -o")
 }
@@ -84,6 +90,10 @@ pub fn status(outcome: crate::Result<Outcome>, cure: &str) -> u8 {
         Ok(outcome) => outcome,
         Err(error) => {
             tell("error", error.message().clone());
+            if let Some(ending) = stand_in::ending() {
+                tell("error", "the command was let go, and has finished without irdump");
+                return stand_in::end_as(ending);
+            }
             return match error.kind() {
                 ErrorKind::CommandNotFound => NOT_FOUND,
                 ErrorKind::NotExecutable => NOT_EXECUTABLE,
@@ -98,59 +108,5 @@ pub fn status(outcome: crate::Result<Outcome>, cure: &str) -> u8 {
         tell("error", format!("{error}{cure}"));
         return FAILED;
     }
-    if let Some(signal) = outcome.status.signal().filter(|_| !outcome.timed_out) {
-        die_of(signal);
-    }
-    outcome.exit_status()
-}
-
-/// Ends irdump with a signal, and without a core. It returns only in the first process of a
-/// container, which its own signals do not end.
-#[allow(unsafe_code)]
-fn die_of(signal: i32) {
-    // SAFETY: `only` is initialised before it is read, and the default action runs no code of ours.
-    unsafe {
-        // Unlike a limit of zero, this also holds where cores are piped to a program.
-        libc::prctl(libc::PR_SET_DUMPABLE, 0);
-        libc::signal(signal, libc::SIG_DFL);
-        let mut only = std::mem::zeroed();
-        libc::sigemptyset(&raw mut only);
-        libc::sigaddset(&raw mut only, signal);
-        libc::pthread_sigmask(libc::SIG_UNBLOCK, &raw const only, std::ptr::null_mut());
-        libc::raise(signal);
-    }
-}
-
-/// Has the signals that would end irdump go to the command instead, and once that has ended, cut
-/// short what irdump still has to do. Those that are ignored stay so, for the command too.
-#[allow(unsafe_code)]
-fn pass_signals_on() -> Remote {
-    static REMOTE: OnceLock<Remote> = OnceLock::new();
-    extern "C" fn pass_on(signal: libc::c_int, info: *mut libc::siginfo_t, _: *mut libc::c_void) {
-        // SAFETY: the kernel passes a valid `siginfo_t` to a handler that asked for one.
-        let is_typed = unsafe { (*info).si_code } == libc::SI_KERNEL && signal != libc::SIGHUP;
-        let errno = nix::errno::Errno::last_raw();
-        if let Some(remote) = REMOTE.get() {
-            remote.cancel();
-            // The terminal sends its keys' signals to the command too.
-            if !is_typed {
-                remote.signal(signal);
-            }
-        }
-        nix::errno::Errno::set_raw(errno);
-    }
-    use Signal::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
-    let action =
-        SigAction::new(SigHandler::SigAction(pass_on), SaFlags::SA_RESTART, SigSet::empty());
-    for signal in [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2] {
-        // SAFETY: the handler uses only atomics and `kill`.
-        unsafe {
-            if let Ok(old) = sigaction(signal, &action)
-                && matches!(old.handler(), SigHandler::SigIgn)
-            {
-                let _ = sigaction(signal, &old);
-            }
-        }
-    }
-    REMOTE.get_or_init(Remote::default).clone()
+    stand_in::end_as(Ending { status: outcome.status, timed_out: outcome.timed_out })
 }

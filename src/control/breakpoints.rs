@@ -1,7 +1,7 @@
 //! The breakpoints of one address space, and the copies of the instructions that they cover.
 //!
 //! A copy is followed by a jump back. It lies in the few bytes between the end of a module's code
-//! and the end of that page, so the process gets no new mapping and runs no system call for us.
+//! and the end of that page, so the process gets no new mapping.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -10,10 +10,10 @@ use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction};
 use rustc_hash::FxHashMap;
 
 use super::call;
+use super::patch::Patch;
 use crate::target::live::{ReplacedBytes, ptrace};
 use crate::target::{Addr, Image, Module, PAGE};
 
-const INT3: u8 = 0xcc;
 /// `jmp *0(%rip)`, which the address follows.
 const JUMP: [u8; 6] = [0xff, 0x25, 0, 0, 0, 0];
 
@@ -21,14 +21,18 @@ const JUMP: [u8; 6] = [0xff, 0x25, 0, 0, 0, 0];
 pub struct Breakpoints {
     /// Removed ones too, since a thread's hit may be on its way.
     known: FxHashMap<Addr, Passage>,
+    patches: Arc<Vec<Patch>>,
+    /// Of those that are set.
     replaced: Arc<ReplacedBytes>,
+    /// The spare bytes that have been put to use.
+    reserved: Vec<Range<Addr>>,
 }
 
 /// How a thread gets past a breakpoint.
 #[derive(Clone)]
 enum Passage {
-    /// The copy of its instruction, without the jump that follows.
-    Copy(Range<Addr>),
+    /// The copy of its instruction, and its bytes with those of the jump that follows.
+    Copy(Range<Addr>, Arc<[u8]>),
     /// The instruction is a jump to there.
     Jump(Addr),
     /// The instruction is a call, which is made for the thread.
@@ -38,40 +42,79 @@ enum Passage {
 }
 
 impl Breakpoints {
-    pub fn insert(&mut self, tid: u32, at: Addr, modules: &[Module]) -> Option<()> {
-        if self.is_set(at) {
-            return Some(());
-        }
+    /// Makes all that a breakpoint needs, short of setting it. `None` if the code cannot be read.
+    pub fn prepare(&mut self, tid: u32, at: Addr, modules: &[Module]) -> Option<Patch> {
         let code = self.code(tid, at)?;
-        if !self.known.contains_key(&at) {
-            let passage = self.make_passage(tid, at, &code, modules).unwrap_or(Passage::InPlace);
-            self.known.insert(at, passage);
+        let patch = Patch::trap(at, *code.first_chunk()?);
+        let passage = self.make_passage(tid, at, &code, modules).unwrap_or(Passage::InPlace);
+        self.known.insert(at, passage);
+        Some(patch)
+    }
+
+    pub fn add(&mut self, patch: Patch) {
+        Arc::make_mut(&mut self.patches).push(patch);
+    }
+
+    /// Sets one that has been added, and returns whether it is set.
+    pub fn set(&mut self, tid: u32, at: Addr) -> bool {
+        if !self.is_set(at)
+            && let Some(patch) = self.patch_at(at).filter(|patch| patch.apply(tid))
+        {
+            Arc::make_mut(&mut self.replaced).extend(patch.covered());
         }
-        ptrace::write(tid, at, &[INT3])?;
-        Arc::make_mut(&mut self.replaced).insert(at, code[0]);
-        Some(())
+        self.is_set(at)
     }
 
     pub fn remove(&mut self, tid: u32, at: Addr) {
-        if let Some(byte) = Arc::make_mut(&mut self.replaced).remove(&at) {
-            ptrace::write(tid, at, &[byte]);
+        if let Some(&byte) = self.replaced.get(&at)
+            && ptrace::write(tid, at, &[byte]).is_some()
+        {
+            Arc::make_mut(&mut self.replaced).remove(&at);
         }
     }
 
-    pub fn remove_all(&mut self, tid: u32) {
-        self.replaced.clone().keys().for_each(|&at| self.remove(tid, at));
+    /// Notes that the process has been given its own code back.
+    pub fn note_all_removed(&mut self) {
+        self.replaced = Arc::default();
+    }
+
+    /// Makes a process's memory agree with what is noted here.
+    pub fn write_all(&self, tid: u32) {
+        for passage in self.known.values() {
+            if let Passage::Copy(copy, bytes) = passage {
+                ptrace::write(tid, copy.start, bytes);
+            }
+        }
+        for patch in self.patches.iter() {
+            // If that fails, the process's first hit shows that its memory is closed to us.
+            _ = if self.is_set(patch.at) { patch.apply(tid) } else { patch.revert(tid) };
+        }
     }
 
     /// Forgets those whose code, or whose copy, has been unloaded.
     pub fn keep_within(&mut self, modules: &[Module]) {
         let is_loaded = |at: &Addr| modules.iter().any(|module| module.range.contains(at));
         Arc::make_mut(&mut self.replaced).retain(|at, _| is_loaded(at));
+        Arc::make_mut(&mut self.patches).retain(|patch| is_loaded(&patch.at));
         self.known.retain(|at, _| is_loaded(at));
+        self.reserved.retain(|range| is_loaded(&range.start));
         for passage in self.known.values_mut() {
-            if matches!(passage, Passage::Copy(copy) if !is_loaded(&copy.start)) {
+            if matches!(passage, Passage::Copy(copy, _) if !is_loaded(&copy.start)) {
                 *passage = Passage::InPlace;
             }
         }
+    }
+
+    pub fn has_traps(&self) -> bool {
+        !self.known.is_empty()
+    }
+
+    pub fn patches(&self) -> Arc<Vec<Patch>> {
+        self.patches.clone()
+    }
+
+    fn patch_at(&self, at: Addr) -> Option<Patch> {
+        self.patches.iter().find(|patch| patch.at == at).copied()
     }
 
     pub fn is_set(&self, at: Addr) -> bool {
@@ -90,7 +133,7 @@ impl Breakpoints {
     pub fn way_on(&self, tid: u32, at: Addr) -> Option<Addr> {
         match self.known.get(&at).filter(|_| self.is_set(at)) {
             None => Some(at),
-            Some(Passage::Copy(copy)) => Some(copy.start),
+            Some(Passage::Copy(copy, _)) => Some(copy.start),
             Some(&Passage::Jump(to)) => Some(to),
             Some(Passage::Call(instruction)) => call::make(tid, instruction),
             Some(Passage::InPlace) => None,
@@ -103,7 +146,7 @@ impl Breakpoints {
             return pc - 1;
         }
         let original = self.known.iter().find_map(|(&at, passage)| match passage {
-            Passage::Copy(copy) if (copy.start..=copy.end).contains(&pc) => {
+            Passage::Copy(copy, _) if (copy.start..=copy.end).contains(&pc) => {
                 Some(at + (pc - copy.start))
             }
             _ => None,
@@ -121,7 +164,13 @@ impl Breakpoints {
         (!code.is_empty()).then_some(code)
     }
 
-    fn make_passage(&self, tid: u32, at: Addr, code: &[u8], modules: &[Module]) -> Option<Passage> {
+    fn make_passage(
+        &mut self,
+        tid: u32,
+        at: Addr,
+        code: &[u8],
+        modules: &[Module],
+    ) -> Option<Passage> {
         let instruction = Decoder::with_ip(64, code, at.0, DecoderOptions::NONE).decode();
         match instruction.flow_control() {
             FlowControl::UnconditionalBranch if !instruction.is_jmp_far() => {
@@ -136,25 +185,25 @@ impl Breakpoints {
         }
         let len = instruction.len();
         let bytes = [&code[..len], &JUMP, &instruction.next_ip().to_le_bytes()].concat();
-        let copy = self.room(bytes.len() as u64, modules)?;
+        let copy = self.reserve(bytes.len() as u64, modules)?;
         ptrace::write(tid, copy, &bytes)?;
-        Some(Passage::Copy(copy..copy + len as u64))
+        Some(Passage::Copy(copy..copy + len as u64, bytes.into()))
     }
 
-    /// Unused bytes that can be executed.
-    fn room(&self, size: u64, modules: &[Module]) -> Option<Addr> {
+    /// Takes unused bytes that can be executed.
+    pub fn reserve(&mut self, size: u64, modules: &[Module]) -> Option<Addr> {
         // The kernel's own library cannot always be written to.
-        modules.iter().filter(|module| module.path.is_absolute()).find_map(|module| {
-            let image = Image::from_file(module.file.as_ref().ok()?.bytes())?;
-            let code = image.loads.iter().find(|load| load.executable && !load.writable)?;
-            let start = code.start(module.bias) + code.memory_size;
-            let spare = start..Addr(start.0.next_multiple_of(PAGE));
-            let taken = self.known.values().filter_map(|passage| match passage {
-                Passage::Copy(copy) if spare.contains(&copy.start) => Some(copy.end),
-                _ => None,
-            });
-            let free = taken.max().map_or(start, |end| end + (JUMP.len() + 8) as u64);
-            (free + size <= spare.end && module.range.contains(&free)).then_some(free)
-        })
+        let free =
+            modules.iter().filter(|module| module.path.is_absolute()).find_map(|module| {
+                let image = Image::from_file(module.file.as_ref().ok()?.bytes())?;
+                let code = image.loads.iter().find(|load| load.executable && !load.writable)?;
+                let start = code.start(module.bias) + code.memory_size;
+                let spare = start..Addr(start.0.next_multiple_of(PAGE));
+                let taken = self.reserved.iter().filter(|it| spare.contains(&it.start));
+                let free = taken.map(|it| it.end).max().unwrap_or(start);
+                (free + size <= spare.end && module.range.contains(&free)).then_some(free)
+            })?;
+        self.reserved.push(free..free + size);
+        Some(free)
     }
 }

@@ -3,7 +3,7 @@
 use iced_x86::{Instruction, OpKind, Register};
 
 use crate::target::Addr;
-use crate::target::live::{ARCH, ptrace};
+use crate::target::live::{UserRegs, ptrace};
 
 /// In the order of their DWARF numbers.
 const GENERAL: [Register; 16] = {
@@ -14,7 +14,9 @@ const GENERAL: [Register; 16] = {
 /// Pushes the return address, and gives the callee. With `None` nothing has changed, and the
 /// processor has to make the call.
 pub fn make(tid: u32, call: &Instruction) -> Option<Addr> {
-    (!ptrace::has_shadow_stack(tid)).then_some(())?;
+    if ptrace::has_shadow_stack(tid) {
+        return None;
+    }
     let registers = ptrace::thread(tid, &ptrace::user_regs(tid)?)?.registers;
     let value = |register| match register {
         Register::DS | Register::SS => Some(0),
@@ -27,8 +29,9 @@ pub fn make(tid: u32, call: &Instruction) -> Option<Addr> {
         }
         _ => call.near_branch_target(),
     };
-    let sp = registers.stack_pointer(ARCH)? - 8;
-    ptrace::set_word(tid, sp, call.next_ip())?;
-    ptrace::set_sp(tid, sp);
+    let before = UserRegs::of(tid)?;
+    ptrace::set_word(tid, before.sp() - 8, call.next_ip())?;
+    // Both at once, so that the thread can be let go at any moment.
+    before.with_sp(before.sp() - 8).with_pc(Addr(callee)).store(tid);
     Some(Addr(callee))
 }

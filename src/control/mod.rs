@@ -2,7 +2,8 @@
 //!
 //! [`Tracees::resume`] lets them run until one has a [`StopReason`]. Only that thread then waits;
 //! the others run on unless [`Tracees::hold`] stops them too. Signals and job control pass through
-//! as if nobody traced, and the kernel kills every tracee if the tracer dies.
+//! as if nobody traced (`signals`, `sigtrap`, `waits`, `jobs`). If the tracer fails, the command is
+//! let go (`remote`, `detach`). If the tracer is killed, the kernel kills every tracee.
 //!
 //! A breakpoint is an `int3`, so no debug register is needed. The instruction that it covers runs
 //! from a copy, or is done for the thread if it is a jump or a call. So a hit costs one stop, and no
@@ -11,32 +12,41 @@
 mod alarm;
 mod breakpoints;
 mod call;
+mod detach;
+mod forks;
+mod hits;
+mod inject;
+mod jobs;
 mod linker;
+mod patch;
 mod release;
 mod remote;
 mod signals;
+mod sigtrap;
+mod space;
 mod spawn;
 #[cfg(all(test, target_arch = "x86_64"))]
 mod tests;
+mod waits;
 
 use std::collections::VecDeque;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitStatus};
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
 
 use self::alarm::Alarm;
-use self::breakpoints::Breakpoints;
-use self::linker::Linker;
 pub use self::remote::Remote;
+pub(crate) use self::remote::{Ending, Rescue};
 use self::signals::{Handling, Signals};
+use self::space::AddressSpace;
 pub use self::spawn::LaunchError;
+use self::waits::RestartedCall;
 use crate::target::live::procfs::Status;
 use crate::target::live::ptrace::{self, Resume};
-use crate::target::live::{ARCH, Live, LoadedFiles};
-use crate::target::{Addr, Search, Thread};
+use crate::target::live::{ARCH, Live, UserRegs};
+use crate::target::{Addr, Thread};
 
 /// How long threads get to stop. One that sleeps uninterruptibly may never do so.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -54,6 +64,11 @@ pub enum StopReason {
         pid: u32,
         thread: Thread,
         is_new: bool,
+    },
+    /// The process's memory cannot be read, so it has no breakpoints until its next `exec`.
+    Unreadable {
+        pid: u32,
+        why: String,
     },
     /// A new process is a copy of `parent`, breakpoints included.
     Forked {
@@ -95,7 +110,8 @@ pub enum StopReason {
 }
 
 /// The threads of a command. The thread that launched it must do all the rest, and must have no
-/// other children. Dropping it kills what is still traced.
+/// other children. Dropping it kills what is still traced, unless the command is
+/// [spared](Remote::spare) and has not ended.
 pub struct Tracees {
     root: u32,
     finished: Option<ExitStatus>,
@@ -106,31 +122,35 @@ pub struct Tracees {
     reasons: VecDeque<StopReason>,
     /// The thread that was looked at last, and how it is to go on.
     waiting: Option<(u32, Onward)>,
+    /// The process of that thread, if it has just loaded a library.
+    loading: Option<u32>,
+    remote: Remote,
     signals: Signals,
+    /// When irdump stops at the latest, now that job control has stopped the command.
+    stops_by: Option<Instant>,
     alarm: Option<Alarm>,
     are_stops_frequent: bool,
 }
 
+#[derive(Default)]
 struct Tracee {
     pid: u32,
     handling: Option<Handling>,
+    restarted: Option<RestartedCall>,
     /// The breakpoint that it is about to hit a second time, since a signal came in between.
     repeats: Option<Addr>,
+    /// The signals that it was last seen to block.
+    mask: Option<u64>,
+    is_new_fork: bool,
+    /// By job control.
+    is_stopped: bool,
+    is_ending: bool,
 }
 
 impl Tracee {
     fn of(pid: u32) -> Self {
-        Self { pid, handling: None, repeats: None }
+        Self { pid, ..Self::default() }
     }
-}
-
-/// What a process shares with its forks, and loses at `exec`.
-#[derive(Clone, Default)]
-struct AddressSpace {
-    /// Empty if it cannot be read, as for a 32-bit program.
-    loaded: Arc<LoadedFiles>,
-    linker: Option<Linker>,
-    breakpoints: Breakpoints,
 }
 
 #[derive(Clone, Copy)]
@@ -146,7 +166,8 @@ impl Tracees {
     /// Starts `command`, which `remote` can then reach from other threads.
     pub fn launch(command: Command, remote: Remote) -> Result<Self, LaunchError> {
         let (root, status) = spawn::spawn(command)?;
-        Ok(Self {
+        remote.connect(root);
+        let tracees = Self {
             root,
             finished: None,
             threads: FxHashMap::from_iter([(root, Tracee::of(root))]),
@@ -154,10 +175,18 @@ impl Tracees {
             unseen: VecDeque::from([(root, status)]),
             reasons: VecDeque::new(),
             waiting: None,
-            signals: Signals::new(root, remote),
+            loading: None,
+            remote,
+            signals: Signals::default(),
+            stops_by: None,
             alarm: None,
             are_stops_frequent: false,
-        })
+        };
+        if !libc::WIFSTOPPED(status) {
+            tracees.remote.note_end(root, status);
+        }
+        tracees.publish();
+        Ok(tracees)
     }
 
     /// The command's own process.
@@ -175,7 +204,12 @@ impl Tracees {
                 return StopReason::Finished(status);
             }
             self.continue_waiting();
-            match self.unseen.pop_front().or_else(|| self.next_stop()) {
+            match self
+                .unseen
+                .pop_front()
+                .or_else(|| self.stop_with_job())
+                .or_else(|| self.next_stop())
+            {
                 Some((tid, status)) => self.look_at(tid, status),
                 // Only if the host has had its children reaped for it.
                 None => self.finished = Some(ExitStatus::from_raw(libc::SIGKILL)),
@@ -206,18 +240,6 @@ impl Tracees {
         self.live(pid, threads.first().map_or(pid, |thread| thread.tid), threads)
     }
 
-    /// Sets a breakpoint through `tid`, a stopped thread of the process. Returns whether it is set.
-    pub fn break_at(&mut self, pid: u32, tid: u32, at: Addr) -> bool {
-        let Some(space) = self.spaces.get_mut(&pid) else { return false };
-        space.breakpoints.insert(tid, at, space.loaded.modules()).is_some()
-    }
-
-    pub fn remove_breakpoint(&mut self, pid: u32, tid: u32, at: Addr) {
-        if let Some(space) = self.spaces.get_mut(&pid) {
-            space.breakpoints.remove(tid, at);
-        }
-    }
-
     /// Where the function that `thread` has just entered will return to.
     pub fn return_address(&self, thread: &Thread) -> Option<Addr> {
         ptrace::word(thread.tid, thread.registers.stack_pointer(ARCH)?).map(Addr)
@@ -237,8 +259,7 @@ impl Tracees {
     /// A stopped thread, with the pc that it would have without breakpoints.
     fn thread(&self, pid: u32, tid: u32) -> Option<Thread> {
         let mut thread = ptrace::thread(tid, &ptrace::user_regs(tid)?)?;
-        let has_trapped = matches!(self.waiting, Some((it, Onward::PastBreakpoint(_))) if it == tid)
-            || self.unseen.iter().any(|&(it, status)| it == tid && is_trap(status));
+        let has_trapped = self.unseen.iter().any(|&(it, status)| it == tid && is_trap(status));
         let breakpoints = &self.spaces.get(&pid)?.breakpoints;
         thread.registers.pc = breakpoints.true_pc(thread.registers.pc, has_trapped);
         Some(thread)
@@ -263,8 +284,8 @@ impl Tracees {
         if self.alarm.as_mut().is_some_and(|alarm| alarm.has_rung(tid)) {
             self.reasons.push_back(StopReason::Alarm);
         }
-        if tid == self.root && !libc::WIFSTOPPED(status) {
-            self.signals.root_has_ended();
+        if !libc::WIFSTOPPED(status) {
+            self.remote.note_end(tid, status);
         }
         Some((tid, status))
     }
@@ -275,7 +296,7 @@ impl Tracees {
 
     fn stop_all(&mut self, pid: u32) {
         let running: Vec<_> = self.threads_of(pid).filter(|&tid| !self.has_stopped(tid)).collect();
-        running.iter().copied().for_each(ptrace::interrupt);
+        running.iter().for_each(|&tid| _ = ptrace::interrupt(tid));
         self.await_stops(running);
     }
 
@@ -299,8 +320,12 @@ impl Tracees {
     fn continue_waiting(&mut self) {
         let Some((tid, onward)) = self.waiting else { return };
         let Some(tracee) = self.threads.get(&tid) else { return self.waiting = None };
-        let how = if tracee.handling.is_some() { Resume::ToSystemCall } else { Resume::Freely };
+        let is_watched = tracee.handling.is_some() || tracee.restarted.is_some();
+        let how = if is_watched { Resume::ToSystemCall } else { Resume::Freely };
         let pid = tracee.pid;
+        if self.loading.take() == Some(pid) {
+            self.follow_sigtrap(pid, tid);
+        }
         match onward {
             Onward::Signal(signal) => ptrace::resume(tid, how, signal),
             Onward::WhenContinued => ptrace::resume(tid, Resume::WhenContinued, 0),
@@ -317,78 +342,52 @@ impl Tracees {
         self.waiting = None;
     }
 
-    /// Runs the instruction under a breakpoint in its own place, while no other thread runs.
-    fn step_over(&mut self, pid: u32, tid: u32, at: Addr, how: Resume) {
-        self.stop_all(pid);
-        self.remove_breakpoint(pid, tid, at);
-        ptrace::set_pc(tid, at);
-        self.waiting = None;
-        let has_stepped = loop {
-            ptrace::resume(tid, Resume::OneInstruction, 0);
-            self.await_stops(vec![tid]);
-            let own =
-                |&(it, status): &(u32, i32)| it == tid && (is_trap(status) || is_interrupt(status));
-            match self.unseen.iter().position(own).and_then(|index| self.unseen.remove(index)) {
-                // It was left over from an earlier hold.
-                Some((_, status)) if is_interrupt(status) => {}
-                stop => break stop.is_some(),
-            }
-        };
-        self.break_at(pid, tid, at);
-        if has_stepped {
-            ptrace::resume(tid, how, 0);
-        } else if let Some(tracee) = self.threads.get_mut(&tid) {
-            tracee.repeats = Some(at);
-        }
-    }
-
     fn look_at(&mut self, tid: u32, status: i32) {
         if !libc::WIFSTOPPED(status) {
             return self.ended(tid, ExitStatus::from_raw(status));
         }
         self.waiting = Some((tid, Onward::Signal(0)));
-        // A new thread's first stop may come before its maker's news of it.
-        let Some(pid) = self.adopt(tid, None) else { return self.abandon(tid) };
-        match (status >> 16, libc::WSTOPSIG(status)) {
+        let (event, signal) = (status >> 16, libc::WSTOPSIG(status));
+        let Some(pid) = self.adopt(tid, None) else {
+            log::debug!("thread {tid} has stopped, and /proc knows nothing of it");
+            self.waiting = None;
+            let is_signal = event == 0 && signal & 0x80 == 0;
+            return ptrace::resume(tid, Resume::Freely, if is_signal { signal } else { 0 });
+        };
+        self.update_fork(pid, tid);
+        let is_job_stop = event == libc::PTRACE_EVENT_STOP && signal != libc::SIGTRAP;
+        self.note_job_stop(tid, is_job_stop.then_some(signal));
+        match (event, signal) {
+            _ if is_job_stop => self.waiting = Some((tid, Onward::WhenContinued)),
             (0, libc::SIGTRAP) if self.hit_breakpoint(pid, tid) => {}
-            (0, signal) if signal == libc::SIGTRAP | 0x80 => self.at_system_call(pid, tid),
-            (0, signal) => self.at_signal(pid, tid, signal),
-            (libc::PTRACE_EVENT_EXEC, _) => self.executed(pid, tid),
-            (libc::PTRACE_EVENT_EXIT, _) => {
-                let status =
-                    ptrace::event_id(tid, status).map(|it| ExitStatus::from_raw(it as i32));
-                let exiting = self.thread(pid, tid).zip(status);
-                self.reasons.extend(exiting.map(|(thread, status)| StopReason::ThreadEnding {
-                    pid,
-                    thread,
-                    status,
-                }));
+            (0, _) if signal == libc::SIGTRAP | 0x80 => self.at_system_call(pid, tid),
+            (0, _) if self.hit_stub(pid, tid, signal) => {}
+            (0 | libc::PTRACE_EVENT_STOP, _) => {
+                if let Some(registers) = UserRegs::of(tid) {
+                    self.keep_waiting(tid, registers);
+                }
+                if event == 0 {
+                    self.at_signal(pid, tid, signal);
+                }
             }
-            (libc::PTRACE_EVENT_STOP, libc::SIGTRAP) => {}
-            (libc::PTRACE_EVENT_STOP, _) => self.waiting = Some((tid, Onward::WhenContinued)),
-            _ => _ = ptrace::event_id(tid, status).and_then(|child| self.adopt(child, Some(pid))),
+            (libc::PTRACE_EVENT_EXEC, _) => self.executed(pid, tid),
+            (libc::PTRACE_EVENT_EXIT, _) => self.ending(pid, tid),
+            _ => _ = ptrace::event_id(tid, event).and_then(|child| self.adopt(child, Some(tid))),
         }
     }
 
-    /// The process of a thread that may be new.
-    fn adopt(&mut self, tid: u32, maker: Option<u32>) -> Option<u32> {
-        if let Some(tracee) = self.threads.get(&tid) {
-            return Some(tracee.pid);
+    fn ending(&mut self, pid: u32, tid: u32) {
+        // In a pid namespace the call gives another id than ours, which may be any process's.
+        if let Some(child) = forks::last_child(tid).filter(|&child| ptrace::interrupt(child)) {
+            self.adopt(child, Some(tid));
         }
-        let status = Status::of(tid).filter(|status| !status.exited)?;
-        let pid = status.process;
-        if !self.spaces.contains_key(&pid) {
-            let parent = maker.unwrap_or(status.parent);
-            self.spaces.insert(pid, self.spaces.get(&parent).cloned().unwrap_or_default());
-            self.reasons.push_back(StopReason::Forked { parent, child: pid });
+        self.threads.entry(tid).and_modify(|tracee| tracee.is_ending = true);
+        self.publish();
+        let status = ptrace::event_id(tid, libc::PTRACE_EVENT_EXIT);
+        if let Some((thread, status)) = self.thread(pid, tid).zip(status) {
+            let status = ExitStatus::from_raw(status as i32);
+            self.reasons.push_back(StopReason::ThreadEnding { pid, thread, status });
         }
-        self.threads.insert(tid, Tracee::of(pid));
-        Some(pid)
-    }
-
-    fn abandon(&mut self, tid: u32) {
-        self.waiting = None;
-        ptrace::detach(tid, 0);
     }
 
     fn ended(&mut self, tid: u32, status: ExitStatus) {
@@ -404,56 +403,7 @@ impl Tracees {
             }
             None => {}
         }
-    }
-
-    /// Whether the trap was a breakpoint of ours, and not the program's own.
-    fn hit_breakpoint(&mut self, pid: u32, tid: u32) -> bool {
-        let registers = ptrace::user_regs(tid);
-        let Some(mut thread) = registers.and_then(|it| ptrace::thread(tid, &it)) else {
-            return false;
-        };
-        let at = thread.registers.pc - 1;
-        let Some(space) = self.spaces.get(&pid).filter(|space| space.breakpoints.ever_had(at))
-        else {
-            return false;
-        };
-        thread.registers.pc = at;
-        self.waiting = Some((tid, Onward::PastBreakpoint(at)));
-        let repeats = self.threads.get_mut(&tid).and_then(|it| it.repeats.take_if(|it| *it == at));
-        match space.linker {
-            _ if repeats.is_some() => {}
-            Some(linker) if linker.hook == at && linker.is_busy(tid) => {}
-            Some(linker) if linker.hook == at => self.reload(pid, thread, false),
-            _ if space.breakpoints.is_set(at) => {
-                self.reasons.push_back(StopReason::Breakpoint { pid, thread });
-            }
-            _ => {}
-        }
-        true
-    }
-
-    fn executed(&mut self, pid: u32, tid: u32) {
-        // Whichever thread made the call now has the process's id, and the others are gone.
-        self.threads.retain(|_, tracee| tracee.pid != pid);
-        self.threads.insert(tid, Tracee::of(pid));
-        self.spaces.insert(pid, AddressSpace::default());
-        if let Some(thread) = self.thread(pid, tid) {
-            self.reload(pid, thread, true);
-        }
-    }
-
-    fn reload(&mut self, pid: u32, thread: Thread, is_new: bool) {
-        let (tid, Some(space)) = (thread.tid, self.spaces.get_mut(&pid)) else { return };
-        if let Ok(loaded) = LoadedFiles::read(pid, tid, &Search::default(), space.loaded.modules())
-        {
-            space.breakpoints.keep_within(loaded.modules());
-            space.loaded = Arc::new(loaded);
-        }
-        if is_new && let Some(linker) = Linker::of(&space.loaded) {
-            space.linker = Some(linker);
-            self.break_at(pid, tid, linker.hook);
-        }
-        self.reasons.push_back(StopReason::Loaded { pid, thread, is_new });
+        self.publish();
     }
 }
 

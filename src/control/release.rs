@@ -2,8 +2,8 @@
 
 use std::time::Instant;
 
-use super::{Onward, StopReason, Tracees, is_trap};
-use crate::target::live::procfs::Status;
+use super::detach::{Attachment, detach_all};
+use super::{Onward, StopReason, Tracees};
 use crate::target::live::ptrace::{self, Resume};
 
 impl Tracees {
@@ -26,79 +26,55 @@ impl Tracees {
     /// Lets go of what the command has left running, such as a compile server.
     pub fn release_all(&mut self) {
         self.deliver_interrupt();
-        // Children first, since the parent of a `vfork` cannot stop until its child has moved on.
-        while let Some(&pid) = self.spaces.keys().max() {
-            self.release(pid);
-        }
-        // What is left was born during that, and has not run yet.
-        while let Some((tid, _)) = self.unseen.pop_front() {
-            ptrace::detach(tid, 0);
-        }
+        self.release_where(|_| true);
     }
 
     /// Takes the breakpoints out of a process and stops tracing it.
     pub fn release(&mut self, pid: u32) {
-        let mut removed = false;
-        // Each round may bring to light threads that were being made.
-        while self.threads_of(pid).next().is_some() {
-            self.stop_all(pid);
-            for tid in self.threads_of(pid).collect::<Vec<_>>() {
-                let signal = self.settle(pid, tid);
-                if let Some(space) =
-                    self.spaces.get_mut(&pid).filter(|_| signal.is_some() && !removed)
-                {
-                    // Forks that are yet to be adopted inherit the breakpoints as they were.
-                    space.breakpoints.clone().remove_all(tid);
-                    removed = true;
-                }
-                ptrace::detach(tid, signal.unwrap_or(0));
-                self.threads.remove(&tid);
-            }
-        }
-        self.spaces.remove(&pid);
+        self.release_where(|it| it == pid);
     }
 
-    /// Puts a stopped thread back in the program's own code, and gives the signal that it is owed.
-    /// `None` if it has ended, or cannot be stopped.
-    fn settle(&mut self, pid: u32, tid: u32) -> Option<i32> {
-        if let Some((_, onward)) = self.waiting.take_if(|(it, _)| *it == tid) {
-            return Some(match onward {
-                Onward::Signal(signal) => signal,
-                Onward::WhenContinued => 0,
-                Onward::PastBreakpoint(at) => {
-                    ptrace::set_pc(tid, at);
-                    0
-                }
-            });
+    fn release_where(&mut self, is_named: impl Fn(u32) -> bool) {
+        // Only we know if its signal is to be dropped.
+        if matches!(self.waiting, Some((_, Onward::Signal(_)))) {
+            self.continue_waiting();
         }
-        let (_, status) = self.unseen.remove(self.unseen.iter().position(|it| it.0 == tid)?)?;
-        if !libc::WIFSTOPPED(status) {
-            return None;
+        let threads: Vec<_> = self.attachments().filter(|it| is_named(it.pid)).collect();
+        if !detach_all(&threads, &|tid| self.threads.contains_key(&tid)) {
+            log::warn!("a process could not be rid of its breakpoints, and will end with irdump");
         }
-        let pc = ptrace::user_regs(tid).and_then(|it| ptrace::thread(tid, &it))?.registers.pc;
-        let signal = libc::WSTOPSIG(status);
-        match status >> 16 {
-            0 if is_trap(status) && self.spaces.get(&pid)?.breakpoints.ever_had(pc - 1) => {
-                ptrace::set_pc(tid, pc - 1);
-            }
-            0 if signal & 0x80 == 0 => return Some(signal),
-            // It has hit a breakpoint, and our interrupt overtook the trap.
-            libc::PTRACE_EVENT_STOP if Status::of(tid)?.is_pending(libc::SIGTRAP) => {
-                ptrace::resume(tid, Resume::Freely, 0);
-                self.await_stops(vec![tid]);
-                return self.settle(pid, tid);
-            }
-            0 | libc::PTRACE_EVENT_STOP | libc::PTRACE_EVENT_EXIT => {}
-            libc::PTRACE_EVENT_EXEC => _ = self.spaces.insert(pid, Default::default()),
-            _ => _ = ptrace::event_id(tid, status).and_then(|child| self.adopt(child, Some(pid))),
-        }
-        Some(0)
+        self.threads.retain(|_, tracee| !is_named(tracee.pid));
+        self.spaces.retain(|&pid, _| !is_named(pid));
+        self.waiting.take_if(|(tid, _)| !self.threads.contains_key(tid));
+        self.unseen
+            .retain(|&(tid, status)| !libc::WIFSTOPPED(status) || ptrace::stop(tid).is_some());
+        self.publish();
     }
-}
 
-impl Drop for Tracees {
-    fn drop(&mut self) {
-        self.signals.root_has_ended();
+    fn attachments(&self) -> impl Iterator<Item = Attachment> {
+        self.threads.iter().filter_map(|(&tid, tracee)| {
+            let space = self.spaces.get(&tracee.pid)?;
+            Some(Attachment {
+                tid,
+                pid: tracee.pid,
+                is_ending: tracee.is_ending,
+                mask: tracee.mask.unwrap_or(0),
+                patches: space.breakpoints.patches(),
+                is_disarmed: space.is_disarmed,
+                stub: space.stub,
+                syscall_site: space.syscall_site,
+                trap_action: space.trap_action,
+            })
+        })
+    }
+
+    /// Leaves with the remote what [`Remote::rescue`](super::Remote::rescue) would have to undo. It
+    /// is called after each change to that, and before a new patch is applied.
+    pub(super) fn publish(&self) {
+        self.remote.publish(|| self.attachments().collect());
+    }
+
+    fn kill_all(&mut self) {
         let ended = self.unseen.iter().filter(|(_, status)| !libc::WIFSTOPPED(*status));
         ended.for_each(|(tid, _)| _ = self.spaces.remove(tid));
         self.signal_all(libc::SIGKILL);
@@ -114,5 +90,17 @@ impl Drop for Tracees {
                 false => _ = self.spaces.remove(&tid),
             }
         }
+    }
+}
+
+impl Drop for Tracees {
+    fn drop(&mut self) {
+        // Whoever followed it has failed, by an error or a panic.
+        if self.remote.is_spared() && self.remote.ending().is_none() {
+            self.release_all();
+            self.remote.await_end();
+        }
+        self.remote.disconnect();
+        self.kill_all();
     }
 }

@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Onward, Remote, StopReason, Tracees};
+use super::{Onward, StopReason, Tracees};
 use crate::target::live::procfs::Status;
-use crate::target::live::{ARCH, ptrace};
+use crate::target::live::{ARCH, UserRegs, ptrace, syscall};
 use crate::target::{Addr, Thread};
 
 const FAULTS: [i32; 7] = [
@@ -26,8 +26,8 @@ const SAME_SENDING: Duration = Duration::from_millis(200);
 /// A handler that has made this many system calls has jumped out, and will not return.
 const MAX_HANDLER_STOPS: u32 = 20_000;
 
+#[derive(Default)]
 pub struct Signals {
-    remote: Remote,
     /// The processes whose `SIGINT` is kept back, and those that have been sent it anew.
     interrupted: FxHashSet<u32>,
     released: FxHashSet<u32>,
@@ -43,20 +43,6 @@ pub struct Handling {
 }
 
 impl Signals {
-    pub fn new(root: u32, remote: Remote) -> Self {
-        remote.connect(Some(root));
-        Self {
-            remote,
-            interrupted: FxHashSet::default(),
-            released: FxHashSet::default(),
-            latest: FxHashMap::default(),
-        }
-    }
-
-    pub fn root_has_ended(&mut self) {
-        self.remote.connect(None);
-    }
-
     fn is_echo(&mut self, signal: i32, is_ours: bool) -> bool {
         let earlier = self.latest.insert(signal, (Instant::now(), is_ours));
         let is_echo = earlier
@@ -79,11 +65,14 @@ impl Tracees {
 
     pub(super) fn at_signal(&mut self, pid: u32, tid: u32, signal: i32) {
         let signals = &mut self.signals;
+        let is_ignored = || Status::of(tid).and_then(|status| status.ignores(signal)) == Some(true);
         let sender = ptrace::sender(tid);
         let is_ours = sender == Some(std::process::id());
         let is_raised =
             sender == Some(pid) || ptrace::arriving_signal(tid).is_some_and(|it| it.code < 0);
         match signal {
+            // Only a tracee gets to see a signal that it ignores.
+            _ if FAULTS.contains(&signal) && is_ignored() => {}
             _ if FAULTS.contains(&signal) => self.at_fault(pid, tid, signal),
             // That is how a handler ends its process, after an earlier one.
             _ if is_raised => {}
@@ -94,7 +83,7 @@ impl Tracees {
                 signals.latest.extend(merged);
             }
             _ if pid == self.root && signals.is_echo(signal, is_ours) => return,
-            libc::SIGINT if !Status::of(tid).is_some_and(|status| status.ignores(signal)) => {
+            libc::SIGINT if !is_ignored() => {
                 let is_first = signals.interrupted.is_empty();
                 signals.interrupted.insert(pid);
                 return self.reasons.extend(is_first.then_some(StopReason::Interrupted));
@@ -106,7 +95,11 @@ impl Tracees {
 
     fn at_fault(&mut self, pid: u32, tid: u32, signal: i32) {
         let Some(thread) = self.thread(pid, tid) else { return };
-        let has_handler = Status::of(tid).is_some_and(|status| status.has_handler(signal));
+        // Where the kernel does not say, the process's end shows that it had none.
+        let has_handler = Status::of(tid).and_then(|it| it.has_handler(signal)).unwrap_or(true);
+        if let Some(space) = self.spaces.get_mut(&pid).filter(|_| signal == libc::SIGTRAP) {
+            space.trap_action.deliver();
+        }
         if let Some(tracee) = self.threads.get_mut(&tid) {
             let sp = thread.registers.stack_pointer(ARCH).filter(|_| has_handler);
             tracee.handling = sp.map(|sp| Handling { sp, stops: 0 });
@@ -115,20 +108,23 @@ impl Tracees {
         self.reasons.push_back(StopReason::Fault { pid, thread, has_handler });
     }
 
-    /// A thread in a fault's handler stops at each system call, since one of them is the return.
+    /// A thread stops at each system call while it is in a fault's handler, since one of them is the
+    /// return, and while it is in a call that we have restarted.
     pub(super) fn at_system_call(&mut self, pid: u32, tid: u32) {
-        const RT_SIGRETURN: u64 = 15;
-        /// Words of `user_regs_struct`.
-        const ORIG_RAX: usize = 15;
-        const RSP: usize = 19;
         /// Where the `ucontext_t` on top of the stack keeps the stack pointer.
         const SAVED_SP: u64 = 160;
-        let Some(tracee) = self.threads.get_mut(&tid) else { return };
+        let (Some(tracee), Some(registers)) = (self.threads.get_mut(&tid), UserRegs::of(tid))
+        else {
+            return;
+        };
+        tracee.restarted.take_if(|call| !call.goes_on(&registers));
+        // This stop may have used up the interrupt that woke it, and only at that can it be restarted.
+        if registers.restarted().is_some() {
+            ptrace::interrupt(tid);
+        }
         let Some(handling) = &mut tracee.handling else { return };
-        let registers = ptrace::user_regs(tid).unwrap_or_default();
-        let register = |index| registers.as_chunks().0.get(index).copied().map(u64::from_le_bytes);
-        let restored = || ptrace::word(tid, Addr(register(RSP)?) + SAVED_SP).map(Addr);
-        let returns = register(ORIG_RAX) == Some(RT_SIGRETURN) && restored() == Some(handling.sp);
+        let returns = registers.system_call() == Some(syscall::RT_SIGRETURN)
+            && ptrace::word(tid, registers.sp() + SAVED_SP) == Some(handling.sp.0);
         handling.stops += 1;
         if returns || handling.stops > MAX_HANDLER_STOPS {
             tracee.handling = None;

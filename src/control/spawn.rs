@@ -45,6 +45,10 @@ pub enum LaunchError {
         "ptrace is forbidden here, by a seccomp profile or a security module; start the container with --cap-add=SYS_PTRACE, or run the command with `ulimit -c unlimited` and read its core"
     )]
     Forbidden,
+    #[error(
+        "ptrace is not implemented here, which usually means emulation, as by qemu-user or Rosetta; use an x86-64 machine, or run the command with `ulimit -c unlimited` and read its core"
+    )]
+    Emulated,
     #[error("cannot start the command: {0}")]
     Failed(#[from] io::Error),
 }
@@ -111,15 +115,14 @@ fn fork_and_exec(
 }
 
 fn refusal(pid: u32, errno: Errno) -> LaunchError {
-    let tracer = Status::of(pid).map_or(0, |status| status.tracer);
+    if let Some((name, tracer)) = Status::of(pid).and_then(|status| status.traced_by()) {
+        return LaunchError::AlreadyTraced(name, tracer);
+    }
     match (errno, procfs::yama_scope()) {
-        _ if tracer != 0 => {
-            let name = Status::of(tracer).map(|status| status.name).unwrap_or_default();
-            LaunchError::AlreadyTraced(name, tracer)
-        }
+        (Errno::ENOSYS, _) => LaunchError::Emulated,
         (Errno::EPERM, 2) => LaunchError::Yama,
         (Errno::EPERM, 3) => LaunchError::Disabled,
-        (Errno::EPERM | Errno::EACCES | Errno::ENOSYS, _) => LaunchError::Forbidden,
+        (Errno::EPERM | Errno::EACCES, _) => LaunchError::Forbidden,
         _ => LaunchError::Failed(errno.into()),
     }
 }

@@ -100,13 +100,89 @@ fn a_thread_that_is_killed_as_it_forks_names_no_child() {
     };
     ptrace::resume(shell, Resume::Freely, 0);
     let forking = run_to(libc::PTRACE_EVENT_FORK);
-    assert!(ptrace::event_id(shell, forking).is_some());
+    assert!(ptrace::event_id(shell, forking >> 16).is_some());
     ptrace::kill(shell, libc::SIGKILL);
     let ending = run_to(libc::PTRACE_EVENT_EXIT);
-    assert_eq!(ptrace::event_id(shell, ending), Some(libc::SIGKILL as u32));
-    assert_eq!(ptrace::event_id(shell, forking), None);
+    assert_eq!(ptrace::event_id(shell, ending >> 16), Some(libc::SIGKILL as u32));
+    assert_eq!(ptrace::event_id(shell, forking >> 16), None);
     ptrace::resume(shell, Resume::Freely, 0);
     while let Some((tid, _)) = ptrace::wait(true) {
         ptrace::resume(tid, Resume::Freely, 0);
     }
+}
+
+/// One thread calls `toggles` and another forks, and each fork calls `toggled`.
+const FORKER: &str = r#"
+#include <pthread.h>
+#include <sys/wait.h>
+#include <unistd.h>
+volatile int is_done;
+__attribute__((noinline)) void toggles(void) { __asm__(""); }
+__attribute__((noinline)) void toggled(void) { __asm__("nop"); }
+static void *toggle(void *unused) {
+  while (!is_done) toggles();
+  return 0;
+}
+int main(void) {
+  pthread_t thread;
+  pthread_create(&thread, 0, toggle, 0);
+  int status = 0;
+  for (int i = 0; i < 200 && !status; i++) {
+    if (!fork()) alarm(20), toggled(), _exit(0);
+    wait(&status);
+  }
+  is_done = 1;
+  pthread_join(thread, 0);
+  return status != 0;
+}
+"#;
+
+#[test]
+fn a_fork_has_the_breakpoints_that_its_parent_has_when_it_is_reported() {
+    let dir = tempfile::tempdir().unwrap();
+    let exe = dir.path().join("forker");
+    testing::compile("cc", FORKER, &[], &exe);
+    let bytes = std::fs::read(&exe).unwrap();
+    let elf = object::read::elf::ElfFile64::<object::LittleEndian>::parse(&*bytes).unwrap();
+    let mut tracees = Tracees::launch(Command::new(&exe), Remote::default()).unwrap();
+    let StopReason::Loaded { pid: root, thread, .. } = tracees.resume() else { panic!() };
+    let view = tracees.view(root, &thread);
+    let [toggles, toggled] = ["toggles", "toggled"].map(|name| {
+        view.modules()[0].to_runtime(LinkAddr(elf.symbol_by_name(name).unwrap().address()))
+    });
+    assert!(tracees.break_at(root, thread.tid, toggles));
+    let (mut is_set, mut expected, mut hit) = (false, Vec::new(), Vec::new());
+    let status = loop {
+        match tracees.resume() {
+            StopReason::Breakpoint { pid, thread } if pid == root => {
+                is_set = !is_set;
+                match is_set {
+                    true => assert!(tracees.break_at(pid, thread.tid, toggled)),
+                    false => tracees.remove_breakpoint(pid, thread.tid, toggled),
+                }
+            }
+            StopReason::Breakpoint { pid, .. } => hit.push(pid),
+            StopReason::Forked { child, .. } if is_set => expected.push(child),
+            StopReason::Fault { thread, .. } => panic!("{thread:?}"),
+            StopReason::Finished(status) => break status,
+            _ => {}
+        }
+    };
+    assert!(status.success() && !hit.is_empty());
+    assert_eq!(hit, expected);
+}
+
+#[test]
+fn a_spared_command_finishes_after_a_panic() {
+    let remote = Remote::default();
+    remote.spare(None);
+    let follow = || {
+        let mut command = Command::new("sh");
+        command.args(["-c", "env true && exit 7"]);
+        let mut tracees = Tracees::launch(command, remote.clone()).unwrap();
+        while !matches!(tracees.resume(), StopReason::Forked { .. }) {}
+        panic!("as a bug would");
+    };
+    assert!(std::thread::scope(|scope| scope.spawn(follow).join()).is_err());
+    assert_eq!(remote.ending().unwrap().status.code(), Some(7));
 }

@@ -20,6 +20,11 @@ pub enum OpenError {
     #[error("{} is {what}, not a core dump", show(path))]
     NotACore { path: PathBuf, what: &'static str },
     #[error(
+        "{}: this is a trace, not a core dump; read it with `irdump log`, `show`, `diff`, `blame` or `html`",
+        show(.0)
+    )]
+    IsATrace(PathBuf),
+    #[error(
         "{} is {what}; only Linux cores of x86-64 and AArch64 processes can be read",
         show(path)
     )]
@@ -96,6 +101,10 @@ pub enum AttachError {
         "not permitted to trace process {0}; use sudo, or start its container with --cap-add=SYS_PTRACE"
     )]
     Refused(u32),
+    #[error(
+        "cannot attach to process {0}: ptrace is not implemented here, which usually means emulation, as by qemu-user or Rosetta; use a machine of the program's own architecture, or read its core"
+    )]
+    Emulated(u32),
     #[error("cannot attach to process {pid}: {cause}")]
     Failed { pid: u32, cause: String },
 }

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use clap::{Args, ValueHint};
 
 use crate::cli::args::Options;
-use crate::cli::run::{self, Launch};
+use crate::cli::error::tell;
+use crate::cli::run::{self, FAILED, Launch};
 use crate::escape::printable;
 use crate::trace::TraceOptions;
 
@@ -28,6 +29,13 @@ pub struct TraceArgs {
 }
 
 pub fn run(args: TraceArgs, options: &Options) -> u8 {
+    if options.pid.is_some() || options.json {
+        tell(
+            "error",
+            "trace takes neither --pid nor --json; `irdump log --json` reads the trace as JSON",
+        );
+        return FAILED;
+    }
     let symbol = options.part.symbol.as_ref().map(|symbol| printable(symbol.as_encoded_bytes()));
     let what = TraceOptions::new().patterns(args.patterns).generic(args.generic);
     let what = symbol

@@ -7,8 +7,9 @@ use std::time::Instant;
 
 use rustc_hash::FxHashMap;
 
+use super::hooks::name_of;
 use crate::ir::{Capture, Context};
-use crate::layout::events::Arguments;
+use crate::layout::events::{Arguments, EventKind};
 use crate::target::Addr;
 
 pub struct Call {
@@ -84,6 +85,11 @@ impl Call {
         }
     }
 
+    /// The name of its function, for messages.
+    pub(super) fn function(&self) -> &'static str {
+        self.arguments.map_or("a function", function_of)
+    }
+
     pub fn is_pass(&self) -> bool {
         self.pass().is_some()
     }
@@ -99,4 +105,17 @@ impl Call {
     pub(super) fn is_applicator(&self) -> bool {
         matches!(self.arguments, Some(Arguments::Applicator { .. }))
     }
+}
+
+fn function_of(arguments: Arguments) -> &'static str {
+    name_of(match arguments {
+        Arguments::Pipeline { .. } => EventKind::Pipeline,
+        Arguments::Pass { .. } => EventKind::Pass,
+        Arguments::Applicator { .. } => EventKind::Applicator,
+        Arguments::Pattern { .. } => EventKind::Pattern,
+        Arguments::Diagnostic { .. } => EventKind::Diagnostic,
+        Arguments::Silenceable { .. } => EventKind::Silenceable,
+        Arguments::Fold { .. } => EventKind::Fold,
+        Arguments::Clone { .. } => EventKind::Clone,
+    })
 }

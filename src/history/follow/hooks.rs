@@ -5,15 +5,20 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use rustc_hash::FxHashMap;
 
-use super::{Follower, Here};
+use super::{Follower, Gap, Here};
 use crate::debuginfo::{DebugFiles, Program};
+use crate::escape::printable_path;
 use crate::layout::Catalog;
 use crate::layout::events::EventKind;
-use crate::runtime::sanitizer;
 use crate::target::{Addr, LinkAddr, Module, Target};
 
 /// The events that are rare enough to be followed all the time.
 pub const ALWAYS: [EventKind; 3] = [EventKind::Pipeline, EventKind::Pass, EventKind::Diagnostic];
+
+/// For messages.
+pub(super) fn name_of(kind: EventKind) -> &'static str {
+    kind.function().map_or("a pattern's matchAndRewrite", |function| function.name)
+}
 
 /// What is learned from files, and so serves every process and every command.
 pub struct Knowledge {
@@ -54,6 +59,8 @@ pub(super) enum Hook {
     Return,
     /// `exit`, in a process that has LeakSanitizer.
     Exit,
+    /// A function by which such a process checks for leaks sooner.
+    LeakCheck,
     /// The function that a sanitizer gives the summary of its report to.
     Summary,
     /// `exit` or `_exit` otherwise.
@@ -67,6 +74,8 @@ pub(super) enum Hook {
     Mutated,
     /// See [`Follower::watch`].
     Watched,
+    /// The interpreter of PDL's patterns.
+    Pdl,
 }
 
 #[derive(Clone, Default)]
@@ -74,6 +83,7 @@ pub(super) struct Hooks {
     by_address: FxHashMap<Addr, Hook>,
     /// The modules that have been searched.
     modules: Vec<Range<Addr>>,
+    pub has_leak_check: bool,
 }
 
 impl Hooks {
@@ -114,12 +124,27 @@ impl Follower {
         hooks.at(at) == Some(hook)
     }
 
+    /// [`Self::hook`] for a place in the function `name`. If it fails, that is a gap.
+    pub(super) fn hook_function(&mut self, at: Addr, hook: Hook, name: &'static str) {
+        if !self.hook(at, hook)
+            && let Some(pid) = self.living_pid()
+        {
+            self.note_gap(pid, Gap::NotHooked(name));
+        }
+    }
+
+    /// The process that has stopped, unless it has been killed since. Then nothing more is missed.
+    pub(super) fn living_pid(&self) -> Option<u32> {
+        let here = self.here.as_ref()?;
+        (!crate::target::live::ptrace::was_killed(here.thread.tid)).then_some(here.pid)
+    }
+
     /// Hooks `kind` wherever these modules of the process that has stopped define it.
     pub(super) fn hook_in(&mut self, modules: &[Module], kind: EventKind) {
         let Some(program) = self.view() else { return };
         for module in modules {
             if let Some(at) = self.knowledge.find(&program, module, kind) {
-                self.hook(at, Hook::Entry(kind));
+                self.hook_function(at, Hook::Entry(kind), name_of(kind));
             }
         }
     }
@@ -138,8 +163,8 @@ impl Follower {
     }
 
     /// Searches the modules that the process has just loaded, and forgets those that are gone.
-    pub(super) fn hook_modules(&mut self) -> Option<()> {
-        let (program, pid) = (self.view()?, self.here.as_ref()?.pid);
+    pub(super) fn hook_modules(&mut self, pid: u32) {
+        let Some(program) = self.view() else { return };
         let modules = program.target().modules();
         let hooks = &mut self.processes.entry(pid).or_default().hooks;
         let new: Vec<_> =
@@ -150,11 +175,13 @@ impl Follower {
             .into_iter()
             .chain([EventKind::Silenceable])
             .for_each(|kind| self.hook_in(&new, kind));
-
-        let exported =
-            |modules: &[Module], name| modules.iter().find_map(|it| program.exported_by(it, name));
-        exported(if new.is_empty() { &[] } else { modules }, sanitizer::LEAK_CHECK)?;
-        self.hook(exported(modules, "exit")?.addr, Hook::Exit);
-        self.hook(exported(modules, sanitizer::SUMMARY)?.addr, Hook::Summary).then_some(())
+        self.hook_sanitizer(pid, &program, &new);
+        // Its functions cannot even be looked for.
+        for module in &new {
+            if let Err(why) = &module.file {
+                let (file, why) = (printable_path(&module.path), why.to_string());
+                self.note_gap(pid, Gap::UnreadableLibrary { file, why });
+            }
+        }
     }
 }

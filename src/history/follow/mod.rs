@@ -6,14 +6,15 @@
 
 mod awaited;
 mod call;
+mod gaps;
 mod hooks;
+mod leak_check;
 mod mutations;
 mod patterns;
 mod rewrites;
 mod watched;
 
 use std::collections::VecDeque;
-use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitStatus};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -23,6 +24,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::awaited::last_event;
 pub use self::call::Call;
+pub use self::gaps::Gap;
 pub use self::hooks::Knowledge;
 use self::hooks::{Hook, Hooks};
 use crate::control::{LaunchError, Remote, StopReason, Tracees};
@@ -56,6 +58,11 @@ pub enum Event {
     Reached,
     /// The process is about to end of its own accord.
     Exiting,
+    /// The process is about to be let go, and can be read for the last time. If that is because it
+    /// has called `exit`, `Ended` follows.
+    LettingGo {
+        pid: u32,
+    },
     /// An error is about to be reported.
     Error(Diagnostic),
     /// A signal that tells of a crash is about to arrive.
@@ -101,6 +108,8 @@ pub struct Follower {
     view: Option<Arc<Program>>,
     captured: Option<Rc<Capture>>,
     calls: u64,
+    gaps: Vec<(u32, Gap)>,
+    leaving: Option<leak_check::Leaving>,
 }
 
 #[derive(Default)]
@@ -133,6 +142,8 @@ impl Follower {
             view: None,
             captured: None,
             calls: 0,
+            gaps: Vec::new(),
+            leaving: None,
         })
     }
 
@@ -143,6 +154,10 @@ impl Follower {
                 return event;
             }
             (self.here, self.view, self.captured) = (None, None, None);
+            if let Some(leaving) = self.leaving.take() {
+                self.let_go(leaving);
+                continue;
+            }
             let reason = self.tracees.resume();
             self.stopped(reason);
         }
@@ -191,14 +206,25 @@ impl Follower {
     }
 
     /// The context of a call as it is now, for reading the ops that this thread owns.
+    pub fn try_context(&mut self, call: &Call) -> Result<Context, Gap> {
+        let context = call.context.as_ref().ok_or(Gap::NoContext(call.function()))?;
+        Ok(context.later(self.view().ok_or(Gap::NotStopped)?))
+    }
+
+    /// If there is none, [`Self::gaps`] says why.
     pub fn context(&mut self, call: &Call) -> Option<Context> {
-        Some(call.context.as_ref()?.later(self.view()?))
+        self.try_context(call).ok()
+    }
+
+    /// If there is none, [`Self::gaps`] says why.
+    pub fn capture(&mut self, call: &Call) -> Option<Rc<Capture>> {
+        self.try_capture(call).ok()
     }
 
     /// A copy of the op of a call that was just entered, or has just returned. While the op does
     /// not change, the passes on it get the same one.
-    pub fn capture(&mut self, call: &Call) -> Option<Rc<Capture>> {
-        let cx = self.context(call)?;
+    pub fn try_capture(&mut self, call: &Call) -> Result<Rc<Capture>, Gap> {
+        let cx = self.try_context(call)?;
         let keeper = call.parent.as_deref().filter(|_| call.is_pass()).unwrap_or(call);
         let mut kept = keeper.captures.borrow_mut();
         let latest = kept.get(&call.tid).or_else(|| kept.get(&keeper.tid));
@@ -206,11 +232,22 @@ impl Follower {
         let is_current = |it: &&Rc<Capture>| it.root() == call.op && it.is_current(cx.target());
         let capture = match fresh.or_else(|| latest.filter(is_current)) {
             Some(capture) => capture.clone(),
-            None => Rc::new(Capture::of(Operation::at(&cx, call.op).ok()?)),
+            None => Rc::new(Capture::of(self.op_of(call, &cx)?)),
         };
         kept.insert(call.tid, capture.clone());
         self.captured = Some(capture.clone());
-        Some(capture)
+        Ok(capture)
+    }
+
+    /// If it cannot be read, that is a gap.
+    fn op_of<'c>(&mut self, call: &Call, cx: &'c Context) -> Result<Operation<'c>, Gap> {
+        Operation::at(cx, call.op).map_err(|damage| match self.living_pid() {
+            Some(pid) => self.note_gap(
+                pid,
+                Gap::UnreadableOp { function: call.function(), why: damage.to_string() },
+            ),
+            None => Gap::NotStopped,
+        })
     }
 
     /// Stops all threads of a process until the next [`Self::resume`], and reads it as a whole.
@@ -242,8 +279,9 @@ impl Follower {
                 }
                 self.processes.entry(pid).or_default().earlier = None;
                 self.here = Some(Here { pid, thread });
-                self.hook_modules();
+                self.hook_modules(pid);
             }
+            StopReason::Unreadable { pid, why } => self.note_not_followed(pid, why),
             StopReason::Forked { parent, child } => {
                 let hooks =
                     self.processes.get(&parent).map(|it| it.hooks.clone()).unwrap_or_default();
@@ -283,6 +321,9 @@ impl Follower {
         let process = self.processes.get(&pid);
         let began = process.and_then(|process| process.began).unwrap_or_else(Instant::now);
         let had_mlir = process.is_some_and(|process| process.hooks.has_mlir());
+        if had_mlir && !status.success() {
+            self.note_missing(pid);
+        }
         self.forget(pid);
         self.events.push_back(Event::Ended { pid, status, began, had_mlir });
     }
@@ -336,7 +377,10 @@ impl Follower {
                 self.events.push_back(event);
             }
             Hook::Entry(kind) => {
-                let returns_to = self.tracees.return_address(&thread)?;
+                let Some(returns_to) = self.tracees.return_address(&thread) else {
+                    self.note_call_missed(hooks::name_of(kind), "its stack could not be read");
+                    return None;
+                };
                 if kind == EventKind::Pattern {
                     self.hook_pattern_calls(pid, returns_to);
                 }
@@ -352,13 +396,11 @@ impl Follower {
                 let summary = sanitizer::bad_access(self.view()?.target(), text);
                 self.events.extend(summary.map(Event::BadAccess));
             }
-            // LeakSanitizer is about to trace the process's threads, and would find them taken.
             Hook::Exit => {
-                self.tracees.release(pid);
-                let code = thread.registers.argument(ARCH, 0)? as u8;
-                self.here = None;
-                self.ended(pid, ExitStatus::from_raw(i32::from(code) << 8));
+                self.announce_leaving(pid, Some(thread.registers.argument(ARCH, 0)? as u8))
             }
+            Hook::Pdl => self.note_pdl(pid),
+            Hook::LeakCheck => self.announce_leaving(pid, None),
         }
         Some(())
     }
@@ -401,7 +443,16 @@ impl Follower {
         self.calls += 1;
         let call = Call::of_frame(self.calls, pid, tid, returns_to, returns_with);
         let call = Rc::new(call.with(arguments, parent, context));
-        self.hook(returns_to, Hook::Return).then_some(())?;
+        if !self.hook(returns_to, Hook::Return) {
+            self.note_call_missed(call.function(), "no breakpoint could be set where it returns");
+            return None;
+        }
+        if call.context.is_none() && self.living_pid().is_some() {
+            self.note_gap(pid, Gap::NoContext(call.function()));
+        }
+        if call.runs_passes() && call.parent.is_none() {
+            self.note_missing(pid);
+        }
         self.processes.get_mut(&pid)?.stacks.entry(tid).or_default().push(call.clone());
         if call.is_pipeline() {
             self.hook_mutations(&call);

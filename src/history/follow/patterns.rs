@@ -4,9 +4,10 @@
 //! before it tries any pattern on it, and it knows which those are. The first that it calls shows
 //! the instruction that calls them all, and from then on that is the only place to stop at.
 
-use super::hooks::Hook;
-use super::{Call, Follower, Here};
-use crate::ir::{Operation, Pattern};
+use super::hooks::{Hook, name_of};
+use super::{Call, Follower, Gap, Here};
+use crate::debuginfo::Program;
+use crate::ir::Pattern;
 use crate::layout::applicator;
 use crate::layout::events::{EventKind, PATTERN_SLOTS};
 use crate::target::Addr;
@@ -19,12 +20,36 @@ impl Follower {
         (self.here, self.view) = (Some(Here { pid, thread }), Some(snapshot.program().clone()));
         self.processes.entry(pid).or_default().vtables.clear();
         match follows {
-            true => self.hook_in(snapshot.target().modules(), EventKind::Applicator),
+            true => {
+                self.hook_in(snapshot.target().modules(), EventKind::Applicator);
+                self.hook_pdl(pid, snapshot.program());
+            }
             false => self.unhook(|hook| {
                 use EventKind::{Applicator, Pattern};
-                matches!(hook, Hook::Entry(Applicator | Pattern) | Hook::PatternCall { .. })
+                matches!(
+                    hook,
+                    Hook::Entry(Applicator | Pattern) | Hook::PatternCall { .. } | Hook::Pdl
+                )
             }),
         }
+    }
+
+    /// Most applicators are never stopped at, so only their bytecode's interpreter shows PDL at work.
+    fn hook_pdl(&mut self, pid: u32, program: &Program) {
+        let hooks = &self.processes.entry(pid).or_default().hooks;
+        let modules = hooks
+            .all(Hook::Entry(EventKind::Applicator))
+            .filter_map(|at| program.target().module_at(at));
+        let found: Vec<_> =
+            modules.filter_map(|it| program.symbol_in(it, applicator::MATCH_PDL)).collect();
+        for function in found {
+            self.hook_function(function.addr, Hook::Pdl, "PDLByteCode::match");
+        }
+    }
+
+    pub(super) fn note_pdl(&mut self, pid: u32) {
+        self.note_gap(pid, Gap::Pdl);
+        self.unhook(|hook| hook == Hook::Pdl);
     }
 
     /// Stops at the call that has led to a pattern, in place of its applicator.
@@ -50,18 +75,28 @@ impl Follower {
 
     pub(super) fn hook_patterns(&mut self, call: &Call, applicator: Addr) -> Option<()> {
         let cx = self.context(call)?;
-        let name = Operation::at(&cx, call.op).ok()?.name().addr;
+        // `op_of` has noted why.
+        let name = self.op_of(call, &cx).ok()?.name().addr;
+        if applicator::has_pdl(cx.target(), cx.layouts().containers, applicator) {
+            self.note_pdl(call.pid);
+        }
         for addr in
             applicator::patterns(cx.target(), cx.layouts().containers, applicator, Some(name))
         {
-            let vtable = cx.target().pointer(addr).ok()?;
+            // A hash table's leftovers may point anywhere.
+            let Ok(vtable) = cx.target().pointer(addr) else { continue };
             let is_known = self.processes.get(&call.pid)?.vtables.contains(&vtable);
             if is_known || Pattern::at(&cx, addr).is_none() {
                 continue;
             }
             self.processes.get_mut(&call.pid)?.vtables.insert(vtable);
-            for function in PATTERN_SLOTS.map(|slot| cx.program().virtual_function(addr, slot)) {
-                function.map(|at| self.hook(at, Hook::Entry(EventKind::Pattern)));
+            let functions = PATTERN_SLOTS.map(|slot| cx.program().virtual_function(addr, slot));
+            let hooked = functions
+                .into_iter()
+                .flatten()
+                .filter(|&at| self.hook(at, Hook::Entry(EventKind::Pattern)));
+            if hooked.count() == 0 && self.living_pid().is_some() {
+                self.note_gap(call.pid, Gap::NotHooked(name_of(EventKind::Pattern)));
             }
         }
         Some(())

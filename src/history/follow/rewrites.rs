@@ -32,14 +32,18 @@ impl Follower {
             let forwards =
                 |it: &_| other.as_ref().is_some_and(|other| program.calls(it, other.addr));
             if let Some(alone) = alone.filter(|it| !forwards(it)) {
-                self.hook(alone.addr, Hook::Entry(EventKind::Fold));
+                self.hook_function(
+                    alone.addr,
+                    Hook::Entry(EventKind::Fold),
+                    functions::FOLD_OPERATION_ALONE.name,
+                );
             }
         }
         // Only at its return is the new op's address known, and there one stop is enough.
         let creators =
             modules.iter().filter_map(|it| functions::CREATE_OPERATION.find(&program, it));
         for at in creators.flat_map(|it| program.returns(&it)) {
-            self.hook(at, Hook::Created);
+            self.hook_function(at, Hook::Created, functions::CREATE_OPERATION.name);
         }
         let hooks = &self.processes.entry(pid).or_default().hooks;
         let missing =

@@ -30,7 +30,7 @@ use self::output::Item;
 pub use self::output::{Output, Written};
 use self::rewrites::Rewrites;
 use self::steps::End;
-use super::follow::{Call, Event, Follower};
+use super::follow::{Call, Event, Follower, Gap};
 use super::run::Witness;
 use super::trace::records::Record;
 use super::trace::{Ending, Origin, Recording};
@@ -58,6 +58,8 @@ pub struct Recorder {
     running: FxHashMap<u64, Running>,
     rewrites: Rewrites,
     names: Names,
+    /// How many of the follower's have been told.
+    gaps: usize,
 }
 
 /// Those that came up, for an `--only` or a `--symbol` that matched none.
@@ -137,6 +139,7 @@ impl Recorder {
             running: FxHashMap::default(),
             rewrites: Rewrites::default(),
             names: Names::default(),
+            gaps: 0,
         }
     }
 
@@ -230,6 +233,7 @@ impl Recorder {
                 self.match_failure(follower, function, closure)
             }
             (Event::Fault { .. } | Event::Exiting, Some((pid, _))) => self.secure(follower, pid),
+            (&Event::LettingGo { pid }, _) => self.secure(follower, pid),
             (Event::Alarm | Event::Interrupted, _) => {
                 self.pids().into_iter().for_each(|pid| self.secure(follower, pid))
             }
@@ -259,6 +263,13 @@ impl Witness for Recorder {
         let printing = |this: &Self| Some(this.processes.get(&here?.0)?.all_held);
         let before = printing(self).unwrap_or_default();
         self.take(follower, event);
+        for (_, gap) in &follower.gaps()[self.gaps..] {
+            // Of these, `begin` and `begin_attempt` say what was lost.
+            if !matches!(gap, Gap::NoContext(_) | Gap::UnreadableOp { .. }) {
+                self.printing.warn_unseen(gap.to_string());
+            }
+        }
+        self.gaps = follower.gaps().len();
         let printed = printing(self).unwrap_or_default().saturating_sub(before);
         let Some((pid, tid)) = here else { return };
         let Some(process) = self.processes.get_mut(&pid) else { return };

@@ -113,6 +113,7 @@ pub fn identify<'a>(
     if !start.starts_with(&elf::ELFMAG) {
         return Err(match start {
             [] => OpenError::Empty(path),
+            _ if start.starts_with(br#"{"irdump_trace":"#) => OpenError::IsATrace(path),
             [0xcf | 0xce, 0xfa, 0xed, 0xfe, ..] if field(start, 12) == Some([4, 0, 0, 0]) => {
                 OpenError::Unsupported { path, what: "a macOS (Mach-O) core".into() }
             }

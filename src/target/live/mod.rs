@@ -5,6 +5,7 @@ mod loaded;
 pub mod procfs;
 pub mod ptrace;
 mod tracer;
+mod user_regs;
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -23,6 +24,7 @@ pub use self::dump::dump_core;
 pub use self::loaded::LoadedFiles;
 use self::procfs::Status;
 use self::tracer::Tracer;
+pub use self::user_regs::{UserRegs, syscall};
 use super::image::{PAGE, page_floor};
 use super::linux::words;
 use super::{Addr, Arch, AttachError, BlockCache, Fault, Mapping, Module, OpenError, ProcessInfo};

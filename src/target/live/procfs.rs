@@ -28,16 +28,18 @@ pub struct Status {
     pub process: u32,
     pub parent: u32,
     pub exited: bool,
-    /// The signals that wait for this thread, those that are ignored, and those with a handler.
-    pending: u64,
-    ignored: u64,
-    handled: u64,
-    pub tracer: u32,
-    pub uid: u32,
+    /// Masks of signals. Not every kernel has them: gVisor does not.
+    pub blocked: Option<u64>,
+    ignored: Option<u64>,
+    handled: Option<u64>,
+    /// Zero if it has none.
+    pub tracer: Option<u32>,
+    pub uid: Option<u32>,
     pub may_trace_any: bool,
 }
 
 impl Status {
+    /// `None` if the thread has gone.
     pub fn of(id: u32) -> Option<Self> {
         const CAP_SYS_PTRACE: u64 = 1 << 19;
         let bytes = read(id, "status");
@@ -45,30 +47,33 @@ impl Status {
         let field =
             |name: &str| text.lines().find_map(|line| line.strip_prefix(name)).map(str::trim);
         let number = |name| field(name)?.split('\t').next()?.parse().ok();
+        let mask = |name| hex(field(name)?.as_bytes());
         Some(Self {
-            name: printable(field("Name:")?),
+            name: printable(field("Name:").unwrap_or_default()),
             process: number("Tgid:")?,
             parent: number("PPid:")?,
-            pending: hex(field("SigPnd:")?.as_bytes())?,
-            ignored: hex(field("SigIgn:")?.as_bytes())?,
-            handled: hex(field("SigCgt:")?.as_bytes())?,
+            blocked: mask("SigBlk:"),
+            ignored: mask("SigIgn:"),
+            handled: mask("SigCgt:"),
             exited: field("State:")?.starts_with(['Z', 'X']),
-            tracer: number("TracerPid:")?,
-            uid: number("Uid:")?,
-            may_trace_any: hex(field("CapEff:")?.as_bytes())? & CAP_SYS_PTRACE != 0,
+            tracer: number("TracerPid:"),
+            uid: number("Uid:"),
+            may_trace_any: mask("CapEff:").is_some_and(|it| it & CAP_SYS_PTRACE != 0),
         })
     }
 
-    pub fn is_pending(&self, signal: i32) -> bool {
-        self.pending >> (signal - 1) & 1 != 0
+    pub fn ignores(&self, signal: i32) -> Option<bool> {
+        Some(self.ignored? >> (signal - 1) & 1 != 0)
     }
 
-    pub fn ignores(&self, signal: i32) -> bool {
-        self.ignored >> (signal - 1) & 1 != 0
+    pub fn has_handler(&self, signal: i32) -> Option<bool> {
+        Some(self.handled? >> (signal - 1) & 1 != 0)
     }
 
-    pub fn has_handler(&self, signal: i32) -> bool {
-        self.handled >> (signal - 1) & 1 != 0
+    /// The name and id of the process that traces it.
+    pub fn traced_by(&self) -> Option<(String, u32)> {
+        let tracer = self.tracer.filter(|&tracer| tracer != 0)?;
+        Some((Self::of(tracer).map(|status| status.name).unwrap_or_default(), tracer))
     }
 }
 

@@ -21,8 +21,85 @@ pub fn seize(tid: u32, options: i32) -> Result<(), Errno> {
     request(libc::PTRACE_SEIZE as _, tid, 0, options as u64)
 }
 
-pub fn interrupt(tid: u32) {
-    let _ = request(libc::PTRACE_INTERRUPT as _, tid, 0, 0);
+/// Returns whether the thread is ours to interrupt.
+pub fn interrupt(tid: u32) -> bool {
+    request(libc::PTRACE_INTERRUPT as _, tid, 0, 0).is_ok()
+}
+
+/// Why a thread has stopped.
+#[derive(Clone, Copy)]
+pub enum Stopped {
+    AtSignal(Signal),
+    AtSystemCall,
+    /// One of the `PTRACE_EVENT_`s.
+    AtEvent(i32),
+}
+
+impl Stopped {
+    /// Whether [`interrupt`] or job control has stopped it.
+    pub fn is_interrupt(self) -> bool {
+        matches!(self, Self::AtEvent(libc::PTRACE_EVENT_STOP))
+    }
+}
+
+/// Whether a thread that had stopped has been killed since, which explains any failure to read it.
+pub fn was_killed(tid: u32) -> bool {
+    matches!(stop(tid), None | Some(Stopped::AtEvent(libc::PTRACE_EVENT_EXIT)))
+}
+
+/// `None` unless the thread has stopped for us. It need not have been waited for.
+pub fn stop(tid: u32) -> Option<Stopped> {
+    let signal = Signal::from_siginfo(&siginfo(tid)?)?;
+    Some(match signal.code {
+        code if code == libc::SIGTRAP | 0x80 => Stopped::AtSystemCall,
+        code if code >> 8 > 0 => Stopped::AtEvent(code >> 8),
+        _ => Stopped::AtSignal(signal),
+    })
+}
+
+/// Waits until the thread has stopped or ended, and leaves that news for [`wait`].
+pub fn await_stop(tid: u32) -> Option<Stopped> {
+    wait_for(tid, libc::WSTOPPED | libc::WEXITED | libc::WNOWAIT);
+    stop(tid)
+}
+
+/// Unless it `reaps` the thread, the news is left for [`wait`].
+pub fn has_ended(tid: u32, reaps: bool) -> bool {
+    // A tracee's stops are reported whether they are asked for or not.
+    let code = wait_for(tid, libc::WEXITED | libc::WNOHANG | libc::WNOWAIT);
+    let has_ended = matches!(code, libc::CLD_EXITED | libc::CLD_KILLED | libc::CLD_DUMPED);
+    if has_ended && reaps {
+        wait_for(tid, libc::WEXITED | libc::WNOHANG);
+    }
+    has_ended
+}
+
+/// The `si_code` of what `waitid` reports, or zero for nothing.
+fn wait_for(tid: u32, flags: i32) -> i32 {
+    // SAFETY: zeros are a valid `siginfo_t`, and the kernel writes only that.
+    unsafe {
+        let mut info: libc::siginfo_t = std::mem::zeroed();
+        while Errno::result(libc::waitid(libc::P_PID, tid, &raw mut info, flags | libc::__WALL))
+            == Err(Errno::EINTR)
+        {}
+        info.si_code
+    }
+}
+
+const PTRACE_GETSIGMASK: libc::c_uint = 0x420a;
+const PTRACE_SETSIGMASK: libc::c_uint = 0x420b;
+
+/// The signals that the thread blocks, with signal 1 as the lowest bit.
+pub fn signal_mask(tid: u32) -> Option<u64> {
+    let mut mask = 0_u64;
+    // SAFETY: the kernel writes the 8 bytes that it is told of.
+    let result = unsafe { libc::ptrace(PTRACE_GETSIGMASK as _, tid, 8_usize, &raw mut mask) };
+    (result == 0).then_some(mask)
+}
+
+pub fn set_signal_mask(tid: u32, mask: u64) {
+    // SAFETY: the kernel reads the 8 bytes that it is told of.
+    unsafe { libc::ptrace(PTRACE_SETSIGMASK as _, tid, 8_usize, &raw const mask) };
 }
 
 /// How far a thread is to run.
@@ -46,8 +123,9 @@ pub fn resume(tid: u32, how: Resume, signal: i32) {
     let _ = request(code as _, tid, 0, signal as u64);
 }
 
-pub fn detach(tid: u32, signal: i32) {
-    let _ = request(libc::PTRACE_DETACH as _, tid, 0, signal as u64);
+/// Returns whether the thread had stopped, as it must have.
+pub fn detach(tid: u32, signal: i32) -> bool {
+    request(libc::PTRACE_DETACH as _, tid, 0, signal as u64).is_ok()
 }
 
 /// Where x86-64's `user_regs_struct` has the pc.
@@ -56,12 +134,6 @@ pub const RIP: u64 = 16 * 8;
 /// x86-64 only.
 pub fn set_pc(tid: u32, pc: Addr) {
     let _ = request(libc::PTRACE_POKEUSER as _, tid, RIP, pc.0);
-}
-
-/// x86-64 only.
-pub fn set_sp(tid: u32, sp: Addr) {
-    const RSP: u64 = 19 * 8;
-    let _ = request(libc::PTRACE_POKEUSER as _, tid, RSP, sp.0);
 }
 
 /// Whether the processor keeps its own copy of the thread's return addresses.
@@ -82,21 +154,25 @@ pub fn word(tid: u32, at: Addr) -> Option<u64> {
 pub fn write(tid: u32, at: Addr, bytes: &[u8]) -> Option<()> {
     let (first, end) = (at.0 & !7, at.0 + bytes.len() as u64);
     (first..end).step_by(8).try_for_each(|start| {
-        let mut changed = word(tid, Addr(start))?.to_le_bytes();
+        let before = word(tid, Addr(start))?;
+        let mut changed = before.to_le_bytes();
         for place in start.max(at.0)..end.min(start + 8) {
             changed[(place - start) as usize] = bytes[(place - at.0) as usize];
         }
-        set_word(tid, Addr(start), u64::from_le_bytes(changed))
+        match u64::from_le_bytes(changed) {
+            same if same == before => Some(()),
+            other => set_word(tid, Addr(start), other),
+        }
     })
 }
 
 /// The id of the thread or process that `tid` has just made, or the status that it ends with.
-/// `status` is that of the stop in question.
-pub fn event_id(tid: u32, status: i32) -> Option<u32> {
+/// `event` is that of the stop in question.
+pub fn event_id(tid: u32, event: i32) -> Option<u32> {
     let id = nix::sys::ptrace::getevent(pid(tid)).ok()?;
     // A thread that is killed meanwhile stops again at its end. Its exit status would then pass
     // for the id of a child, and name some process that is not ours.
-    (Signal::from_siginfo(&siginfo(tid)?)?.code == status >> 8).then_some(id as u32)
+    (Signal::from_siginfo(&siginfo(tid)?)?.code >> 8 == event).then_some(id as u32)
 }
 
 /// Its `user_regs_struct`.
@@ -117,12 +193,28 @@ pub fn thread(tid: u32, user_regs: &[u8]) -> Option<Thread> {
 
 fn register_set(tid: u32, kind: i32) -> Option<Vec<u8>> {
     let mut bytes = vec![0_u8; 512];
+    let len = read_register_set(tid, kind, &mut bytes)?;
+    bytes.truncate(len);
+    Some(bytes)
+}
+
+/// Returns how many bytes it has.
+pub(super) fn read_register_set(tid: u32, kind: i32, bytes: &mut [u8]) -> Option<usize> {
     let mut vector = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: bytes.len() };
     // SAFETY: the kernel writes at most `iov_len` bytes to `bytes`, and then shortens `iov_len`.
     let result =
         unsafe { libc::ptrace(libc::PTRACE_GETREGSET, tid, kind as usize, &raw mut vector) };
-    bytes.truncate(vector.iov_len);
-    (result == 0).then_some(bytes)
+    (result == 0).then_some(vector.iov_len)
+}
+
+/// Sets its whole `user_regs_struct`.
+pub(super) fn write_registers(tid: u32, words: &[u64]) {
+    let mut vector =
+        libc::iovec { iov_base: words.as_ptr().cast_mut().cast(), iov_len: size_of_val(words) };
+    // SAFETY: the kernel reads at most `iov_len` bytes of `words`.
+    unsafe {
+        libc::ptrace(libc::PTRACE_SETREGSET, tid, libc::NT_PRSTATUS as usize, &raw mut vector)
+    };
 }
 
 /// The signal whose delivery the thread stopped at, if that and not an interrupt stopped it.
@@ -169,6 +261,11 @@ pub fn acknowledge_stop(tid: u32) {
 pub fn kill(process: u32, signal: i32) {
     // SAFETY: the call takes no pointers.
     unsafe { libc::kill(process as i32, signal) };
+}
+
+pub fn kill_thread(process: u32, tid: u32, signal: i32) {
+    // SAFETY: the call takes no pointers.
+    unsafe { libc::syscall(libc::SYS_tgkill, process, tid, signal) };
 }
 
 fn pid(tid: u32) -> nix::unistd::Pid {

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 use nix::errno::Errno;
 
 use super::procfs::{self, Status};
-use super::{AttachError, ptrace};
+use super::{AttachError, UserRegs, ptrace};
 use crate::target::Thread;
 
 /// How long a thread gets to stop. One that sleeps uninterruptibly, on a dead network mount or
@@ -112,6 +112,9 @@ impl Tracees {
                 // Every request fails until the thread has stopped.
                 if let Some(bytes) = ptrace::user_regs(tid) {
                     let thread = ptrace::thread(tid, &bytes).ok_or(AttachError::Not64Bit(pid))?;
+                    if let Some(registers) = UserRegs::of(tid).and_then(UserRegs::restarted) {
+                        registers.store(tid);
+                    }
                     let arriving = ptrace::arriving_signal(tid);
                     let is_our_child =
                         || Status::of(pid).is_some_and(|it| it.parent == std::process::id());
@@ -148,17 +151,19 @@ fn refusal(pid: u32, status: &Status, errno: Errno) -> AttachError {
     let scope = procfs::yama_scope();
     let ours = Status::of(std::process::id());
     let privileged = ours.as_ref().is_some_and(|ours| ours.may_trace_any);
+    if let Some((name, tracer)) = status.traced_by() {
+        return AttachError::AlreadyTraced { pid, tracer, name };
+    }
+    let other_user =
+        status.uid.filter(|_| !privileged && ours.is_some_and(|it| it.uid != status.uid));
     match (errno, scope) {
-        _ if status.tracer != 0 => {
-            let name = Status::of(status.tracer).map(|tracer| tracer.name).unwrap_or_default();
-            AttachError::AlreadyTraced { pid, tracer: status.tracer, name }
-        }
+        (Errno::ENOSYS, _) => AttachError::Emulated(pid),
         (Errno::EPERM, 3) => AttachError::Disabled(pid),
-        (Errno::EPERM, _) if !privileged && ours.is_some_and(|ours| ours.uid != status.uid) => {
-            AttachError::OtherUser { pid, uid: status.uid }
+        (Errno::EPERM, _) if other_user.is_some() => {
+            AttachError::OtherUser { pid, uid: other_user.unwrap_or_default() }
         }
         (Errno::EPERM, 1 | 2) if !privileged => AttachError::Yama(pid),
-        (Errno::EPERM | Errno::EACCES | Errno::ENOSYS, _) => AttachError::Refused(pid),
+        (Errno::EPERM | Errno::EACCES, _) => AttachError::Refused(pid),
         _ => AttachError::Failed { pid, cause: errno.desc().to_owned() },
     }
 }
