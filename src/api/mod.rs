@@ -9,6 +9,7 @@ mod error;
 mod find;
 mod host;
 mod launch;
+mod mapped;
 mod options;
 mod outcome;
 mod process;

@@ -57,6 +57,11 @@ impl Process {
         Ok(process)
     }
 
+    /// For a caller that keeps the core.
+    pub(crate) fn of_core(core: Arc<target::Core>, options: &OpenOptions) -> Result<Self> {
+        Self::of(options, || Ok(core))
+    }
+
     /// Stops a running process, which runs on unchanged once the result is dropped.
     pub fn attach(pid: u32, options: &OpenOptions) -> Result<Self> {
         Self::of(options, || target::attach(pid, &options.search))

@@ -10,14 +10,14 @@ use serde::Serialize;
 
 use super::error::warn;
 use super::{Error, Output};
-use crate::OpenOptions;
 use crate::api::Cause;
 use crate::debuginfo::Program;
 use crate::escape::printable_path;
 use crate::print::{Fidelity, Page, Report};
 use crate::report::Answer;
 use crate::save::{SHARED, save};
-use crate::target::{Core, TRUNCATED};
+use crate::target::{Core, Module, TRUNCATED};
+use crate::{OpenOptions, Process};
 
 #[derive(Serialize)]
 struct Packed {
@@ -40,8 +40,13 @@ pub fn bundle(
     let core = Arc::new(Core::open(core, &options.search).map_err(Cause::public)?);
     let program = Program::new(core.clone(), options.debug_files(Some(&*core))?);
     let target = program.target();
+    if core.maps_data() {
+        read_all_ir(&core, options)?;
+    }
+    let is_packed =
+        |module: &&Module| !module.file.as_ref().is_ok_and(|it| core.withholds(&it.path));
     let debug_files: Vec<_> =
-        target.modules().iter().flat_map(|m| program.debug_paths(m)).collect();
+        target.modules().iter().filter(is_packed).flat_map(|it| program.debug_paths(it)).collect();
     let packed = core
         .write_bundle(&debug_files, &options.debug.debug_dirs, output)
         .map_err(Cause::public)?;
@@ -50,6 +55,15 @@ pub fn bundle(
     let report = Packed { bundle, files: packed.iter().map(|it| printable_path(it)).collect() };
     let incomplete = target.is_truncated().then(|| TRUNCATED.into()).into_iter().collect();
     out.report(&Answer { report, incomplete })
+}
+
+/// By that the core learns which of its mapped files the IR lies in.
+fn read_all_ir(core: &Arc<Core>, options: &OpenOptions) -> Result<(), Error> {
+    let process = Process::of_core(core.clone(), &options.clone().on_warning(drop))?;
+    if let Err(error) = process.stop()?.touch_data() {
+        log::info!("not all IR could be searched for data in mapped files: {error}");
+    }
+    Ok(())
 }
 
 pub fn layouts(

@@ -71,6 +71,8 @@ pub(super) struct Located {
     pub image: Option<Image>,
     /// Set if the file is in use though it is another build.
     pub overridden: Option<MissingFile>,
+    /// Whether the target holds the file's build id or headers, and so has really seen that file.
+    pub is_proven: bool,
 }
 
 impl Module {
@@ -183,7 +185,10 @@ impl Wanted {
             build_id: self.build_id().map(Vec::from),
             file,
         };
-        Located { module, image, overridden }
+        let has_same_id = image.as_ref().is_some_and(|it| it.build_id.is_some());
+        let is_proven =
+            overridden.is_none() && (self.image.is_some() || self.is_verifiable() && has_same_id);
+        Located { module, image, overridden, is_proven }
     }
 }
 

@@ -3,7 +3,10 @@
 //! A module's file is proved right by its build id. Data, such as mapped weights, has none. A copy
 //! in a sysroot or a bundle is taken on the user's word. The original is refused if it is newer
 //! than the core; that it is older proves nothing, since copying a core renews its time.
+//! A core can name any file, so an original that not everyone may read is refused too, unless it is
+//! MLIR's bytecode.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
@@ -12,6 +15,8 @@ use std::time::SystemTime;
 use crate::escape::printable_path;
 use crate::message::{Message, Term, message};
 use crate::target::ModuleFile;
+
+const BYTECODE: &[u8] = b"ML\xefR";
 
 /// Opened when first read.
 pub struct BackingFile {
@@ -47,16 +52,16 @@ impl BackingFile {
         Self { file: Ok(file).into(), ..Self::new("".as_ref(), Place::Derived) }
     }
 
-    pub fn is_derived(&self) -> bool {
-        matches!(self.place, Place::Derived)
-    }
-
     pub fn copied(name: &Path, copies: Vec<PathBuf>) -> Self {
         Self::new(name, Place::Copies(copies))
     }
 
     pub fn in_place(name: &Path, dumped: Option<SystemTime>) -> Self {
         Self::new(name, Place::Original { dumped })
+    }
+
+    pub fn is_data(&self) -> bool {
+        matches!(self.place, Place::Copies(_) | Place::Original { .. })
     }
 
     pub fn is_module(&self) -> bool {
@@ -78,7 +83,15 @@ impl BackingFile {
             }
             Place::Copies(copies) => copies,
         };
-        paths.iter().find_map(|path| ModuleFile::open(path).ok()).map(Arc::new).ok_or("is missing")
+        let file = paths.iter().find_map(|path| ModuleFile::open(path).ok()).ok_or("is missing")?;
+        let is_private = || !file.path.metadata().is_ok_and(|it| it.mode() & libc::S_IROTH != 0);
+        if matches!(self.place, Place::Original { .. })
+            && is_private()
+            && !file.bytes().starts_with(BYTECODE)
+        {
+            return Err("is not read on a core's word, since not everyone may read it");
+        }
+        Ok(Arc::new(file))
     }
 
     /// Records that its contents were used, as a constant's are, and not only probed.
@@ -86,10 +99,15 @@ impl BackingFile {
         self.was_streamed.store(true, Relaxed);
     }
 
+    /// Whether that has happened. The C library maps its locales, which are no part of the IR.
+    pub fn holds_ir(&self) -> bool {
+        self.is_data()
+            && self.was_streamed.load(Relaxed)
+            && !self.name.starts_with("/usr/lib/locale")
+    }
+
     pub fn warning(&self) -> Option<Message> {
-        // The C library maps its locales, which are no part of the IR.
-        let is_used = self.was_streamed.load(Relaxed) && !self.name.starts_with("/usr/lib/locale");
-        let opened = self.file.get().filter(|_| is_used)?;
+        let opened = self.file.get().filter(|_| self.holds_ir())?;
         let name = printable_path(&self.name);
         match (opened, &self.place) {
             (Err(why), _) => Some(message![

@@ -101,6 +101,17 @@ impl Finder<'_> {
         paths
     }
 
+    /// Whether a module's file is only there because the core names it: nothing in the core proves
+    /// it, and the user has not supplied it.
+    pub fn is_hearsay(&self, located: &Located) -> bool {
+        let is_supplied = |path: &Path| {
+            self.search.exe.as_deref() == Some(path)
+                || self.roots.iter().any(|root| path.starts_with(root))
+        };
+        !located.is_proven
+            && located.module.file.as_ref().is_ok_and(|file| !is_supplied(&file.path))
+    }
+
     /// A warning for a module without a build id whose own file was written after the core.
     /// Its segments are the same, but a small rebuild leaves them so.
     pub fn perhaps_rebuilt(&self, module: &Module) -> Option<String> {

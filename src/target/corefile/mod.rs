@@ -54,6 +54,8 @@ pub struct Core {
     space: Space,
     backing: Vec<BackingFile>,
     modules: Vec<Module>,
+    /// The files of those for which there is only the core's word.
+    hearsay: Vec<PathBuf>,
     process: ProcessInfo,
     root: Option<PathBuf>,
     observer: Observer,
@@ -77,6 +79,7 @@ impl Core {
             space: Space::new(&headers, bytes.len() as u64, &[]),
             backing: Vec::new(),
             modules: Vec::new(),
+            hearsay: Vec::new(),
             process: ProcessInfo { pid: headers.notes.pid, ..ProcessInfo::default() },
             root: roots.first().cloned(),
             file,
@@ -146,6 +149,9 @@ impl Core {
         }
         let rebuilt = modules.iter().filter_map(|it| finder.perhaps_rebuilt(&it.module));
         self.process.warnings.extend(rebuilt.map(Message::from));
+        let hearsay = modules.iter().filter(|it| finder.is_hearsay(it));
+        self.hearsay =
+            hearsay.flat_map(|it| &it.module.file).map(|file| file.path.clone()).collect();
         modules.extend(self.headers.notes.auxv.vdso.and_then(|at| discover::vdso(self, at)));
         self.modules = modules.into_iter().map(|located| located.module).collect();
         if self.headers.is_minidump && !self.is_truncated() {
@@ -180,17 +186,6 @@ impl Core {
         let (backing, backed) = finder.backing(modules, &self.headers.notes.files);
         self.space = Space::new(&self.headers, self.bytes.len() as u64, &backed);
         self.backing = backing;
-    }
-
-    /// The modules' files, and the others that hold pages which the core lacks.
-    fn needed_files(&self) -> impl Iterator<Item = &BackingFile> {
-        let mut needed: Vec<_> = self.backing.iter().map(BackingFile::is_module).collect();
-        for run in self.space.runs_in(Addr::NULL..Addr(u64::MAX)) {
-            if let Source::File(index, _) = run.source {
-                needed[index] = !self.backing[index].is_derived();
-            }
-        }
-        self.backing.iter().zip(needed).filter_map(|(file, needed)| needed.then_some(file))
     }
 
     /// The bytes of `run`, or as many as its file has.

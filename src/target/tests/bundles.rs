@@ -22,7 +22,10 @@ fn a_bundle_opens_without_the_original_files() {
         assert_has(&error.to_string(), "one of the files to be packed");
         assert!(fs::read(input).unwrap() == before);
     }
+    let unread = core.write_bundle(&debug_files, &[], &bundle).unwrap();
+    core.stream(known.mapped..known.mapped + 1, &mut |_, _| true);
     let packed = core.write_bundle(&debug_files, &[], &bundle).unwrap();
+    assert_eq!(packed.len(), unread.len() + 1);
     assert!(packed.contains(&renamed));
     fs::remove_dir_all(fixture.exe.parent().unwrap()).unwrap();
     fs::remove_file(renamed).unwrap();

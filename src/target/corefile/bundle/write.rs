@@ -12,15 +12,16 @@ use tar::{EntryType, Header};
 
 use super::{CORE, MANIFEST, ROOT, VERSION};
 use crate::escape::printable_path;
-use crate::message::Message;
+use crate::message::{Message, Term, message};
 use crate::save::{PRIVATE, is_same_file, save};
 use crate::target::corefile::Core;
+use crate::target::corefile::backing::BackingFile;
 use crate::target::file::open_regular;
 use crate::target::locate::{DEBUG_ROOT, build_id_path, package_path, under};
 use crate::target::{ModuleFile, OpenError, Target};
 
 impl Core {
-    /// Writes to `out` the core, its modules, the mapped files whose pages it lacks, and
+    /// Writes to `out` the core, its modules, the mapped files from which IR has been read, and
     /// `debug_files`, some of which were found in `debug_dirs`. Returns the files that went in
     /// beside the core.
     pub fn write_bundle(
@@ -41,16 +42,38 @@ impl Core {
         save(out, PRIVATE, |file| pack(self, &members, file)).map_err(failed)?;
         let data = sources.iter().filter(|source| !is_binary(source)).map(|source| {
             Message::from(format!(
-                "the bundle holds {}, which is no binary or debug file; check that it may be shared",
+                "the bundle holds all of {}, since part of the IR lies in it",
                 printable_path(source)
             ))
         });
-        self.packing_warnings.lock().unwrap_or_else(PoisonError::into_inner).extend(data);
+        let withheld = self.hearsay.iter().filter(|path| self.withholds(path)).map(|path| {
+            let why = "is left out: not everyone may read it, and the core does not prove that it was loaded; to pack it, supply it with ";
+            message![printable_path(path), " ", why, Term::Sysroot]
+        });
+        let mut warnings = self.packing_warnings.lock().unwrap_or_else(PoisonError::into_inner);
+        warnings.extend(data.chain(withheld));
         Ok(sources)
+    }
+
+    /// Whether a module's file stays out of bundles. A core can name any file as a library.
+    pub fn withholds(&self, file: &Path) -> bool {
+        self.hearsay.iter().any(|it| it == file) && !is_public(file)
+    }
+
+    /// Whether the core has left out pages of any file that is no module.
+    pub fn maps_data(&self) -> bool {
+        self.backing.iter().any(BackingFile::is_data)
     }
 }
 
-/// A core can name any file as one that the process had mapped, even another core.
+/// Whether every user of this machine may read the file.
+fn is_public(path: &Path) -> bool {
+    let allows = |path: &Path, bit| path.metadata().is_ok_and(|it| it.mode() & bit != 0);
+    path.canonicalize().is_ok_and(|path| {
+        allows(&path, libc::S_IROTH) && path.ancestors().skip(1).all(|it| allows(it, libc::S_IXOTH))
+    })
+}
+
 fn is_binary(path: &Path) -> bool {
     ModuleFile::open(path).is_ok_and(|file| {
         object::File::parse(file.bytes()).is_ok_and(|elf| elf.kind() != ObjectKind::Core)
@@ -69,8 +92,8 @@ fn members(core: &Core, debug_files: &[PathBuf], debug_dirs: &[PathBuf]) -> Vec<
     let mut claim =
         |path: &Path| Some(under(ROOT.as_ref(), path)).filter(|it| taken.insert(it.clone()));
     let mut members = Vec::new();
-    for backing in core.needed_files() {
-        let Some(file) = backing.get() else { continue };
+    for backing in core.backing.iter().filter(|it| it.is_module() || it.holds_ir()) {
+        let Some(file) = backing.get().filter(|file| !core.withholds(&file.path)) else { continue };
         // Two builds of one library may have been loaded under one path.
         let name = claim(&backing.name).or_else(|| claim(backing.name.file_name()?.as_ref()));
         members.push(Member { source: file.path.clone(), names: Vec::from_iter(name) });
