@@ -16,9 +16,8 @@ use super::emit::Emitter;
 use super::names::Names;
 use super::operation::{OpPrinter, Scope};
 use super::own::{OwnText, Request};
-use super::summary::{finish, one_line};
 use super::term::Printer;
-use super::{Line, Renderer};
+use super::Renderer;
 use crate::escape::printable;
 use crate::ir::{Block, Operation};
 use crate::sandbox::{Failure, OpForm};
@@ -46,38 +45,6 @@ impl Renderer {
             printer.terms.resource_section(&Constants::of(op, self.options).resources);
         }
         emitter.write(&printer.terms.out)
-    }
-
-    /// `op` without its regions, in its dialect's own form and at most about `limit` bytes.
-    /// `None` if it does not verify, since its own printer is then wrong about it.
-    pub fn custom_summary(&self, op: Operation, limit: usize) -> Option<Line> {
-        let sandbox = self.sandbox(op.context())?;
-        sandbox.verify(op.addr()).ok().filter(|&is_valid| is_valid)?;
-        let print = |skip_regions| {
-            let (form, mut text) =
-                (OpForm { generic: false, local_scope: true, skip_regions }, vec![]);
-            let mut take = |part: &[u8]| {
-                text.extend(part.iter().take(limit.saturating_mul(16).saturating_sub(text.len())));
-            };
-            sandbox.print_operation(op.addr(), form, &mut take).map(|()| text)
-        };
-        let text = match print(true) {
-            Err(Failure::Missing(_)) => {
-                let mut text = print(false).ok()?;
-                if let Some(end) = text.iter().position(|&byte| byte == b'\n') {
-                    text.splice(end.., *b"...}");
-                }
-                text
-            }
-            text => text.ok()?,
-        };
-        let mut draft = Draft::default();
-        text.split(|&byte| byte == b'\n').for_each(|line| {
-            draft.own_text(line.trim_ascii(), None);
-            draft.push(b'\n');
-        });
-        draft.pop();
-        Some(one_line(finish(op.context(), &draft, limit)))
     }
 
     fn custom_text<'c>(&self, op: Operation<'c>, local_scope: bool) -> Result<Custom<'c>, Refusal> {

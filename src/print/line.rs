@@ -6,6 +6,7 @@ use serde::{Serialize, Serializer};
 
 use super::Fidelity;
 use crate::escape::printable;
+use crate::secrets::{MASK, mask_arguments};
 use crate::target::ProcessInfo;
 
 /// Finished text. In JSON it is a string.
@@ -31,9 +32,15 @@ impl Line {
         Self { fidelity: Fidelity::Shortened, ..Self::mark("...") }
     }
 
-    /// The words of a process's command line.
+    /// The words of a process's command line, with its secrets masked.
     pub fn command_line(process: &ProcessInfo) -> Vec<Self> {
-        let words = process.command_line.iter().map(|word| Self::exact(printable(word)));
+        let plain: Vec<_> =
+            process.command_line.iter().map(|word| String::from_utf8_lossy(word)).collect();
+        let masked = mask_arguments(&plain);
+        // A word without a secret keeps the bytes that are not UTF-8.
+        let words = process.command_line.iter().zip(masked).map(|(word, masked)| {
+            Self::exact(printable(if masked.contains(MASK) { masked.as_bytes() } else { word }))
+        });
         words.chain(process.is_command_line_cut.then(|| Self::mark("cut short"))).collect()
     }
 

@@ -7,9 +7,9 @@ use super::variables;
 use crate::debuginfo::{FoundBy, Frame, Program, SourceFrame};
 use crate::discover::looks_freed;
 use crate::escape::{printable, printable_path};
-use crate::ir::{Entity, Snapshot};
+use crate::ir::{Entity, Referent, Snapshot};
 use crate::layout::may_hold_mlir;
-use crate::print::{Line, Renderer};
+use crate::print::{Line, Renderer, View};
 use crate::target::Addr;
 
 /// A pc that is met more often than this is taken for recursion.
@@ -103,18 +103,18 @@ impl<'c> Namer<'c> {
         for (index, (number, frame, count)) in fold(frames).into_iter().enumerate() {
             let (program, at) = (self.snapshot.program(), frame.code_address());
             let module = self.snapshot.target().module_at(at);
-            let variables = match with_variables && index < DESCRIBED_FRAMES {
+            let mut variables = match with_variables && index < DESCRIBED_FRAMES {
                 true => variables::of(self.snapshot, frame),
                 false => Vec::new(),
             };
-            let show = |variable: &variables::Variable| Variable {
+            let show = |variable: variables::Variable| Variable {
                 name: printable(&variable.name),
-                value: match variable.entity {
+                value: match variable.referent {
                     None => Line::exact("null"),
-                    Some(Entity::Operation(op)) if looks_freed(op) => {
+                    Some(Referent::Entity(Entity::Operation(op))) if looks_freed(op) => {
                         Line::exact(format!("erased {}", op.name()))
                     }
-                    Some(entity) => self.renderer.summary(entity, VALUE_WIDTH),
+                    Some(referent) => self.renderer.show(referent, View::Text, VALUE_WIDTH),
                 },
             };
             let functions = self.functions.entry(at).or_insert_with(|| functions(program, at));
@@ -131,7 +131,7 @@ impl<'c> Namer<'c> {
                 guessed: is_guessed(frame),
                 count,
                 variables:
-                    variables.iter().filter(|it| it.inline_depth == depth).map(show).collect(),
+                    variables.extract_if(.., |it| it.inline_depth == depth).map(show).collect(),
             }));
         }
         rows

@@ -14,35 +14,64 @@ const MAX_MESSAGE: usize = 4096;
 const NEAR: usize = 12;
 const LLVM_ERROR: &[u8] = b"LLVM ERROR: ";
 
-/// Escaped, line by line. `frames` start at the signal.
-pub fn find(program: &Program, frames: &[Frame]) -> Option<Line> {
+/// What a process said as it aborted.
+pub struct LastWords {
+    /// Escaped, line by line.
+    pub line: Line,
+    /// The part that the program's source spells out, and so is the same for every input.
+    pub literal: String,
+}
+
+impl LastWords {
+    fn new(text: String, literal: String) -> Self {
+        Self { line: Line::exact(text), literal }
+    }
+
+    /// From a message that the process itself put together. A failed `assert` gives its
+    /// function and its file first, and the file's path differs from build to build.
+    fn quoting(line: Line) -> Self {
+        let literal = line.text.split_once("Assertion ").map_or("", |(_, check)| check).into();
+        Self { line, literal }
+    }
+}
+
+/// `frames` start at the signal.
+pub fn find(program: &Program, frames: &[Frame]) -> Option<LastWords> {
+    if let Some(text) = glibc::abort_message(program, MAX_MESSAGE) {
+        return Some(LastWords::quoting(Line::exact(printable_lines(text))));
+    }
     let frames = &frames[..frames.len().min(NEAR)];
+    let symbol = |frame: &Frame| program.symbol_at(frame.code_address()).map(|it| it.name);
     let from_frame = |index: usize| {
-        let symbol = program.symbol_at(frames[index].code_address()).map(|symbol| symbol.name);
         let argument = |number| {
             Some(printable_lines(program.literal_argument(frames.get(index + 1)?.pc, number)?))
         };
-        let text = match symbol.as_deref() {
+        match symbol(&frames[index]).as_deref() {
             Some(name) if name.starts_with(symbols::UNREACHABLE) => {
-                let text = argument(0).map(|text| format!(": {text}")).unwrap_or_default();
+                let literal = argument(0);
+                let text = literal.as_ref().map(|text| format!(": {text}")).unwrap_or_default();
                 let file = argument(1).map(|file| format!(" in {file}")).unwrap_or_default();
-                Some(format!("UNREACHABLE executed{file}{text}"))
+                let text = format!("UNREACHABLE executed{file}{text}");
+                Some(LastWords::new(text, literal.unwrap_or_default()))
             }
             Some(name) if name.starts_with(symbols::BAD_ALLOC) => {
                 let reason = argument(0).map(|text| format!(": {text}")).unwrap_or_default();
-                Some(format!("LLVM ERROR: out of memory{reason}"))
+                Some(LastWords::new(format!("LLVM ERROR: out of memory{reason}"), String::new()))
             }
             Some(name) if name.starts_with(cxx::ASSERT_FAIL) => {
-                Some(format!("Assertion '{}' failed.", argument(3)?))
+                let check = format!("'{}' failed.", argument(3)?);
+                Some(LastWords::new(format!("Assertion {check}"), check))
             }
             Some(cxx::THROW) => Some(uncaught(program, &frames[index])),
             Some(name) if !name.starts_with(symbols::FATAL_ERROR) => None,
-            _ => return fatal_error(program.target(), &frames[index..]),
-        };
-        text.map(Line::exact)
+            _ => fatal_error(program.target(), &frames[index..]).map(LastWords::quoting),
+        }
     };
-    let of_c_library = glibc::abort_message(program, MAX_MESSAGE).map(printable_lines);
-    of_c_library.map(Line::exact).or_else(|| (0..frames.len()).find_map(from_frame))
+    (0..frames.len()).find_map(from_frame).or_else(|| {
+        frames.iter().filter_map(symbol).find(|name| name.starts_with(symbols::FATAL_ERROR))?;
+        let line = Line::exact("LLVM ERROR: ").then(&Line::mark("its text is not in memory"));
+        Some(LastWords { line, literal: String::new() })
+    })
 }
 
 /// `report_fatal_error` builds its line in a `SmallVector`, which it destroys before it aborts.
@@ -87,18 +116,22 @@ fn fatal_error(target: &dyn Target, frames: &[Frame]) -> Option<Line> {
                     .then(&Line::exact(printable_lines(rest))),
             }
         }
-        None => Line::exact(printable_lines(
-            passed.find(|text| text.len() == reason.len() && is_text(text))?,
-        )),
+        None => {
+            // Only its length is left to know it by, so no other text may have that length.
+            let mut alike = passed.filter(|text| text.len() == reason.len() && is_text(text));
+            let text = alike.next()?;
+            if alike.any(|other| other != text) {
+                return None;
+            }
+            Line::exact(printable_lines(text))
+        }
     };
     Some(Line::exact("LLVM ERROR: ").then(&text))
 }
 
-fn uncaught(program: &Program, frame: &Frame) -> String {
+fn uncaught(program: &Program, frame: &Frame) -> LastWords {
     let object = cxx::thrown(program.target(), frame);
     let class = object.and_then(|object| program.dynamic_class(object));
-    match class {
-        Some(class) => format!("uncaught exception of type {}", printable_lines(class)),
-        None => "uncaught exception".into(),
-    }
+    let kind = class.map(|class| format!(" of type {}", printable_lines(class))).unwrap_or_default();
+    LastWords::new(format!("uncaught exception{kind}"), kind)
 }

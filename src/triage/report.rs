@@ -11,8 +11,9 @@ use super::summary::{position, title};
 use super::{ThreadState, Triage};
 use crate::debuginfo::StackEnd;
 use crate::discover::looks_freed;
-use crate::ir::{Entity, Location, Operation, OperationName, OperationState};
-use crate::print::{Fidelity, Line, Renderer};
+use crate::ir::{Entity, Location, Operation, OperationName, OperationState, Pass};
+use crate::print::{Line, Renderer};
+use crate::secrets::mask_text;
 use crate::target::Addr;
 
 const OP_WIDTH: usize = 200;
@@ -106,6 +107,9 @@ pub struct Suspect {
 impl CrashReport {
     pub fn of(triage: &Triage, renderer: &Renderer) -> Self {
         let (snapshot, cause) = (triage.snapshot, triage.cause.as_ref());
+        // As in the debuggers, all ops and values are cut from one listing of their function, so
+        // a value has the same name in the excerpt and among the variables.
+        let renderer = &renderer.summarising(renderer.options().custom);
         let mut namer = Namer::new(snapshot, renderer);
         let thread = |state: &ThreadState| {
             let is_culprit = triage.culprit().is_some_and(|it| std::ptr::addr_eq(it, state));
@@ -145,11 +149,8 @@ impl CrashReport {
 impl ThreadReport {
     fn new(state: &ThreadState, culprit: bool, renderer: &Renderer, namer: &mut Namer) -> Self {
         let ThreadState { activity, suspects, stack, .. } = state;
-        let mut passes = activity.passes.iter().map(|&pass| PassReport {
-            name: PassName::full(pass, renderer),
-            anchor: title(pass.operation()),
-            inferred: activity.is_inferred,
-        });
+        let mut passes =
+            activity.passes.iter().map(|&pass| PassReport::new(pass, activity.is_inferred, renderer));
         Self {
             tid: state.thread.tid,
             faulted: state.faulted,
@@ -168,6 +169,18 @@ impl ThreadReport {
             frame_count: state.frames().len(),
             truncated: (stack.end != StackEnd::Outermost).then(|| stack.end.to_string()),
         }
+    }
+}
+
+impl PassReport {
+    fn new(pass: Pass, inferred: bool, renderer: &Renderer) -> Self {
+        let mut name = PassName::full(pass, renderer);
+        // The last option's value ends before the brace.
+        name.pipeline = name.pipeline.map(|text| match text.strip_suffix('}') {
+            Some(open) => mask_text(open) + "}",
+            None => mask_text(&text),
+        });
+        Self { name, anchor: title(pass.operation()), inferred }
     }
 }
 
@@ -211,12 +224,7 @@ impl Suspect {
         let index = ops.len();
         ops.extend((!report.erased).then_some(op).into_iter().chain(beside(Operation::next)));
         let line = |&op: &Operation| renderer.summary(Entity::Operation(op), OP_WIDTH);
-        // All or none, since the two forms name values differently. The generic one marks better.
-        let custom = |&op: &Operation| {
-            renderer.custom_summary(op, OP_WIDTH).filter(|line| line.fidelity < Fidelity::Marked)
-        };
-        let custom = renderer.options().custom.then(|| ops.iter().map(custom).collect());
-        let mut lines: Vec<_> = custom.flatten().unwrap_or_else(|| ops.iter().map(line).collect());
+        let mut lines: Vec<_> = ops.iter().map(line).collect();
         let before = lines.drain(..index).collect();
         let text = (!report.erased).then(|| lines.remove(0));
         Self { op: report, known, before, text, after: lines }

@@ -42,19 +42,10 @@ impl Triage<'_> {
             if cause.is_overflow { cycle(program, state) } else { innermost(program, state) };
         let pattern = state.activity.rewrites.first().filter(|_| !cause.is_overflow);
         checksum.update(&pattern.and_then(|it| it.pattern.name()).unwrap_or_default());
-        checksum.update(
-            self.message().as_ref().and_then(|it| literal(&it.text)).unwrap_or_default().as_bytes(),
-        );
+        checksum.update(self.last_words().map(|it| it.literal).unwrap_or_default().as_bytes());
         checksum.update(parts.join("\n").as_bytes());
         format!("{}/{pass}/{:08x}", cause.name(), checksum.sum())
     }
-}
-
-/// The part of a message that the source spells out, so that it is the same for every input.
-fn literal(message: &str) -> Option<&str> {
-    let after = |start| Some(message.split_once(start)?.1);
-    (after("Assertion ").or_else(|| after("uncaught exception")))
-        .or_else(|| Some(after("UNREACHABLE executed")?.split_once(": ")?.1))
 }
 
 fn innermost(program: &Program, state: &ThreadState) -> Vec<String> {

@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
@@ -10,8 +10,9 @@ use serde::Serialize;
 
 use super::Triage;
 use super::names::clip;
+use super::privacy::QuotableFiles;
 use crate::escape::{hex, printable, printable_path};
-use crate::ir::{FileRange, Location};
+use crate::ir::Location;
 use crate::target::{Addr, Module};
 
 /// How much of a file is searched for a line.
@@ -43,23 +44,35 @@ pub struct Build {
 }
 
 impl SourceLine {
-    /// The first of the location's positions whose file is at hand, callees first.
-    pub fn of(location: Location, directory: &Path) -> Option<Self> {
-        location.positions().take(MAX_POSITIONS).find_map(|range| Self::at(range, directory))
+    /// The first of the location's positions whose file may be quoted, callees first.
+    fn of(location: Location, files: &QuotableFiles) -> Option<Self> {
+        location.positions().take(MAX_POSITIONS).find_map(|range| {
+            let (name, (line, column)) = (range.filename.as_string().ok()?, range.start);
+            let file = printable(&name);
+            match files.open(OsStr::from_bytes(&name).as_ref()).and_then(|it| read_line(it, line)) {
+                Ok(bytes) => {
+                    let (text, caret) = excerpt(bytes, column)?;
+                    Some(Self { file, line, column, text, caret })
+                }
+                Err(why) => {
+                    log::info!("line {line} of {} is not quoted: {why}", clip(&file, WIDTH));
+                    None
+                }
+            }
+        })
     }
+}
 
-    fn at(range: FileRange, directory: &Path) -> Option<Self> {
-        let (name, (line, column)) = (range.filename.as_string().ok()?, range.start);
-        let path = directory.join(OsStr::from_bytes(&name));
-        // Opening a pipe or a device could block, or take the user's input.
-        let file = File::open(Some(path).filter(|path| path.is_file())?).ok()?;
-        let mut reader = BufReader::new(file.take(MAX_FILE));
-        for _ in 0..line.checked_sub(1)? {
-            reader.skip_until(b'\n').ok().filter(|&len| len > 0)?;
+/// Lines count from 1.
+fn read_line(file: File, number: u32) -> io::Result<Vec<u8>> {
+    let missing = || io::Error::other("the file has no such line");
+    let mut reader = BufReader::new(file.take(MAX_FILE));
+    for _ in 0..number.checked_sub(1).ok_or_else(missing)? {
+        if reader.skip_until(b'\n')? == 0 {
+            return Err(missing());
         }
-        let (text, caret) = excerpt(reader.split(b'\n').next()?.ok()?, column)?;
-        Some(Self { file: printable(&name), line, column, text, caret })
     }
+    reader.split(b'\n').next().ok_or_else(missing)?
 }
 
 /// Columns count bytes from 1, and 0 is no column.
@@ -79,7 +92,9 @@ impl Triage<'_> {
     pub(super) fn source_line(&self, directory: &Path) -> Option<SourceLine> {
         let reported = self.diagnostic.as_ref().and_then(|it| it.location);
         let locations = [reported, self.location()];
-        locations.into_iter().flatten().find_map(|location| SourceLine::of(location, directory))
+        let process = self.snapshot.target().process();
+        let files = QuotableFiles::new(process, directory, self.driver().is_some());
+        locations.into_iter().flatten().find_map(|location| SourceLine::of(location, &files))
     }
 
     /// The file that holds MLIR, and the one that holds the pass if that is another.

@@ -1,7 +1,9 @@
 //! The few lines that go with printed IR. They hold no address and no thread id.
 
 use super::activity::PassName;
+use super::message::LastWords;
 use super::names::{clip, shorten};
+use super::privacy::mask_echoes;
 use super::{Triage, message};
 use crate::discover::looks_freed;
 use crate::escape::{printable, printable_lines};
@@ -74,11 +76,16 @@ impl Triage<'_> {
             .collect()
     }
 
-    /// The error's text or the process's last words, escaped line by line.
+    /// The error's text or the process's last words, escaped line by line and without secrets.
     pub fn message(&self) -> Option<Line> {
-        if let Some(diagnostic) = &self.diagnostic {
-            return Some(Line::exact(printable_lines(&diagnostic.message)));
-        }
+        let line = match &self.diagnostic {
+            Some(diagnostic) => Line::exact(printable_lines(&diagnostic.message)),
+            None => self.last_words()?.line,
+        };
+        Some(Line { text: mask_echoes(self.snapshot.target().process(), line.text), ..line })
+    }
+
+    pub(super) fn last_words(&self) -> Option<LastWords> {
         self.cause.as_ref().filter(|it| it.is_own && it.signal.number == libc::SIGABRT)?;
         message::find(self.snapshot.program(), self.threads.first()?.frames())
     }

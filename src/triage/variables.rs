@@ -10,7 +10,7 @@ pub struct Variable<'c> {
     pub inline_depth: usize,
     pub is_argument: bool,
     /// `None` for a null handle.
-    pub entity: Option<Entity<'c>>,
+    pub referent: Option<Referent<'c>>,
 }
 
 /// Those that are null or valid. The rest have most likely not been assigned yet.
@@ -26,12 +26,13 @@ pub fn of<'c>(snapshot: &'c Snapshot, frame: &Frame) -> Vec<Variable<'c>> {
         if class.container.is_some() || !(1..=words.len()).contains(&class.words()) {
             return None;
         }
-        let entity = match snapshot.referent(Handle::from_words(class, &words)) {
+        let referent = match snapshot.referent(Handle::from_words(class, &words)) {
             Referent::Entity(Entity::Value(value)) if value.kind().is_err() => return None,
             Referent::Broken(Damage::Null(_)) if is_argument && class.is_certain() => None,
-            referent => Some(referent.entity()?),
+            referent if referent.entity().is_some() => Some(referent),
+            _ => return None,
         };
-        Some(Variable { name, inline_depth, is_argument, entity })
+        Some(Variable { name, inline_depth, is_argument, referent })
     };
     // The compiler's own, such as those of a range-based `for`, start with `__`.
     variables.into_iter().filter(|it| !it.name.starts_with("__")).filter_map(read).collect()
@@ -39,8 +40,8 @@ pub fn of<'c>(snapshot: &'c Snapshot, frame: &Frame) -> Vec<Variable<'c>> {
 
 /// The ops that a frame was called with.
 pub fn ops<'c>(snapshot: &'c Snapshot, frame: &Frame) -> Vec<Operation<'c>> {
-    let op = |variable: Variable<'c>| match variable.entity {
-        Some(Entity::Operation(op)) if variable.is_argument => Some(op),
+    let op = |variable: Variable<'c>| match variable.referent {
+        Some(Referent::Entity(Entity::Operation(op))) if variable.is_argument => Some(op),
         _ => None,
     };
     of(snapshot, frame).into_iter().filter_map(op).collect()

@@ -1,0 +1,110 @@
+//! What a report may show. Reports are attached to public bugs, and a location in the IR can name
+//! any file.
+
+use std::ffi::OsStr;
+use std::fs::{File, Metadata};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use crate::escape::printable;
+use crate::secrets::{MASK, mask_arguments};
+use crate::target::ProcessInfo;
+
+/// The extensions of source files in lower case, besides those of IR, such as `mlir` and `ttgir`.
+const SOURCE_EXTENSIONS: [&str; 9] =
+    ["py", "f", "f90", "f95", "f03", "f08", "c", "cpp", "cu"];
+/// A shorter secret cannot be told from an ordinary word of a message.
+const MIN_ECHOED_SECRET: usize = 6;
+
+/// Opens the files whose lines may be quoted: the command's inputs, and what everyone may read.
+pub struct QuotableFiles<'a> {
+    directory: &'a Path,
+    /// With all links resolved.
+    inputs: Vec<PathBuf>,
+}
+
+impl<'a> QuotableFiles<'a> {
+    /// Relative paths start at `directory`. The options of MLIR's own drivers take their values
+    /// after `=`, so for those any other word is the input.
+    pub fn new(process: &ProcessInfo, directory: &'a Path, is_driver: bool) -> Self {
+        let words = &process.command_line;
+        let masked = mask_arguments(&lossy_words(process));
+        let input = |index: usize| {
+            let (before, path) = (&words[index - 1], Path::new(OsStr::from_bytes(&words[index])));
+            let follows_option = before.starts_with(b"-") && !before.contains(&b'=');
+            let is_input =
+                masked[index] != MASK && (!follows_option || is_driver || is_source(path));
+            if is_input { directory.join(path).canonicalize().ok() } else { None }
+        };
+        Self { directory, inputs: (1..words.len()).filter_map(input).collect() }
+    }
+
+    pub fn open(&self, name: &Path) -> io::Result<File> {
+        let path = self.directory.join(name).canonicalize()?;
+        // Opening a pipe or a device could block, or take the user's input.
+        if !path.is_file() {
+            return Err(io::Error::other("it is not a regular file"));
+        }
+        let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;
+        let file = File::options().read(true).custom_flags(flags).open(&path)?;
+        let metadata = file.metadata()?;
+        // As in /proc and /sys, neither the file nor its file system takes any space.
+        let is_generated =
+            metadata.blocks() == 0 && nix::sys::statvfs::fstatvfs(&file)?.blocks() == 0;
+        if is_generated || !metadata.is_file() {
+            return Err(io::Error::other("it is not a stored file"));
+        }
+        if !self.inputs.contains(&path) && !is_public(&path, &metadata) {
+            return Err(io::Error::other("it is private, and not the command's input"));
+        }
+        Ok(file)
+    }
+}
+
+fn is_source(path: &Path) -> bool {
+    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    SOURCE_EXTENSIONS.contains(&extension.as_str()) || extension.ends_with("ir")
+}
+
+/// Whether the group and all others may enter each folder of `path`, and read the file.
+fn is_public(path: &Path, file: &Metadata) -> bool {
+    const READ: u32 = 0o044;
+    const ENTER: u32 = 0o011;
+    let can_enter = |folder: &Path| folder.metadata().is_ok_and(|it| it.mode() & ENTER == ENTER);
+    file.mode() & READ == READ && path.ancestors().skip(1).all(can_enter)
+}
+
+fn lossy_words(process: &ProcessInfo) -> Vec<String> {
+    process.command_line.iter().map(|word| String::from_utf8_lossy(word).into_owned()).collect()
+}
+
+/// Masks the secrets among the process's arguments wherever the escaped `text` repeats them.
+pub fn mask_echoes(process: &ProcessInfo, mut text: String) -> String {
+    let words = lossy_words(process);
+    for (word, masked) in words.iter().zip(mask_arguments(&words)) {
+        for secret in masked_parts(word, &masked) {
+            // A value may end a pass's options or a pipeline.
+            let secret = secret.trim_end_matches(['}', ')', ',', ';']).trim_matches(['"', '\'']);
+            if secret.len() >= MIN_ECHOED_SECRET {
+                text = text.replace(&printable(secret), MASK);
+            }
+        }
+    }
+    text
+}
+
+/// The parts of `word` that `masked` has a mask for.
+fn masked_parts<'w>(word: &'w str, masked: &str) -> Vec<&'w str> {
+    let mut kept = masked.split(MASK);
+    let mut rest = word.strip_prefix(kept.next().unwrap_or_default()).unwrap_or_default();
+    let mut parts = Vec::new();
+    for between in kept {
+        let split = if between.is_empty() { None } else { rest.split_once(between) };
+        let (secret, after) = split.unwrap_or((rest, ""));
+        parts.push(secret);
+        rest = after;
+    }
+    parts
+}
