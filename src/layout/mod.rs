@@ -21,6 +21,7 @@ mod drivers;
 mod dwarf;
 pub mod events;
 mod float;
+pub mod frames;
 pub mod functions;
 mod generate;
 pub mod generic_name;

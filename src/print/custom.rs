@@ -8,6 +8,7 @@ use std::io;
 
 use rustc_hash::FxHashMap;
 
+use super::Renderer;
 use super::bulk::{Bulk, Constants};
 use super::dialect::DISTINCT;
 use super::draft::Draft;
@@ -17,7 +18,6 @@ use super::names::Names;
 use super::operation::{OpPrinter, Scope};
 use super::own::{OwnText, Request};
 use super::term::Printer;
-use super::Renderer;
 use crate::escape::printable;
 use crate::ir::{Block, Operation};
 use crate::sandbox::{Failure, OpForm};

@@ -219,12 +219,19 @@ impl PassName {
     /// From the pass itself, where its code may be run.
     pub fn full(pass: Pass, renderer: &Renderer) -> Self {
         let sandbox = renderer.sandbox(pass.operation().context());
-        match sandbox.and_then(|sandbox| sandbox.pass_info(pass.addr()).ok()) {
-            Some(info) => Self {
+        match sandbox.map(|sandbox| sandbox.pass_info(pass.addr())) {
+            Some(Ok(info)) => Self {
                 pipeline: text(info.pipeline).filter(|_| !info.argument.is_empty()),
                 argument: text(info.argument),
                 name: text(info.name),
             },
+            Some(Err(failure)) => {
+                log::warn!(
+                    "the options of the pass at {} are left out: its code {failure}",
+                    pass.addr()
+                );
+                Self::from_memory(pass)
+            }
             None => Self::from_memory(pass),
         }
     }

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
+use super::names::{clip, shorten};
 use super::variables;
 use crate::debuginfo::{FoundBy, Frame, Program, SourceFrame};
 use crate::discover::looks_freed;
@@ -17,6 +18,7 @@ const RECURSION: usize = 6;
 /// How many frames, from the innermost, have their variables read.
 const DESCRIBED_FRAMES: usize = 32;
 const MAX_ROWS: usize = 1024;
+pub const FUNCTION_WIDTH: usize = 110;
 const VALUE_WIDTH: usize = 100;
 
 /// One function of the source; a machine frame has one for each that was inlined into it.
@@ -147,10 +149,28 @@ fn functions(program: &Program, at: Addr) -> Vec<SourceFrame> {
     vec![SourceFrame { function, ..SourceFrame::default() }]
 }
 
+/// What the stack's rows call the function at `inline_depth` in a frame, or else the frame's own.
+pub fn row_name(program: &Program, frame: &Frame, inline_depth: Option<usize>) -> String {
+    let at = frame.code_address();
+    let mut functions = functions(program, at).into_iter();
+    let source = match inline_depth {
+        Some(depth) => functions.nth(depth),
+        None => functions.next_back(),
+    };
+    match (source.and_then(|it| it.function), program.target().module_at(at)) {
+        (Some(name), _) => clip(&shorten(&printable(name)), FUNCTION_WIDTH),
+        (None, Some(module)) => {
+            let file = printable_path(module.path.file_name().unwrap_or_default().as_ref());
+            format!("{file}+{}", Addr(module.to_link(frame.pc).0))
+        }
+        (None, None) => frame.pc.to_string(),
+    }
+}
+
 /// A frame's function in short, or else where that starts in its file.
 pub fn function_name(program: &Program, frame: &Frame) -> String {
     let at = frame.code_address();
-    let named = program.symbol_at(at).map(|it| super::names::shorten(&printable(it.demangled())));
+    let named = program.symbol_at(at).map(|it| shorten(&printable(it.demangled())));
     let placed = || {
         let module = program.target().module_at(at)?;
         let start = module.to_link(program.function_start(at).unwrap_or(at));

@@ -15,6 +15,15 @@ pub struct Cause {
     pub is_overflow: bool,
 }
 
+/// Whether the thread trapped where the program's own code has no trap, and so at a debugger's.
+pub fn is_at_breakpoint(program: &Program, stack: &Stack) -> bool {
+    stack.first_signal().is_some_and(|(frame, signal)| {
+        signal.number == libc::SIGTRAP
+            && signal.code > 0
+            && !program.has_trap(stack.frames[frame].pc)
+    })
+}
+
 impl Cause {
     /// `None` for a thread that a debugger merely stopped.
     pub fn of(program: &Program, stack: &Stack) -> Option<Self> {
@@ -24,9 +33,7 @@ impl Cause {
         const DEEP: usize = 100;
         let (frame, signal) = stack.first_signal()?;
         let frames = &stack.frames[frame..];
-        let is_breakpoint =
-            signal.number == libc::SIGTRAP && signal.code > 0 && !program.has_trap(frames[0].pc);
-        if is_breakpoint || [0, libc::SIGSTOP].contains(&signal.number) {
+        if is_at_breakpoint(program, stack) || [0, libc::SIGSTOP].contains(&signal.number) {
             return None;
         }
         let raises = |at: Addr| match program.target().module_at(at).map(|it| it.file.is_ok()) {

@@ -17,19 +17,26 @@ const MAX_FRAME_SIZE: u64 = 32 << 10;
 /// How much of a stack that cannot be unwound is read.
 const MAX_REST: u64 = 256 << 10;
 
-/// Where a frame keeps a word.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Where a frame keeps a word, surest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Place {
     /// A callee-saved register that this function has set.
     Register,
-    /// Any other register of the frame that was interrupted.
-    Scratch,
     /// A slot, perhaps a caller's, that one of those registers points to.
     Pointee,
+    /// Any other register of the frame that was interrupted.
+    Scratch,
     /// One of its slots whose address it has stored, as closures and `ArrayRef`s do.
     Captured,
     /// Any other slot. Many were last written by calls that have long returned.
     Slot,
+}
+
+impl Place {
+    /// Whether the function is sure to have put the word there itself.
+    pub fn is_live(self) -> bool {
+        matches!(self, Self::Register | Self::Pointee)
+    }
 }
 
 /// How a word leads to an op.
@@ -72,6 +79,12 @@ impl Clues<'_, '_> {
     pub fn symbol(&self) -> Option<&str> {
         let find = || Some(self.program.symbol_at(self.frame.code_address())?.name);
         self.symbol.get_or_init(find).as_deref()
+    }
+
+    /// The surest place in which it holds `op` itself. All that are live count alike.
+    pub fn place_of(&self, op: Operation) -> Option<Place> {
+        let held = self.ops.iter().filter(|clue| clue.op == op && clue.link == Link::Itself);
+        held.map(|clue| clue.place.max(Place::Pointee)).min()
     }
 
     pub fn surely_holds_op(&self) -> bool {

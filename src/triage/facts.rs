@@ -1,5 +1,6 @@
 //! What is known about a running process from its events, and so need not be inferred.
 
+use super::evidence::{Claim, Evidence};
 use super::suspects::Suspects;
 use crate::debuginfo::{Frame, Program};
 use crate::ir::{Location, Operation, Pass, Snapshot};
@@ -40,7 +41,7 @@ impl<'c> Diagnostic<'c> {
     /// Puts first the op that has its location. Ops that were made from one another share theirs,
     /// so the one that the message names wins, and then the one that the stack holds most surely.
     pub fn accuse(&self, suspects: &mut Suspects<'c>, anchor: Option<Operation<'c>>) {
-        let held = suspects.ops.clone();
+        let held = suspects.ops().collect::<Vec<_>>();
         let scope = anchor.or_else(|| held.first()?.ancestors().last());
         let mut placed: Vec<_> = (held.iter().copied())
             .chain(scope.into_iter().flat_map(Operation::walk).filter(|op| !held.contains(op)))
@@ -53,10 +54,14 @@ impl<'c> Diagnostic<'c> {
         }
         let Some(&op) = placed.first() else {
             // The location is an argument's, say, or a token's.
-            return suspects.promote(held.iter().copied().find(is_named), false);
+            if let Some(op) = held.iter().copied().find(is_named) {
+                suspects.promote(Claim::new(op, Evidence::ErrorText), false);
+            }
+            return;
         };
         let is_rewritten = suspects.is_known && suspects.first() == Some(op);
-        suspects.promote(Some(op), placed.len() == 1 || is_rewritten);
+        suspects
+            .promote(Claim::new(op, Evidence::ErrorLocation), placed.len() == 1 || is_rewritten);
     }
 
     /// The words of its message that the compiler's source spells out, and the ops that it names.

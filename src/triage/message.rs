@@ -132,6 +132,7 @@ fn fatal_error(target: &dyn Target, frames: &[Frame]) -> Option<Line> {
 fn uncaught(program: &Program, frame: &Frame) -> LastWords {
     let object = cxx::thrown(program.target(), frame);
     let class = object.and_then(|object| program.dynamic_class(object));
-    let kind = class.map(|class| format!(" of type {}", printable_lines(class))).unwrap_or_default();
+    let kind =
+        class.map(|class| format!(" of type {}", printable_lines(class))).unwrap_or_default();
     LastWords::new(format!("uncaught exception{kind}"), kind)
 }

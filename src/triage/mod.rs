@@ -4,7 +4,7 @@
 //! are the only clues (`clues`). A stack is full of stale pointers, so a clue counts by how surely
 //! it is live. The pass manager and the pattern driver leave closures in their frames that prove
 //! which pass, pattern and op they are running (`activity`); such an op is *known*. Elsewhere
-//! the op is *inferred*, by weighing the clues against each other (`suspects`).
+//! the op is *inferred*, from the best `evidence` that any frame gives (`suspects`).
 //!
 //! Whoever follows a running process knows some of this from events, and passes it in ([`Facts`]).
 //!
@@ -17,11 +17,13 @@ mod cause;
 mod clues;
 mod conversions;
 mod driver;
+mod evidence;
 mod facts;
 mod gap;
 mod message;
 mod names;
 mod privacy;
+mod relations;
 mod report;
 mod signature;
 mod source;
@@ -124,12 +126,20 @@ impl<'c> Triage<'c> {
                     true => Suspects::default(),
                     false => {
                         activity.find_task(&clues);
-                        Suspects::weigh(snapshot, &clues, &activity)
+                        Suspects::rank(snapshot, &clues, &activity)
                     }
                 };
             if let Some(diagnostic) = own_diagnostic {
                 diagnostic.accuse(&mut suspects, activity.anchor);
             }
+            log::debug!(
+                "thread {}: {} frames ({}), {} passes, {} patterns",
+                thread.tid,
+                stack.frames.len(),
+                stack.end,
+                activity.passes.len(),
+                activity.rewrites.len()
+            );
             let faulted = own_cause.is_some();
             threads.push(ThreadState {
                 thread,
@@ -168,7 +178,7 @@ impl<'c> Triage<'c> {
         self.culprit()?.activity.pass()
     }
 
-    /// What the conversions on all threads have done by half.
+    /// Replacements that running conversions have not committed.
     pub fn pending(&self) -> &Arc<Pending> {
         &self.pending
     }
@@ -217,7 +227,7 @@ impl<'c> Triage<'c> {
         let is_placed =
             |op: &Operation| !looks_freed(*op) && (op.block().is_some() || op.num_regions() > 0);
         let named = state.suspects.first().is_some() || state.suspects.unfinished.is_some();
-        let placed = state.suspects.ops.iter().copied().find(is_placed).filter(|_| named);
+        let placed = state.suspects.ops().find(is_placed).filter(|_| named);
         state.activity.anchor.or(placed)
     }
 }

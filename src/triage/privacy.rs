@@ -9,12 +9,11 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use crate::escape::printable;
-use crate::secrets::{MASK, mask_arguments};
+use crate::secrets::{MASK, mask_arguments, mask_text};
 use crate::target::ProcessInfo;
 
 /// The extensions of source files in lower case, besides those of IR, such as `mlir` and `ttgir`.
-const SOURCE_EXTENSIONS: [&str; 9] =
-    ["py", "f", "f90", "f95", "f03", "f08", "c", "cpp", "cu"];
+const SOURCE_EXTENSIONS: [&str; 9] = ["py", "f", "f90", "f95", "f03", "f08", "c", "cpp", "cu"];
 /// A shorter secret cannot be told from an ordinary word of a message.
 const MIN_ECHOED_SECRET: usize = 6;
 
@@ -26,19 +25,26 @@ pub struct QuotableFiles<'a> {
 }
 
 impl<'a> QuotableFiles<'a> {
-    /// Relative paths start at `directory`. The options of MLIR's own drivers take their values
-    /// after `=`, so for those any other word is the input.
+    /// Relative paths start at `directory`. `is_driver` says that the program is one of MLIR's own,
+    /// which have an input whatever it is called.
     pub fn new(process: &ProcessInfo, directory: &'a Path, is_driver: bool) -> Self {
         let words = &process.command_line;
         let masked = mask_arguments(&lossy_words(process));
-        let input = |index: usize| {
-            let (before, path) = (&words[index - 1], Path::new(OsStr::from_bytes(&words[index])));
-            let follows_option = before.starts_with(b"-") && !before.contains(&b'=');
-            let is_input =
-                masked[index] != MASK && (!follows_option || is_driver || is_source(path));
-            if is_input { directory.join(path).canonicalize().ok() } else { None }
-        };
-        Self { directory, inputs: (1..words.len()).filter_map(input).collect() }
+        let (mut inputs, mut last_file) = (Vec::new(), None);
+        for index in (1..words.len()).filter(|&index| masked[index] != MASK) {
+            let (before, name) = (&words[index - 1], Path::new(OsStr::from_bytes(&words[index])));
+            let Ok(path) = directory.join(name).canonicalize() else { continue };
+            let may_be_option_value = before.starts_with(b"-") && !before.contains(&b'=');
+            match may_be_option_value && !is_source(name) {
+                true if before != b"-o" => last_file = Some(path),
+                true => {}
+                false => inputs.push(path),
+            }
+        }
+        if is_driver && inputs.is_empty() {
+            inputs.extend(last_file);
+        }
+        Self { directory, inputs }
     }
 
     pub fn open(&self, name: &Path) -> io::Result<File> {
@@ -80,8 +86,11 @@ fn lossy_words(process: &ProcessInfo) -> Vec<String> {
     process.command_line.iter().map(|word| String::from_utf8_lossy(word).into_owned()).collect()
 }
 
-/// Masks the secrets among the process's arguments wherever the escaped `text` repeats them.
-pub fn mask_echoes(process: &ProcessInfo, mut text: String) -> String {
+/// Masks the secrets among the process's arguments wherever the escaped `text` repeats them, and
+/// those in any URL.
+pub fn mask_echoes(process: &ProcessInfo, text: String) -> String {
+    let mask_url = |word: &str| if word.contains("://") { mask_text(word) } else { word.into() };
+    let mut text: String = text.split_inclusive(char::is_whitespace).map(mask_url).collect();
     let words = lossy_words(process);
     for (word, masked) in words.iter().zip(mask_arguments(&words)) {
         for secret in masked_parts(word, &masked) {

@@ -5,9 +5,12 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::activity::{PassName, Task};
-use super::backtrace::{Namer, Row};
+use super::backtrace::{Namer, Row, row_name};
+use super::cause::is_at_breakpoint;
+use super::evidence::{Claim, Evidence};
 use super::source::{Build, SourceLine};
 use super::summary::{position, title};
+use super::suspects::Suspects;
 use super::{ThreadState, Triage};
 use crate::debuginfo::StackEnd;
 use crate::discover::looks_freed;
@@ -26,6 +29,9 @@ const NEIGHBOURS: usize = 2;
 pub struct CrashReport {
     pub signal: Option<String>,
     pub(super) cause: Option<&'static str>,
+    /// Whether a debugger had stopped it at a breakpoint.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) breakpoint: bool,
     pub(super) fault_address: Option<Addr>,
     pub message: Option<Line>,
     pub(super) command_line: Vec<Line>,
@@ -62,6 +68,8 @@ pub struct ThreadReport {
     pub source: Option<SourceLine>,
     pub candidates: Vec<OpReport>,
     pub frames: Vec<Row>,
+    /// For the culprit: what could not be looked at, and may hold a better op or a pattern.
+    pub unseen: Vec<String>,
     /// How many there are before recursion is folded.
     pub frame_count: usize,
     /// Why the frames end before the stack does.
@@ -91,6 +99,9 @@ pub struct OpReport {
     pub position: Option<String>,
     pub function: Option<String>,
     pub erased: bool,
+    /// The kind of evidence that speaks for it, and the same in a sentence.
+    pub evidence: &'static str,
+    pub reason: String,
 }
 
 /// The likeliest op, with the IR around it.
@@ -115,12 +126,18 @@ impl CrashReport {
             let is_culprit = triage.culprit().is_some_and(|it| std::ptr::addr_eq(it, state));
             ThreadReport {
                 why_pass_is_unknown: is_culprit.then(|| triage.why_pass_is_unknown()).flatten(),
+                unseen: if is_culprit { triage.blind_spots() } else { Vec::new() },
                 ..ThreadReport::new(state, is_culprit, renderer, &mut namer)
             }
         };
         Self {
             signal: cause.map(|cause| cause.name()),
             cause: cause.and_then(|cause| cause.meaning()),
+            breakpoint: cause.is_none()
+                && triage.diagnostic.is_none()
+                && !triage.is_culprit_given
+                && (triage.threads.first())
+                    .is_some_and(|state| is_at_breakpoint(snapshot.program(), &state.stack)),
             fault_address: cause.and_then(|cause| cause.address()),
             message: triage.message(),
             command_line: Line::command_line(snapshot.target().process()),
@@ -149,8 +166,10 @@ impl CrashReport {
 impl ThreadReport {
     fn new(state: &ThreadState, culprit: bool, renderer: &Renderer, namer: &mut Namer) -> Self {
         let ThreadState { activity, suspects, stack, .. } = state;
-        let mut passes =
-            activity.passes.iter().map(|&pass| PassReport::new(pass, activity.is_inferred, renderer));
+        let mut passes = activity
+            .passes
+            .iter()
+            .map(|&pass| PassReport::new(pass, activity.is_inferred, renderer));
         Self {
             tid: state.thread.tid,
             faulted: state.faulted,
@@ -161,10 +180,15 @@ impl ThreadReport {
             outer_passes: passes.collect(),
             task: activity.task,
             pattern: activity.pattern(),
-            op: (suspects.first().map(|op| Suspect::new(op, suspects.is_known, renderer)))
+            op: (suspects.best().map(|claim| Suspect::new(claim, suspects, renderer)))
                 .or_else(|| Some(Suspect::unfinished(suspects.unfinished?, renderer))),
             source: None,
-            candidates: suspects.others().map(|op| OpReport::new(op, renderer)).collect(),
+            candidates: suspects
+                .others()
+                .iter()
+                .map(|it| OpReport::new(it, suspects, renderer))
+                .collect(),
+            unseen: Vec::new(),
             frames: namer.rows(state.frames(), culprit),
             frame_count: state.frames().len(),
             truncated: (stack.end != StackEnd::Outermost).then(|| stack.end.to_string()),
@@ -185,17 +209,26 @@ impl PassReport {
 }
 
 impl OpReport {
-    fn new(op: Operation, renderer: &Renderer) -> Self {
+    fn new(claim: &Claim, suspects: &Suspects, renderer: &Renderer) -> Self {
+        let Claim { op, ref evidence, .. } = *claim;
+        let inline_depth = match evidence {
+            Evidence::Variable { inline_depth, .. } => Some(*inline_depth),
+            _ => None,
+        };
+        let program = op.context().program();
+        let holder = suspects.frame_of(claim).map(|it| row_name(program, it, inline_depth));
         let function = op.parent().ok().flatten().map(Operation::enclosing_function);
         Self {
             address: Some(op.addr()),
             function: function.map(title),
             erased: looks_freed(op),
-            ..Self::named(op.name(), op.location(), renderer)
+            evidence: evidence.kind(),
+            reason: evidence.reason(&holder.unwrap_or_default()),
+            ..Self::unfinished(op.name(), op.location(), renderer)
         }
     }
 
-    fn named(name: &OperationName, location: Location, renderer: &Renderer) -> Self {
+    fn unfinished(name: &OperationName, location: Location, renderer: &Renderer) -> Self {
         Self {
             name: name.to_string(),
             location: renderer.summary(Entity::Location(location), LOCATION_WIDTH),
@@ -204,21 +237,24 @@ impl OpReport {
             position: position(location),
             function: None,
             erased: false,
+            evidence: Evidence::Unfinished.kind(),
+            reason: Evidence::Unfinished.reason(""),
         }
     }
 }
 
 impl Suspect {
     fn unfinished(state: OperationState, renderer: &Renderer) -> Self {
-        let op = OpReport::named(state.name, state.location, renderer);
+        let op = OpReport::unfinished(state.name, state.location, renderer);
         Self { op, known: false, before: Vec::new(), text: None, after: Vec::new() }
     }
 
-    fn new<'c>(op: Operation<'c>, known: bool, renderer: &Renderer) -> Self {
+    fn new<'c>(claim: &Claim<'c>, suspects: &Suspects, renderer: &Renderer) -> Self {
+        let (op, known) = (claim.op, suspects.is_known);
         let beside = |step: fn(Operation<'c>) -> Option<Operation<'c>>| {
             std::iter::successors(step(op), move |&op| step(op)).take(NEIGHBOURS)
         };
-        let report = OpReport::new(op, renderer);
+        let report = OpReport::new(claim, suspects, renderer);
         let mut ops: Vec<_> = beside(Operation::previous).collect();
         ops.reverse();
         let index = ops.len();

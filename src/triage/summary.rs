@@ -3,8 +3,7 @@
 use super::activity::PassName;
 use super::message::LastWords;
 use super::names::{clip, shorten};
-use super::privacy::mask_echoes;
-use super::{Triage, message};
+use super::{Triage, mask_echoes, message};
 use crate::discover::looks_freed;
 use crate::escape::{printable, printable_lines};
 use crate::ir::{Location, Operation, OperationName};

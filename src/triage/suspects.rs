@@ -1,121 +1,222 @@
 //! Which op a thread was working on, likeliest first.
 //!
-//! Every clue is a vote. It counts for more the surer its place is, the more directly it leads to
-//! the op, and the nearer its frame is to the fault. A function that has an op's class in its
-//! name, as `AddIOp::fold` does, vouches for the ops of that class. Work goes from an op to those
-//! inside it, so once a frame holds an op, the frames further out say little for those around it.
+//! Each frame gives [`Claim`]s. They are ordered by how surely the frame was using the op
+//! ([`Strength`]), then from the fault outwards, and then by their kind. Nothing is added up, so the
+//! first claim is the whole reason for the op that is named.
+
+use std::cmp::Reverse;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::activity::{Activity, Task};
-use super::clues::{Clue, Clues, Link, Place};
-use super::variables;
+use super::clues::{Clues, Link, Place};
+use super::evidence::{self, Claim, Evidence};
+use super::relations::{is_last, lies_in, uses};
+use crate::debuginfo::Frame;
 use crate::discover::looks_freed;
-use crate::ir::{Operation, OperationState, Pass, Snapshot, ValueKind};
-use crate::layout::symbols;
+use crate::ir::{Operation, OperationState, Pass, Snapshot};
 use crate::target::Addr;
 
 const MAX_SUSPECTS: usize = 12;
-/// What is left of a vote for each frame with ops that lies between it and the fault.
-const DECAY: f64 = 0.85;
-/// The vote of a frame whose function names the op's class.
-const NAMED_CLASS: f64 = 2.0;
-/// What a frame's lesser clues to an op add to its best.
-const CORROBORATION: f64 = 0.1;
-/// A vote that marks its frame as one with ops.
-const FIRM: f64 = 0.5;
-/// The vote for an argument that DWARF locates, and the share that the frame's others then keep.
-const ARGUMENT: f64 = 1.2;
-const BESIDE_ARGUMENT: f64 = 0.25;
-/// The share of its votes that an op keeps if it only surrounds the place of work, if it seems
-/// to be where a loop goes next, and if it has been erased.
-const CONTAINER: f64 = 0.15;
-const NEXT_OP: f64 = 0.45;
-const ERASED: f64 = 0.3;
-/// The same if it lies outside the pass's IR, as what the pass is building does.
-const OUTSIDE: f64 = 0.5;
-/// With less than this, an erased op is only the trace of finished work.
-const STALE: f64 = 0.7 * ERASED;
 /// How many frames, from the fault outwards, are asked for their DWARF variables.
 const DESCRIBED_FRAMES: usize = 24;
 
+/// How much a claim says about the place of work, most first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Strength {
+    /// The frame was using the op.
+    InUse,
+    /// It was using a part of the op, or an op that is not in the pass's IR.
+    Nearby,
+    /// It has the pass's own op in a variable, and no op inside that.
+    DescribedAnchor,
+    /// It may have been using the op.
+    Possible,
+    /// The op is the pass's own, one around that or a module, which most frames hold.
+    Surrounding,
+    /// The op is the last of its block, where every finished loop has left a pointer.
+    Finished,
+}
+
 #[derive(Default)]
 pub struct Suspects<'c> {
-    /// The op that was being parsed or built. It comes before all `ops`.
+    /// The op that was being parsed or built. It comes before all `claims`.
     pub unfinished: Option<OperationState<'c>>,
-    pub ops: Vec<Operation<'c>>,
+    /// The best for each op.
+    claims: Vec<Claim<'c>>,
+    /// The frames that claims count.
+    frames: Vec<Frame>,
     /// Whether the first is the one that MLIR was rewriting or folding, and so no guess.
     pub is_known: bool,
-    /// Whether none of `ops` is likely enough to be named.
+    /// Whether none of the ops is likely enough to be named.
     is_vague: bool,
 }
 
 impl<'c> Suspects<'c> {
     /// `frames` are those within the innermost pass.
-    pub fn weigh(
-        snapshot: &'c Snapshot,
-        frames: &[Clues<'_, 'c>],
-        activity: &Activity<'c>,
-    ) -> Self {
-        let rewritten = activity.rewrites.iter().map(|rewrite| rewrite.op);
-        let known: Vec<_> = rewritten.chain(frames.iter().rev().filter_map(folded)).collect();
+    pub fn rank(snapshot: &'c Snapshot, frames: &[Clues<'_, 'c>], activity: &Activity<'c>) -> Self {
+        let rewritten = activity.rewrites.iter().map(|it| Claim::new(it.op, Evidence::Pattern));
+        let folded = frames.iter().rev().filter_map(|clues| evidence::folded(snapshot, clues));
+        let known: Vec<_> =
+            rewritten.chain(folded.map(|op| Claim::new(op, Evidence::Fold))).collect();
         let is_known = !known.is_empty();
 
-        let mut scores = tally(frames, (!is_known).then_some(snapshot));
-        if !is_known {
-            vouch_by_class(&mut scores, frames);
-        }
-        let ranked = rank(&scores, activity.anchor);
-
+        let inferred = infer(snapshot, frames, activity.anchor, !is_known);
         // Outside MLIR's drivers, a stack may hold nothing but the traces of finished work.
         let is_driven = is_known || activity.anchor.is_some() || activity.task.is_some();
-        let is_vague = !is_driven && ranked.first().is_none_or(|&(_, score)| score < FIRM);
-        let last_resort = activity.pass().map(Pass::operation);
-        let mut ops = Vec::new();
-        for op in known.into_iter().chain(ranked.into_iter().map(|(op, _)| op)).chain(last_resort) {
-            if ops.len() < MAX_SUSPECTS && !ops.contains(&op) {
-                ops.push(op);
-            }
+        let is_vague = !is_driven && inferred.first().is_none_or(|it| it.0 > Strength::Nearby);
+
+        let (likely, unlikely): (Vec<_>, Vec<_>) =
+            inferred.into_iter().partition(|it| it.0 < Strength::Surrounding);
+        let anchor =
+            activity.pass().map(Pass::operation).map(|op| Claim::new(op, Evidence::Anchor));
+        let mut claims = known;
+        claims.extend(likely.into_iter().map(|it| it.1));
+        claims.extend(anchor);
+        claims.extend(unlikely.into_iter().map(|it| it.1));
+        let mut seen = FxHashSet::default();
+        claims.retain(|claim| seen.len() < MAX_SUSPECTS && seen.insert(claim.op.addr()));
+        for Claim { op, evidence, frame } in &claims {
+            log::debug!("suspect {} at {}: {evidence:?} in frame {frame:?}", op.name(), op.addr());
         }
+
         let unfinished = match activity.task {
+            _ if is_known => None,
             Some(Task::Parsing) => unfinished(snapshot, frames.iter().flat_map(slots)),
             _ if is_driven => None,
             _ => unfinished(snapshot, frames.iter().flat_map(locals_in_registers)),
         };
-        Self { unfinished: unfinished.filter(|_| !is_known), ops, is_known, is_vague }
+        let frames = frames.iter().map(|clues| clues.frame.clone()).collect();
+        Self { unfinished, claims, frames, is_known, is_vague }
     }
 
-    /// Names `op`, if there is one, on other evidence than the stack's.
-    pub fn promote(&mut self, op: Option<Operation<'c>>, is_known: bool) {
-        if let Some(op) = op {
-            self.ops.retain(|&other| other != op);
-            self.ops.insert(0, op);
-            (self.unfinished, self.is_known, self.is_vague) = (None, is_known, false);
-        }
+    /// Names an op on other evidence than the stack's.
+    pub fn promote(&mut self, claim: Claim<'c>, is_known: bool) {
+        self.claims.retain(|other| other.op != claim.op);
+        self.claims.insert(0, claim);
+        (self.unfinished, self.is_known, self.is_vague) = (None, is_known, false);
     }
 
-    /// The op to name, unless that is an unfinished one.
+    /// The claim of the op to name, unless that is an unfinished one.
+    pub fn best(&self) -> Option<&Claim<'c>> {
+        self.claims.first().filter(|_| self.unfinished.is_none() && !self.is_vague)
+    }
+
     pub fn first(&self) -> Option<Operation<'c>> {
-        self.ops.first().copied().filter(|_| self.unfinished.is_none() && !self.is_vague)
+        Some(self.best()?.op)
     }
 
     /// Those after the likeliest.
-    pub fn others(&self) -> impl Iterator<Item = Operation<'c>> {
-        self.ops.iter().copied().skip(self.first().map_or(0, |_| 1))
+    pub fn others(&self) -> &[Claim<'c>] {
+        &self.claims[usize::from(self.best().is_some())..]
+    }
+
+    /// All, whether or not one is named.
+    pub fn ops(&self) -> impl Iterator<Item = Operation<'c>> {
+        self.claims.iter().map(|claim| claim.op)
+    }
+
+    pub fn frame_of(&self, claim: &Claim) -> Option<&Frame> {
+        self.frames.get(claim.frame?)
     }
 }
 
-/// The op of `Operation::fold`, which keeps `this` in a register for after the op's own folder.
-fn folded<'c>(clues: &Clues<'_, 'c>) -> Option<Operation<'c>> {
-    let mut held =
-        clues.ops.iter().filter(|it| it.place == Place::Register && it.link == Link::Itself);
-    let op = held.next()?.op;
-    // Constants are folded in passing, by whatever asks for their value.
-    let is_constant = op.operands().is_ok_and(|all| all.len() == 0) && op.num_regions() == 0;
-    let is_fold = clues.symbol()?.starts_with(symbols::FOLD);
-    // It also looks at what defines the operands.
-    let is_used = || clues.ops.iter().any(|other| other.op != op && uses(other.op, op));
-    (is_fold && !is_constant && held.all(|other| other.op == op) && !is_used()).then_some(op)
+/// The claims of all frames, best first.
+fn infer<'c>(
+    snapshot: &'c Snapshot,
+    frames: &[Clues<'_, 'c>],
+    anchor: Option<Operation<'c>>,
+    with_variables: bool,
+) -> Vec<(Strength, Claim<'c>)> {
+    let mut ranked = Vec::new();
+    // How many frames so far have held each op. What is passed down is held by many.
+    let mut holders = FxHashMap::<Addr, usize>::default();
+    for (index, clues) in frames.iter().enumerate() {
+        let itself = clues.ops.iter().filter(|clue| clue.link == Link::Itself);
+        for op in itself.map(|clue| clue.op.addr()).collect::<FxHashSet<_>>() {
+            *holders.entry(op).or_default() += 1;
+        }
+        let with_variables = with_variables && index < DESCRIBED_FRAMES;
+        let claims = evidence::of_frame(snapshot, frames, index, with_variables);
+        let mut claims: Vec<_> =
+            claims.into_iter().filter_map(|it| Some((strength(&it, anchor)?, it))).collect();
+        let in_use = claims.iter().filter(|it| it.0 == Strength::InUse);
+        let in_use: Vec<_> = in_use.map(|it| it.1.op).collect();
+        claims.sort_by_cached_key(|(_, Claim { op, evidence, .. })| {
+            // A loop over a block holds the op around it, and often the next op too.
+            let is_entered = in_use.iter().any(|&other| lies_in(other, *op) && !is_last(other));
+            let place = |op| clues.place_of(op).unwrap_or(Place::Slot);
+            let is_next =
+                op.previous().and_then(|before| clues.place_of(before)) == Some(place(*op));
+            (
+                is_entered && *evidence != Evidence::Method,
+                evidence.clone(),
+                place(*op),
+                Reverse(holders.get(&op.addr()).copied()),
+                is_next,
+                op.location().position().map(|range| range.start),
+            )
+        });
+        ranked.extend(claims);
+    }
+    ranked.sort_by_key(|it| it.0);
+    if let Some(index) = better_than_first(&ranked) {
+        ranked[..=index].rotate_right(1);
+    }
+    ranked
+}
+
+/// `None` for an erased op that no frame was using.
+fn strength(Claim { op, evidence, .. }: &Claim, anchor: Option<Operation>) -> Option<Strength> {
+    let is_module = op.name().bytes == b"builtin.module";
+    let is_surrounding = is_module || anchor.is_some_and(|it| it == *op || lies_in(it, *op));
+    let is_erased = looks_freed(*op);
+    let is_outside = !is_erased && anchor.is_some_and(|anchor| !lies_in(*op, anchor));
+    Some(match evidence {
+        Evidence::Part | Evidence::Leftover | Evidence::Variable { is_local: true, .. }
+            if is_erased =>
+        {
+            return None;
+        }
+        _ if is_erased && is_module => return None,
+        Evidence::Method | Evidence::Driver(_) if !is_module => Strength::InUse,
+        Evidence::Variable { .. } if anchor == Some(*op) => Strength::DescribedAnchor,
+        _ if is_surrounding => Strength::Surrounding,
+        Evidence::Leftover if is_last(*op) => Strength::Finished,
+        Evidence::Leftover => Strength::Possible,
+        Evidence::Part if is_outside => Strength::Possible,
+        Evidence::Part => Strength::Nearby,
+        Evidence::Register if is_outside => Strength::Nearby,
+        _ => Strength::InUse,
+    })
+}
+
+/// The two cases in which the innermost op in use is not the place of work.
+fn better_than_first(ranked: &[(Strength, Claim)]) -> Option<usize> {
+    let (Strength::InUse, first) = ranked.first()? else { return None };
+    // Code that works on an op looks at what defines its operands, and at the ops around it.
+    if first.evidence == Evidence::Register {
+        let is_explained =
+            |it: &(_, Claim)| it.0 == Strength::InUse && it.1.evidence < first.evidence;
+        if let Some(index) = ranked.iter().position(is_explained) {
+            let op = ranked[index].1.op;
+            if op == first.op || uses(op, first.op) || lies_in(op, first.op) {
+                return Some(index);
+            }
+        }
+    }
+    // Code that is given a function works on the ops in it, and may hold only their values.
+    let is_given_function = first.op.is_function()
+        && matches!(
+            first.evidence,
+            Evidence::Walk | Evidence::Variable { .. } | Evidence::Register
+        );
+    ranked.iter().position(|(strength, claim)| {
+        is_given_function
+            && *strength == Strength::Nearby
+            && claim.frame <= first.frame
+            && lies_in(claim.op, first.op)
+    })
 }
 
 fn unfinished(
@@ -131,144 +232,4 @@ fn slots(clues: &Clues) -> impl Iterator<Item = Addr> + use<> {
 
 fn locals_in_registers(clues: &Clues) -> impl Iterator<Item = Addr> {
     clues.locals.iter().filter(|(_, place)| *place == Place::Register).map(|&(at, _)| at)
-}
-
-/// Adds up the frames' votes. Given `described`, DWARF's word counts for most.
-fn tally<'c>(frames: &[Clues<'_, 'c>], described: Option<&'c Snapshot>) -> Scores<'c> {
-    let (mut scores, mut nearness) = (Scores::default(), 1.0);
-    let mut entered = FxHashSet::<Addr>::default();
-    for (index, clues) in frames.iter().enumerate() {
-        let mut votes = votes(clues);
-        if let Some(snapshot) = described.filter(|_| index < DESCRIBED_FRAMES) {
-            let arguments = variables::ops(snapshot, clues.frame);
-            if !arguments.is_empty() {
-                votes.values_mut().for_each(|(_, vote)| *vote *= BESIDE_ARGUMENT);
-            }
-            arguments.into_iter().for_each(|op| raise(&mut votes, op, ARGUMENT));
-        }
-        for &(op, vote) in votes.values() {
-            let is_left = entered.contains(&op.addr()) && !vouches(frames, index, op);
-            let share = if is_left { CONTAINER } else { 1.0 };
-            scores.entry(op.addr()).or_insert((op, 0.0)).1 += vote * nearness * share;
-        }
-        for &(op, _) in votes.values().filter(|&&(_, vote)| vote >= FIRM) {
-            op.ancestors().skip(1).all(|around| entered.insert(around.addr()));
-        }
-        if votes.values().any(|&(_, vote)| vote >= FIRM) {
-            nearness *= DECAY;
-        }
-    }
-    scores
-}
-
-fn rank<'c>(scores: &Scores<'c>, anchor: Option<Operation<'c>>) -> Vec<(Operation<'c>, f64)> {
-    let around: FxHashSet<Addr> =
-        anchor.iter().flat_map(|op| op.ancestors()).map(Operation::addr).collect();
-    let discounted = |&(op, score): &(Operation<'c>, f64)| {
-        let is_container = around.contains(&op.addr()) || op.name().bytes == b"builtin.module";
-        // A loop over a block holds the next op too. One that uses the op is held for a reason.
-        let is_next = op.previous().is_some_and(|before| {
-            scores.get(&before.addr()).is_some_and(|it| it.1 * 2.0 >= score) && !uses(op, before)
-        });
-        let is_outside = anchor.is_some() && !op.ancestors().any(|it| around.contains(&it.addr()));
-        let discounts = [
-            (is_container, CONTAINER),
-            (is_next, NEXT_OP),
-            (looks_freed(op), ERASED),
-            (is_outside && !looks_freed(op), OUTSIDE),
-        ];
-        (op, discounts.iter().filter(|it| it.0).fold(score, |score, it| score * it.1))
-    };
-    let mut ranked: Vec<_> = scores.values().map(discounted).collect();
-    ranked.retain(|&(op, score)| score >= STALE || !looks_freed(op));
-    let position = |op: Operation| op.location().position().map(|range| range.start);
-    ranked.sort_by(|a, b| b.1.total_cmp(&a.1).then_with(|| position(a.0).cmp(&position(b.0))));
-    ranked
-}
-
-fn uses(user: Operation, definer: Operation) -> bool {
-    user.operands().into_iter().flatten().flatten().any(|operand| {
-        matches!(operand.value().kind(), Ok(ValueKind::Result { owner, .. }) if owner == definer)
-    })
-}
-
-type Scores<'c> = FxHashMap<Addr, (Operation<'c>, f64)>;
-
-fn raise<'c>(votes: &mut Scores<'c>, op: Operation<'c>, vote: f64) {
-    let (_, best) = votes.entry(op.addr()).or_insert((op, 0.0));
-    *best = best.max(vote) + CORROBORATION * best.min(vote);
-}
-
-/// A frame votes once for each op, mostly by its best clue.
-fn votes<'c>(clues: &Clues<'_, 'c>) -> Scores<'c> {
-    let mut votes = Scores::default();
-    // A walk steps its iterator before it visits an op, so that the op may be erased. It holds
-    // the op that it was called for too, but then nothing of that op's block.
-    let is_walk = || clues.symbol().is_some_and(|it| it.contains(symbols::WALK));
-    let is_iterator = |op: Operation| {
-        let is_its_block = |other: &Clue| match other.link {
-            Link::End => other.op.block() == op.block(),
-            _ => op.parent().is_ok_and(|parent| parent == Some(other.op)),
-        };
-        is_walk() && clues.ops.iter().any(is_its_block)
-    };
-    // `end()` is also the bound of the loop, and the iterator only if no op is.
-    let is_at_end = |last: Operation| {
-        let is_in_block =
-            |other: &Clue| other.link == Link::Itself && other.op.block() == last.block();
-        is_walk() && !clues.ops.iter().any(is_in_block)
-    };
-    // The op that a walk was called for, while the walk is inside it.
-    let is_walked = |op: Operation| {
-        let is_child = |other: &Clue| {
-            other.place == Place::Register && other.op.parent().is_ok_and(|it| it == Some(op))
-        };
-        is_walk() && clues.ops.iter().any(is_child)
-    };
-    for &Clue { op, link, place } in &clues.ops {
-        let sureness = match place {
-            Place::Register => 1.0,
-            Place::Pointee => 0.9,
-            Place::Scratch => 0.6,
-            Place::Captured => 0.6,
-            Place::Slot => 0.25,
-        };
-        let (op, directness) = match link {
-            Link::Itself if is_iterator(op) => (op.previous().unwrap_or(op), 0.7),
-            _ if is_walked(op) => (op, 0.1),
-            Link::End if is_at_end(op) => (op, 0.7),
-            Link::Itself => (op, 1.0),
-            Link::Operand => (op, 0.7),
-            Link::Result => (op, 0.6),
-            Link::Body => (op, 0.3),
-            Link::End => (op, 0.02),
-        };
-        raise(&mut votes, op, sureness * directness);
-    }
-    votes
-}
-
-fn vouch_by_class(scores: &mut Scores, frames: &[Clues]) {
-    for (op, score) in scores.values_mut() {
-        if let Some(depth) = (0..frames.len()).position(|index| vouches(frames, index, *op)) {
-            *score *= 1.0 + NAMED_CLASS * DECAY.powi(depth as i32 / 2);
-        }
-    }
-}
-
-/// Whether that frame names the op's class, and has not handed the work on. It has if the function
-/// that dispatched to it has been called again, as an interpreter's is for each op of a body.
-fn vouches(frames: &[Clues], index: usize, op: Operation) -> bool {
-    let is_handed_on = || {
-        let mut outer = frames[index..].iter().filter(|it| !names_class(it, op));
-        let dispatcher = outer.find_map(Clues::symbol);
-        dispatcher.is_some() && frames[..index].iter().any(|it| it.symbol() == dispatcher)
-    };
-    names_class(&frames[index], op) && !is_handed_on()
-}
-
-fn names_class(clues: &Clues, op: Operation) -> bool {
-    let leaf = op.name().class_name(op.context()).and_then(|class| class.rsplit("::").next());
-    let mangled = leaf.map(|leaf| format!("{}{leaf}", leaf.len()));
-    mangled.is_some_and(|mangled| clues.symbol().is_some_and(|it| it.contains(&mangled)))
 }

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Formatter, Write};
 use std::path::Path;
 
-use super::backtrace::Row;
+use super::backtrace::{FUNCTION_WIDTH, Row};
 use super::names::{clip, shorten};
 use super::report::{CrashReport, OpReport, PassReport, ThreadReport};
 use super::source::{Build, SourceLine};
@@ -14,7 +14,6 @@ use crate::runtime::cxx;
 
 const LABEL: usize = 11;
 const WIDTH: usize = 400;
-const FUNCTION_WIDTH: usize = 110;
 const CANDIDATES: usize = 3;
 /// How many threads besides the culprit are shown, and how many frames of each kind.
 const OTHER_THREADS: usize = 3;
@@ -35,6 +34,7 @@ impl Report for CrashReport {
     fn write(&self, f: &mut Page) -> fmt::Result {
         let mut signal = self.signal.clone().unwrap_or_else(|| match self.threads.is_empty() {
             true => f.mark("unknown: the core has lost its threads"),
+            false if self.breakpoint => "none; the process was stopped at a breakpoint".into(),
             false => "none; the process was stopped".into(),
         });
         signal.extend(self.fault_address.map(|address| format!(" at {address}")));
@@ -105,6 +105,7 @@ impl Report for ThreadReport {
                 suspect.before.iter().try_for_each(|line| writeln!(f, "      {}", f.cite(line)))?;
                 suspect.text.iter().try_for_each(|line| writeln!(f, "    > {}", f.cite(line)))?;
                 suspect.after.iter().try_for_each(|line| writeln!(f, "      {}", f.cite(line)))?;
+                field(f, "  Why", &suspect.op.reason)?;
                 let label = if suspect.known { "  Related" } else { "  Or" };
                 self.candidates
                     .iter()
@@ -112,6 +113,7 @@ impl Report for ThreadReport {
                     .try_for_each(|op| field(f, label, op.text(f)))?;
             }
         }
+        self.unseen.iter().try_for_each(|what| field(f, "  Unseen", what))?;
         self.source.iter().try_for_each(|source| source.write(f))?;
         self.stack(f)
     }

@@ -38,11 +38,11 @@ pub fn of<'c>(snapshot: &'c Snapshot, frame: &Frame) -> Vec<Variable<'c>> {
     variables.into_iter().filter(|it| !it.name.starts_with("__")).filter_map(read).collect()
 }
 
-/// The ops that a frame was called with.
-pub fn ops<'c>(snapshot: &'c Snapshot, frame: &Frame) -> Vec<Operation<'c>> {
-    let op = |variable: Variable<'c>| match variable.referent {
-        Some(Referent::Entity(Entity::Operation(op))) if variable.is_argument => Some(op),
+/// Those that hold an op, each with that op.
+pub fn ops<'c>(snapshot: &'c Snapshot, frame: &Frame) -> Vec<(Operation<'c>, Variable<'c>)> {
+    let with_op = |variable: Variable<'c>| match variable.referent {
+        Some(Referent::Entity(Entity::Operation(op))) => Some((op, variable)),
         _ => None,
     };
-    of(snapshot, frame).into_iter().filter_map(op).collect()
+    of(snapshot, frame).into_iter().filter_map(with_op).collect()
 }

@@ -1,4 +1,4 @@
-"""private.py TOOL INPUT: which files `irdump run` quotes a line of, when the op's location names them."""
+"""private.py TOOL INPUT: which of the files that a location names `irdump run` quotes."""
 
 import json
 import os
@@ -37,4 +37,4 @@ with tempfile.TemporaryDirectory(dir="/tmp") as scratch:
     assert quoted("./in.mlir") == "module @outer {"
     for name in ["private", "closed/open/file", "link", "/proc/self/cmdline"]:
         assert quoted(name) is None, name
-    assert quoted("private", "--key-file", "private") is None
+    assert quoted("private", "--mlir-print-ir-tree-dir", "private") is None
