@@ -55,6 +55,7 @@ pub use dump::Remarks;
 pub use line::{Line, Page, Report};
 pub use listed::Listed;
 pub use listing::Listing;
+pub use pair::pair;
 pub use pieces::{Piece, Pieces, SpelledEntry, Speller};
 pub use referent::View;
 pub use sink::{Fidelity, Sink, Span, SpanKind, Text};

@@ -20,28 +20,26 @@ use crate::target::Addr;
 /// What one op is in each state, if it is there.
 type Pair<'c> = [Option<Operation<'c>>; 2];
 
-impl Renderer {
-    /// The texts of `ops`, before and after, without aliases or resources. `earlier` gives the
-    /// address that an op of the second has in the first.
-    pub fn pair<'c>(
-        &'c self,
-        ops: [Operation<'c>; 2],
-        earlier: &dyn Fn(Addr) -> Option<Addr>,
-    ) -> [String; 2] {
-        let mut printing = PairPrinting { renderer: self, earlier, custom: FxHashMap::default() };
-        printing.try_custom(ops.map(Some));
-        ops.map(|op| finish(op.context(), &printing.draft(op), usize::MAX).text)
-    }
+/// The texts of an op before and after, each by its own renderer, without aliases or resources.
+/// `earlier` gives the address that an op of the second has in the first.
+pub fn pair<'c>(
+    sides: [(&'c Renderer, Operation<'c>); 2],
+    earlier: &dyn Fn(Addr) -> Option<Addr>,
+) -> [String; 2] {
+    let renderers = sides.map(|(renderer, _)| renderer);
+    let mut printing = PairPrinting { renderers, earlier, custom: FxHashMap::default() };
+    printing.try_custom(sides.map(|(_, op)| Some(op)));
+    sides.map(|(renderer, op)| finish(op.context(), &printing.draft(renderer, op), usize::MAX).text)
 }
 
 struct PairPrinting<'a> {
-    renderer: &'a Renderer,
+    renderers: [&'a Renderer; 2],
     earlier: &'a dyn Fn(Addr) -> Option<Addr>,
     /// What the program's printer wrote, by op.
     custom: FxHashMap<Addr, Vec<u8>>,
 }
 
-impl<'a> PairPrinting<'a> {
+impl PairPrinting<'_> {
     /// Has the program print the pair or, failing that, the symbols in it.
     fn try_custom(&mut self, pair: Pair) {
         let Err(failure) = self.print_custom(pair) else { return };
@@ -69,8 +67,13 @@ impl<'a> PairPrinting<'a> {
 
     fn print_custom(&mut self, pair: Pair) -> Result<(), Failure> {
         let mut requests = Vec::new();
-        for op in pair.into_iter().flatten() {
-            let Some(sandbox) = self.renderer.sandbox(op.context()) else { return Ok(()) };
+        for (renderer, op) in self.renderers.into_iter().zip(pair) {
+            let Some(op) = op else { continue };
+            let Some(sandbox) = renderer.sandbox(op.context()) else { return Ok(()) };
+            // The program's printer would show them as sound, where the decoder marks them.
+            if op.has_dangling_uses() {
+                return Err(Failure::Garbled);
+            }
             let form = OpForm { local_scope: true, ..OpForm::default() };
             let mut request = Request { sandbox, op, form, wants_lines: false, invalid: vec![] };
             // Without a verifier, a printer may be given an op that it is wrong about.
@@ -115,15 +118,15 @@ impl<'a> PairPrinting<'a> {
         }
     }
 
-    fn draft(&self, op: Operation<'a>) -> Draft {
+    fn draft<'c>(&self, renderer: &'c Renderer, op: Operation<'c>) -> Draft {
         let mut draft = Draft::default();
         if self.add_custom(op, 0, &mut draft) {
             return draft;
         }
-        self.renderer.settle_numbering(op);
+        renderer.settle_numbering(op);
         let (names, remarks) = (Names::of(op.enclosing_function(), |_| None), Remarks::default());
         let scope = Scope { outermost: Some(op), names: &names, remarks: &remarks, spans: false };
-        let mut printer = OpPrinter::new(Printer::new(self.renderer, op.context()), &scope);
+        let mut printer = OpPrinter::new(Printer::new(renderer, op.context()), &scope);
         printer.remarked(op, 0, &mut |printer, block, indent| self.body(printer, block, indent));
         std::mem::take(&mut printer.terms.out)
     }

@@ -8,11 +8,12 @@ use std::io;
 use std::rc::Rc;
 
 use super::steps::Steps;
+use super::texts::Past;
 use crate::history::follow::Call;
 use crate::history::reduce::{Case, Unreducible};
-use crate::ir::{Capture, Context, Operation, Pass, Restorer, Snapshot};
+use crate::ir::{Capture, Operation, Pass, Restorer, Snapshot};
 use crate::layout::events::Arguments;
-use crate::print::{Fidelity, Renderer};
+use crate::print::{Fidelity, Options, Renderer};
 use crate::report::{BlobCache, Element, PassRun, Pipeline, ReproducerFile};
 use crate::target::Addr;
 use crate::triage::is_adaptor;
@@ -33,6 +34,8 @@ pub struct Candidate {
 /// A candidate whose IR has been placed, and is yet to be printed.
 pub struct Plan {
     op: Addr,
+    /// What the first pass was given.
+    given: Rc<Capture>,
     passes: Vec<Addr>,
     verifies: bool,
 }
@@ -58,6 +61,7 @@ pub fn plan(
                 .or_else(|| within_root(given, op, restorer));
             plans.extend(placed.map(|op| Plan {
                 op,
+                given: given.clone(),
                 passes: sequence.passes[*index..].into(),
                 verifies,
             }));
@@ -109,10 +113,10 @@ fn graft_all(layers: &[&Capture], restorer: &mut Restorer) -> Option<Addr> {
     Some(outer.root())
 }
 
-/// Prints the plans. `renderer` prints locations, which passes read too.
+/// Prints the plans. `options` include locations, which passes read too.
 pub fn print(
-    cx: &Context,
-    renderer: &Renderer,
+    past: &Past,
+    options: Options,
     plans: &[Plan],
     reduces: bool,
 ) -> io::Result<Vec<Candidate>> {
@@ -121,7 +125,10 @@ pub fn print(
         if bytes > MAX_TEXT && index + 1 < plans.len() {
             continue;
         }
-        match Operation::at(cx, plan.op) {
+        let then = past.at(&plan.given);
+        let view = then.as_ref().unwrap_or(&past.now);
+        let renderer = &view.renderer.with(options);
+        match Operation::at(&view.cx, plan.op) {
             Ok(op) => candidates.push(Candidate::new(op, renderer, plan, reduces, &mut blobs)?),
             Err(damage) => log::warn!("what a pass was given cannot be read: {damage}"),
         }

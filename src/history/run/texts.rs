@@ -2,11 +2,14 @@
 //!
 //! They are printed while the process is held, and wait in spools, so a model's weights take no memory.
 
+mod past;
+
 use std::fs::File;
 use std::io;
 use std::path::PathBuf;
 use std::rc::Rc;
 
+pub use self::past::Past;
 use super::candidates::{self, Candidate};
 use super::incident::Gathering;
 use super::parsed;
@@ -81,34 +84,34 @@ impl Texts {
             true => candidates::plan(live, steps, step, &mut restorer),
             false => Vec::new(),
         };
-        let snapshot = follower.snapshot(step.pid, restorer.finish());
-        let cx = &context.later(snapshot.program().clone());
-        let before = given.as_ref().map(|given| Operation::at(cx, given.root()));
-        let after = Operation::at(cx, step.op);
+        let past = Past::new(follower, step.pid, context, restorer.finish(), gathering.print);
+        let then = steps.given(step).and_then(|given| past.at(given));
+        let (then, now) = (then.as_ref().unwrap_or(&past.now), &past.now);
+        let before = match &given {
+            Some(given) => {
+                readable(Operation::at(&then.cx, given.root()), "what the pass was given")
+            }
+            None => Err(io::Error::other("what the pass was given was not seen")),
+        };
+        let after = readable(Operation::at(&now.cx, step.op), "the pass's op");
 
-        let renderer = Renderer::new(gathering.print);
-        if let (Some(given), Some(Ok(before)), Ok(after)) = (&given, &before, &after) {
+        if let (Some(given), Ok(before), Ok(after)) = (&given, &before, &after) {
             let options =
                 print::Options { locations: false, elide: Some(ELIDED_FROM), ..whole(gathering) };
-            let [old, new] = renderer.with(options).pair([*before, *after], &|op| given.now(op));
+            let [earlier, later] = [then, now].map(|view| view.renderer.with(options));
+            let [old, new] =
+                print::pair([(&earlier, *before), (&later, *after)], &|op| given.now(op));
             self.diff = Some(Diff::between(Side::plain(&old), Side::plain(&new)).to_string());
         }
         if !gathering.reproduces {
             return Ok(());
         }
-        self.candidates =
-            candidates::print(cx, &renderer.with(whole(gathering)), &plans, gathering.reduces)?;
-        let unreadable =
-            |what, damage| io::Error::other(format!("{what} cannot be read: {damage}"));
-        let before = before.ok_or_else(|| io::Error::other("what the pass was given was not seen"));
-        let before =
-            before.and_then(|op| op.map_err(|it| unreadable("what the pass was given", it)));
-        let after = after.map_err(|it| unreadable("the pass's op", it));
-        let [before, after] = [before, after].map(|op| text(op?, &renderer));
-        let mut kept = Ok(());
-        [self.before, self.after] =
-            [before, after].map(|it| it.map_err(|why| kept = Err(why)).ok());
-        kept
+        self.candidates = candidates::print(&past, whole(gathering), &plans, gathering.reduces)?;
+        let before = before.and_then(|op| text(op, &then.renderer));
+        let after = after.and_then(|op| text(op, &now.renderer));
+        // Either is worth having without the other.
+        let before = before.map(|text| self.before = Some(text));
+        after.map(|text| self.after = Some(text)).and(before)
     }
 
     fn add_input(
@@ -148,6 +151,10 @@ const ELIDED_FROM: u64 = 64;
 /// How a reproducer is printed: all of it, in the form that any IR has.
 fn whole(gathering: Gathering) -> print::Options {
     print::Options { custom: false, locations: true, elide: None, ..gathering.print }
+}
+
+fn readable<'c>(op: crate::ir::Result<Operation<'c>>, what: &str) -> io::Result<Operation<'c>> {
+    op.map_err(|damage| io::Error::other(format!("{what} cannot be read: {damage}")))
 }
 
 fn text(op: Operation, renderer: &Renderer) -> io::Result<Spool> {
