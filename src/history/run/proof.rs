@@ -286,7 +286,12 @@ impl<'a> Prover<'a> {
                 && self.identity.pass.is_some()
                 && replayed.identity.as_ref().is_some_and(|it| it.pass.is_none());
             let early = if is_early { "ended before the pass: it " } else { "" };
-            proof.remarks.push(format!("the replay {early}{outcome}"));
+            // The report gives both signatures of a similar crash.
+            let crashed =
+                replayed.identity.as_ref().is_some_and(|it| it.kind == FailureKind::Crash);
+            if verdict != Verdict::Similar || !crashed {
+                proof.remarks.push(format!("the replay {early}{outcome}"));
+            }
             proof.remarks.extend(excuses);
         }
         proof.replayed = Some(replayed);
