@@ -9,11 +9,13 @@ use std::ops::Range;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Options;
-use super::draft::Draft;
+use super::draft::{Draft, is_harmless};
 use super::emit::hex_digits;
-use crate::ir::{AttrTypeWalker, AttributeKind, ElementData, Entity, Operation, Resource};
-use crate::sandbox::Edit;
-use crate::target::Addr;
+use crate::ir::{
+    AttrTypeWalker, Attribute, AttributeKind, ElementData, Entity, Operation, Resource,
+};
+use crate::sandbox::{Edit, Failure};
+use crate::target::{Addr, Target};
 
 /// From this many bytes on, the digits cost more than cutting the constant does.
 pub(super) const LARGE: u64 = 4 << 10;
@@ -44,10 +46,14 @@ pub(super) struct Constants<'c> {
 impl<'c> Constants<'c> {
     /// Those that are printed with these options.
     pub fn of(root: Operation<'c>, options: Options) -> Self {
+        Self::within(root.walk().flat_map(Operation::held_attributes), options)
+    }
+
+    fn within(attributes: impl Iterator<Item = Attribute<'c>>, options: Options) -> Self {
         let (mut found, mut terms) = (Self::default(), AttrTypeWalker::default());
         let mut keys = FxHashSet::default();
         let is_shown = |count| options.elide.is_none_or(|limit| count <= limit);
-        for attribute in root.walk().flat_map(Operation::held_attributes) {
+        for attribute in attributes {
             terms.walk(Entity::Attribute(attribute), |term| {
                 let Ok(Entity::Attribute(attribute)) = term else { return };
                 match attribute.kind() {
@@ -69,7 +75,20 @@ impl<'c> Constants<'c> {
 
 impl Bulk {
     pub fn of(root: Operation, options: Options, has_resources: bool) -> Self {
-        let Constants { dense, resources } = Constants::of(root, options);
+        Self::new(root.context().target(), Constants::of(root, options), has_resources)
+    }
+
+    /// Those among one op's properties.
+    pub fn of_properties(op: Operation, options: Options) -> Self {
+        let attributes = op.held_attributes().filter(|&it| it != op.attributes());
+        Self::new(op.context().target(), Constants::within(attributes, options), false)
+    }
+
+    fn new(
+        target: &dyn Target,
+        Constants { dense, resources }: Constants,
+        has_resources: bool,
+    ) -> Self {
         // A blob's data follows its alignment.
         let blob = |it: &Resource| {
             let (data, alignment) = it.blob().ok()??;
@@ -88,7 +107,7 @@ impl Bulk {
         let stub = |(length_at, data, header): (Addr, Range<Addr>, Vec<u8>)| {
             let digits = |len: u64| {
                 let kept = len as usize - header.len();
-                let kept = root.context().target().bytes(data.start, kept).ok()?;
+                let kept = target.bytes(data.start, kept).ok()?;
                 Some(header.iter().chain(&*kept).flat_map(|&byte| hex_digits(byte)).collect())
             };
             let lengths = lengths.entry(digits(SHORTEST_STUB)?).or_insert(SHORTEST_STUB..);
@@ -104,11 +123,25 @@ impl Bulk {
         self.0.values().map(|stub| Edit::Word(stub.length_at, stub.kept))
     }
 
+    /// Has `print` run with the constants cut, and returns its result, in which `text` finds what was
+    /// printed. A dialect may spell one in its own way, so those that the text lacks are given up.
+    pub fn print<T>(
+        &mut self,
+        mut print: impl FnMut(&[Edit]) -> Result<T, Failure>,
+        text: impl Fn(&T) -> &[u8],
+    ) -> Result<T, Failure> {
+        loop {
+            let printed = print(&self.edits().collect::<Vec<_>>())?;
+            let used: FxHashSet<_> =
+                self.find(text(&printed)).map(|(_, data)| data.start).collect();
+            if self.0.extract_if(|_, stub| !used.contains(&stub.data.start)).count() == 0 {
+                return Ok(printed);
+            }
+        }
+    }
+
     /// Each stub in `text`, and the data that belongs there.
-    pub fn find<'a>(
-        &'a self,
-        text: &'a [u8],
-    ) -> impl Iterator<Item = (Range<usize>, &'a Range<Addr>)> {
+    fn find<'a>(&'a self, text: &'a [u8]) -> impl Iterator<Item = (Range<usize>, &'a Range<Addr>)> {
         let text = if self.0.is_empty() { &[] } else { text };
         memchr::memmem::find_iter(text, OPENING).filter_map(move |at| {
             let start = at + OPENING.len();
@@ -120,22 +153,27 @@ impl Bulk {
 
     /// Writes a line of the program's printer, with each stub's whole data in its place. `op` is as
     /// for [`Draft::own_text`].
-    pub fn write_line(&self, line: &[u8], op: Option<Operation>, draft: &mut Draft) {
+    pub fn write_line(&self, line: &[u8], mut op: Option<Operation>, draft: &mut Draft) {
+        self.write(line, draft, |draft, part| draft.own_text(part, op.take()));
+    }
+
+    /// The same for what [`Draft::reply`] takes.
+    pub fn write_reply(&self, text: &[u8], draft: &mut Draft) {
+        match is_harmless(text) {
+            true => self.write(text, draft, |draft, part| draft.adopt(part, true)),
+            false => draft.reply(text),
+        }
+    }
+
+    fn write(&self, text: &[u8], draft: &mut Draft, mut copy: impl FnMut(&mut Draft, &[u8])) {
         let mut done = 0;
-        for (stub, data) in self.find(line) {
-            draft.own_text(&line[done..stub.start], op);
+        for (stub, data) in self.find(text) {
+            copy(draft, &text[done..stub.start]);
             draft.hex(data);
             // The quotes keep what follows from being taken for a string.
             draft.push(b'"');
             done = stub.end + 1;
         }
-        draft.own_text(&line[done..], op.filter(|_| done == 0));
-    }
-
-    /// Gives up those that `text` lacks, since a dialect may have spelled them in its own way.
-    /// Returns whether there were any.
-    pub fn drop_unused(&mut self, text: &[u8]) -> bool {
-        let used: FxHashSet<_> = self.find(text).map(|(_, data)| data.start).collect();
-        self.0.extract_if(|_, stub| !used.contains(&stub.data.start)).count() > 0
+        copy(draft, &text[done..]);
     }
 }

@@ -66,17 +66,10 @@ impl Renderer {
             _ => failed("its verifier", failure),
         })?;
         let mut bulk = Bulk::of(op, self.options, !local_scope);
-        loop {
-            match request.print(&bulk.edits().collect::<Vec<_>>()) {
-                Ok(own) if bulk.drop_unused(&own.text) => {}
-                Ok(own) => return Ok(Custom { own, bulk, is_verified }),
-                Err(failure) if request.invalid.is_empty() => {
-                    return Err(failed("its printer", failure));
-                }
-                Err(_) => {
-                    return Err(Refusal { remark: generic_since(op, INVALID), is_lasting: false });
-                }
-            }
+        match bulk.print(|edits| request.print(edits), |own| &own.text) {
+            Ok(own) => Ok(Custom { own, bulk, is_verified }),
+            Err(failure) if request.invalid.is_empty() => Err(failed("its printer", failure)),
+            Err(_) => Err(Refusal { remark: generic_since(op, INVALID), is_lasting: false }),
         }
     }
 }

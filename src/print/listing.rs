@@ -80,13 +80,8 @@ impl Renderer {
         let form = OpForm { generic: !self.options.custom, local_scope: true, skip_regions: false };
         let request = Request { sandbox, op, form, wants_lines: true, invalid: Vec::new() };
         let mut bulk = Bulk::of(op, self.options, false);
-        loop {
-            let own = request.print(&bulk.edits().collect::<Vec<_>>());
-            let own = own.map_err(|failure| ("printer", failure))?;
-            if !bulk.drop_unused(&own.text) {
-                return Ok(Some((own, bulk)));
-            }
-        }
+        let own = bulk.print(|edits| request.print(edits), |own| &own.text);
+        Ok(Some((own.map_err(|failure| ("printer", failure))?, bulk)))
     }
 }
 

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::Renderer;
+use super::bulk::Bulk;
 use super::draft::{CLOSE_MARK, Draft, OPEN_MARK};
 use super::term::Printer;
 use crate::escape::printable;
@@ -95,9 +96,12 @@ impl<'c> Printer<'c> {
             blanked.as_chunks().0.contains(&attribute.value.addr().0.to_le_bytes())
         });
         let (mut key, mut holes) = (exact, Vec::new());
-        let template = sandbox.properties(op.addr()).map(|reply| {
+        let mut bulk = Bulk::of_properties(op, self.renderer.options);
+        let ask =
+            |edits: &[_]| Ok(sandbox.edited(edits).properties(op.addr())?.unwrap_or_default());
+        let template = bulk.print(ask, Vec::as_slice).map(|reply| {
             let mut text = Draft::default();
-            text.reply(&reply.unwrap_or_default());
+            bulk.write_reply(&reply, &mut text);
             if !is_ambiguous && let Some(found) = self.find_holes(&text, properties) {
                 (key, holes) = (blanked, found);
             }

@@ -70,7 +70,7 @@ impl Trace {
         let limit = if in_full { self.limits.whole } else { self.limits.item };
         let (mut text, mut size, mut weight) = (String::new(), 0, 0);
         for part in self.parts(pieces) {
-            let part = part?;
+            let part = safe(part?);
             // An empty part counts too, or a file could ask for any number of them.
             size += part.len().max(16) as u64;
             if size > limit {
@@ -78,7 +78,7 @@ impl Trace {
             }
             weight += text_weight(&part);
             self.limits.check_weight(weight)?;
-            if text.is_empty() { text = safe(part) } else { text += &safe(part) }
+            if text.is_empty() { text = part } else { text += &part }
         }
         text.extend((!text.is_empty() && !text.ends_with('\n')).then_some('\n'));
         Ok(text)
