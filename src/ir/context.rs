@@ -33,6 +33,7 @@ pub(super) struct Registered {
     attributes: Memo<Abstract>,
     pub operation_names: Memo<OperationName>,
     pub numbers: OnceLock<Result<super::number::NumberLayouts>>,
+    pub resources: super::capture::ResourceSearch,
     mutations: Mutations,
 }
 

@@ -240,6 +240,12 @@ impl<'c> Resource<'c> {
         self.cx.with_record(names::BLOB, blob, |blob| Ok(blob.at("data")? + 8))
     }
 
+    /// Whether its data may be written to. It must have some.
+    pub fn is_mutable(&self) -> Result<bool> {
+        let blob = self.cx.with_record(names::BLOB_ENTRY, self.addr, |entry| entry.at("blob"))?;
+        self.cx.with_record(names::BLOB, blob, |blob| Ok(blob.number("dataIsMutable")? != 0))
+    }
+
     /// Its data and that data's alignment, unless it is only declared.
     pub fn blob(&self) -> Result<Option<(Range<Addr>, u64)>> {
         let cx = self.cx;

@@ -34,18 +34,15 @@ impl Follower {
         let Some(cx) = self.context(pipeline).filter(|_| !self.sees_mutations(pipeline.pid)) else {
             return;
         };
-        if !find(&cx, MUTATE).is_some_and(|at| self.hook(at, Hook::Mutating)) {
-            log::info!("cannot stop at {}, so changes to mutable types are not seen", MUTATE.name);
-        }
-    }
-
-    /// Whether this pipeline may make some unseen. A build that has symbols and lacks the function
-    /// has no type that needs it.
-    pub fn misses_mutations(&mut self, pipeline: &Call) -> bool {
-        let Some(cx) = self.context(pipeline).filter(|_| !self.sees_mutations(pipeline.pid)) else {
-            return false;
+        // A build that has symbols and lacks the function has no type that needs it.
+        let is_seen = match find(&cx, MUTATE) {
+            Some(at) => self.hook(at, Hook::Mutating),
+            None => find(&cx, NEW_FLAGS).is_some(),
         };
-        find(&cx, MUTATE).is_some() || find(&cx, NEW_FLAGS).is_none()
+        if !is_seen {
+            log::info!("cannot stop at {}, so changes to mutable types are not seen", MUTATE.name);
+            cx.mutations().miss();
+        }
     }
 
     fn sees_mutations(&self, pid: u32) -> bool {
@@ -83,7 +80,7 @@ impl Follower {
                 let mutating = &mut self.processes.entry(pid).or_default().mutating;
                 mutating.insert(thread.tid, Mutating { storage, old, noted_in });
             }
-            _ => log::warn!("cannot stop after {}, so a change to a type is not seen", MUTATE.name),
+            _ => noted_in.iter().for_each(Mutations::miss),
         }
     }
 

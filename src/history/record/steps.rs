@@ -15,11 +15,8 @@ use crate::escape::printable;
 use crate::history::follow::{Call, Follower};
 use crate::history::trace::records::StepRecord;
 use crate::history::trace::{Anchor, Origin, Outcome};
-use crate::ir::{Capture, Context, Operation, Pass};
+use crate::ir::{Capture, Context, Mutations, Operation, Pass};
 use crate::layout::events::{Arguments, is_true};
-
-const MUTATIONS_MISSED: &str = "this build has no StorageUniquer::mutateImpl to stop at, so a type that a \
-    pass completed, such as a named struct, may show complete in earlier steps too";
 
 /// What a running pass has that an adaptor has not.
 pub struct Step {
@@ -84,11 +81,11 @@ impl Recorder {
         running.around.dedup_by_key(|capture| capture.root());
         running.around.reverse();
         let is_outermost = outer.is_none();
+        if cx.mutations().are_unseen() {
+            self.printing.warn(Mutations::UNSEEN.into());
+        }
         if is_outermost {
             self.begin_outermost(follower, call.pid);
-            if call.is_pipeline() && follower.misses_mutations(call) {
-                self.printing.warn(MUTATIONS_MISSED.into());
-            }
         }
 
         let parent = running.origin.step.map(|id| id as u64);

@@ -64,7 +64,7 @@ impl Texts {
             }
         }
         let added = match &held.step {
-            Some(step) => texts.add_step(held, step, gathering),
+            Some(step) => texts.add_step(held, step, gathering, remarks),
             None => texts.add_input(held, invocation, gathering),
         };
         remarks.extend(added.err().map(|error| format!("not all of the IR was kept: {error}")));
@@ -73,7 +73,13 @@ impl Texts {
         texts
     }
 
-    fn add_step(&mut self, held: &Held, step: &Rc<Call>, gathering: Gathering) -> io::Result<()> {
+    fn add_step(
+        &mut self,
+        held: &Held,
+        step: &Rc<Call>,
+        gathering: Gathering,
+        remarks: &mut Vec<String>,
+    ) -> io::Result<()> {
         let Held { follower, steps, snapshot: live, .. } = *held;
         let context =
             live.operation(step.op).map(Operation::context).or_else(|| live.contexts().next());
@@ -105,6 +111,13 @@ impl Texts {
         }
         if !gathering.reproduces {
             return Ok(());
+        }
+        if let Ok(before) = &before {
+            // Reproducers go back to what earlier and outer passes were given.
+            let sequences = step.chain().filter_map(|call| steps.of(call));
+            for doubt in sequences.flat_map(|it| &it.given).flat_map(|(_, it)| it.doubts(*before)) {
+                remarks.extend((!remarks.contains(&doubt)).then_some(doubt));
+            }
         }
         self.candidates = candidates::print(&past, whole(gathering), &plans, gathering.reduces)?;
         let before = before.and_then(|op| text(op, &then.renderer));

@@ -6,8 +6,9 @@
 //! them beside the process's own memory, where every reader and the sandbox take them for IR.
 //!
 //! There are two exceptions. Properties may own memory (`owned`), and a few types and attributes can
-//! be changed after they were made (`mutations`).
+//! be changed after they were made (`mutations`). What cannot be kept is remarked on (`doubts`).
 
+mod doubts;
 mod mutations;
 mod owned;
 mod restore;
@@ -18,10 +19,12 @@ use std::sync::Arc;
 
 use rustc_hash::FxHasher;
 
+use self::doubts::Blob;
+pub(super) use self::doubts::ResourceSearch;
 pub use self::mutations::{Moment, Mutations};
 use self::owned::Watched;
 pub use self::restore::{Placed, Restorer};
-use super::{Block, Operation, Region};
+use super::{AttrTypeWalker, Block, Operation, Region};
 use crate::target::{Addr, Target};
 
 /// Objects that lie this close are read in one piece. No page fits between them.
@@ -43,6 +46,7 @@ pub struct Capture {
     /// and the stale bytes that pad it may look like one.
     literals: Vec<Addr>,
     watched: Vec<Watched>,
+    blobs: Vec<Blob>,
     moment: Moment,
     outside_hash: u64,
 }
@@ -62,10 +66,15 @@ impl Capture {
             owned: Vec::new(),
             literals: Vec::new(),
             watched: Vec::new(),
+            blobs: Vec::new(),
             moment: root.context().mutations().now(),
             outside_hash: 0,
         };
-        root.walk().for_each(|op| capture.add(op));
+        let mut attributes = AttrTypeWalker::default();
+        for op in root.walk() {
+            capture.add(op);
+            capture.add_blobs(op, &mut attributes);
+        }
         let (target, mut hash) = (root.context().target(), FxHasher::default());
         capture.copy(target);
         for buffer in &capture.owned {
@@ -103,7 +112,10 @@ impl Capture {
 
     /// Whether no byte of it has changed in `target`. This costs much less than a new one.
     pub fn is_current(&self, target: &dyn Target) -> bool {
-        if self.moment.is_past() || !self.watched.iter().all(|it| it.is_current(target)) {
+        if self.moment.is_past()
+            || !self.blobs.iter().all(|it| it.is_current(target))
+            || !self.watched.iter().all(|it| it.is_current(target))
+        {
             return false;
         }
         let near = |a: &Range<Addr>, b: &Range<Addr>| b.start - a.end <= GAP;

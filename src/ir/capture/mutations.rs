@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
 use std::ops::Range;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::target::{Addr, Arch, Fault, Mapping, Module, ProcessInfo, Target, Thread};
@@ -17,7 +18,13 @@ type Overwritten = (Addr, [u8; 8]);
 
 /// Those of one context, oldest first. A clone shares them.
 #[derive(Clone, Default)]
-pub struct Mutations(Arc<Mutex<Vec<Overwritten>>>);
+pub struct Mutations(Arc<Log>);
+
+#[derive(Default)]
+struct Log {
+    words: Mutex<Vec<Overwritten>>,
+    is_partial: AtomicBool,
+}
 
 impl PartialEq for Mutations {
     fn eq(&self, other: &Self) -> bool {
@@ -26,6 +33,19 @@ impl PartialEq for Mutations {
 }
 
 impl Mutations {
+    /// What to tell the user if they [are unseen](Self::are_unseen).
+    pub const UNSEEN: &str = "StorageUniquer::mutateImpl could not be stopped at in this build, so a type \
+        that a pass completed, such as a named struct, may show complete in earlier IR too";
+
+    /// Notes that some may be made without being noted.
+    pub fn miss(&self) {
+        self.0.is_partial.store(true, Ordering::Relaxed);
+    }
+
+    pub fn are_unseen(&self) -> bool {
+        self.0.is_partial.load(Ordering::Relaxed)
+    }
+
     /// Notes that the storage at `at`, which held `old`, now holds `new`.
     pub fn note(&self, at: Addr, old: &[u8], new: &[u8]) {
         let words = old.as_chunks().0.iter().zip(new.as_chunks().0).zip((0..).step_by(8));
@@ -38,7 +58,7 @@ impl Mutations {
     }
 
     fn words(&self) -> MutexGuard<'_, Vec<Overwritten>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.words.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -12,7 +12,7 @@ use crate::runtime::{asan, glibc};
 use crate::target::{Addr, Target};
 
 /// Smaller words are numbers, such as two segment sizes.
-const LOWEST_POINTER: u64 = 1 << 16;
+pub(super) const LOWEST_POINTER: u64 = 1 << 16;
 /// Anything that claims to be larger is taken for no container.
 const LARGEST: u64 = 64 << 20;
 /// How far containers in containers are followed.
