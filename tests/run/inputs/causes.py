@@ -83,12 +83,13 @@ class Causes(Exceptions):
     def test_slow_pattern_is_no_cycle(self):
         body = '"test.fine"() : () -> ()\n' * 1000 + '"test.bad"() : () -> ()'
         text = f"module {{ module {{ {body} }} }}"
-        ran = self.sabotage("slow", text=text, options=["--timeout=1.5"])
+        ran = self.sabotage("slow", text=text, options=["--timeout=1.5", "--reduce"])
         report = ran.report
         self.assertEqual((ran.status, report["hang"], report["cycle"]), (124, "slow", []))
         self.assertEqual([(it["pattern"], it["applied"]) for it in report["slow"]], [("Dawdle", 0)])
         self.assertRegex(ran.text("report.txt"), "\nSlow: +Dawdle has")
         self.assertNotIn("Innocent", ran.text("report.txt"))
+        self.assertEqual((report["reproducer"]["verified"], report["reduced"]), (None, None))
 
     def test_growth_without_end_is_a_cycle(self):
         ran = self.sabotage("grow", options=["--timeout=1"])
@@ -106,6 +107,12 @@ class Causes(Exceptions):
             )
             # Once more in the replay.
             self.assertEqual(count, 2)
+
+    def test_first_chunk_though_a_later_one_fails_earlier_in_its_ir(self):
+        good, bad = "func.func @f() { return }", "func.func @g() -> i8 { return }"
+        text = f"{good}\n{bad}\n// -----\n{bad}\n{good}\n"
+        ran = self.irdump("mlir-opt", "--split-input-file", self.file("in.mlir", text))
+        self.assertRegex(ran.culprit["op"]["position"], r":2:\d+$")
 
     def test_thousands_of_handled_errors(self):
         name = self.file("in.mlir", INPUT)
@@ -143,6 +150,16 @@ class Causes(Exceptions):
             "irdump: the program crashed in code that was generated at run time\n", ran.stderr
         )
         self.assertEqual(ran.verdict[:3], ("crash", None, None))
+
+
+class Reduction(Sabotaged):
+    def test_cycle_is_not_traded_for_slowness(self):
+        text = 'module { module { "test.fine"() : () -> ()\n "test.bad"() : () -> () } }'
+        options = ["--timeout=1.5", "--reduce"]
+        ran = self.sabotage("cycle-or-slow rounds=1000", text=text, options=options)
+        self.assertEqual((ran.report["hang"], ran.verdict[-1]), ("cycle", True))
+        self.assertIn("test.bad", ran.text("reduced.mlir"))
+        self.assertNotIn("test.fine", ran.text("reduced.mlir"))
 
 
 BAD = '%0 = "test.bad"() : () -> i8'
