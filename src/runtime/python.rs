@@ -20,11 +20,11 @@ const MAX_TEXT: u64 = 16 << 10;
 /// The exception that a C++ object of nanobind holds, or that one of pybind11 leads to.
 pub fn exception_near(target: &dyn Target, holder: Addr) -> Option<Thrown> {
     let words = |at: Addr| (0..4).filter_map(move |index| target.pointer(at + index * 8).ok());
-    let mut near = words(holder).chain(words(holder).flat_map(words));
-    let exception = near.find(|&object| has_flag(target, object, IS_EXCEPTION))?;
+    let near: Vec<_> = words(holder).chain(words(holder).flat_map(words)).collect();
+    let exception = near.iter().copied().find(|&object| has_flag(target, object, IS_EXCEPTION))?;
     let (class, text) =
         (printable(type_name(target, exception)?), first_argument(target, exception));
-    Some(Thrown { class, text, place: place(target, exception) })
+    Some(Thrown { class, text, place: place(target, exception, &near) })
 }
 
 fn type_name(target: &dyn Target, object: Addr) -> Option<Vec<u8>> {
@@ -34,7 +34,7 @@ fn type_name(target: &dyn Target, object: Addr) -> Option<Vec<u8>> {
 
 /// The function, file and line at the end of its traceback. The fields on the way move with each
 /// release, so each is known by the type of what it points to.
-fn place(target: &dyn Target, exception: Addr) -> Option<String> {
+fn place(target: &dyn Target, exception: Addr, beside: &[Addr]) -> Option<String> {
     const NEXT: u64 = 16;
     const FRAME: u64 = 24;
     const LINE: u64 = 36;
@@ -45,7 +45,10 @@ fn place(target: &dyn Target, exception: Addr) -> Option<String> {
     let is_a = |object: &Addr, name: &str| {
         type_name(target, *object).is_some_and(|it| it == name.as_bytes())
     };
-    let first = words(exception + ARGUMENTS, 3).find(|it| is_a(it, "traceback"));
+    // Before 3.12 the traceback is handed over beside the exception.
+    let first = words(exception + ARGUMENTS, 3)
+        .chain(beside.iter().copied())
+        .find(|it| is_a(it, "traceback"));
     let next = |&at: &Addr| target.pointer(at + NEXT).ok()?.non_null();
     let last = std::iter::successors(first, next).take(MAX_DEPTH).last()?;
     // Since 3.11 the frame object points to the interpreter's frame, and that to the code.

@@ -26,7 +26,7 @@ use crate::layout::events::is_true;
 use crate::print::{Options, Renderer};
 use crate::target::Addr;
 use crate::target::live::ARCH;
-use crate::triage::{Task, Triage};
+use crate::triage::{Task, Triage, mask_echoes};
 
 const SILENT: &[u8] = b"the pass failed, and no error was seen";
 const EXAMINED_LATE: &str = "earlier errors like it were handled, so it was examined only when its \
@@ -339,11 +339,17 @@ impl Errors {
     /// The call has succeeded, in spite of `suspect`.
     fn handled(&mut self, follower: &mut Follower, call: &Call, suspect: Option<Suspect>) {
         let Some(Suspect { state, likeness, .. }) = suspect else { return };
+        // It has failed a pipeline that this pass ran, or it would only have been noted.
+        if matches!(state, State::Examined(_))
+            && self.process(call.pid).handled.is_routine(likeness)
+        {
+            self.process(call.pid).failed.add(likeness);
+        }
         let message = match state {
             State::Examined(incident) => incident.message().map(String::from),
             State::Noted(error) => follower.context(call).map(|cx| {
                 let renderer = Renderer::new(Options { exec: false, ..Options::default() });
-                renderer.diagnostic(&cx, &error)
+                mask_echoes(cx.target().process(), renderer.diagnostic(&cx, &error))
             }),
             State::Outranked => return,
         };

@@ -6,6 +6,7 @@ use std::os::unix::process::ExitStatusExt;
 
 use super::exceptions::Escape;
 use super::expected::Expected;
+use super::incident::Incident;
 use super::watch::Watched;
 use crate::escape::printable_path;
 use crate::history::follow::{Call, Event, Follower};
@@ -24,6 +25,15 @@ pub struct Gaps {
 }
 
 impl Gaps {
+    /// Adds what the follower has missed, once the command has ended. The report gets that too.
+    pub fn finish(&mut self, follower: &Follower, mut incident: Option<&mut Incident>) {
+        for (_, gap) in follower.gaps() {
+            let reason = gap.to_string();
+            incident.iter_mut().for_each(|it| it.remark(Some(reason.clone())));
+            self.reasons.insert(reason);
+        }
+    }
+
     pub fn saw(&mut self, escape: &Escape) {
         self.thrown_from = escape.call.iter().flat_map(Call::chain).map(|call| call.id).collect();
     }
@@ -36,7 +46,6 @@ impl Gaps {
                 let Some(pid) = main.map(|here| here.pid) else { return };
                 if follower.compilers().any(|it| it == pid) {
                     self.has_verified |= Expected::of(follower).is_some();
-                    self.reasons.extend(missing_functions(follower, pid));
                 } else if let Some(program) = follower.view().filter(|_| !self.has_mlir) {
                     let modules = program.target().modules().iter();
                     self.reasons.extend(modules.filter(|it| holds_mlir(&program, it)).map(|it| {
@@ -53,13 +62,6 @@ impl Gaps {
             _ => {}
         }
     }
-}
-
-/// A remark for each function that a process with MLIR lacks.
-pub fn missing_functions(follower: &Follower, pid: u32) -> Vec<String> {
-    let has_mlir = follower.compilers().any(|it| it == pid);
-    let lacks = |name| format!("irdump could not stop at {name}, so its calls were not seen");
-    follower.missing(pid).into_iter().filter(|_| has_mlir).map(lacks).collect()
 }
 
 /// The closing line for a command that failed, though no failure was seen in it.

@@ -8,7 +8,6 @@ use serde::Serialize;
 
 use super::candidates::only_nests;
 use super::exceptions::Escape;
-use super::gaps::missing_functions;
 use super::hang_key::{HangKey, HangKind};
 use super::report::{ExceptionReport, HangReport};
 use super::steps::Steps;
@@ -22,7 +21,7 @@ use crate::layout::is_system;
 use crate::print::{self, Renderer};
 use crate::runtime::exception::Thrown;
 use crate::target::Addr;
-use crate::triage::{CrashReport, Facts, Task, Triage, position};
+use crate::triage::{CrashReport, Facts, Task, Triage, mask_echoes, position};
 
 /// In a brief examination, IR that takes more memory than this is not printed.
 const SMALL_IR: usize = 32 << 10;
@@ -241,7 +240,7 @@ impl Sighting<'_> {
         let report = CrashReport::of(triage, renderer).with_sources(triage, &invocation.directory);
         let mut details = Details {
             notes: self.error.map(|error| notes(snapshot, renderer, error)).unwrap_or_default(),
-            remarks: missing_functions(follower, self.pid),
+            remarks: Vec::new(),
             invocation,
             hang: HangReport::default(),
             exception: None,
@@ -271,7 +270,11 @@ impl Sighting<'_> {
             },
             false => gathering,
         };
-        if !self.is_brief || given.flatten().is_none_or(|given| given.size() <= SMALL_IR) {
+        if self.is_brief && given.flatten().is_some_and(|given| given.size() > SMALL_IR) {
+            details
+                .remarks
+                .push("its IR was not printed: it is large, and the error is one of many".into());
+        } else {
             let held = Held { follower, steps, snapshot, triage, pid: self.pid, step };
             details.texts =
                 Texts::collect(&held, &details.invocation, gathering, &mut details.remarks);
@@ -284,6 +287,11 @@ impl Sighting<'_> {
                     .into(),
             );
         }
+        let texts =
+            details.notes.iter_mut().chain(&mut details.remarks).chain(&mut details.texts.diff);
+        texts.for_each(|text| {
+            *text = mask_echoes(snapshot.target().process(), std::mem::take(text))
+        });
         Evidence { report, details }
     }
 }

@@ -201,8 +201,9 @@ impl Watch<'_> {
         // A command that takes Ctrl-C in its stride may fail of something else later.
         let hang = hang.filter(|_| phase != Phase::Running || error.is_none());
         let of_failure = || hang.or(error.map(|(it, _)| it)).or(other_crash);
-        let incident =
+        let mut incident =
             crash.or_else(|| (timed_out || !status.success()).then(of_failure).flatten());
+        gaps.finish(&follower, incident.as_mut());
         Ok(Watched { status, timed_out, elapsed: began.elapsed(), incident, gone_on_from, gaps })
     }
 }

@@ -1,6 +1,9 @@
 """What `irdump run` takes for the cause of a failure. $TOOL is a build of `failing-opt`."""
 
+import json
 import os
+import subprocess
+import sys
 import unittest
 from unittest import mock
 
@@ -80,6 +83,13 @@ class Causes(Exceptions):
         self.assertEqual(ran.status, 5)
         self.assertRegex(ran.stderr, "^irdump: .*status 5.*a pass did not return[^\n]*\n$")
 
+    def test_process_that_cannot_be_followed(self):
+        hide = "import ctypes, os; ctypes.CDLL(None).prctl(4, 0, 0, 0, 0); import ssl; os._exit(3)"
+        unprivileged = ["setpriv", "--bounding-set=-sys_ptrace"] * (os.geteuid() == 0)
+        line = [*unprivileged, "irdump", "run", "--", sys.executable, "-c", hide]
+        said = subprocess.run(line, cwd=self.folder, capture_output=True, text=True).stderr
+        self.assertRegex(said, "status 3, for a reason that was not seen; .*not dumpable")
+
     def test_slow_pattern_is_no_cycle(self):
         body = '"test.fine"() : () -> ()\n' * 1000 + '"test.bad"() : () -> ()'
         text = f"module {{ module {{ {body} }} }}"
@@ -135,6 +145,11 @@ class Causes(Exceptions):
         ran = self.irdump(*again, '"test.use"(%nNUMBER) : (i1) -> () // NUMBER')
         self.assertIn("undeclared SSA value", ran.report["message"])
         self.assertIn("%n100", ran.text("repro.mlir"))
+
+    def test_secrets_stay_out(self):
+        ran = self.sabotage("error token=sk-DUMMY-1234", flags=SERIAL)
+        self.assertIn("in this module<<masked>>", ran.report["notes"][0])
+        self.assertNotIn("DUMMY", ran.text("report.txt") + json.dumps(ran.report))
 
     def test_crash_in_generated_code(self):
         text = """llvm.func @main() {
