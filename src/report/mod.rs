@@ -20,8 +20,8 @@ pub use check::Check;
 pub use info::Info;
 pub use json::write_json;
 pub use reproducer::{
-    BYTECODE, BlobCache, CommandLine, EXTENSIONS, Element, OptionTable, PassRun, Pipeline,
-    Reproducer, ReproducerFile,
+    BYTECODE, BlobCache, CommandLine, EXTENSIONS, Element, OptionTable, PUT_BACK, PassRun,
+    Pipeline, Reproducer, ReproducerFile,
 };
 pub use roots::RootsReport;
 pub use stats::Stats;

@@ -1,7 +1,7 @@
 //! Chooses the reproducer of a failure by replaying the candidates, and reduces it.
 //!
 //! Each candidate is replayed from the report's own `repro.mlir`, so what is verified is the very
-//! file that the user gets.
+//! file that the user gets. Only one in which a secret is masked is replayed from a whole copy.
 
 mod flags;
 mod verdict;
@@ -258,7 +258,13 @@ impl<'a> Prover<'a> {
             FailureKind::Hang => self.elapsed.clamp(SHORTEST_LIMIT, LONGEST_HANG),
             _ => PATIENCE + 3 * self.elapsed,
         };
-        let replayed = match self.replayer().replay(&proof.flags, file, limit) {
+        let replayed = match proof.subject {
+            Subject::Pass(it) if it.file.has_secret() => {
+                self.replayer().try_out(&proof.flags, &it.file, limit)
+            }
+            _ => self.replayer().replay(&proof.flags, file, limit),
+        };
+        let replayed = match replayed {
             _ if self.is_stopped() => {
                 return proof.remarks.push("the replay was interrupted".into());
             }
@@ -370,7 +376,7 @@ impl Proof<'_> {
     /// `None` if it is the command's input.
     pub fn pipeline(&self) -> Option<String> {
         match self.subject {
-            Subject::Pass(candidate) => Some(candidate.file.run.pipeline.to_string()),
+            Subject::Pass(candidate) => Some(candidate.file.run.pipeline.masked().to_string()),
             _ => None,
         }
     }

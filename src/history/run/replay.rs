@@ -82,7 +82,7 @@ impl Replayer<'_> {
         self.start(&arguments, Stdio::null(), self.folder()?.path(), limit)
     }
 
-    /// Replays a file that is not to be kept.
+    /// Replays a file that is not to be kept, with its secrets.
     pub fn try_out(
         &self,
         flags: &[OsString],
@@ -91,7 +91,7 @@ impl Replayer<'_> {
     ) -> Result<Replayed, ReplayError> {
         let folder = self.folder()?;
         let path = folder.path().join(super::folder::REDUCED);
-        file.write(&mut std::fs::File::create(&path)?)?;
+        file.write_whole(&mut std::fs::File::create(&path)?)?;
         self.start(&[flags, &[path.into()]].concat(), Stdio::null(), folder.path(), limit)
     }
 

@@ -12,7 +12,8 @@ use super::proof::{Proof, Verdict};
 use super::report::WIDTH;
 use crate::escape::printable_path;
 use crate::print::count;
-use crate::secrets::{MASK, mask_text};
+use crate::report::PUT_BACK;
+use crate::secrets::MASK;
 use crate::triage::{clip, field};
 
 #[derive(Default, Serialize)]
@@ -60,9 +61,9 @@ impl ReproducerReport {
         if command.contains(MASK) {
             remarks.push(format!("to replay it, put the secret back in place of {MASK}"));
         }
-        let pipeline = proof.pipeline().map(|text| mask_text(&text));
-        if pipeline != proof.pipeline() {
-            remarks.push("the masked option is spelled out in the reproducer's pipeline".into());
+        let pipeline = proof.pipeline();
+        if pipeline.as_ref().is_some_and(|text| text.contains(MASK)) {
+            remarks.push(PUT_BACK.into());
         }
         let verified = match proof.verdict {
             Verdict::Untried => None,

@@ -15,6 +15,10 @@ pub(super) const ANCHORED_SINCE: u32 = 16;
 /// Before this release, `mlir-opt` runs a reproducer's pipeline without being asked to.
 const FLAG_SINCE: u32 = 17;
 
+/// What to say of a pipeline that has been masked.
+pub const PUT_BACK: &str =
+    "to replay it, put the secret back in place of the mask in the pipeline at the end of the file";
+
 /// What a pass manager is to do.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PassRun {
@@ -65,10 +69,32 @@ impl ReproducerFile {
         Self { ir: Arc::new(ir.into()), blobs, run, flags: self.flags.clone(), ..*self }
     }
 
+    /// Whether [`Self::write`] masks something.
+    pub fn has_secret(&self) -> bool {
+        self.run.pipeline.masked() != self.run.pipeline
+    }
+
+    /// Writes it as it may be shared.
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        write_comments(out, &[], &self.flags)?;
+        let comments = Vec::from_iter(self.has_secret().then(|| format!("irdump: {PUT_BACK}")));
+        let run = PassRun { pipeline: self.run.pipeline.masked(), ..self.run };
+        self.write_with(out, &comments, &run)
+    }
+
+    /// Writes it with its secrets, for a replay.
+    pub fn write_whole(&self, out: &mut dyn Write) -> io::Result<()> {
+        self.write_with(out, &[], &self.run)
+    }
+
+    fn write_with(
+        &self,
+        out: &mut dyn Write,
+        comments: &[String],
+        run: &PassRun,
+    ) -> io::Result<()> {
+        write_comments(out, comments, &self.flags)?;
         self.ir.write_to(out)?;
-        write_metadata(out, &self.blobs, Some(&self.run), self.release).map(drop)
+        write_metadata(out, &self.blobs, Some(run), self.release).map(drop)
     }
 }
 

@@ -17,7 +17,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 pub use self::command::{CommandLine, EXTENSIONS};
-pub use self::file::{PassRun, ReproducerFile};
+pub use self::file::{PUT_BACK, PassRun, ReproducerFile};
 pub use self::input::BYTECODE;
 use self::input::{Input, Whereabouts};
 pub use self::needs::BlobCache;

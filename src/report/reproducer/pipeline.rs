@@ -3,6 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use crate::ir::Operation;
+use crate::secrets::{MASK, mask_text};
 
 /// Deeper than any IR that passes are nested over.
 const MAX_DEPTH: usize = 1000;
@@ -62,6 +63,15 @@ impl Pipeline {
         });
     }
 
+    /// The same with [`MASK`] for each secret among the options of its passes.
+    pub fn masked(&self) -> Self {
+        let mask = |element: &Element| match element {
+            Element::Pass(text) => Element::Pass(mask_options(text)),
+            Element::Nested(inner) => Element::Nested(inner.masked()),
+        };
+        Self { anchor: self.anchor.clone(), elements: self.elements.iter().map(mask).collect() }
+    }
+
     /// What stands between its parentheses.
     pub fn body(&self) -> String {
         self.elements.iter().map(Element::to_string).collect::<Vec<_>>().join(",")
@@ -103,6 +113,33 @@ impl Element {
             at += 1;
         }
     }
+}
+
+/// Unlike [`mask_text`], it leaves the brackets whole. A switch or a small number is no secret
+/// whatever its name, and passes do have options such as `num-tokens`.
+fn mask_options(mut text: &str) -> String {
+    let mut masked = String::new();
+    while let Some((before, rest)) = text.split_once('=') {
+        masked.extend([before, "="]);
+        let mut depth = 0;
+        let is_end = |c: char| {
+            depth += i64::from("{(".contains(c)) - i64::from("})".contains(c));
+            depth < 0 || depth == 0 && c == ' '
+        };
+        let (value, after) = rest.split_at(rest.find(is_end).unwrap_or(rest.len()));
+        let name = before.rsplit([' ', '{', '(', ',']).next().unwrap_or(before);
+        let is_plain = matches!(value, "" | "true" | "false") || value.parse::<i16>().is_ok();
+        text = after;
+        if !is_plain && mask_text(&format!("{name}=x")).ends_with(MASK) {
+            masked.push_str(MASK);
+        } else if value.contains(['{', '(']) && value.contains('=') {
+            // It may hold pipelines, whose options come next.
+            text = rest;
+        } else {
+            masked.push_str(&mask_text(value));
+        }
+    }
+    masked + text
 }
 
 /// Where the bracket at `start` is closed. Like MLIR, it counts those in quotes too.
@@ -152,6 +189,13 @@ mod tests {
         let mut pipeline = parse("a(b(x),y),c(x),z");
         pipeline.retain(&mut |pass| pass != "x");
         assert_eq!(pipeline.to_string(), "m(a(y),z)");
+    }
+
+    #[test]
+    fn masks_secrets_and_keeps_the_brackets() {
+        let given = "a{key= tokens=4 token=t},f(b{p={g(c{secret={x y}})} u=http://me:p@h})";
+        let wanted = "m(a{key= tokens=4 token=*},f(b{p={g(c{secret=*})} u=http://me:*@h}))";
+        assert_eq!(parse(given).masked().to_string().replace(MASK, "*"), wanted);
     }
 
     #[test]

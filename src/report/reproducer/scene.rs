@@ -186,6 +186,11 @@ impl<'c> Scene<'_, 'c> {
     ) -> Reproducer<'c> {
         let mut comments = self.triage.headlines(self.renderer);
         comments.extend(notes.iter().chain(&gap).map(|note| format!("irdump: {note}")));
+        let whole = run;
+        let run = whole.as_ref().map(|run| PassRun { pipeline: run.pipeline.masked(), ..*run });
+        if run != whole {
+            comments.push(format!("irdump: {}", file::PUT_BACK));
+        }
         let pipeline = run.as_ref().map(|run| run.pipeline.to_string()).unwrap_or_default();
         let (renderer, release) = (self.renderer, self.release());
         Reproducer { renderer, body, comments, run, release, pipeline, flags: masked(&flags), gap }

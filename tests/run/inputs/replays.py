@@ -141,6 +141,19 @@ class Replays(Case):
             self.assertNotIn("DUMMY", ran.text(name))
             self.assertIn("me:<<masked>>@host", ran.text(name))
 
+    def test_secret_in_the_options_of_a_pass(self):
+        line = [*TOOL, "in.mlir", "--sabotage=how=error log=https://me:sk-DUMMY@host"]
+        ran = self.rebuilt(
+            shlex.quote("error log=https://me:sk-DUMMY@host"),
+            '[ ! -f "${@: -1}" ] || grep -q sk-DUMMY "${@: -1}" || exit',
+        )
+        self.assertIs(ran.report["reproducer"]["verified"], True, ran.stderr)
+        ran = self.irdump(*line, options=["--reduce"])
+        self.assert_verified(ran)
+        self.assertIn("put the secret back", ran.text("repro.mlir"))
+        for name in "report.txt", "report.json", "repro.mlir", "reduced.mlir":
+            self.assertNotIn("DUMMY", ran.text(name))
+
     def test_replay_line_works_for_any_folder(self):
         for name in b"lat\xe9 'a\nb'%s\\n", b"-out", b"@out":
             line = [b"irdump", b"run", b"--output=" + name, b"--", *ERROR]
