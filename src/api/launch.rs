@@ -15,6 +15,7 @@ use crate::control::{LaunchError, Remote};
 use crate::history::follow::{self, Follower, Knowledge};
 use crate::ir::{self, Snapshot};
 use crate::layout::events::{Arguments, is_true};
+use crate::message::Message;
 use crate::print::{Options, Renderer};
 use crate::target::Addr;
 use crate::triage::{PassName, is_adaptor, text};
@@ -70,7 +71,7 @@ pub(super) enum Reply {
 pub(super) struct Launched {
     /// Each asks for the next event, and says whether those of patterns are wanted.
     requests: Option<SyncSender<bool>>,
-    replies: std::sync::Mutex<Receiver<Reply>>,
+    replies: std::sync::Mutex<Receiver<(Reply, Vec<Message>)>>,
     thread: Option<JoinHandle<()>>,
     pub follows_patterns: bool,
     pub status: Option<ExitStatus>,
@@ -87,7 +88,10 @@ impl Launched {
                 Err(error) => return drop(tell.send(Err(error))),
             };
             let _ = tell.send(Ok(()));
-            let _ = asked.iter().try_for_each(|patterns| answer.send(stepper.next(patterns)));
+            // Either channel closes only when the command is no longer wanted.
+            let _ = asked
+                .iter()
+                .try_for_each(|patterns| answer.send((stepper.next(patterns), stepper.gaps())));
         };
         let thread =
             std::thread::Builder::new().stack_size(crate::parallel::STACK_BYTES).spawn(follow);
@@ -97,7 +101,8 @@ impl Launched {
         Ok(Self { requests, replies, thread, follows_patterns: false, status: None })
     }
 
-    pub fn resume(&mut self) -> Result<Reply> {
+    /// Also gives all that could not be seen so far.
+    pub fn resume(&mut self) -> Result<(Reply, Vec<Message>)> {
         let request = |requests: &SyncSender<bool>| requests.send(self.follows_patterns).ok();
         self.requests.as_ref().and_then(request).ok_or_else(lost)?;
         self.replies.get_mut().ok().and_then(|replies| replies.recv().ok()).ok_or_else(lost)
@@ -145,6 +150,11 @@ impl Stepper {
         }
     }
 
+    fn gaps(&self) -> Vec<Message> {
+        self.follower.gaps().iter().map(|(_, gap)| gap.to_string().into()).collect()
+    }
+
+    /// `None` for an event that the caller does not get, or that has become one of the gaps.
     fn describe(&mut self, event: &follow::Event) -> Option<(Event, Snapshot)> {
         let (process, thread) = self.follower.here().map(|here| (here.pid, here.thread.tid))?;
         let plain = |kind, name| Event { kind, name, succeeded: None, process, thread, op: None };
@@ -165,9 +175,11 @@ impl Stepper {
         };
         let cx = self.follower.context(call)?;
         let (kinds, name, has_op) = match call.arguments? {
-            Arguments::Pass { pass, op, .. } => {
-                let pass = ir::Pass::new(pass, ir::Operation::at(&cx, op).ok()?);
-                (!is_adaptor(pass, call.returns_to)).then_some(())?;
+            Arguments::Pass { pass, .. } => {
+                let pass = ir::Pass::new(pass, self.follower.op_of(call, &cx).ok()?);
+                if is_adaptor(pass, call.returns_to) {
+                    return None;
+                }
                 let name = PassName::brief(pass, &renderer).label().into();
                 ([EventKind::PassBegins, EventKind::PassEnds], Some(name), true)
             }

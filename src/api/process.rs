@@ -105,7 +105,9 @@ impl Process {
             || Error::new(ErrorKind::InvalidInput, "only a launched process can be resumed");
         let launched = self.launched.as_mut().ok_or_else(not_launched)?;
         self.stop.take();
-        match launched.resume()? {
+        let (reply, gaps) = launched.resume()?;
+        self.setup.tell(gaps);
+        match reply {
             Reply::Stopped(event, snapshot) => {
                 self.stop = Stop::new(*snapshot, self.setup.clone()).into();
                 Ok(Some(event))

@@ -65,7 +65,7 @@ pub enum StopReason {
         thread: Thread,
         is_new: bool,
     },
-    /// The process's memory cannot be read, so it has no breakpoints until its next `exec`.
+    /// Nothing more will be seen of the process until its next `exec`.
     Unreadable {
         pid: u32,
         why: String,

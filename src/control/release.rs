@@ -40,6 +40,7 @@ impl Tracees {
             self.continue_waiting();
         }
         let threads: Vec<_> = self.attachments().filter(|it| is_named(it.pid)).collect();
+        log::debug!("letting go of {} threads", threads.len());
         if !detach_all(&threads, &|tid| self.threads.contains_key(&tid)) {
             log::warn!("a process could not be rid of its breakpoints, and will end with irdump");
         }

@@ -109,7 +109,15 @@ impl Tracees {
         space.syscall_site =
             auxv.linker.or(auxv.entry).and_then(|at| SyscallSite::find(modules, at));
         space.linker = Linker::of(&space.loaded);
-        let Some(Linker { hook, .. }) = space.linker else { return };
+        let Some(Linker { hook, .. }) = space.linker else {
+            if auxv.linker.is_some() {
+                self.unreadable(
+                    pid,
+                    "its dynamic linker has no `_dl_debug_state` to tell of libraries",
+                );
+            }
+            return;
+        };
         let is_set = match Stub::place(tid, hook, &mut space.breakpoints, modules) {
             Some((stub, jump)) => {
                 space.stub = Some(stub);
@@ -117,7 +125,10 @@ impl Tracees {
                 self.publish();
                 self.spaces.get_mut(&pid).is_some_and(|space| space.breakpoints.set(tid, hook))
             }
-            None => self.break_at(pid, tid, hook),
+            None => {
+                log::debug!("the dynamic linker of process {pid} has no room for a stub");
+                self.break_at(pid, tid, hook)
+            }
         };
         if !is_set && !ptrace::was_killed(tid) {
             self.unreadable(pid, "its dynamic linker's code cannot be written to");

@@ -228,6 +228,10 @@ pub(super) fn review(modules: &[Located]) -> Result<Vec<Message>, OpenError> {
     let mut warnings = Vec::new();
     let mut missing = Vec::new();
     for Located { module, overridden, .. } in modules {
+        match &module.file {
+            Ok(file) => log::debug!("{} is read from {}", show(&module.path), show(&file.path)),
+            Err(why) => log::info!("{} has no file: {why}", show(&module.path)),
+        }
         match (&module.file, overridden) {
             (Ok(_), None) => {}
             (Ok(_), Some(why)) => warnings.push(format!("{why}; using it anyway").into()),

@@ -239,8 +239,8 @@ impl Follower {
         Ok(capture)
     }
 
-    /// If it cannot be read, that is a gap.
-    fn op_of<'c>(&mut self, call: &Call, cx: &'c Context) -> Result<Operation<'c>, Gap> {
+    /// The op of a call. If it cannot be read, that is a gap.
+    pub fn op_of<'c>(&mut self, call: &Call, cx: &'c Context) -> Result<Operation<'c>, Gap> {
         Operation::at(cx, call.op).map_err(|damage| match self.living_pid() {
             Some(pid) => self.note_gap(
                 pid,
