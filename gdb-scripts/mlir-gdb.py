@@ -11,13 +11,13 @@ import importlib.machinery
 import os
 import re
 import sys
-import time
 import types
 import typing
+from time import monotonic as irdump_now
 
 import gdb
 
-IRDUMP_INTERFACE = 3
+IRDUMP_INTERFACE = 4
 IRDUMP_HELP = "Inspect MLIR by reading memory, without running the program."
 IRDUMP_NOT_RUNNING = "a core cannot change; this needs a running program"
 IRDUMP_COMMANDS = {
@@ -43,9 +43,9 @@ IRDUMP_COMMANDS = {
         "Set a breakpoint on one of MLIR's events.",
         "Usage: mlir break pass|pattern|create|erase NAME | error [at FILE:LINE] [in @SYMBOL]",
         "  pass NAME     Where the pass with this flag or class begins.",
-        "  pattern NAME  Where the pattern of this class is tried.",
+        "  pattern NAME  Where the pattern of this class or debug name is tried.",
         "  create OP     Where an op of this name has been created.",
-        "  erase OP      Where one is about to be erased.",
+        "  erase OP      Where one is about to be erased or destroyed.",
         "  error         Where an error is reported.",
         "`at` is the op's location, and `in` a symbol around it.",
     ],
@@ -57,12 +57,13 @@ IRDUMP_COMMANDS = {
     ],
     "dump": [
         "Print an op, block, region or any other handle in full.",
-        "Usage: mlir dump [--locs] [--elide N] [--custom] [EXPR]",
+        "Usage: mlir dump [--locs] [--elide N] [--generic|--custom] [EXPR]",
         "EXPR is a handle, a 0x address, or a %value, ^block or @symbol; then any steps such",
         "as .operands[0] or .parent. Without it, all top-level ops are printed.",
         "  --locs     Print locations.",
         "  --elide N  Elide constants of more than N elements.",
-        "  --custom   Use each dialect's own assembly form, as plain mlir-opt does.",
+        "  --generic  Use MLIR's generic form, whatever `mlir set form` says.",
+        "  --custom   Use each dialect's own assembly form, likewise.",
     ],
     "parents": [
         "List the ops around an op, value, block or region, innermost first.",
@@ -90,7 +91,7 @@ IRDUMP_COMMANDS = {
         "Change how MLIR is printed.",
         "Usage: mlir set form generic|custom | view text|storage | exec on|off | layouts FILE",
         "  form generic|custom  Print ops and values in MLIR's generic form, or as",
-        "                     `mlir list` does.",
+        "                     `mlir list` does, which is the default.",
         "  view text|storage  Print handles as MLIR, or as the C++ objects behind them.",
         "  exec on|off        Whether a dialect's own printer may run, in a confined copy",
         "                     of the program's memory.",
@@ -109,8 +110,12 @@ def irdump_bytes(path: str) -> bytes:
     return path.encode(errors="surrogateescape")
 
 
-def irdump_extension(script: str) -> types.ModuleType:
+def irdump_extension() -> types.ModuleType:
     """Loads the extension by its path, since a debugger's Python ignores virtualenvs."""
+    # `__file__` names the outer file if one of Python sources this, and the code has no name if
+    # that compiled our text itself.
+    names = [irdump_extension.__code__.co_filename, globals().get("__file__", "")]
+    script = next(filter(os.path.isfile, names), "")
     here = os.path.dirname(os.path.realpath(script))
     checkout = os.path.dirname(here)
     places = [
@@ -120,6 +125,8 @@ def irdump_extension(script: str) -> types.ModuleType:
     ]
     cure = f"run `cargo build --release` in {checkout}"
     path = os.environ.get("IRDUMP_EXTENSION") or next(filter(os.path.exists, places), None)
+    if path is None and not script:
+        raise ImportError("its script does not know its own path; set IRDUMP_EXTENSION")
     if path is None:
         raise ImportError(f"its extension is not built; {cure}")
     loader = importlib.machinery.ExtensionFileLoader("_irdump", path)
@@ -134,6 +141,19 @@ def irdump_extension(script: str) -> types.ModuleType:
 def irdump_shown(text: str, charset: collections.abc.Callable[[], str]) -> str:
     """gdb refuses text that its character set lacks."""
     return text if text.isascii() else text.encode(charset(), "backslashreplace").decode(charset())
+
+
+def irdump_remote_file(connection: typing.Any, path: str) -> bytes:
+    """Through the remote protocol. Raises ValueError if the other side cannot."""
+    handle = int(connection.send_packet(f"vFile:open:{path.encode().hex()},0,0")[1:], 16)
+    text = b""
+    while True:
+        reply = connection.send_packet(f"vFile:pread:{handle:x},4000,{len(text):x}")
+        if not (part := reply.partition(b";")[2]):
+            break
+        text += re.sub(rb"(?s)}(.)", lambda escape: bytes([escape[1][0] ^ 0x20]), part)
+    connection.send_packet(f"vFile:close:{handle:x}")
+    return text
 
 
 class IrdumpType:
@@ -168,7 +188,307 @@ class IrdumpType:
         return next(((it.bitpos // 8, IrdumpType(it.type)) for it in found), None)
 
 
-class IrdumpHost:
+class IrdumpBreakpoint(gdb.Breakpoint):
+    """What the user sees of `mlir break` or `mlir watch`. Its helpers have the addresses."""
+
+    enabled: bool
+
+    def __init__(self, description: str, is_watch: bool) -> None:
+        super().__init__(function=re.sub("[\"']", "", description), qualified=True)
+        self.is_watch = is_watch
+        self.helpers: dict[int, IrdumpHelper] = {}
+        #: Those of the helpers that are to be enabled while this is.
+        self.wanted: set[int] = set()
+        #: How many events were ignored that `ignore_count` does not show yet.
+        self.ignored = 0
+
+    def stop(self) -> bool:
+        """Never called. With it, gdb refuses a condition, which would never be tested."""
+        return False
+
+    def pass_on(self, is_enabled: bool, commands: str | None) -> None:
+        for address, helper in self.helpers.items():
+            for each in helper.parts():
+                if each.enabled != (is_enabled and address in self.wanted):
+                    each.enabled = not each.enabled
+            if helper.is_valid() and helper.commands != commands:
+                helper.commands = commands or ""
+
+    def drop_helpers(self) -> None:
+        helpers, self.helpers, self.wanted = self.helpers, {}, set()
+        for helper in helpers.values():
+            for each in helper.parts():
+                each.delete()
+
+
+class IrdumpHelper(gdb.Breakpoint):
+    """A hidden breakpoint at an instruction, or a watchpoint on a word."""
+
+    def __init__(
+        self, host: IrdumpBreakpoints, owner: IrdumpBreakpoint, address: int, is_word: bool
+    ) -> None:
+        self.pause: gdb.Breakpoint | None = None
+        self.host, self.owner, self.address, self.is_word = host, owner, address, is_word
+        if is_word:
+            word = f"*(unsigned long *) {address:#x}"
+            super().__init__(word, gdb.BP_WATCHPOINT, gdb.WP_WRITE, internal=True)
+        else:
+            super().__init__(f"*{address:#x}", internal=True)
+            # Tested right after this one. It stops silently, and without the user's commands.
+            self.pause = gdb.Breakpoint(f"*{address:#x}", internal=True)
+            self.pause.condition = "$_irdump_pauses"
+            self.pause.commands = "silent\nif $_irdump_runs_on()\ncontinue\nend"
+
+    def parts(self) -> list[gdb.Breakpoint]:
+        return [it for it in (self, self.pause) if it and it.is_valid()]
+
+    def stop(self) -> bool:
+        return self.host.test(self)
+
+
+class IrdumpRunsOn(gdb.Function):
+    """$_irdump_runs_on() is for irdump's own use."""
+
+    def __init__(self, host: IrdumpBreakpoints) -> None:
+        self.host = host
+        super().__init__("_irdump_runs_on")
+
+    def invoke(self) -> int:
+        return int(self.host.runs_on())
+
+
+class IrdumpBreakpoints:
+    """The part of the host that keeps breakpoints.
+
+    gdb forbids any change to a breakpoint while it tests one, so changes wait for a real stop. If a
+    hit needs a new helper, the program pauses for that and then runs on. The extension asks for
+    one only on the way to a stop, so no `next` is ever turned into a `continue`.
+    """
+
+    DEBUG_REGISTERS = 4
+
+    def __init__(self, extension: types.ModuleType) -> None:
+        self.extension = extension
+        self.session = extension.Session(self)
+        self.owners: dict[int, IrdumpBreakpoint] = {}
+        #: Whether a breakpoint is being tested. gdb then still counts its thread as running.
+        self.is_testing = False
+        self.changes: list[collections.abc.Callable[[], object]] = []
+        #: Whether the last hit needs a new helper, and the value of `$_irdump_pauses`.
+        self.needs_pause = self.pauses = False
+        #: Whether any hit since the program was resumed has paused it, and has stopped it.
+        self.has_paused = self.has_stopped = False
+        #: The files that the extension knows of, and the process that its helpers are in.
+        self.known_files: set[bytes] = set()
+        self.placed_in = 0
+
+    def listen(self) -> None:
+        IrdumpRunsOn(self)
+        gdb.events.new_objfile.connect(self.on_new_file)
+        gdb.events.clear_objfiles.connect(self.on_exec)
+        gdb.events.cont.connect(self.on_resume)
+        gdb.events.stop.connect(self.on_stop)
+        gdb.events.exited.connect(self.on_exit)
+        gdb.events.breakpoint_deleted.connect(self.on_delete)
+        gdb.events.breakpoint_modified.connect(self.on_modify)
+
+    @staticmethod
+    def output(command: str) -> str:
+        def unquoted(record: re.Match[str]) -> str:
+            return record[1].encode().decode("unicode_escape").encode("latin-1").decode()
+
+        try:
+            text = gdb.execute(command, to_string=True)
+        except gdb.error:
+            return ""
+        # Under MI, gdb 18 hands over some commands' output as MI records.
+        return re.sub(r'(?m)^~"(.*)"\n', unquoted, text)
+
+    @staticmethod
+    def has_core() -> bool:
+        return getattr(getattr(gdb.selected_inferior(), "connection", None), "type", "") == "core"
+
+    def test(self, helper: IrdumpHelper) -> bool:
+        self.is_testing, self.needs_pause = True, False
+        try:
+            stops = bool(self.session.hit(helper.owner.number, helper.address))
+        finally:
+            self.is_testing = False
+        if self.pauses != (self.needs_pause and not stops):
+            self.pauses = not self.pauses
+            gdb.set_convenience_variable("_irdump_pauses", int(self.pauses))
+        self.has_paused |= self.pauses
+        self.has_stopped |= stops
+        return stops
+
+    def apply_changes(self) -> None:
+        while self.changes:
+            self.changes.pop(0)()
+        for owner in self.owners.values():
+            if owner.ignored and owner.is_valid():
+                count, owner.ignored = max(owner.ignore_count - owner.ignored, 0), 0
+                owner.ignore_count = count
+
+    def runs_on(self) -> bool:
+        """Whether the program has stopped only to be given a helper, which it then has."""
+        self.apply_changes()
+        if self.has_stopped or not self.has_paused or not gdb.selected_thread():
+            return False
+        pc = gdb.newest_frame().pc()
+        plain = (it for it in gdb.breakpoints() if it.visible and it.enabled and not it.condition)
+        return all(at.address != pc for it in plain for at in getattr(it, "locations", []))
+
+    def place(self) -> None:
+        self.placed_in = gdb.selected_inferior().pid
+        numbers = [number for number, it in self.owners.items() if it.is_valid()]
+        if numbers and self.placed_in and not self.has_core():
+            self.session.place_breakpoints(numbers)
+
+    def on_new_file(self, event: gdb.NewObjFileEvent) -> None:
+        """gdb tells of libraries one by one, but knows of all that were loaded together."""
+        file = event.new_objfile
+        if not self.owners or self.is_testing or file.owner:
+            return
+        path = irdump_path_of(file)
+        is_known = {path, os.path.realpath(path)} & self.known_files
+        is_new = not is_known and irdump_mentions_mlir(path)
+        if is_new or self.placed_in != gdb.selected_inferior().pid:
+            self.place()
+
+    def on_exec(self, _event: object) -> None:
+        if self.placed_in:
+            self.forget_process()
+            self.session.forget_run()
+
+    def on_resume(self, _event: object) -> None:
+        self.has_paused = self.has_stopped = False
+
+    def on_stop(self, _event: object) -> None:
+        self.apply_changes()
+        if self.placed_in != gdb.selected_inferior().pid:
+            self.place()
+
+    def on_exit(self, event: gdb.ExitedEvent) -> None:
+        if event.inferior.pid not in (0, self.placed_in):
+            return
+        self.forget_process()
+        self.session.ended([number for number, it in self.owners.items() if it.enabled])
+
+    def forget_process(self) -> None:
+        self.apply_changes()
+        self.placed_in, self.known_files = 0, set()
+        for owner in self.owners.values():
+            owner.drop_helpers()
+            if owner.is_watch and owner.is_valid():
+                owner.delete()
+        self.owners = {number: it for number, it in self.owners.items() if it.is_valid()}
+
+    def on_delete(self, breakpoint: gdb.Breakpoint) -> None:
+        # gdb cannot bear it if the helpers are deleted while it deletes a breakpoint.
+        if isinstance(breakpoint, IrdumpBreakpoint):
+            breakpoint.pass_on(False, None)
+
+    def on_modify(self, breakpoint: gdb.Breakpoint) -> None:
+        if isinstance(breakpoint, IrdumpBreakpoint) and breakpoint.number in self.owners:
+            breakpoint.pass_on(breakpoint.enabled, breakpoint.commands)
+
+    def add_helper(self, owner: IrdumpBreakpoint, address: int, is_word: bool) -> None:
+        if address not in owner.helpers:
+            owner.helpers[address] = IrdumpHelper(self, owner, address, is_word)
+        owner.wanted.add(address)
+
+    # The rest is called by the extension.
+
+    def add_breakpoint(self, description: str, is_watch: bool) -> int:
+        if self.has_core():
+            raise self.extension.CommandError(IRDUMP_NOT_RUNNING)
+        gdb.set_convenience_variable("_irdump_pauses", int(self.pauses))
+        # gdb would remark that no function has this name, and only a command can be silenced.
+        made: list[IrdumpBreakpoint] = []
+        self.changes.append(lambda: made.append(IrdumpBreakpoint(description, is_watch)))
+        gdb.execute("output $_irdump_runs_on()", to_string=True)
+        owner = made[0]
+        self.owners[owner.number] = owner
+        self.placed_in = gdb.selected_inferior().pid
+        return int(owner.number)
+
+    def set_helpers(self, number: int, addresses: list[int]) -> None:
+        owner = self.owners[number]
+        if self.is_testing:
+            self.needs_pause |= not owner.wanted.issuperset(addresses)
+            self.changes.append(lambda: self.set_helpers(number, addresses))
+        elif owner.is_valid():
+            owner.wanted = {at for at in owner.wanted if owner.helpers[at].is_word}
+            for address in addresses:
+                self.add_helper(owner, address, is_word=False)
+            self.on_modify(owner)
+
+    def is_ignored(self, number: int) -> bool:
+        owner = self.owners[number]
+        is_ignored = bool(owner.ignore_count > owner.ignored)
+        owner.ignored += is_ignored
+        return is_ignored
+
+    def is_stepping(self) -> bool:
+        """gdb has breakpoints of its own for as long as such a command lasts."""
+        kinds = r"(?m)^0 +(step resume|finish|until|call dummy|longjmp) +(keep|del)"
+        return bool(re.search(kinds, self.output("maint info breakpoints")))
+
+    def watch_words(self, number: int, words: list[int]) -> int:
+        if self.is_testing:
+            self.needs_pause = True
+            self.changes.append(lambda: self.watch_words(number, words))
+            return len(words)
+        owner = self.owners[number]
+        owner.wanted = {at for at in owner.wanted if not owner.helpers[at].is_word}
+        self.on_modify(owner)
+        # gdb finds out that it has too few registers only when it resumes, and then refuses to.
+        kinds = [gdb.BP_HARDWARE_WATCHPOINT, gdb.BP_READ_WATCHPOINT, gdb.BP_ACCESS_WATCHPOINT]
+        kinds.append(gdb.BP_HARDWARE_BREAKPOINT)
+        ours = [it for each in self.owners.values() for it in each.helpers.values()]
+        taken = sum(it.enabled and it.type in kinds for it in {*gdb.breakpoints(), *ours})
+        free = self.DEBUG_REGISTERS - taken if gdb.parameter("can-use-hw-watchpoints") else 0
+        count = 0
+        for word in words[: max(free, 0)]:
+            self.add_helper(owner, word, is_word=True)
+            # One in software would step through every instruction.
+            if owner.helpers[word].type not in kinds:
+                owner.wanted.remove(word)
+                break
+            count += 1
+        self.on_modify(owner)
+        return count
+
+    def end_watch(self, number: int) -> None:
+        owner = self.owners[number]
+        if self.is_testing:
+            self.changes.append(lambda: self.end_watch(number))
+        elif owner.is_valid():
+            owner.wanted.clear()
+            owner.enabled = False
+            self.on_modify(owner)
+
+
+def irdump_path_of(file: gdb.Objfile) -> bytes:
+    """Empty if the name is not in the locale's character set."""
+    try:
+        return irdump_bytes(file.username or "")
+    except UnicodeError:
+        return b""
+
+
+def irdump_mentions_mlir(path: bytes) -> bool:
+    """Python loads hundreds of libraries, and each look at the process costs more than this."""
+    import mmap
+
+    try:
+        with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
+            return data.find(b"mlir") >= 0
+    except (OSError, ValueError):
+        return not path.startswith(b"system-supplied")
+
+
+class IrdumpHost(IrdumpBreakpoints):
     """gdb as the extension sees it, and the function that finds a value's printer."""
 
     # What `info pretty-printer` and `disable pretty-printer` use.
@@ -177,12 +497,10 @@ class IrdumpHost:
 
     #: A child is an array that has this index alone, and holds the child's number.
     CHILD_INDEX = 0x4D4C4952
-    DEBUG_REGISTERS = 4
     REFERENCES = (gdb.TYPE_CODE_REF, gdb.TYPE_CODE_RVALUE_REF)
 
     def __init__(self, extension: types.ModuleType) -> None:
-        self.extension = extension
-        self.session = extension.Session(self)
+        super().__init__(extension)
         self.classes: dict[tuple[int, str | None], object] = {}
         self.word = gdb.Value(1 << 63).type
         self.arrays: dict[tuple[int, int], gdb.Type] = {}
@@ -190,19 +508,16 @@ class IrdumpHost:
         #: The handles of one word that were met at this stop, and the thread that was selected.
         self.shown: dict[tuple[object, int], IrdumpShown | None] = {}
         self.shown_in: gdb.InferiorThread | None = None
-        #: Whether a breakpoint is being tested. gdb then still counts its thread as running.
-        self.is_testing = False
-        self.owners: dict[int, IrdumpBreakpoint] = {}
+        #: Whether one of our commands runs, and whether threads were left out since the last.
+        self.is_in_command = self.has_hidden_threads = False
         self.arguments: tuple[str, ...] = ()
         self.stand_ins = IrdumpStandIns(self)
-        gdb.events.exited.connect(self.on_exit)
-        gdb.events.breakpoint_deleted.connect(self.on_delete)
-        gdb.events.breakpoint_modified.connect(self.on_modify)
         for event in ("cont", "stop", "memory_changed", "inferior_call"):
             getattr(gdb.events, event).connect(self.on_memory_change)
         for event in ("new_objfile", "free_objfile", "clear_objfiles", "exited"):
             if hasattr(gdb.events, event):
                 getattr(gdb.events, event).connect(self.on_program_change)
+        self.listen()
 
     def on_memory_change(self, _event: object) -> None:
         self.stops += 1
@@ -217,25 +532,6 @@ class IrdumpHost:
         # Types belong to an architecture, which comes with the program.
         self.word, self.arrays, self.arguments = gdb.Value(1 << 63).type, {}, ()
         self.on_memory_change(event)
-
-    def on_exit(self, _event: object) -> None:
-        for owner in self.owners.values():
-            while owner.helpers:
-                if (helper := owner.helpers.popitem()[1]).is_valid():
-                    helper.delete()
-            if owner.is_watch and owner.is_valid():
-                owner.delete()
-        self.owners = {number: it for number, it in self.owners.items() if it.is_valid()}
-        self.session.ended(list(self.owners))
-
-    def on_delete(self, breakpoint: gdb.Breakpoint) -> None:
-        if isinstance(breakpoint, IrdumpBreakpoint):
-            breakpoint.disable_helpers()
-
-    def on_modify(self, breakpoint: gdb.Breakpoint) -> None:
-        for helper in getattr(breakpoint, "helpers", {}).values():
-            if helper.is_valid() and helper.commands != breakpoint.commands:
-                helper.commands = breakpoint.commands or ""
 
     def __call__(self, value: gdb.Value) -> IrdumpPrinter | IrdumpIncomplete | None:
         """gdb asks this about every value that it prints, so it does little."""
@@ -315,18 +611,6 @@ class IrdumpHost:
             self.arrays[first, last] = self.word.array(first, last)
         return self.arrays[first, last]
 
-    @staticmethod
-    def output(command: str) -> str:
-        def unquoted(record: re.Match[str]) -> str:
-            return record[1].encode().decode("unicode_escape").encode("latin-1").decode()
-
-        try:
-            text = gdb.execute(command, to_string=True)
-        except gdb.error:
-            return ""
-        # Under MI, gdb 18 hands over some commands' output as MI records.
-        return re.sub(r'(?m)^~"(.*)"\n', unquoted, text)
-
     # The rest is called by the extension.
 
     def moment(self) -> tuple[int, int | None, bool] | None:
@@ -352,15 +636,51 @@ class IrdumpHost:
             return b""
 
     def files(self) -> list[tuple[bytes, int]]:
+        if self.may_have_commands() and (mapped := self.mapped_files()):
+            return mapped
         text = self.output("info files")
         # `Progspace.filename` fails on a name that is not in the locale's character set.
         program = "".join(re.findall(r"Local exec file:\s+`(.*)',", text))
         starts: dict[str, int] = {}
         for start, path in re.findall(r"(?m)^\s*(0x\w+) - 0x\w+ is \.\S+(?: in (.*))?$", text):
             starts.setdefault((path or program).removeprefix("target:"), int(start, 16))
+        self.known_files = set(map(irdump_bytes, starts))
         return [(irdump_bytes(path), start) for path, start in starts.items()]
 
+    def may_have_commands(self) -> bool:
+        """`gdb.execute` runs the commands of the breakpoint that was hit, even from a printer."""
+        return not self.has_core() and any(it.visible and it.commands for it in gdb.breakpoints())
+
+    def maps(self) -> list[tuple[int, int, str, bytes]]:
+        """From /proc, without a command. Empty if that cannot be read."""
+        inferior = gdb.selected_inferior()
+        connection, path = getattr(inferior, "connection", None), f"/proc/{inferior.pid}/maps"
+        try:
+            if getattr(connection, "type", "") == "native":
+                with open(path, "rb") as file:
+                    text = file.read()
+            else:
+                text = irdump_remote_file(connection, path)
+        except (OSError, gdb.error, AttributeError, ValueError):
+            return []
+        found = re.findall(rb"(?m)^(\w+)-(\w+) (...). \S+ \S+ \S+ *(.*)$", text)
+        return [(int(a, 16), int(b, 16), mode.decode(), name) for a, b, mode, name in found]
+
+    def mapped_files(self) -> list[tuple[bytes, int]]:
+        """Empty unless they are all on this machine."""
+        maps, starts = self.maps(), dict[bytes, int]()
+        code = {name for _, _, mode, name in maps if "x" in mode and name.startswith(b"/")}
+        for start, _, _, name in maps:
+            if name in code or name == b"[vdso]":
+                starts.setdefault(name, start)
+        if not all(map(os.path.exists, code)):
+            return []
+        self.known_files = code
+        return list(starts.items())
+
     def regions(self) -> list[IrdumpRegion]:
+        if not self.has_core() and (maps := self.maps()):
+            return [(a, b, mode, name.decode(errors="replace")) for a, b, mode, name in maps]
         segment = r"(0x\w+)->(0x\w+) at \w+: load\w+ (.*)"
         in_core = [
             (start, end, "r" + "w" * ("READONLY" not in flags) + "x" * ("CODE" in flags), "")
@@ -390,6 +710,10 @@ class IrdumpHost:
             return [(selected.ptid[1], list(map(self.register, names)), None)]
         if selected.is_running():
             return []
+        if not self.is_in_command:
+            # gdb 13 crashes if the thread is switched while it prints a frame.
+            self.has_hidden_threads = True
+            return [(selected.ptid[1], list(map(self.register, names)), None)]
         frame, found = gdb.selected_frame(), []
         try:
             for thread in sorted(selected.inferior.threads(), key=lambda t: (t != selected, t.num)):
@@ -421,49 +745,6 @@ class IrdumpHost:
             selected.switch()
             frame.select()
         return found
-
-    def add_breakpoint(self, function: str) -> int:
-        owner = IrdumpBreakpoint(self, function)
-        self.owners[owner.number] = owner
-        return int(owner.number)
-
-    def add_watch(self, function: str) -> int:
-        if getattr(getattr(gdb.selected_inferior(), "connection", None), "type", "") == "core":
-            raise self.extension.CommandError(IRDUMP_NOT_RUNNING)
-        number = self.add_breakpoint(function)
-        self.owners[number].is_watch = True
-        return number
-
-    def add_helper(self, number: int, address: int, is_word: bool = False) -> None:
-        owner = self.owners[number]
-        if address not in owner.helpers:
-            place = f"*(unsigned long *) {address:#x}" if is_word else f"*{address:#x}"
-            owner.helpers[address] = IrdumpBreakpoint(self, place, owner, address, is_word)
-            self.on_modify(owner)
-        owner.helpers[address].enabled = True
-
-    def watch_words(self, number: int, words: list[int]) -> int:
-        helpers = self.owners[number].helpers
-        for helper in helpers.values():
-            helper.enabled = helper.enabled and not helper.is_word
-        # gdb finds out that it has too few registers only when it resumes, and then refuses to.
-        kinds = [gdb.BP_HARDWARE_WATCHPOINT, gdb.BP_READ_WATCHPOINT, gdb.BP_ACCESS_WATCHPOINT]
-        kinds.append(gdb.BP_HARDWARE_BREAKPOINT)
-        ours = [it for owner in self.owners.values() for it in owner.helpers.values()]
-        taken = sum(it.enabled and it.type in kinds for it in {*gdb.breakpoints(), *ours})
-        free = self.DEBUG_REGISTERS - taken if gdb.parameter("can-use-hw-watchpoints") else 0
-        for count, word in enumerate(words):
-            if count < free:
-                self.add_helper(number, word, is_word=True)
-                # One in software would step through every instruction.
-                helpers[word].enabled = helpers[word].type in kinds
-            if count >= free or not helpers[word].enabled:
-                return count
-        return len(words)
-
-    def end_watch(self, number: int) -> None:
-        self.owners[number].enabled = False
-        self.owners[number].disable_helpers()
 
     def argument(self, index: int) -> int:
         frame = gdb.newest_frame()
@@ -512,6 +793,8 @@ class IrdumpStandIns:
         self.frames.clear()
 
     def update(self, _event: object = None) -> None:
+        if self.host.has_paused and not self.host.has_stopped:
+            return
         try:
             selected = gdb.selected_frame()
             if wanted := {name for it in self.walk(selected) for name in self.declared(it)}:
@@ -522,8 +805,8 @@ class IrdumpStandIns:
 
     def walk(self, frame: gdb.Frame | None) -> collections.abc.Iterator[gdb.Frame]:
         """From there outwards, as far as there is anything new. g++ defines these classes."""
-        deadline, met = time.monotonic() + self.SECONDS, set()
-        while frame and time.monotonic() < deadline:
+        deadline, met = irdump_now() + self.SECONDS, set()
+        while frame and irdump_now() < deadline:
             key, symtab = (frame.pc(), int(frame.read_register("sp"))), frame.find_sal().symtab
             if key in self.frames or (symtab and (symtab.producer or "").startswith("GNU C++")):
                 break
@@ -571,54 +854,6 @@ class IrdumpIncomplete:
 
     def to_string(self) -> str:
         return "<incomplete type>"
-
-
-class IrdumpBreakpoint(gdb.Breakpoint):
-    """One on an event of MLIR or on an op, or the helper of such a one at an address."""
-
-    enabled: bool
-
-    def __init__(
-        self,
-        host: IrdumpHost,
-        place: str,
-        owner: IrdumpBreakpoint | None = None,
-        address: int | None = None,
-        is_word: bool = False,
-    ) -> None:
-        if is_word:
-            super().__init__(place, gdb.BP_WATCHPOINT, gdb.WP_WRITE, internal=True)
-        else:
-            super().__init__(place, internal=owner is not None, qualified=True)
-        self.host, self.owner, self.address, self.is_word = host, owner or self, address, is_word
-        self.helpers: dict[int, IrdumpBreakpoint] = {}
-        self.is_watch = False
-
-    def disable_helpers(self) -> None:
-        """gdb cannot bear it if they are deleted while it tests or deletes a breakpoint."""
-        for helper in self.helpers.values():
-            if helper.is_valid():
-                helper.enabled = False
-
-    def stop(self) -> bool:
-        host, owner = self.host, self.owner
-        if not (owner.is_valid() and owner.enabled):
-            return False
-        host.is_testing = True
-        try:
-            stops, is_useless = host.session.hit(owner.number, self.address)
-        finally:
-            host.is_testing = False
-        if is_useless and owner is not self:
-            self.enabled = False
-        elif is_useless:
-            for location in getattr(self, "locations", []):
-                if location.address == gdb.newest_frame().pc():
-                    location.enabled = False
-        if stops and owner is not self and owner.ignore_count:
-            owner.ignore_count -= 1
-            return False
-        return bool(stops)
 
 
 class IrdumpShown:
@@ -698,10 +933,15 @@ class IrdumpCommand(gdb.Command):
     def invoke(self, arguments: str, _from_tty: bool) -> None:
         self.dont_repeat()
         self.host.shown.clear()
+        if self.host.has_hidden_threads:
+            self.host.on_memory_change(None)
+        self.host.is_in_command, self.host.has_hidden_threads = True, False
         try:
             self.host.session.run(self.command, arguments)
         except self.host.extension.CommandError as error:
             raise gdb.GdbError(str(error)) from None
+        finally:
+            self.host.is_in_command = False
 
     def complete(self, text: str, word: str | None) -> object:
         kind, words = self.host.extension.complete(self.command, text)
@@ -729,7 +969,7 @@ def irdump_register() -> None:
     if any(type(printer).__name__ == "IrdumpHost" for printer in gdb.pretty_printers):
         return
     try:
-        host = IrdumpHost(irdump_extension(__file__))
+        host = IrdumpHost(irdump_extension())
     except ImportError as error:
         gdb.write(f"irdump is not loaded: {error}\n", gdb.STDERR)
         return

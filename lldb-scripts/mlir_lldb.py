@@ -12,7 +12,7 @@ import typing
 
 import lldb
 
-IRDUMP_INTERFACE = 3
+IRDUMP_INTERFACE = 4
 IRDUMP_HELP = "Inspect MLIR by reading memory, without running the program."
 IRDUMP_NOT_RUNNING = "a core cannot change; this needs a running program"
 IRDUMP_COMMANDS = {
@@ -38,9 +38,9 @@ IRDUMP_COMMANDS = {
         "Set a breakpoint on one of MLIR's events.",
         "Usage: mlir break pass|pattern|create|erase NAME | error [at FILE:LINE] [in @SYMBOL]",
         "  pass NAME     Where the pass with this flag or class begins.",
-        "  pattern NAME  Where the pattern of this class is tried.",
+        "  pattern NAME  Where the pattern of this class or debug name is tried.",
         "  create OP     Where an op of this name has been created.",
-        "  erase OP      Where one is about to be erased.",
+        "  erase OP      Where one is about to be erased or destroyed.",
         "  error         Where an error is reported.",
         "`at` is the op's location, and `in` a symbol around it.",
     ],
@@ -52,12 +52,13 @@ IRDUMP_COMMANDS = {
     ],
     "dump": [
         "Print an op, block, region or any other handle in full.",
-        "Usage: mlir dump [--locs] [--elide N] [--custom] [EXPR]",
+        "Usage: mlir dump [--locs] [--elide N] [--generic|--custom] [EXPR]",
         "EXPR is a handle, a 0x address, or a %value, ^block or @symbol; then any steps such",
         "as .operands[0] or .parent. Without it, all top-level ops are printed.",
         "  --locs     Print locations.",
         "  --elide N  Elide constants of more than N elements.",
-        "  --custom   Use each dialect's own assembly form, as plain mlir-opt does.",
+        "  --generic  Use MLIR's generic form, whatever `mlir set form` says.",
+        "  --custom   Use each dialect's own assembly form, likewise.",
     ],
     "parents": [
         "List the ops around an op, value, block or region, innermost first.",
@@ -85,7 +86,7 @@ IRDUMP_COMMANDS = {
         "Change how MLIR is printed.",
         "Usage: mlir set form generic|custom | view text|storage | exec on|off | layouts FILE",
         "  form generic|custom  Print ops and values in MLIR's generic form, or as",
-        "                     `mlir list` does.",
+        "                     `mlir list` does, which is the default.",
         "  view text|storage  Print handles as MLIR, or as the C++ objects behind them.",
         "  exec on|off        Whether a dialect's own printer may run, in a confined copy",
         "                     of the program's memory.",
@@ -104,8 +105,12 @@ def irdump_bytes(path: str) -> bytes:
     return path.encode(errors="surrogateescape")
 
 
-def irdump_extension(script: str) -> types.ModuleType:
+def irdump_extension() -> types.ModuleType:
     """Loads the extension by its path, since a debugger's Python ignores virtualenvs."""
+    # `__file__` names the outer file if one of Python sources this, and the code has no name if
+    # that compiled our text itself.
+    names = [irdump_extension.__code__.co_filename, globals().get("__file__", "")]
+    script = next(filter(os.path.isfile, names), "")
     here = os.path.dirname(os.path.realpath(script))
     checkout = os.path.dirname(here)
     places = [
@@ -115,6 +120,8 @@ def irdump_extension(script: str) -> types.ModuleType:
     ]
     cure = f"run `cargo build --release` in {checkout}"
     path = os.environ.get("IRDUMP_EXTENSION") or next(filter(os.path.exists, places), None)
+    if path is None and not script:
+        raise ImportError("its script does not know its own path; set IRDUMP_EXTENSION")
     if path is None:
         raise ImportError(f"its extension is not built; {cure}")
     loader = importlib.machinery.ExtensionFileLoader("_irdump", path)
@@ -130,8 +137,6 @@ def irdump_extension(script: str) -> types.ModuleType:
 CHILD_TYPE = "std::nullptr_t[1]"
 #: The type of the value through which `Host.moment` learns of writes to memory.
 SENTINEL_TYPE = "std::nullptr_t (*)[1]"
-#: The name of the breakpoints that only serve ours, and are not listed.
-HELPER = "mlir_helper"
 COMPLETION_TYPES = {"expression": "variable-path", "file": "disk-file", "words": "none"}
 HAS_PARSED_COMMANDS = os.path.exists(f"{os.path.dirname(lldb.__file__)}/plugins/parsed_cmd.py")
 MAX_WORD = 1 << 16
@@ -169,26 +174,209 @@ class Type:
         return next(((it.GetOffsetInBytes(), Type(it.GetType())) for it in found), None)
 
 
-class Host:
-    """lldb as the extension sees it. Each call into the extension first sets the context."""
+class Breakpoints:
+    """The part of the host that keeps breakpoints. lldb lets a callback change them.
+
+    What the user sees of `mlir break` or `mlir watch` has no address. Its helpers have those.
+    """
+
+    #: The name of the breakpoints that only serve ours, and are not listed.
+    HELPER = "mlir_helper"
 
     def __init__(self, extension: types.ModuleType) -> None:
         self.extension = extension
         self.session = extension.Session(self)
-        self.target, self.frame = lldb.SBTarget(), lldb.SBFrame()
+        self.target = lldb.SBTarget()
+        #: The thread whose breakpoint is being tested, which is not yet the selected one.
+        self.tested: lldb.SBThread | None = None
+        #: What the extension says of that hit.
+        self.announcement = ""
+        #: By the number of the user's breakpoint, and then by address.
+        self.helpers: dict[int, dict[int, lldb.SBBreakpoint]] = {}
+        #: That number and that address, by the helper's own number.
+        self.owners: dict[int, tuple[int, int]] = {}
+        #: The watchpoints of each watch.
+        self.words: dict[int, list[lldb.SBWatchpoint]] = {}
+        self.listening: list[lldb.SBTarget] = []
+        #: The process that the helpers are in, and how many modules it had.
+        self.placed_in = self.modules = 0
+
+    @property
+    def process(self) -> lldb.SBProcess:
+        return self.target.GetProcess()
+
+    def hide(self, breakpoint: lldb.SBBreakpoint, callback: str) -> lldb.SBBreakpoint:
+        breakpoint.AddName(self.HELPER)
+        breakpoint.SetScriptCallbackFunction(f"{__name__}.{callback}")
+        return breakpoint
+
+    def listen(self) -> None:
+        """lldb tells a script of no start, no library and no exit."""
+        self.listening.append(self.target)
+        lldb.SBBreakpointName(self.target, self.HELPER).SetAllowList(False)
+        whole, anywhere = lldb.eFunctionNameTypeFull, lldb.SBFileSpecList()
+        names = ["_dl_debug_state", "__libc_start_main", "exit"]
+        marks = self.target.BreakpointCreateByNames(names, whole, anywhere, anywhere)
+        self.hide(marks, "on_process")
+        self.run(f"target stop-hook add --script-class {__name__}.StopHook")
+
+    def run(self, command: str) -> lldb.SBCommandReturnObject:
+        result = lldb.SBCommandReturnObject()
+        self.target.GetDebugger().GetCommandInterpreter().HandleCommand(command, result)
+        return result
+
+    def place(self, target: lldb.SBTarget) -> None:
+        self.target = target
+        self.sweep()
+        loaded = sum(
+            it.GetObjectFileHeaderAddress().GetLoadAddress(target) != lldb.LLDB_INVALID_ADDRESS
+            for it in target.module_iter()
+        )
+        if self.helpers and loaded != self.modules and not self.has_core():
+            self.modules = loaded
+            self.session.place_breakpoints(list(self.helpers))
+
+    def has_core(self) -> bool:
+        return self.process.GetPluginName() in ("elf-core", "minidump")
+
+    def sweep(self) -> None:
+        """lldb tells a script of no deleted breakpoint, and of no process that was killed."""
+        is_new = self.placed_in != self.process.GetUniqueID()
+        for number in list(self.helpers):
+            is_deleted = not self.target.FindBreakpointByID(number)
+            if number in self.words and (is_new or is_deleted):
+                self.end_watch(number)
+            elif is_deleted:
+                self.set_helpers(number, [])
+                del self.helpers[number]
+        if is_new:
+            for helper in self.owners:
+                self.target.BreakpointDelete(helper)
+            self.helpers, self.owners = {number: {} for number in self.helpers}, {}
+            self.placed_in, self.modules = self.process.GetUniqueID(), 0
+            self.session.forget_run()
+
+    def hit(self, frame: lldb.SBFrame, number: int, address: int) -> bool:
+        """Whether to stop."""
+        self.target = frame.GetThread().GetProcess().GetTarget()
+        self.sweep()
+        owner = self.target.FindBreakpointByID(number)
+        if not owner.IsEnabled():
+            return False
+        self.tested, self.announcement = frame.GetThread(), ""
+        try:
+            stops = self.session.hit(number, address)
+        finally:
+            self.tested = None
+        if stops and (condition := owner.GetCondition()):
+            value = frame.EvaluateExpression(condition)
+            stops = value.GetError().Fail() or value.GetValueAsUnsigned() != 0
+        if not stops:
+            return False
+        print(self.announcement, end="", flush=True)
+        commands = lldb.SBStringList()
+        owner.GetCommandLineCommands(commands)
+        for command in commands:
+            if command.strip() in ("c", "cont", "continue", "process continue"):
+                return False
+            self.process.SetSelectedThread(frame.GetThread())
+            result = self.run(command)
+            print(result.GetOutput() or "", result.GetError() or "", sep="", end="", flush=True)
+        return not owner.GetAutoContinue()
+
+    # The rest is called by the extension.
+
+    def add_breakpoint(self, description: str, is_watch: bool) -> int:
+        if not self.target:
+            raise self.extension.CommandError("no program; name one with `target create`")
+        if self.has_core():
+            raise self.extension.CommandError(IRDUMP_NOT_RUNNING)
+        if self.target not in self.listening:
+            self.listen()
+        whole, anywhere = lldb.eFunctionNameTypeFull, lldb.SBFileSpecList()
+        owner = self.target.BreakpointCreateByName(description, whole, anywhere, anywhere)
+        number = int(owner.GetID())
+        self.helpers[number] = {}
+        if is_watch:
+            self.words[number] = []
+        return number
+
+    def set_helpers(self, number: int, addresses: list[int]) -> None:
+        helpers, wanted = self.helpers[number], set(addresses)
+        for address in wanted - helpers.keys():
+            helpers[address] = self.hide(self.target.BreakpointCreateByAddress(address), "on_hit")
+            self.owners[helpers[address].GetID()] = number, address
+        for address, helper in helpers.items():
+            helper.GetLocationAtIndex(0).SetEnabled(address in wanted)
+
+    def is_ignored(self, number: int) -> bool:
+        owner = self.target.FindBreakpointByID(number)
+        if count := owner.GetIgnoreCount():
+            owner.SetIgnoreCount(count - 1)
+        return bool(count)
+
+    def is_stepping(self) -> bool:
+        return False
+
+    def watch_words(self, number: int, words: list[int]) -> int:
+        for watchpoint in self.words[number]:
+            self.target.DeleteWatchpoint(watchpoint.GetID())
+        made = self.words[number] = []
+        taken = {it.GetWatchAddress() for it in self.target.watchpoint_iter()}
+        for word in words:
+            # lldb would hand over the one that is there.
+            it = word not in taken and self.target.WatchAddress(
+                word, 8, False, True, lldb.SBError()
+            )
+            if not it:
+                break
+            made.append(it)
+            script = f"return {__name__}.host.hit(frame, {number}, {word})"
+            self.run(f"watchpoint command add -s python -o '{script}' {it.GetID()}")
+        return len(made)
+
+    def end_watch(self, number: int) -> None:
+        self.watch_words(number, [])
+        self.set_helpers(number, [])
+        del self.words[number], self.helpers[number]
+        self.target.FindBreakpointByID(number).SetEnabled(False)
+
+
+class StopHook:
+    """A process that was attached to has loaded its libraries unseen."""
+
+    def __init__(self, _target: lldb.SBTarget, _arguments: object, _: object) -> None:
+        pass
+
+    def handle_stop(self, context: lldb.SBExecutionContext, _stream: lldb.SBStream) -> bool:
+        host.place(context.GetTarget())
+        return True
+
+
+def on_process(frame: lldb.SBFrame, _location: lldb.SBBreakpointLocation, _: object) -> bool:
+    """At the start, after a library is loaded, and at the exit."""
+    target = frame.GetThread().GetProcess().GetTarget()
+    host.place(target)
+    if (frame.GetSymbol().GetName() or "").endswith("exit"):
+        host.session.ended([it for it in host.helpers if target.FindBreakpointByID(it).IsEnabled()])
+    return False
+
+
+def on_hit(frame: lldb.SBFrame, location: lldb.SBBreakpointLocation, _: object) -> bool:
+    served = host.owners.get(location.GetBreakpoint().GetID())
+    return served is not None and host.hit(frame, *served)
+
+
+class Host(Breakpoints):
+    """lldb as the extension sees it. Each call into the extension first sets the context."""
+
+    def __init__(self, extension: types.ModuleType) -> None:
+        super().__init__(extension)
+        self.frame = lldb.SBFrame()
         self.result: lldb.SBCommandReturnObject | None = None
         self.stop: object = None
         self.program = self.writes = 0
         self.sentinel = lldb.SBValue()
-        #: The thread whose breakpoint is being tested, which is not yet the selected one.
-        self.tested: lldb.SBThread | None = None
-        #: The number of the breakpoint that each of ours serves or is, and a helper's address.
-        self.owners: dict[int, tuple[int, int | None]] = {}
-        self.helpers: dict[tuple[int, int], lldb.SBBreakpoint] = {}
-        #: The process of each watch, and the watchpoints that it has.
-        self.watches: dict[int, int] = {}
-        self.words: dict[int, list[lldb.SBWatchpoint]] = {}
-        self.last = lldb.SBBreakpoint()
 
     def enter(self, value: lldb.SBValue) -> object:
         """Makes the value's process the current one, and returns its node if it has one."""
@@ -211,28 +399,6 @@ class Host:
             return handle_class.of_words(words)
         address = value.GetLoadAddress()
         return None if address == lldb.LLDB_INVALID_ADDRESS else handle_class.at(address)
-
-    @property
-    def process(self) -> lldb.SBProcess:
-        return self.target.GetProcess()
-
-    def hit(self, frame: lldb.SBFrame, number: int, helper: int | None) -> tuple[bool, bool]:
-        """Whether to stop, and whether the place is of no more use."""
-        self.target = frame.GetThread().GetProcess().GetTarget()
-        self.sweep()
-        if not self.target.FindBreakpointByID(number).IsEnabled():
-            return False, False
-        self.tested = frame.GetThread()
-        try:
-            return typing.cast("tuple[bool, bool]", self.session.hit(number, helper))
-        finally:
-            self.tested = None
-
-    def sweep(self) -> None:
-        """lldb tells a script of no deleted breakpoint, and of no process that was killed."""
-        for number, process in list(self.watches.items()):
-            if process != self.process.GetUniqueID() or not self.target.FindBreakpointByID(number):
-                self.end_watch(number)
 
     # The rest is called by the extension.
 
@@ -302,64 +468,6 @@ class Host:
         frames = map(self.process.GetThreadByID(tid).GetFrameAtIndex, range(limit))
         return [(frame.GetPC(), frame.IsInlined()) for frame in frames if frame]
 
-    def add_breakpoint(self, function: str) -> int:
-        if not self.target:
-            raise self.extension.CommandError("no program; name one with `target create`")
-        if not self.last:
-            # lldb tells a script of no exit.
-            whole, anywhere = lldb.eFunctionNameTypeFull, lldb.SBFileSpecList()
-            self.last = self.target.BreakpointCreateByName("exit", whole, anywhere, anywhere)
-            lldb.SBBreakpointName(self.target, HELPER).SetAllowList(False)
-            self.last.AddName(HELPER)
-            self.last.SetScriptCallbackFunction(f"{__name__}.on_exit")
-        breakpoint = self.target.BreakpointCreateByName(function)
-        breakpoint.SetScriptCallbackFunction(f"{__name__}.on_hit")
-        self.owners[breakpoint.GetID()] = breakpoint.GetID(), None
-        return int(breakpoint.GetID())
-
-    def add_watch(self, function: str) -> int:
-        if self.process.GetPluginName() in ("elf-core", "minidump"):
-            raise self.extension.CommandError(IRDUMP_NOT_RUNNING)
-        self.sweep()
-        number = self.add_breakpoint(function)
-        self.watches[number] = self.process.GetUniqueID()
-        return number
-
-    def add_helper(self, number: int, address: int) -> None:
-        if not self.helpers.get((number, address)):
-            helper = self.helpers[number, address] = self.target.BreakpointCreateByAddress(address)
-            helper.AddName(HELPER)
-            helper.SetScriptCallbackFunction(f"{__name__}.on_hit")
-            self.owners[helper.GetID()] = number, address
-        self.helpers[number, address].GetLocationAtIndex(0).SetEnabled(True)
-
-    def watch_words(self, number: int, words: list[int]) -> int:
-        for watchpoint in self.words.pop(number, []):
-            self.target.DeleteWatchpoint(watchpoint.GetID())
-        made = self.words[number] = []
-        taken = {it.GetWatchAddress() for it in self.target.watchpoint_iter()}
-        for word in words:
-            # lldb would hand over the one that is there.
-            it = word not in taken and self.target.WatchAddress(
-                word, 8, False, True, lldb.SBError()
-            )
-            if not it:
-                break
-            made.append(it)
-            script = f"return {__name__}.host.hit(frame, {number}, {word})[0]"
-            command = f"watchpoint command add -s python -o '{script}' {it.GetID()}"
-            interpreter = self.target.GetDebugger().GetCommandInterpreter()
-            interpreter.HandleCommand(command, lldb.SBCommandReturnObject())
-        return len(made)
-
-    def end_watch(self, number: int) -> None:
-        del self.watches[number]
-        self.watch_words(number, [])
-        self.target.FindBreakpointByID(number).SetEnabled(False)
-        for (owner, _), helper in self.helpers.items():
-            if owner == number:
-                helper.SetEnabled(False)
-
     def argument(self, index: int) -> int | None:
         return self.register(f"arg{index + 1}")
 
@@ -384,7 +492,9 @@ class Host:
         return self.node(handle_class, value)
 
     def write(self, text: str) -> None:
-        if self.result is not None:
+        if self.tested:
+            self.announcement += text
+        elif self.result is not None:
             self.result.Print(text)
         else:
             print(text, end="", flush=True)
@@ -418,19 +528,6 @@ def mlir_loc(value: lldb.SBValue) -> str:
     """The location of an op or a value, for a breakpoint's script."""
     node = host.enter(value)
     return host.session.location(node) if node else ""
-
-
-def on_hit(frame: lldb.SBFrame, location: lldb.SBBreakpointLocation, _: object) -> bool:
-    stops, is_useless = host.hit(frame, *host.owners[location.GetBreakpoint().GetID()])
-    if is_useless:
-        location.SetEnabled(False)
-    return stops
-
-
-def on_exit(_frame: lldb.SBFrame, _location: lldb.SBBreakpointLocation, _: object) -> bool:
-    ours = {number for number, _ in host.owners.values()}
-    host.session.ended([number for number in ours if host.target.FindBreakpointByID(number)])
-    return False
 
 
 def on_update(_value: lldb.SBValue, _: object) -> str:
@@ -501,6 +598,8 @@ class Command:
         if sys.stdout.isatty():
             result.SetImmediateOutputFile(debugger.GetOutputFile())
         try:
+            if self.name in ("break", "watch"):
+                host.sweep()
             host.session.run(self.name, self.prefix + arguments)
         except host.extension.CommandError as error:
             result.SetError(str(error))
@@ -555,18 +654,21 @@ def add_command(debugger: lldb.SBDebugger, name: str, prefix: str) -> None:
         add_command(debugger, name, f"{prefix}{word} ")
 
 
-def __lldb_init_module(debugger: lldb.SBDebugger, _: object) -> None:
+def __lldb_init_module(debugger: lldb.SBDebugger, session: dict[str, object]) -> None:
     global host
     if not hasattr(lldb.SBDebugger, "InterruptRequested"):
         print("irdump is not loaded: it needs lldb 17 or later, such as Debian's lldb-19")
         return
     try:
         if "host" not in globals():
-            host = Host(irdump_extension(__file__))
+            host = Host(irdump_extension())
     except ImportError as error:
         print(f"irdump is not loaded: {error}")
         return
 
+    # lldb finds our functions by name, and knows this module only if it has imported it itself.
+    if __name__ in sys.modules and isinstance(session, dict):
+        session.setdefault(__name__, sys.modules[__name__])
     category = debugger.GetCategory("irdump") or debugger.CreateCategory("irdump")
     handles = lldb.SBTypeNameSpecifier(f"{__name__}.is_handle", lldb.eFormatterMatchCallback)
     options = lldb.eTypeOptionCascade | lldb.eTypeOptionSkipPointers

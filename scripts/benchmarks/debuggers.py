@@ -3,6 +3,7 @@
 import os
 import statistics
 import subprocess
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import product
@@ -10,6 +11,7 @@ from pathlib import Path
 
 from harness import ROOT, irdump
 from harness.fixtures import fixture
+from harness.toolchains import toolchain
 
 from . import RUNS, Row
 
@@ -83,6 +85,29 @@ def _gdb(commands: Sequence[str], program: Sequence[str | Path]) -> str:
     return subprocess.run(command, env=env, capture_output=True, text=True, check=True).stdout
 
 
+def _to_pattern(scratch: Path) -> Iterator[Row]:
+    """Whole sessions. Each pattern is tried on 200 ops, and is wanted at the last that it meets."""
+    ops = [f"  %{index + 1} = arith.subi %{index}, %x : i32" for index in range(200)]
+    lines = ["func.func @f(%0: i32, %x: i32) -> i32 {", *ops, "  return %200 : i32", "}"]
+    (source := scratch / "chain.mlir").write_text("\n".join(lines))
+    opt = toolchain().prefix / "bin/mlir-opt"
+    works: list[tuple[str, str, int, list[str | Path]]] = [
+        ("among 200", "MarkSub", 2, [fixture("rewriting"), "--mark"]),
+        ("of stock mlir-opt", "SubIRHSAddConstant", 201, [opt, "--canonicalize"]),
+    ]
+    for label, pattern, line, tool in works:
+        source_script = f"source {ROOT}/gdb-scripts/mlir-gdb.py"
+        stopping = [source_script, f"mlir break pattern {pattern} at chain.mlir:{line}", "run"]
+        seconds: dict[bool, list[float]] = {True: [], False: []}
+        for _, stops in product(range(RUNS), seconds):
+            start = time.perf_counter()
+            output = _gdb(stopping if stops else ["run"], [*tool, source, "-o", os.devnull])
+            seconds[stops].append(time.perf_counter() - start)
+            assert (f"pattern {pattern}: " if stops else "exited normally") in output, output
+        ours, plain = map(statistics.median, seconds.values())
+        yield Row(f"gdb: running to one use of a pattern {label}", ours, "a plain run", plain, 2)
+
+
 def run(scratch: Path) -> Iterator[Row]:
     ours, plain = _sessions(scratch)
     yield Row("gdb: loading the script", ours["load"], target=0.05)
@@ -96,3 +121,4 @@ def run(scratch: Path) -> Iterator[Row]:
     yield Row(work, ours["condition"], "a counter", plain["condition"], 1.5)
     work = "gdb: 5,000 hits of `mlir break create` that do not match"
     yield Row(work, ours["create"], "a counter", plain["create"], 1.5)
+    yield from _to_pattern(scratch)

@@ -50,9 +50,9 @@ pub const COMMANDS: [Command; 13] = [
         usage: "pass|pattern|create|erase NAME | error [at FILE:LINE] [in @SYMBOL]",
         help: "Set a breakpoint on one of MLIR's events.\n  \
                pass NAME     Where the pass with this flag or class begins.\n  \
-               pattern NAME  Where the pattern of this class is tried.\n  \
+               pattern NAME  Where the pattern of this class or debug name is tried.\n  \
                create OP     Where an op of this name has been created.\n  \
-               erase OP      Where one is about to be erased.\n  \
+               erase OP      Where one is about to be erased or destroyed.\n  \
                error         Where an error is reported.\n\
                `at` is the op's location, and `in` a symbol around it.",
         run: breakpoints::add,
@@ -67,13 +67,14 @@ pub const COMMANDS: [Command; 13] = [
     },
     Command {
         name: "dump",
-        usage: "[--locs] [--elide N] [--custom] [EXPR]",
+        usage: "[--locs] [--elide N] [--generic|--custom] [EXPR]",
         help: "Print an op, block, region or any other handle in full.\n\
                EXPR is a handle, a 0x address, or a %value, ^block or @symbol; then any steps such\n\
                as .operands[0] or .parent. Without it, all top-level ops are printed.\n  \
                --locs     Print locations.\n  \
                --elide N  Elide constants of more than N elements.\n  \
-               --custom   Use each dialect's own assembly form, as plain mlir-opt does.",
+               --generic  Use MLIR's generic form, whatever `mlir set form` says.\n  \
+               --custom   Use each dialect's own assembly form, likewise.",
         run: dump,
     },
     Command {
@@ -112,7 +113,7 @@ pub const COMMANDS: [Command; 13] = [
         usage: "form generic|custom | view text|storage | exec on|off | layouts FILE",
         help: "Change how MLIR is printed.\n  \
                form generic|custom  Print ops and values in MLIR's generic form, or as\n                     \
-               `mlir list` does.\n  \
+               `mlir list` does, which is the default.\n  \
                view text|storage  Print handles as MLIR, or as the C++ objects behind them.\n  \
                exec on|off        Whether a dialect's own printer may run, in a confined copy\n                     \
                of the program's memory.\n  \
@@ -121,7 +122,7 @@ pub const COMMANDS: [Command; 13] = [
     },
 ];
 
-const DUMP_OPTIONS: [&str; 3] = ["--custom", "--elide", "--locs"];
+const DUMP_OPTIONS: [&str; 4] = ["--custom", "--elide", "--generic", "--locs"];
 
 /// What may stand at the end of a command line.
 pub enum Completion {
@@ -193,6 +194,7 @@ fn dump(session: &mut Session, mut arguments: &str) -> Result<(), Error> {
         arguments = arguments.trim_start();
         match option {
             "--locs" | "--mlir-print-debuginfo" => options.locations = true,
+            "--generic" | "--mlir-print-op-generic" => options.custom = false,
             "--custom" if session.settings.exec => options.custom = true,
             "--custom" => {
                 return Err(Error::of("--custom runs the dialects' printers; `mlir set exec on`"));

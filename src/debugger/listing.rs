@@ -82,11 +82,8 @@ pub fn list(session: &mut Session, expression: &str) -> Result<(), Error> {
         let function = op.enclosing_function();
         let seen = Seen::of(stop, function)?;
         let listed = &seen.listed;
-        if !listed.is_custom && stop.renderer().options().exec {
-            writeln!(
-                out,
-                "// irdump: in generic form, since MLIR's verifier or printer fails on it"
-            )?;
+        if let Some(why) = listed.why_generic.as_ref().filter(|_| stop.renderer().options().exec) {
+            writeln!(out, "// irdump: in generic form, since {why}")?;
         }
         let line_of = |op: Operation| Some(listed.listing.lines.get(&op.addr())?.start);
         // An op that its dialect's form leaves out, as `scf.yield` may be, is shown by its parent.
@@ -131,7 +128,7 @@ pub fn diff(session: &mut Session, expression: &str) -> Result<(), Error> {
             writeln!(out, "{} was not listed before; it is noted now.", title(function))?;
             return Ok((key, now));
         };
-        let diff = match before.listed.is_custom && now.listed.is_custom {
+        let diff = match before.listed.is_custom() && now.listed.is_custom() {
             true => Diff::between(before.custom(), now.custom()),
             false => Diff::between((&before.generic).into(), (&now.generic).into()),
         };

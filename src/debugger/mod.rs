@@ -17,7 +17,7 @@ mod place;
 mod relations;
 mod watch;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -28,7 +28,7 @@ pub use self::children::Node;
 pub use self::commands::{COMMANDS, Command, Completion};
 use crate::discover::looks_freed;
 use crate::escape::printable;
-use crate::ir::{Damage, Entity, Handle, Referent};
+use crate::ir::{Damage, Entity, Handle, Operation, Referent};
 use crate::layout::Evidence;
 use crate::message::Voice;
 use crate::print::{Line, Renderer, View};
@@ -64,14 +64,19 @@ pub trait Debugger: Host {
     /// that of an inlined function.
     fn frames(&self, tid: u32, limit: usize) -> Vec<(Addr, bool)>;
 
-    /// Sets a breakpoint that asks [`Session::hit`], and returns its number.
-    fn add_breakpoint(&self, function: &str) -> Result<u32, Error>;
+    /// Adds a breakpoint without an address, which is listed by `description`, and returns its
+    /// number. A watch needs a running process, and ends with it.
+    fn add_breakpoint(&self, description: &str, is_watch: bool) -> Result<u32, Error>;
 
-    /// The same for a running process, and for as long as that runs.
-    fn add_watch(&self, function: &str) -> Result<u32, Error>;
+    /// Gives breakpoint `number` hidden helpers that ask [`Session::hit`], in place of those that it
+    /// had. They are in place before the program goes on.
+    fn set_helpers(&self, number: u32, addresses: &BTreeSet<Addr>);
 
-    /// Sets or enables a breakpoint that serves breakpoint `number`, and asks in its name.
-    fn add_helper(&self, number: u32, at: Addr);
+    /// Whether the user has asked to ignore this event of the breakpoint, which is then counted.
+    fn is_ignored(&self, number: u32) -> bool;
+
+    /// Whether new helpers would cut short a command such as `next`.
+    fn is_stepping(&self) -> bool;
 
     /// Gives a watch helpers on as many of these words as there are debug registers for, in place
     /// of those that it had. Returns how many.
@@ -128,6 +133,17 @@ fn renderer(stop: &Stop, is_custom: bool) -> Renderer {
     stop.renderer().summarising(is_custom)
 }
 
+/// Whether the summary of `op` would have a large module printed in custom form, for a line
+/// that names no value. Every backtrace through a pass has one.
+fn is_large_module(op: Operation) -> bool {
+    const LARGE: usize = 2000;
+    let scope = op.enclosing_function();
+    op.num_results() == 0
+        && op.operands().is_ok_and(|mut operands| operands.next().is_none())
+        && !scope.is_function()
+        && scope.walk().nth(LARGE).is_some()
+}
+
 pub struct Session {
     debugger: Arc<dyn Debugger>,
     settings: Settings,
@@ -157,12 +173,7 @@ impl Session {
         std::panic::set_hook(Box::new(|_| {}));
         Self {
             debugger,
-            settings: Settings {
-                shows_storage: false,
-                is_custom: false,
-                exec: true,
-                layouts: None,
-            },
+            settings: Settings { shows_storage: false, is_custom: true, exec: true, layouts: None },
             process: None,
             moment: None,
             nodes: Vec::new(),
@@ -209,7 +220,9 @@ impl Session {
             let referent = node.resolve(stop.snapshot());
             let is_freed =
                 matches!(referent, Referent::Entity(Entity::Operation(op)) if looks_freed(op));
-            let text = renderer(stop, is_custom && !is_freed).show(referent, view, limit).text;
+            let is_large = matches!(referent, Referent::Entity(Entity::Operation(op)) if is_custom && is_large_module(op));
+            let is_custom = is_custom && !is_freed && !is_large;
+            let text = renderer(stop, is_custom).show(referent, view, limit).text;
             Ok(if is_freed { format!("{} {text}", Line::mark("looks freed").text) } else { text })
         });
         match self.others_run() {

@@ -4,18 +4,30 @@
 //! inline stores, which only a watchpoint sees as they happen, and an op has more words than a
 //! processor has debug registers. So all its words are also compared at each of MLIR's events.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::FxHashMap;
 
-use super::breakpoints::{Found, located};
+use super::breakpoints::arrivals::{Arrivals, Found, Point};
+use super::breakpoints::located;
 use super::place::Event;
 use super::{Debugger, Error, Session, commands, relations};
 use crate::Stop;
 use crate::discover::looks_freed;
+use crate::escape::printable;
 use crate::ir::{Entity, Mutable, Operation, ValueKind};
-use crate::layout::breakpoints::{ERASE_OPERATION, Effect, WATCHED};
+use crate::layout::breakpoints::{Effect, WATCHED};
 use crate::target::{Addr, Thread};
 
 pub struct Watch {
+    subject: Subject,
+    /// Where the stops in its functions will be.
+    first_lines: Vec<Addr>,
+    arrivals: Arrivals,
+}
+
+/// The watched op, as it was last seen.
+struct Subject {
     op: Addr,
     /// The part that the user named, which is the first to get a debug register.
     favourite: Option<Mutable>,
@@ -61,17 +73,27 @@ pub fn add(session: &mut Session, expression: &str) -> Result<(), Error> {
             return Err(Error::of("this needs MLIR's symbols, and the program has none"));
         }
         let (words, text, moving, mover) = Default::default();
-        let mut watch =
-            Watch { op: op.addr(), favourite, words, text, effects, moving, mover, is_over: false };
+        let mut watch = Subject {
+            op: op.addr(),
+            favourite,
+            words,
+            text,
+            effects,
+            moving,
+            mover,
+            is_over: false,
+        };
         watch.note(stop, op, is_custom)?;
-        Ok(watch)
+        let first_lines = watch.effects.keys().map(|&at| program.first_line(at)).collect();
+        Ok(Watch { subject: watch, first_lines, arrivals: Arrivals::default() })
     })?;
     let debugger = &*session.debugger;
-    let number = debugger.add_watch(ERASE_OPERATION)?;
-    watch.effects.keys().for_each(|&function| debugger.add_helper(number, function));
-    let armed = watch.arm(debugger, number);
-    debugger.write(&format!("Breakpoint {number} watches {}\n", watch.text));
-    let late = names(watch.words[armed..].iter().map(|word| word.0));
+    let number =
+        debugger.add_breakpoint(&format!("MLIR watch: {}", printable(expression)), true)?;
+    debugger.set_helpers(number, &watch.helpers());
+    let armed = watch.subject.arm(debugger, number);
+    debugger.write(&format!("Breakpoint {number} watches {}\n", watch.subject.text));
+    let late = names(watch.subject.words[armed..].iter().map(|word| word.0));
     debugger.write(&match armed {
         0 => "No debug register is free, so changes show at MLIR's next event.\n".into(),
         _ if late.is_empty() => String::new(),
@@ -91,41 +113,47 @@ fn names(parts: impl Iterator<Item = Mutable>) -> String {
 }
 
 impl Session {
-    /// Judges a hit of a watch, or of its helper at a function or a word.
-    pub(super) fn watch_hit(&mut self, number: u32, helper: Option<Addr>) -> bool {
+    /// Judges a hit of a watch's helper, which is at an instruction or on a word.
+    pub(super) fn watch_hit(&mut self, number: u32, at: Addr) -> bool {
         let Some(mut watch) = self.watches.remove(&number) else { return false };
         let (debugger, is_custom) = (self.debugger.clone(), self.settings.is_custom);
-        let effect = helper.map_or(Some(Effect::Erases), |at| watch.effects.get(&at).copied());
-        let is_it = |index| debugger.argument(index) == Some(watch.op);
-        let effect = effect.map(|effect| match effect {
+        let places = watch.subject.places();
+        let Watch { subject, arrivals, .. } = &mut watch;
+        let is_it = |index| debugger.argument(index) == Some(subject.op);
+        let effect = subject.effects.get(&at).map(|&effect| match effect {
             Effect::Moves | Effect::Destroys if !is_it(0) => Effect::None,
             Effect::Inserts | Effect::Removes if !is_it(1) => Effect::None,
             effect => effect,
         });
-        if effect == Some(Effect::None) && watch.is_unchanged(&*debugger) {
-            (watch.moving, watch.mover) = (Vec::new(), None);
+        if effect == Some(Effect::None) && arrivals.is_empty() && subject.is_unchanged(&*debugger) {
+            (subject.moving, subject.mover) = (Vec::new(), None);
             self.watches.insert(number, watch);
             return false;
         }
-        let (was, before, places) = (watch.text.clone(), watch.contents(), watch.places());
-        let stops =
-            self.announce(number, |stop, thread| watch.judge(stop, thread, effect, is_custom));
-        if stops && watch.contents() != before {
-            debugger.write(&format!("It was: {was}\n"));
-        }
-        if watch.is_over {
+        let is_site = !subject.is_over && (effect.is_some() || places.contains(&at));
+        let stops = (is_site || !arrivals.is_empty())
+            && self.announce(number, arrivals, is_site, |stop, thread| {
+                Ok(subject.judge(stop, thread, effect, is_custom))
+            });
+        if watch.subject.is_over && watch.arrivals.is_empty() {
             debugger.end_watch(number);
-        } else {
-            if watch.places() != places {
-                watch.arm(&*debugger, number);
-            }
-            self.watches.insert(number, watch);
+            return stops;
         }
+        if watch.subject.places() != places {
+            watch.subject.arm(&*debugger, number);
+        }
+        self.watches.insert(number, watch);
         stops
     }
 }
 
 impl Watch {
+    fn helpers(&self) -> BTreeSet<Addr> {
+        self.subject.effects.keys().chain(&self.first_lines).copied().collect()
+    }
+}
+
+impl Subject {
     fn note(&mut self, stop: &Stop, op: Operation, is_custom: bool) -> Result<(), Error> {
         let read =
             |(part, at)| Ok((part, at, stop.snapshot().target().u64(at).map_err(Error::of)?));
@@ -176,12 +204,18 @@ impl Watch {
     ) -> Option<Found> {
         let (snapshot, target) = (stop.snapshot(), stop.snapshot().target());
         let argument = |index| thread.registers.argument(target.arch(), index).map(Addr);
+        let places = || effect.map(|_| Point::first_line(stop, thread)).unwrap_or_default();
         let is_destroyed = effect == Some(Effect::Destroys);
         let Some(op) = snapshot.operation(self.op).filter(|&op| is_destroyed || !looks_freed(op))
         else {
             self.is_over = true;
-            return Some(Found { words: "erase, made earlier".into(), event: Event::default() });
+            return Some(Found {
+                words: "erase, made earlier".into(),
+                places: places(),
+                ..Found::default()
+            });
         };
+        let (was, before) = (self.text.clone(), self.contents());
 
         let changed = self.words.iter().filter(|&&(_, at, value)| target.u64(at) != Ok(value));
         let changed: Vec<_> = changed.map(|word| word.0).collect();
@@ -223,6 +257,9 @@ impl Watch {
             self.moving.push(pc);
         }
         let event = Event { op: Some(self.op), ..Event::default() };
-        (!happened.is_empty()).then(|| Found { words: happened.join(", then "), event })
+        let sequel =
+            if self.contents() == before { String::new() } else { format!("It was: {was}\n") };
+        let words = happened.join(", then ");
+        (!words.is_empty()).then(|| Found { words, sequel, event, places: places(), op_from: None })
     }
 }

@@ -1,6 +1,6 @@
 //! Steps from an op to those beside it, without walking its block.
 
-use super::{Context, Operation, ValueKind};
+use super::{Block, Context, Operation, ValueKind};
 use crate::target::Addr;
 
 impl<'c> Operation<'c> {
@@ -63,5 +63,13 @@ impl<'c> Operation<'c> {
         let block = op.block()?.addr();
         (block + structure.nesting_of_block(cx.target(), block).block_operations == sentinel)
             .then_some(op)
+    }
+}
+
+impl<'c> Block<'c> {
+    /// The block whose `end()` iterator is `sentinel`.
+    pub fn ending_at(cx: &'c Context, sentinel: Addr) -> Option<Self> {
+        let last = Operation::before_end(cx, sentinel);
+        last.and_then(Operation::block).or_else(|| Self::empty_at(cx, sentinel))
     }
 }

@@ -17,13 +17,18 @@ use crate::target::Addr;
 /// A function's text: in custom form if its printer may run, and does not fail.
 pub struct Listed {
     pub listing: Listing,
-    pub is_custom: bool,
+    /// Why it is not, as a clause.
+    pub why_generic: Option<String>,
     /// The ops that are in generic form all the same, since they do not verify.
     pub invalid: Vec<Addr>,
     lines: Vec<Range<usize>>,
 }
 
 impl Listed {
+    pub fn is_custom(&self) -> bool {
+        self.why_generic.is_none()
+    }
+
     pub fn line(&self, index: usize) -> &str {
         self.lines.get(index).map_or("", |range| &self.listing.text[range.clone()])
     }
@@ -85,11 +90,12 @@ impl Renderer {
             return Some(known.clone());
         }
         let plain = self.with(Options { exec: self.options.exec, ..Options::default() });
-        let own = plain.aliased(function);
-        let is_custom = own.is_some();
-        let (listing, invalid) = match own {
-            Some(own) => own,
-            None => (plain.listing(function, false).ok()?, Vec::new()),
+        let (listing, invalid, why_generic) = match plain.aliased(function) {
+            Ok((listing, invalid)) => (listing, invalid, None),
+            Err(why) => {
+                log::info!("{} is listed in generic form, since {why}", function.name());
+                (plain.listing(function, false).ok()?, Vec::new(), Some(why))
+            }
         };
         let mut end = 0;
         let range = |line: &str| {
@@ -97,30 +103,38 @@ impl Renderer {
             end - line.len()..end - 1
         };
         let lines = listing.text.split_inclusive('\n').map(range).collect();
-        let listed = Arc::new(Listed { listing, is_custom, invalid, lines });
+        let listed = Arc::new(Listed { listing, why_generic, invalid, lines });
         lock(&self.shared.listed).insert(function.addr(), listed.clone());
         Some(listed)
     }
 
     /// `function` in custom form, and its ops that do not verify. The aliases of long types and
     /// attributes come first, as they do for a root.
-    fn aliased(&self, function: Operation) -> Option<(Listing, Vec<Addr>)> {
-        let (sandbox, form) = (self.sandbox(function.context())?, OpForm::default());
+    fn aliased(&self, function: Operation) -> Result<(Listing, Vec<Addr>), String> {
+        let sandbox = self.sandbox(function.context()).ok_or("the program's code may not run")?;
+        if function.has_dangling_uses() {
+            return Err(super::custom::DANGLING.into());
+        }
+        let form = OpForm::default();
         let mut request =
             Request { sandbox, op: function, form, wants_lines: true, invalid: Vec::new() };
-        request.verify().ok().filter(|&is_verified| is_verified)?;
+        if !request.verify().map_err(|why| format!("MLIR's verifier {why}"))? {
+            return Err("MLIR's verifier was not found in the program".into());
+        }
         // The data of resources would follow, and is not wanted.
         let resources = Constants::of(function, self.options).resources;
         let empty = resources.iter().filter_map(|it| Some(Edit::Word(it.length_at().ok()?, 0)));
         // As a root it has no names for the values around it.
         request.form.local_scope = function.block().is_some() && uses_outer_values(function);
         let as_root = (!request.form.local_scope).then_some(Edit::Root(function.addr()));
-        let mut own = request.print(&empty.chain(as_root).collect::<Vec<_>>()).ok()?;
+        let mut own = (request.print(&empty.chain(as_root).collect::<Vec<_>>()))
+            .map_err(|why| format!("MLIR's printer {why}"))?;
         own.text.truncate(memchr::memmem::find(&own.text, b"\n{-#\n").unwrap_or(usize::MAX));
         let end = own.text.trim_ascii_end().split(|&byte| byte == b'\n').count();
         own.lines.values_mut().for_each(|lines| lines.end = lines.end.min(end));
         let invalid = own.invalid.iter().map(|op| op.addr()).collect();
-        Some((Listing::of(function, own).ok()?, invalid))
+        let listing = Listing::of(function, own).map_err(|why| format!("MLIR's printer {why}"))?;
+        Ok((listing, invalid))
     }
 
     /// A type's `text` with the aliases of the function that `value` lies in, if summaries are cut
@@ -136,7 +150,16 @@ impl Renderer {
     }
 
     fn custom_listing(&self, op: Operation) -> Option<Arc<Listed>> {
-        self.is_listed.then(|| self.listed(op))?.filter(|listed| listed.is_custom)
+        // MLIR's printer has no names for the operands of an op that is in no function or module.
+        let is_loose = |scope: Operation| {
+            !scope.is_function()
+                && (scope.num_results() > 0
+                    || scope.operands().is_ok_and(|mut it| it.next().is_some()))
+        };
+        if !self.is_listed || is_loose(op.enclosing_function()) {
+            return None;
+        }
+        self.listed(op).filter(|listed| listed.is_custom())
     }
 
     /// `op` on one line and without its regions, if it is to be shown in custom form.

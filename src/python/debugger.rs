@@ -205,11 +205,17 @@ impl PySession {
         self.with(|session| session.location(&node.0)).unwrap_or(BUSY.into())
     }
 
-    /// Whether to stop, and whether to disable this place.
-    fn hit(&self, number: u32, helper: Option<u64>) -> (bool, bool) {
-        let verdict =
-            self.with(|session| session.hit(number, helper.map(Addr))).unwrap_or_default();
-        (verdict.stops, verdict.is_useless)
+    /// Whether to stop.
+    fn hit(&self, number: u32, helper: u64) -> bool {
+        self.with(|session| session.hit(number, Addr(helper))).unwrap_or_default()
+    }
+
+    fn place_breakpoints(&self, numbers: Vec<u32>) {
+        self.with(|session| session.place_breakpoints(&numbers));
+    }
+
+    fn forget_run(&self) {
+        self.with(Session::forget_run);
     }
 
     fn ended(&self, numbers: Vec<u32>) {

@@ -1,5 +1,6 @@
 //! The debugger, as a script's `Host` object presents it.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
@@ -143,16 +144,22 @@ impl Debugger for Script {
         frames.into_iter().map(|(pc, is_inlined)| (Addr(pc), is_inlined)).collect()
     }
 
-    fn add_breakpoint(&self, function: &str) -> Result<u32, Error> {
-        self.try_call("add_breakpoint", (function.to_owned(),), |number| number.extract())
+    fn add_breakpoint(&self, description: &str, is_watch: bool) -> Result<u32, Error> {
+        let arguments = (description.to_owned(), is_watch);
+        self.try_call("add_breakpoint", arguments, |number| number.extract())
     }
 
-    fn add_watch(&self, function: &str) -> Result<u32, Error> {
-        self.try_call("add_watch", (function.to_owned(),), |number| number.extract())
+    fn set_helpers(&self, number: u32, addresses: &BTreeSet<Addr>) {
+        let addresses: Vec<_> = addresses.iter().map(|at| at.0).collect();
+        self.call::<Option<bool>>("set_helpers", (number, addresses));
     }
 
-    fn add_helper(&self, number: u32, at: Addr) {
-        self.call::<Option<bool>>("add_helper", (number, at.0));
+    fn is_ignored(&self, number: u32) -> bool {
+        self.call("is_ignored", (number,))
+    }
+
+    fn is_stepping(&self) -> bool {
+        self.call("is_stepping", ())
     }
 
     fn watch_words(&self, number: u32, words: &[Addr]) -> usize {

@@ -4,6 +4,8 @@
 //! A function starts where the unwind tables say. Code that was built without those starts at an
 //! aligned address that something calls.
 
+mod vtables;
+
 use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 

@@ -1,5 +1,7 @@
 //! What a whole function of x86-64 code does.
 
+mod first_line;
+
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind};
 
 use crate::debuginfo::{Program, Symbol};

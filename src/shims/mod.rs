@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use crate::debugger::COMMANDS;
 
 /// Raised whenever a script and an extension of different versions would not work together.
-pub const INTERFACE: u32 = 3;
+pub const INTERFACE: u32 = 4;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Shim {
@@ -29,9 +29,11 @@ pub struct NotInstalled;
 impl Shim {
     /// The script's text.
     pub fn script(self) -> String {
-        let (template, name) = match self {
-            Self::Gdb => (include_str!("gdb.py.in"), "gdb"),
-            Self::Lldb => (include_str!("lldb.py.in"), "lldb"),
+        let (template, breakpoints, name) = match self {
+            Self::Gdb => (include_str!("gdb.py.in"), include_str!("gdb-breakpoints.py.in"), "gdb"),
+            Self::Lldb => {
+                (include_str!("lldb.py.in"), include_str!("lldb-breakpoints.py.in"), "lldb")
+            }
         };
         let heading = format!(
             "# Generated from src/shims/{name}.py.in by `irdump shim {name} --script`. Do not edit.\n"
@@ -41,6 +43,7 @@ impl Shim {
         let parts = [
             ("@SHARED@\n", &*shared),
             ("@PRINTER@\n", include_str!("gdb-printer.py.in")),
+            ("@BREAKPOINTS@\n", breakpoints),
             ("@STAND_INS@\n", include_str!("gdb-stand-ins.py.in")),
         ];
         parts.iter().fold(heading + template, |text, (name, part)| text.replace(name, part))

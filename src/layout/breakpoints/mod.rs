@@ -1,9 +1,9 @@
 //! What `mlir break` and `mlir watch` need beyond the table of events.
 
-use super::events::PATTERN_SLOTS;
+mod patterns;
+
+pub use self::patterns::{ANCHOR, PatternCode, pattern_classes};
 use super::functions::{self, Function};
-use crate::debuginfo::Program;
-use crate::target::Addr;
 
 pub const PRINT_AS_OPERAND: Function = Function::new(
     "Value::printAsOperand",
@@ -13,12 +13,25 @@ pub const PRINT_AS_OPERAND: Function = Function::new(
     ],
 );
 
-/// The events' functions as a debugger knows them, with all their overloads.
-pub const RUN_PASS: &str = "mlir::detail::OpToOpPassAdaptor::run";
-pub const APPLY_PATTERNS: &str = "mlir::PatternApplicator::matchAndRewrite";
-pub const CREATE_OPERATION: &str = "mlir::Operation::create";
-pub const ERASE_OPERATION: &str = "mlir::Operation::erase";
-pub const REPORT_DIAGNOSTIC: &str = "mlir::InFlightDiagnostic::report";
+/// Every op ends in this, whether it is erased, destroyed, or goes with its block.
+pub const DESTRUCT_OPERATION: Function =
+    Function::new("Operation::~Operation", &["_ZN4mlir9OperationD2Ev", "_ZN4mlir9OperationD1Ev"]);
+/// One calls the next and then the destructor, and may have those inlined.
+pub const DELETE_NODE: Function = Function::new(
+    "ilist_traits<Operation>::deleteNode",
+    &["_ZN4llvm12ilist_traitsIN4mlir9OperationEE10deleteNodeEPS2_"],
+);
+pub const DESTROY_OPERATION: Function =
+    Function::new("Operation::destroy", &["_ZN4mlir9Operation7destroyEv"]);
+/// Both take a block's list of ops, which is also its `end()`, and the op.
+pub const ADD_NODE: Function = Function::new(
+    "ilist_traits<Operation>::addNodeToList",
+    &["_ZN4llvm12ilist_traitsIN4mlir9OperationEE13addNodeToListEPS2_"],
+);
+pub const REMOVE_NODE: Function = Function::new(
+    "ilist_traits<Operation>::removeNodeFromList",
+    &["_ZN4llvm12ilist_traitsIN4mlir9OperationEE18removeNodeFromListEPS2_"],
+);
 
 /// What a call is about to do to an op.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,20 +56,18 @@ const fn watched(manglings: &'static [&'static str], effect: Effect) -> (Functio
     (Function::new("a function that `mlir watch` stops at", manglings), effect)
 }
 
-/// Beside [`ERASE_OPERATION`]. The list's callbacks see every move, but are inlined into
+/// The list's callbacks see every move, but are inlined into
 /// `Operation`'s own methods. A creation is where freed memory may become another op.
-pub const WATCHED: [(Function, Effect); 15] = [
-    watched(&["_ZN4mlir9OperationD2Ev"], Effect::Destroys),
+pub const WATCHED: [(Function, Effect); 16] = [
+    (functions::ERASE_OPERATION, Effect::Erases),
+    (DESTRUCT_OPERATION, Effect::Destroys),
     watched(&["_ZN4mlir9Operation6removeEv"], Effect::Moves),
     watched(&["_ZN4mlir9Operation10moveBeforeEPS0_"], Effect::Moves),
     watched(&["_ZN4mlir9Operation10moveBeforeEPNS_5BlockE*"], Effect::Moves),
     watched(&["_ZN4mlir9Operation9moveAfterEPS0_"], Effect::Moves),
     watched(&["_ZN4mlir9Operation9moveAfterEPNS_5BlockE*"], Effect::Moves),
-    watched(&["_ZN4llvm12ilist_traitsIN4mlir9OperationEE13addNodeToListEPS2_"], Effect::Inserts),
-    watched(
-        &["_ZN4llvm12ilist_traitsIN4mlir9OperationEE18removeNodeFromListEPS2_"],
-        Effect::Removes,
-    ),
+    (ADD_NODE, Effect::Inserts),
+    (REMOVE_NODE, Effect::Removes),
     watched(
         &["_ZN4llvm12ilist_traitsIN4mlir9OperationEE21transferNodesFromListE*"],
         Effect::Splices,
@@ -87,15 +98,14 @@ pub fn only_builds(symbol: &str) -> bool {
         && !symbol.contains("createOrFold")
 }
 
-/// The `matchAndRewrite` of the `RewritePattern` at `pattern`, in an MLIR closest to `release`.
-pub fn match_and_rewrite(program: &Program, pattern: Addr, release: u32) -> Option<Addr> {
-    const WITHOUT_MATCH: u32 = 21;
-    let [new, old] = PATTERN_SLOTS.map(|slot| program.virtual_function(pattern, slot));
-    let is_named =
-        |at: &Addr| program.symbol_at(*at).is_some_and(|it| it.name.contains("matchAndRewrite"));
-    [new, old].into_iter().flatten().find(is_named).or(if release >= WITHOUT_MATCH {
-        new
-    } else {
-        old
-    })
+/// Whether this function only links an op into a block.
+pub fn only_inserts(symbol: &str) -> bool {
+    ["_ZN4llvm11iplist_implI", "_ZN4llvm6iplistI", "_ZN4mlir5Block"]
+        .iter()
+        .any(|it| symbol.starts_with(it))
+}
+
+/// Whether this function reports again what worker threads have reported.
+pub fn repeats_diagnostics(symbol: &str) -> bool {
+    symbol.contains("ParallelDiagnosticHandler")
 }
