@@ -8,6 +8,7 @@
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use super::candidates::only_nests;
 use super::hang_key::{HangKey, HangKind};
 use super::incident::{FailureKind, Gathering, Incident, Sighting};
 use super::report::{HangReport, SlowPattern};
@@ -47,6 +48,8 @@ pub struct Hang {
     closing: Option<Vec<String>>,
     /// Whether Ctrl-C is being kept from it, so that it must get no further than its pass.
     is_interrupted: bool,
+    /// Whether it was outside any pass at first, and has begun one since.
+    has_begun_passes: bool,
 }
 
 impl Hang {
@@ -66,8 +69,12 @@ impl Hang {
             .copied()
             .find(is_at_work)
             .or(pids.last().copied().filter(|_| !is_interrupted))?;
-        let stuck = stuck(follower, pid);
-        Some(Self {
+        log::info!("looking at what process {pid} is doing");
+        Some(Self::new(pid, stuck(follower, pid), is_interrupted))
+    }
+
+    fn new(pid: u32, stuck: Option<Rc<Call>>, is_interrupted: bool) -> Self {
+        Self {
             pid,
             scope: stuck.as_ref().map(|call| call.op),
             stuck,
@@ -79,11 +86,15 @@ impl Hang {
             follows_until: Instant::now(),
             closing: None,
             is_interrupted,
-        })
+            has_begun_passes: false,
+        }
     }
 
     /// Takes each event from the one that found it on. Returns whether it has seen enough.
     pub fn note(&mut self, follower: &mut Follower, steps: &Steps, event: &Event) -> bool {
+        if matches!(event, Event::Alarm) {
+            self.move_to_new_pass(follower);
+        }
         let wait = match event {
             _ if self.is_interrupted && !self.is_still_stuck(follower) => return true,
             Event::Alarm | Event::Interrupted if self.samples.len() < SAMPLES => {
@@ -121,6 +132,8 @@ impl Hang {
                 return false;
             }
             Event::Entered(call) => {
+                self.has_begun_passes |=
+                    self.stuck.is_none() && call.pid == self.pid && call.is_pass();
                 let Some(name) = self.pattern(follower, call) else { return false };
                 let scope = &mut self.scope;
                 self.rewrites.tried(&name, call.op, || fingerprint(follower, call, scope));
@@ -143,10 +156,7 @@ impl Hang {
         // A pass that ends of itself has not hung.
         let is_wanted = !(self.is_interrupted && self.has_ended(follower));
         let incident = self.sighting(follower).examine(follower, steps, gathering, |_| is_wanted);
-        if self.samples.len() == SAMPLES {
-            follower.follow_patterns(self.pid, false);
-            self.awaited.iter().for_each(|call| follower.stop_awaiting(call));
-        }
+        self.stop_following(follower);
         let (mut incident, key) = (incident?, self.key(follower));
         log::info!("after {} rewrites: it {key}", self.rewrites.count());
         match &self.stuck {
@@ -165,6 +175,29 @@ impl Hang {
         }
         incident.identity.hang = Some(key);
         Some(incident)
+    }
+
+    /// Time may have run out just before a pass, or between two. Then it starts again with the next.
+    fn move_to_new_pass(&mut self, follower: &mut Follower) {
+        let Some(now) = stuck(follower, self.pid) else { return };
+        let is_further_in = match &self.stuck {
+            Some(old) => {
+                now.chain().skip(1).any(|it| it.id == old.id)
+                    && only_nests(&follower.hold(self.pid), old)
+            }
+            None => true,
+        };
+        if is_further_in {
+            self.stop_following(follower);
+            *self = Self::new(self.pid, Some(now), self.is_interrupted);
+        }
+    }
+
+    fn stop_following(&self, follower: &mut Follower) {
+        if self.samples.len() == SAMPLES {
+            follower.follow_patterns(self.pid, false);
+            self.awaited.iter().for_each(|call| follower.stop_awaiting(call));
+        }
     }
 
     fn applied(&mut self, follower: &mut Follower, call: &Rc<Call>) {
@@ -199,7 +232,7 @@ impl Hang {
             cycle.patterns.sort();
             return HangKey { kind: HangKind::Cycle, patterns: cycle.patterns };
         }
-        let is_slow = has_ended || self.rewrites.has_progress();
+        let is_slow = has_ended || self.has_begun_passes || self.rewrites.has_progress();
         let kind = if is_slow { HangKind::Slow } else { HangKind::Stuck };
         HangKey { kind, patterns: self.chief_pattern().into_iter().collect() }
     }

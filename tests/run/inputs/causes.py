@@ -101,11 +101,6 @@ class Causes(Exceptions):
         self.assertNotIn("Innocent", ran.text("report.txt"))
         self.assertEqual((report["reproducer"]["verified"], report["reduced"]), (None, None))
 
-    def test_growth_without_end_is_a_cycle(self):
-        ran = self.sabotage("grow", options=["--timeout=1"])
-        self.assertEqual((ran.report["hang"], ran.report["cycle"]), ("cycle", ["Grow"]))
-        self.assertLess(*ran.report["growth"])
-
     def test_chunks_after_the_first_failure_are_not_examined(self):
         text = "// -----\n".join(INPUT.replace("2xi8", f"{n}xi8") for n in range(1, 30))
         name = self.file("in.mlir", text)
@@ -167,7 +162,23 @@ class Causes(Exceptions):
         self.assertEqual(ran.verdict[:3], ("crash", None, None))
 
 
-class Reduction(Sabotaged):
+class Hangs(Sabotaged):
+    def test_growth_without_end_is_a_cycle(self):
+        ran = self.sabotage("grow", options=["--timeout=1.5"])
+        self.assertEqual((ran.report["hang"], ran.report["cycle"]), ("cycle", ["Grow"]))
+        self.assertLess(*ran.report["growth"])
+
+    def test_time_that_runs_out_just_before_the_pass(self):
+        """The input only comes once irdump has begun to look at the tool."""
+        line = ["irdump", "run", "--timeout=1.5", "--", *TOOL, pipeline("cycle")]
+        pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        env = {**os.environ, "IRDUMP_LOG": "info"}
+        with subprocess.Popen(line, cwd=self.folder, env=env, **pipes) as irdump:
+            next(said for said in irdump.stderr if "looking at what" in said)
+            irdump.stdin.write(INPUT)
+            irdump.stdin.close()
+            self.assertRegex(irdump.stderr.read(), "\nRepeats: +(Raise|Lower), then")
+
     def test_cycle_is_not_traded_for_slowness(self):
         text = 'module { module { "test.fine"() : () -> ()\n "test.bad"() : () -> () } }'
         options = ["--timeout=1.5", "--reduce"]
