@@ -144,7 +144,7 @@ pub mod diagnostic {
     pub const UNSIGNED: u32 = 5;
 
     /// Where `DiagnosticEngineImpl` may keep the `SmallVector` of its handlers. A mutex and a map
-    /// come before it, and with assertions the map has an epoch.
-    pub const HANDLERS: [u64; 2] = [88, 96];
+    /// come before it. The map has no inline buckets on trunk, and has an epoch with assertions.
+    pub const HANDLERS: [u64; 4] = [72, 80, 88, 96];
     pub const INLINE_HANDLERS: u32 = 2;
 }
