@@ -4,8 +4,7 @@
 //! arguments where the calling convention puts them, so no DWARF is needed.
 
 use super::functions::{self, Function};
-use super::llvm::{self, DenseMap};
-use crate::target::{Addr, Arch, Registers, Target};
+use crate::target::{Addr, Arch, Registers};
 
 /// A function whose call is an event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -97,24 +96,6 @@ impl Arguments {
 /// The `bool` or `LogicalResult` in a register, whose other bytes are undefined.
 pub fn is_true(register: u64) -> bool {
     register as u8 != 0
-}
-
-/// The `RewritePattern`s that an applicator holds: those for ops of this `OperationName`, or for
-/// every name, and then those for any op. A hash table's leftovers may be among them.
-pub fn applicator_patterns(target: &dyn Target, applicator: Addr, name: Option<Addr>) -> Vec<Addr> {
-    const BY_NAME: u64 = 8;
-    const FOR_ANY_OP: u64 = 32;
-    /// The name, and a `SmallVector<const RewritePattern *, 2>`.
-    const BUCKET_WORDS: u64 = 5;
-    const MAX_PATTERNS: u64 = 1 << 12;
-    let buckets = DenseMap::readings(target, applicator + BY_NAME)
-        .flat_map(|table| table.buckets(target, BUCKET_WORDS))
-        .filter(|&bucket| name.is_none_or(|name| target.pointer(bucket) == Ok(name)));
-    let lists = buckets.map(|bucket| bucket + 8).chain([applicator + FOR_ANY_OP]);
-    let lists = lists.filter_map(|list| llvm::small_vector(target, list, 4).ok());
-    let slots =
-        lists.flat_map(|(first, count)| (0..count.min(MAX_PATTERNS)).map(move |n| first + n * 8));
-    slots.filter_map(|slot| target.pointer(slot).ok()).collect()
 }
 
 /// The indices in a `RewritePattern`'s virtual table among which `matchAndRewrite` is: the last
