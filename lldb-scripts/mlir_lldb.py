@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import importlib.machinery
 import os
+import re
 import shlex
 import sys
 import types
@@ -191,6 +192,8 @@ class Breakpoints:
         self.tested: lldb.SBThread | None = None
         #: What the extension says of that hit.
         self.announcement = ""
+        #: The thread and the pc of the last hit that was to stop.
+        self.stopped_at: tuple[int, int] | None = None
         #: By the number of the user's breakpoint, and then by address.
         self.helpers: dict[int, dict[int, lldb.SBBreakpoint]] = {}
         #: That number and that address, by the helper's own number.
@@ -273,6 +276,7 @@ class Breakpoints:
             stops = value.GetError().Fail() or value.GetValueAsUnsigned() != 0
         if not stops:
             return False
+        self.stopped_at = frame.GetThread().GetThreadID(), frame.GetPC()
         print(self.announcement, end="", flush=True)
         commands = lldb.SBStringList()
         owner.GetCommandLineCommands(commands)
@@ -343,13 +347,25 @@ class Breakpoints:
 
 
 class StopHook:
-    """A process that was attached to has loaded its libraries unseen."""
+    """What is left to do once the program has really stopped."""
 
     def __init__(self, _target: lldb.SBTarget, _arguments: object, _: object) -> None:
         pass
 
     def handle_stop(self, context: lldb.SBExecutionContext, _stream: lldb.SBStream) -> bool:
+        # A process that was attached to has loaded its libraries unseen.
         host.place(context.GetTarget())
+        # In optimised code, a first line may start inside a function of a library.
+        thread = context.GetThread()
+        if host.stopped_at == (thread.GetThreadID(), thread.GetFrameAtIndex(0).GetPC()):
+            index = 0
+            while (frame := thread.GetFrameAtIndex(index)).IsInlined():
+                name = frame.GetFunctionName() or ""
+                if "matchAndRewrite" in name or not re.match(r"(\S+ )?(llvm|mlir|std)::", name):
+                    break
+                index += 1
+            thread.SetSelectedFrame(index)
+            host.stopped_at = None
         return True
 
 

@@ -112,6 +112,11 @@ impl Renderer {
     /// attributes come first, as they do for a root.
     fn aliased(&self, function: Operation) -> Result<(Listing, Vec<Addr>), String> {
         let sandbox = self.sandbox(function.context()).ok_or("the program's code may not run")?;
+        // MLIR's printer has no names for the operands of such an op.
+        let has_operands = function.operands().is_ok_and(|mut it| it.next().is_some());
+        if !function.is_function() && (function.num_results() > 0 || has_operands) {
+            return Err("it is in no function or module".into());
+        }
         if function.has_dangling_uses() {
             return Err(super::custom::DANGLING.into());
         }
@@ -150,16 +155,7 @@ impl Renderer {
     }
 
     fn custom_listing(&self, op: Operation) -> Option<Arc<Listed>> {
-        // MLIR's printer has no names for the operands of an op that is in no function or module.
-        let is_loose = |scope: Operation| {
-            !scope.is_function()
-                && (scope.num_results() > 0
-                    || scope.operands().is_ok_and(|mut it| it.next().is_some()))
-        };
-        if !self.is_listed || is_loose(op.enclosing_function()) {
-            return None;
-        }
-        self.listed(op).filter(|listed| listed.is_custom())
+        self.is_listed.then(|| self.listed(op))?.filter(|listed| listed.is_custom())
     }
 
     /// `op` on one line and without its regions, if it is to be shown in custom form.
