@@ -38,7 +38,6 @@ mod layout;
 #[cfg(feature = "cli")]
 mod logging;
 mod message;
-#[allow(dead_code)]
 mod near_miss;
 mod parallel;
 mod print;
@@ -49,7 +48,6 @@ mod report;
 mod runtime;
 mod sandbox;
 mod save;
-#[allow(dead_code)]
 mod secrets;
 #[cfg(feature = "cli")]
 mod shims;

@@ -13,7 +13,7 @@ use super::{Error, Output};
 use crate::Tensor;
 use crate::escape::printable_path;
 use crate::print::{Fidelity, Page};
-use crate::save::{SHARED, is_same_file, save};
+use crate::save::{PRIVATE, is_same_file, save};
 use crate::size::Size;
 
 #[derive(Serialize)]
@@ -40,7 +40,7 @@ pub fn run(
         let is_stdout = is_same_file(output, "/dev/stdout".as_ref());
         let written = match is_stdout {
             true => tensor.write_npy(&mut *out).map_err(Error::from),
-            false => save(output, SHARED, |file| write(&tensor, file)),
+            false => save(output, PRIVATE, |file| write(&tensor, file)),
         };
         written.map_err(|error| match error {
             Error::Output(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {

@@ -97,12 +97,6 @@ impl Containers {
     pub fn dense_map_size(self) -> u64 {
         self.epoch() + DenseMap::FIELDS_SIZE as u64
     }
-
-    /// The number of entries in the `SmallDenseMap` at `at`.
-    #[allow(dead_code)]
-    pub fn small_dense_map_len(self, target: &dyn Target, at: Addr) -> Result<u32, Fault> {
-        Ok(target.u32(self.fields(at))? >> 1)
-    }
 }
 
 /// What may be a `DenseMap`.

@@ -21,6 +21,7 @@ use super::term::Printer;
 use crate::escape::printable;
 use crate::ir::{Block, Operation};
 use crate::sandbox::{Failure, OpForm};
+use crate::target::Addr;
 
 impl Renderer {
     pub(super) fn custom(
@@ -60,22 +61,30 @@ impl Renderer {
             return Err(Refusal { remark: generic_since(op, DANGLING), is_lasting: false });
         }
         let form = OpForm { local_scope, ..OpForm::default() };
-        let mut request = Request { sandbox, op, form, wants_lines: false, invalid: Vec::new() };
+        let mut request = Request::new(sandbox, op, form, false);
         let is_verified = request.verify().map_err(|failure| match failure {
             Failure::Unavailable(_) => failed("its printer", failure),
             _ => failed("its verifier", failure),
         })?;
         let mut bulk = Bulk::of(op, self.options, !local_scope);
         match bulk.print(|edits| request.print(edits), |own| &own.text) {
-            Ok(own) => Ok(Custom { own, bulk, is_verified }),
+            Ok(own) => Ok(Custom { own, bulk, is_verified, unverified: request.unverified }),
             Err(failure) if request.invalid.is_empty() => Err(failed("its printer", failure)),
-            Err(_) => Err(Refusal { remark: generic_since(op, INVALID), is_lasting: false }),
+            Err(_) => {
+                let failures = request.invalid.iter().map(|it| request.unverified.get(&it.addr()));
+                // One op that is known to be invalid makes the whole so.
+                let why = why_invalid(failures.min_by_key(Option::is_some).flatten());
+                Err(Refusal { remark: generic_since(op, &why), is_lasting: false })
+            }
         }
     }
 }
 
 pub(super) const DANGLING: &str = "it uses what was erased";
-const INVALID: &str = "it does not verify";
+
+fn why_invalid(failure: Option<&Failure>) -> String {
+    failure.map_or("it does not verify".into(), |failure| format!("its verifier {failure}"))
+}
 
 fn generic_since(op: Operation, why: &str) -> String {
     format!("irdump: this {} is in generic form: {why}", op.name())
@@ -86,6 +95,7 @@ struct Custom<'c> {
     own: OwnText<'c>,
     bulk: Bulk,
     is_verified: bool,
+    unverified: FxHashMap<Addr, Failure>,
 }
 
 impl Custom<'_> {
@@ -105,7 +115,7 @@ impl Custom<'_> {
                 draft.text("// irdump: not verified: the program has no verifier to call\n");
             }
             let op = invalid.get(&index).copied();
-            let own = op.map(|op| generic_since(op, INVALID));
+            let own = op.map(|op| generic_since(op, &why_invalid(self.unverified.get(&op.addr()))));
             for remark in remarks.get(&index).into_iter().copied().flatten().chain(&own) {
                 draft.indent(indent + line.len() - line.trim_ascii_start().len());
                 draft.display(format_args!("// {}\n", printable(remark)));

@@ -2,25 +2,27 @@
 
 use std::cell::Cell;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::ir::{Block, Operand, Operation, Region, Type, Value, ValueKind};
 use crate::sandbox::{Failure, Sandbox};
+use crate::target::Addr;
 
 /// Symbols are verified whole, to pass over those that are sound. Deeper than this it would only
 /// repeat the work.
 const MAX_DEPTH: u32 = 8;
 
 /// The ops at or in `root`, which does not verify, that their dialect's printer must not be given.
+/// With them come those on which the verifier itself failed, and which may be sound.
 pub(super) fn invalid_ops<'c>(
     sandbox: &Sandbox,
     root: Operation<'c>,
-) -> Result<Vec<Operation<'c>>, Failure> {
-    let mut search = Search { sandbox, found: Vec::new() };
+) -> Result<(Vec<Operation<'c>>, FxHashMap<Addr, Failure>), Failure> {
+    let mut search = Search { sandbox, found: Vec::new(), failures: FxHashMap::default() };
     search.symbol(root, 0)?;
     let mut seen = FxHashSet::default();
     search.found.retain(|op| seen.insert(op.addr()));
-    Ok(search.found)
+    Ok((search.found, search.failures))
 }
 
 /// Whether MLIR's printer would be right about these invalid ops of `root`. It follows any pointer,
@@ -43,6 +45,7 @@ pub(super) fn are_printable(root: Operation, invalid: &[Operation]) -> bool {
 struct Search<'s, 'c> {
     sandbox: &'s Sandbox,
     found: Vec<Operation<'c>>,
+    failures: FxHashMap<Addr, Failure>,
 }
 
 impl<'c> Search<'_, 'c> {
@@ -70,7 +73,9 @@ impl<'c> Search<'_, 'c> {
 
     /// Verifies one op, and notes it or else the ops inside it that its message is about.
     fn alone(&mut self, op: Operation<'c>, is_recursive: bool) -> Result<(), Failure> {
-        let messages = match tolerated(self.sandbox.verifier_messages(op.addr(), is_recursive))? {
+        let answer = self.sandbox.verifier_messages(op.addr(), is_recursive);
+        self.failures.extend(answer.as_ref().err().map(|failure| (op.addr(), failure.clone())));
+        let messages = match tolerated(answer)? {
             Some(None) if !uses_stray_value(op) => return Ok(()),
             messages => messages.flatten().unwrap_or_default(),
         };

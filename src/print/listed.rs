@@ -121,8 +121,7 @@ impl Renderer {
             return Err(super::custom::DANGLING.into());
         }
         let form = OpForm::default();
-        let mut request =
-            Request { sandbox, op: function, form, wants_lines: true, invalid: Vec::new() };
+        let mut request = Request::new(sandbox, function, form, true);
         if !request.verify().map_err(|why| format!("MLIR's verifier {why}"))? {
             return Err("MLIR's verifier was not found in the program".into());
         }

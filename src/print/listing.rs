@@ -78,7 +78,7 @@ impl Renderer {
             Err(failure) => return Err(("verifier", failure)),
         }
         let form = OpForm { generic: !self.options.custom, local_scope: true, skip_regions: false };
-        let request = Request { sandbox, op, form, wants_lines: true, invalid: Vec::new() };
+        let request = Request::new(sandbox, op, form, true);
         let mut bulk = Bulk::of(op, self.options, false);
         let own = bulk.print(|edits| request.print(edits), |own| &own.text);
         Ok(Some((own.map_err(|failure| ("printer", failure))?, bulk)))

@@ -33,16 +33,23 @@ pub(super) struct Request<'s, 'c> {
     pub form: OpForm,
     pub wants_lines: bool,
     pub invalid: Vec<Operation<'c>>,
+    /// Those of them on which the verifier gave no answer.
+    pub unverified: FxHashMap<Addr, Failure>,
 }
 
-impl<'c> Request<'_, 'c> {
+impl<'s, 'c> Request<'s, 'c> {
+    pub fn new(sandbox: &'s Sandbox, op: Operation<'c>, form: OpForm, wants_lines: bool) -> Self {
+        let (invalid, unverified) = Default::default();
+        Self { sandbox, op, form, wants_lines, invalid, unverified }
+    }
+
     /// Finds the ops that do not verify. Returns whether the program has a verifier to ask.
     pub fn verify(&mut self) -> Result<bool, Failure> {
         match self.sandbox.verify(self.op.addr()) {
             Ok(true) => {}
             Err(Failure::Missing(_)) => return Ok(false),
             Ok(false) | Err(Failure::Crashed { .. } | Failure::Aborted) => {
-                self.invalid = invalid_ops(self.sandbox, self.op)?;
+                (self.invalid, self.unverified) = invalid_ops(self.sandbox, self.op)?;
             }
             Err(failure) => return Err(failure),
         }

@@ -75,7 +75,7 @@ impl PairPrinting<'_> {
                 return Err(Failure::Garbled);
             }
             let form = OpForm { local_scope: true, ..OpForm::default() };
-            let mut request = Request { sandbox, op, form, wants_lines: false, invalid: vec![] };
+            let mut request = Request::new(sandbox, op, form, false);
             // Without a verifier, a printer may be given an op that it is wrong about.
             if !request.verify()? {
                 return Ok(());

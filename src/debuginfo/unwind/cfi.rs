@@ -172,7 +172,6 @@ impl Program {
     }
 
     /// The table of handlers and cleanups of the function that holds `at`, if it has any.
-    #[allow(dead_code)]
     pub fn exception_table(&self, at: Addr) -> Option<Addr> {
         let (module, entry) = self.unwind_entry(at)?;
         Some(module.to_runtime(LinkAddr(entry.lsda()?.direct().ok()?)))

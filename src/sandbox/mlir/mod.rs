@@ -179,7 +179,6 @@ impl Sandbox {
     }
 
     /// `what()` of the `std::exception` at `exception`.
-    #[allow(dead_code)]
     pub fn exception_text(&self, exception: Addr) -> Result<Vec<u8>, Failure> {
         self.with(|printer| printer.exception_text(exception))
     }

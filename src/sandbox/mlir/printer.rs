@@ -231,7 +231,6 @@ impl Printer {
         self.machine.use_portable_strings(&self.program)
     }
 
-    #[allow(dead_code)]
     pub fn exception_text(&mut self, exception: Addr) -> Result<Vec<u8>, Failure> {
         const WHAT: u64 = 2;
         const MAX_TEXT: usize = 64 << 10;
