@@ -72,14 +72,14 @@ impl Attachment {
             }
         };
         match stop {
-            Stopped::AtSignal(signal) => return self.leave(Some(signal)),
-            Stopped::AtEvent(libc::PTRACE_EVENT_STOP) => return self.leave(None),
+            Stopped::Signal(signal) => return self.leave(Some(signal)),
+            Stopped::Event(libc::PTRACE_EVENT_STOP) => return self.leave(None),
             // The patches are the old program's, unless this stop has been looked at.
-            Stopped::AtEvent(libc::PTRACE_EVENT_EXEC) => _ = self.revert(),
-            Stopped::AtEvent(libc::PTRACE_EVENT_EXIT) => detach_child(last_child(tid)),
+            Stopped::Event(libc::PTRACE_EVENT_EXEC) => _ = self.revert(),
+            Stopped::Event(libc::PTRACE_EVENT_EXIT) => detach_child(last_child(tid)),
             // It is within a system call, and is let go once it is out.
-            Stopped::AtEvent(_) | Stopped::AtSystemCall => {
-                if let Stopped::AtEvent(event) = stop {
+            Stopped::Event(_) | Stopped::SystemCall => {
+                if let Stopped::Event(event) = stop {
                     detach_child(ptrace::event_id(tid, event));
                 }
                 ptrace::interrupt(tid);
@@ -136,7 +136,7 @@ impl Attachment {
             None if is_past_trap => {
                 let stop = inject::run_until(tid, Resume::OneInstruction, |it| !it.is_interrupt());
                 match stop {
-                    Some(Stopped::AtSignal(signal)) => self.settle(Some(signal)),
+                    Some(Stopped::Signal(signal)) => self.settle(Some(signal)),
                     _ => 0,
                 }
             }

@@ -30,8 +30,8 @@ impl SyscallSite {
         with_signals_held(tid, || {
             saved.with_system_call(number, arguments).with_pc(self.0).store(tid);
             // It stops as the call begins, and as it ends.
-            run_until(tid, Resume::ToSystemCall, |stop| matches!(stop, Stopped::AtSystemCall))?;
-            run_until(tid, Resume::ToSystemCall, |stop| matches!(stop, Stopped::AtSystemCall))?;
+            run_until(tid, Resume::ToSystemCall, |stop| matches!(stop, Stopped::SystemCall))?;
+            run_until(tid, Resume::ToSystemCall, |stop| matches!(stop, Stopped::SystemCall))?;
             let result = UserRegs::of(tid)?.result();
             // Only from there does the kernel restart a call that the thread itself was in.
             ptrace::interrupt(tid);
@@ -77,12 +77,12 @@ fn deliver_and_run(
     loop {
         ptrace::resume(tid, how, owed);
         owed = match ptrace::await_stop(tid)? {
-            Stopped::AtEvent(libc::PTRACE_EVENT_EXIT) => return None,
+            Stopped::Event(libc::PTRACE_EVENT_EXIT) => return None,
             stop if is_wanted(stop) => {
                 ptrace::acknowledge_stop(tid);
                 return Some(stop);
             }
-            Stopped::AtSignal(signal) => signal.number,
+            Stopped::Signal(signal) => signal.number,
             _ => 0,
         };
     }

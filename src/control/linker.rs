@@ -113,7 +113,7 @@ impl Stub {
             inject::postpone(tid, signal);
             // A `SIGCONT` may have cancelled it. If so, it is sent again.
             ptrace::set_pc(tid, self.0 + SAVE.len() as u64);
-            let is_it = |stop| matches!(stop, Stopped::AtSignal(it) if it.number == libc::SIGSTOP);
+            let is_it = |stop| matches!(stop, Stopped::Signal(it) if it.number == libc::SIGSTOP);
             inject::with_signals_held(tid, || inject::run_until(tid, Resume::Freely, is_it));
         }
         ptrace::set_pc(tid, self.sent() + 1);

@@ -18,7 +18,7 @@ pub fn add(pending: &mut Pending, snapshot: &Snapshot, frames: &[Clues]) {
     let mut seen = FxHashSet::default();
     for clues in frames.iter().take(last + 1 + BESIDE).skip(first) {
         for slot in (clues.memory.start.0..clues.memory.end.0).step_by(8) {
-            snapshot.contexts().for_each(|cx| _ = pending.add(cx, Addr(slot), &mut seen));
+            snapshot.contexts().for_each(|cx| pending.add(cx, Addr(slot), &mut seen));
         }
     }
 }

@@ -29,31 +29,31 @@ pub fn interrupt(tid: u32) -> bool {
 /// Why a thread has stopped.
 #[derive(Clone, Copy)]
 pub enum Stopped {
-    AtSignal(Signal),
-    AtSystemCall,
+    Signal(Signal),
+    SystemCall,
     /// One of the `PTRACE_EVENT_`s.
-    AtEvent(i32),
+    Event(i32),
 }
 
 impl Stopped {
     /// Whether [`interrupt`] or job control has stopped it.
     pub fn is_interrupt(self) -> bool {
-        matches!(self, Self::AtEvent(libc::PTRACE_EVENT_STOP))
+        matches!(self, Self::Event(libc::PTRACE_EVENT_STOP))
     }
 }
 
 /// Whether a thread that had stopped has been killed since, which explains any failure to read it.
 pub fn was_killed(tid: u32) -> bool {
-    matches!(stop(tid), None | Some(Stopped::AtEvent(libc::PTRACE_EVENT_EXIT)))
+    matches!(stop(tid), None | Some(Stopped::Event(libc::PTRACE_EVENT_EXIT)))
 }
 
 /// `None` unless the thread has stopped for us. It need not have been waited for.
 pub fn stop(tid: u32) -> Option<Stopped> {
     let signal = Signal::from_siginfo(&siginfo(tid)?)?;
     Some(match signal.code {
-        code if code == libc::SIGTRAP | 0x80 => Stopped::AtSystemCall,
-        code if code >> 8 > 0 => Stopped::AtEvent(code >> 8),
-        _ => Stopped::AtSignal(signal),
+        code if code == libc::SIGTRAP | 0x80 => Stopped::SystemCall,
+        code if code >> 8 > 0 => Stopped::Event(code >> 8),
+        _ => Stopped::Signal(signal),
     })
 }
 

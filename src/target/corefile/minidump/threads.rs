@@ -68,7 +68,7 @@ fn signal(exception: &md::MINIDUMP_EXCEPTION) -> Option<Signal> {
     let text = (exception.exception_flags == LLDB).then(|| text.trim_end_matches('\0'));
     // For a stop of its own, lldb puts the id of the breakpoint or watchpoint in the signal's place.
     if let Some(text) = text.filter(|text| !text.is_empty() && !text.starts_with("signal")) {
-        return text.contains("breakpoint").then(|| Signal {
+        return text.contains("breakpoint").then_some(Signal {
             number: libc::SIGTRAP,
             code: TRAP_BRKPT,
             address: None,
