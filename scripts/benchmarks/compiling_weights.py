@@ -1,6 +1,7 @@
 """What a model's weights cost under `irdump run` and `irdump trace`."""
 
 import os
+import statistics
 import subprocess
 import tempfile
 import time
@@ -10,7 +11,7 @@ from pathlib import Path
 from harness import Error, irdump
 from harness.toolchains import toolchain
 
-from . import Row, measure
+from . import RUNS, Cost, Row
 
 MEGABYTE = 1 << 20
 #: The sizes of the weights in MB. Set it for a quick try.
@@ -33,7 +34,7 @@ func.func @g(%r: index) -> memref<?x?xf32> {
 """
 #: The commands, each with its last passes and its exit statuses. `run` reads the weights only for a
 #: report.
-COMMANDS = {"run": ([FAILING], (1, 134, 139)), "trace": ([], (0,))}
+COMMANDS = {"run": ([FAILING], (1, -6, -11)), "trace": ([], (0,))}
 
 
 def run(scratch: Path) -> Iterator[Row]:
@@ -47,19 +48,15 @@ def run(scratch: Path) -> Iterator[Row]:
                 few: Words = [*start, "--emit-bytecode", *FLIP, *last]
                 many: Words = [*start, "--emit-bytecode", *FLIP * 6, *last]
                 work = f"`{name}` with {size} MB of weights, {kind}"
-                yield Row(
-                    f"{work}: its own memory", own_peak(many), target=size + ALLOWANCE, unit="MB"
-                )
-
-                def clear(output: Path = output) -> None:
-                    subprocess.run(["rm", "-rf", output, f"{output}.old"], check=True)
-
-                costs = (
-                    measure(it, before_each=clear, runs=3, statuses=statuses) for it in (many, few)
-                )
-                ours, peer = (cost.seconds for cost in costs)
+                # In turns, so that the machine's drift touches both alike.
+                turns = [
+                    [own_cost(command, output, statuses) for command in (many, few)]
+                    for _ in range(max(1, min(RUNS, 500 // size)))
+                ]
+                peak = max(cost.megabytes for turn in turns for cost in turn)
+                yield Row(f"{work}: its own memory", peak, target=size + ALLOWANCE, unit="MB")
+                ours, peer = (statistics.median(turn[n].seconds for turn in turns) for n in (0, 1))
                 yield Row("Ten more steps", ours, "without them", peer, 1.1)
-                clear()
 
 
 def write_module(path: Path, megabytes: int, kind: str) -> None:
@@ -77,14 +74,16 @@ def write_module(path: Path, megabytes: int, kind: str) -> None:
         subprocess.run(convert, check=True)
 
 
-def own_peak(command: Sequence[str | Path]) -> float:
-    """The peak resident size of one process in MB. `wait` would give that of its children too."""
-    peak = 0
+def own_cost(command: Words, output: Path, statuses: Sequence[int]) -> Cost:
+    """With the peak size of that one process. `wait` would give that of its children too."""
+    peak, start = 0, time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         while process.poll() is None:
             status = Path(f"/proc/{process.pid}/status").read_text().partition("VmHWM:")[2]
             peak = max(peak, int(status.split()[0]) if status else 0)
             time.sleep(0.002)
-    if not peak:
-        raise Error(f"{command[0]} ended before its memory could be read")
-    return peak / 1024
+    seconds = time.perf_counter() - start
+    subprocess.run(["rm", "-rf", output], check=True)
+    if process.returncode not in statuses or not peak:
+        raise Error(f"irdump ended with status {process.returncode} after {seconds:.3f} s")
+    return Cost(seconds, peak / 1024)
