@@ -230,7 +230,7 @@ impl Snapshot {
         const INLINE_WITHIN: u64 = 32;
         let target = self.target();
         // clang only declares the base that has the fields. The first always points somewhere.
-        let has_epoch = target.mapping_at(target.pointer(set)?).is_none();
+        let has_epoch = !target.is_mapped(target.pointer(set)?);
         let mut at = Containers { has_epoch }.fields(set);
         // Until LLVM 20 a pointer to the inline array came first, where now there are two counts.
         if target.chunk(target.pointer(at + 8)?).is_ok()

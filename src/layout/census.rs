@@ -60,7 +60,7 @@ fn is_builtin_storage(target: &dyn Target, class: &Class, context: Addr, storage
 /// A context is one pointer. Once destroyed, it is null, or whatever took its place.
 fn implementation(target: &dyn Target, context: Addr) -> Result<Option<Addr>, Fault> {
     let at = target.pointer(context)?;
-    Ok((at.0.is_multiple_of(8) && target.mapping_at(at).is_some()).then_some(at))
+    Ok((at.0.is_multiple_of(8) && target.is_mapped(at)).then_some(at))
 }
 
 /// What was found in one context.

@@ -144,7 +144,7 @@ impl DenseMap {
         Some(Self {
             count: target.u32(field + buckets).ok().filter(is_plausible)?.into(),
             entries: target.u32(field + entries).ok()? as usize,
-            at: target.pointer(field).ok().filter(|&at| target.mapping_at(at).is_some())?,
+            at: target.pointer(field).ok().filter(|&at| target.is_mapped(at))?,
             next: target.pointer(field + 8).ok()?,
         })
     }

@@ -85,6 +85,11 @@ impl dyn Target + '_ {
         mappings.get(index).filter(|mapping| mapping.range.start <= at)
     }
 
+    /// Where `at` can be read, this spares a live process the reading of its list of mappings.
+    pub fn is_mapped(&self, at: Addr) -> bool {
+        self.chunk(at).is_ok() || self.mapping_at(at).is_some()
+    }
+
     /// The module that holds `at`.
     pub fn module_at(&self, at: Addr) -> Option<&Module> {
         self.modules().iter().find(|module| module.range.contains(&at))
