@@ -154,6 +154,11 @@ pub enum MissingFile {
     /// For modules without a build id.
     #[error("{} is another build (its segments differ from those in memory)", show(path))]
     OtherSegments { path: PathBuf },
+    #[error(
+        "{} is newer than the core, and has no build id to show that it is the same",
+        show(path)
+    )]
+    Newer { path: PathBuf },
     #[error("{} cannot be used ({cause})", show(path))]
     Unusable { path: PathBuf, cause: String },
     #[error("there is too little memory to map {}", show(.0))]
@@ -163,7 +168,7 @@ pub enum MissingFile {
 impl MissingFile {
     fn override_hint(&self) -> Message {
         match self {
-            Self::OtherBuild { .. } | Self::OtherSegments { .. } => {
+            Self::OtherBuild { .. } | Self::OtherSegments { .. } | Self::Newer { .. } => {
                 message![", or pass ", Term::IgnoreBuildIds]
             }
             Self::NotFound | Self::Unusable { .. } | Self::OutOfMemory(_) => Message::default(),

@@ -10,12 +10,13 @@ use rustc_hash::FxHashMap;
 use super::backing::{BackingFile, is_newer};
 use super::notes::{ListedModule, Notes};
 use super::space::Backed;
-use crate::escape::printable_path;
 use crate::save::is_same_file;
 use crate::target::discover::{self, MappedFile};
 use crate::target::image::{Image, page_ceil, page_floor};
 use crate::target::locate::{Anchor, Located, Wanted, under};
-use crate::target::{Addr, Arch, Artifact, FileOffset, Mapping, Module, OpenError, Search, Target};
+use crate::target::{
+    Addr, Arch, Artifact, FileOffset, Mapping, MissingFile, Module, OpenError, Search, Target,
+};
 
 /// Where this core's files may be.
 pub struct Finder<'a> {
@@ -67,7 +68,14 @@ impl Finder<'_> {
             || self.search.debuginfod.as_ref()?.download(Artifact::Executable, wanted.build_id()?);
         let local = self.candidates(wanted, exe_dir).into_iter();
         let candidates = local.chain(std::iter::once_with(download).flatten());
-        wanted.locate(self.arch, candidates, self.search.ignore_build_ids)
+        let located = wanted.locate(self.arch, candidates, self.search.ignore_build_ids);
+        match self.perhaps_rebuilt(&located.module) {
+            Some(why) if self.search.ignore_build_ids => {
+                Located { overridden: Some(why), ..located }
+            }
+            Some(why) => wanted.located(Err(why), None),
+            None => located,
+        }
     }
 
     /// The places to try, likeliest first.
@@ -104,25 +112,24 @@ impl Finder<'_> {
     /// Whether a module's file is only there because the core names it: nothing in the core proves
     /// it, and the user has not supplied it.
     pub fn is_hearsay(&self, located: &Located) -> bool {
-        let is_supplied = |path: &Path| {
-            self.search.exe.as_deref() == Some(path)
-                || self.roots.iter().any(|root| path.starts_with(root))
-        };
         !located.is_proven
-            && located.module.file.as_ref().is_ok_and(|file| !is_supplied(&file.path))
+            && located.module.file.as_ref().is_ok_and(|file| !self.is_supplied(&file.path))
     }
 
-    /// A warning for a module without a build id whose own file was written after the core.
-    /// Its segments are the same, but a small rebuild leaves them so.
-    pub fn perhaps_rebuilt(&self, module: &Module) -> Option<String> {
-        let file = module.file.as_ref().ok().filter(|_| module.build_id.is_none())?;
-        (is_same_file(&file.path, &module.path) && is_newer(&file.path, self.dumped?)).then(|| {
-            format!(
-                "{} is newer than the core, and no build id tells whether it was rebuilt; if so, \
-                 supply the old one with --exe or --sysroot",
-                printable_path(&file.path)
-            )
-        })
+    fn is_supplied(&self, path: &Path) -> bool {
+        self.search.exe.as_deref() == Some(path)
+            || self.roots.iter().any(|root| path.starts_with(root))
+    }
+
+    /// Why not to use the file of a module without a build id: it was written after the core. Its
+    /// segments are the same, but a small rebuild leaves them so.
+    fn perhaps_rebuilt(&self, module: &Module) -> Option<MissingFile> {
+        let path = &module.file.as_ref().ok()?.path;
+        let is_suspect = module.build_id.is_none()
+            && !self.is_supplied(path)
+            && is_same_file(path, &module.path)
+            && is_newer(path, self.dumped?);
+        is_suspect.then(|| MissingFile::Newer { path: path.clone() })
     }
 
     /// The files behind `modules` and behind the other `mapped` files, and the pages that each

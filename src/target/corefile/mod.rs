@@ -147,8 +147,6 @@ impl Core {
                 "the build ids of {unchecked} libraries are lost; their files are used unchecked"
             )));
         }
-        let rebuilt = modules.iter().filter_map(|it| finder.perhaps_rebuilt(&it.module));
-        self.process.warnings.extend(rebuilt.map(Message::from));
         let hearsay = modules.iter().filter(|it| finder.is_hearsay(it));
         self.hearsay =
             hearsay.flat_map(|it| &it.module.file).map(|file| file.path.clone()).collect();

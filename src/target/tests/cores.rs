@@ -172,14 +172,18 @@ fn changed_files_are_not_used_unless_asked_for() {
 }
 
 #[test]
-fn a_file_without_a_build_id_is_suspect_once_it_is_written_again() {
+fn a_file_without_a_build_id_is_refused_once_it_is_written_again() {
     let build = |fixture: &Fixture, variant| fixture.build("cc", &["-Wl,--build-id=none", variant]);
     let fixture = Fixture::new();
     build(&fixture, "-DVARIANT='1'");
     let (crash, _) = fixture.crash(Dumper::Kernel);
     assert_eq!(open(&crash.core, &Search::default()).warnings(), []);
     build(&fixture, "-DVARIANT='2'");
-    assert_has(&open(&crash.core, &Search::default()).warnings()[0], "is newer than the core");
+    assert_has(&refusal(&crash.core, &Search::default()), "is newer than the core");
+    let anyway = Search { ignore_build_ids: true, ..Search::default() };
+    assert_has(&open(&crash.core, &anyway).warnings()[0], "is newer than the core");
+    let named = Search { exe: Some(fixture.exe.clone()), ..Search::default() };
+    assert_eq!(open(&crash.core, &named).warnings(), []);
 }
 
 #[test]
