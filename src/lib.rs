@@ -28,23 +28,27 @@ mod control;
 #[cfg(feature = "cli")]
 mod debugger;
 mod debuginfo;
+mod diff;
 mod discover;
 mod escape;
+mod events;
+mod failure;
 #[cfg(fuzzing)]
 pub mod fuzzing;
-mod history;
+mod inspect;
 mod ir;
 mod layout;
 #[cfg(feature = "cli")]
 mod logging;
 mod message;
 mod near_miss;
+mod page;
 mod parallel;
 mod print;
 mod progress;
 #[cfg(feature = "python")]
 mod python;
-mod report;
+mod reproduce;
 mod runtime;
 mod sandbox;
 mod save;
@@ -52,7 +56,11 @@ mod secrets;
 #[cfg(feature = "cli")]
 mod shims;
 mod size;
+mod streamed;
 mod target;
+// `trace` is the public module.
+#[path = "trace/mod.rs"]
+mod traces;
 mod triage;
 
 pub use api::trace;
@@ -65,6 +73,6 @@ pub use api::{
 #[cfg(feature = "cli")]
 pub use cli::run;
 pub use control::Remote;
-pub use history::run::{FailureKind, FailureReport, Outcome};
+pub use failure::{FailureKind, FailureReport, Outcome};
 pub use print::{Fidelity, Span, SpanKind, Text};
 pub use progress::Progress;

@@ -3,10 +3,10 @@
 use std::{fmt, io};
 
 use crate::discover::NoRoots;
+use crate::inspect::TensorError;
 use crate::ir::Damage;
 use crate::layout::LayoutFileError;
 use crate::message::Message;
-use crate::report::TensorError;
 use crate::target::OpenError;
 
 /// What the calls of this library return.

@@ -12,7 +12,7 @@ use rustc_hash::FxHashSet;
 
 use super::{Cause, Error, ErrorKind, Operation, Result, Stop};
 use crate::control::{LaunchError, Remote};
-use crate::history::follow::{self, Follower, Knowledge};
+use crate::events::{self, Follower, SymbolCache};
 use crate::ir::{self, Snapshot};
 use crate::layout::events::{Arguments, is_true};
 use crate::message::Message;
@@ -78,11 +78,11 @@ pub(super) struct Launched {
 }
 
 impl Launched {
-    pub fn new(command: Command, knowledge: Arc<Knowledge>, exec: bool) -> Result<Self> {
+    pub fn new(command: Command, symbols: Arc<SymbolCache>, exec: bool) -> Result<Self> {
         let ((requests, asked), (answer, replies)) = (sync_channel(1), sync_channel(1));
         let (tell, started) = sync_channel::<Result<(), LaunchError>>(1);
         let follow = move || {
-            let follower = Follower::launch(command, Remote::default(), knowledge);
+            let follower = Follower::launch(command, Remote::default(), symbols);
             let mut stepper = match follower {
                 Ok(follower) => Stepper { follower, exec, patterned: FxHashSet::default() },
                 Err(error) => return drop(tell.send(Err(error))),
@@ -136,12 +136,12 @@ impl Stepper {
                 _ = if patterns { self.patterned.insert(pid) } else { self.patterned.remove(&pid) };
             }
             match self.follower.resume() {
-                follow::Event::Finished(status) => {
+                events::Event::Finished(status) => {
                     self.follower.tracees.release_all();
                     return Reply::Finished(status);
                 }
-                follow::Event::Interrupted => self.follower.tracees.deliver_interrupt(),
-                follow::Event::Ended { pid, .. } => _ = self.patterned.remove(&pid),
+                events::Event::Interrupted => self.follower.tracees.deliver_interrupt(),
+                events::Event::Ended { pid, .. } => _ = self.patterned.remove(&pid),
                 event => match self.describe(&event) {
                     Some((event, snapshot)) => return Reply::Stopped(event, snapshot.into()),
                     None => continue,
@@ -155,17 +155,17 @@ impl Stepper {
     }
 
     /// `None` for an event that the caller does not get, or that has become one of the gaps.
-    fn describe(&mut self, event: &follow::Event) -> Option<(Event, Snapshot)> {
+    fn describe(&mut self, event: &events::Event) -> Option<(Event, Snapshot)> {
         let (process, thread) = self.follower.here().map(|here| (here.pid, here.thread.tid))?;
         let plain = |kind, name| Event { kind, name, succeeded: None, process, thread, op: None };
         let renderer = Renderer::new(Options { exec: self.exec, ..Options::default() });
         let (call, succeeded) = match event {
-            follow::Event::Entered(call) => (call, None),
-            follow::Event::Left { call, result } => (call, Some(is_true((*result)?))),
-            follow::Event::Fault { .. } => {
+            events::Event::Entered(call) => (call, None),
+            events::Event::Left { call, result } => (call, Some(is_true((*result)?))),
+            events::Event::Fault { .. } => {
                 return Some((plain(EventKind::Fault, None), self.follower.hold(process)));
             }
-            follow::Event::Error(error) => {
+            events::Event::Error(error) => {
                 let snapshot = self.follower.hold(process);
                 let cx = snapshot.context_of_storage(error.location);
                 let message = cx.map(|cx| renderer.diagnostic(cx, error));

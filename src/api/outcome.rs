@@ -6,9 +6,9 @@
 use std::io::{self, Write};
 
 use super::{Error, ErrorKind, Result, Stop};
+use crate::inspect::{Answer, incomplete};
 use crate::message::{Message, message};
 use crate::print::{Fidelity, count};
-use crate::report::{Answer, incomplete};
 use crate::target::TRUNCATED;
 
 impl Stop {

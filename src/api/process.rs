@@ -10,7 +10,7 @@ use super::host::Adapter;
 use super::launch::{Launched, Reply};
 use super::{Cause, Error, ErrorKind, Event, Host, OpenOptions, Result, Stop};
 use crate::debuginfo::{DebugFiles, Program};
-use crate::history::follow::Knowledge;
+use crate::events::SymbolCache;
 use crate::ir::Snapshot;
 use crate::layout::Catalog;
 use crate::message::Message;
@@ -93,8 +93,8 @@ impl Process {
     /// ```
     pub fn launch(command: Command, options: &OpenOptions) -> Result<Self> {
         let setup = Setup::new(options, options.catalog()?, options.debug_files(None)?);
-        let knowledge = Knowledge::new(setup.files.clone(), setup.catalog.clone());
-        let launched = Some(Launched::new(command, knowledge, !options.no_exec)?);
+        let symbols = SymbolCache::new(setup.files.clone(), setup.catalog.clone());
+        let launched = Some(Launched::new(command, symbols, !options.no_exec)?);
         Ok(Self { setup, stop: OnceLock::new(), inferior: None, launched })
     }
 

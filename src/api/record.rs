@@ -5,10 +5,10 @@ use std::path::Path;
 
 use super::{Error, ErrorKind, OpenOptions, PrintOptions, Result, Run};
 use crate::escape::{printable, printable_path};
-use crate::history::record::{Claim, Output, Recorder, Written};
-use crate::history::run::Outcome;
-use crate::history::trace::{Ending, Recording};
+use crate::failure::Outcome;
 use crate::print::{self, count};
+use crate::traces::record::{Claim, Output, Recorder, Written};
+use crate::traces::{Ending, Recording};
 
 /// What [`Run::trace`] records.
 #[derive(Clone, Debug, Default)]

@@ -8,11 +8,11 @@ use serde::Serialize;
 use super::outcome::write_remarks;
 use super::{Cause, ErrorKind, Object, Operation, PrintOptions, Result, Stop};
 use crate::discover::NoRoots;
+use crate::inspect::Answer;
 use crate::message::{Term, message};
 use crate::print::{Fidelity, Report};
-use crate::report::Answer;
 use crate::target::Addr;
-use crate::{report, triage};
+use crate::{inspect, reproduce, triage};
 
 impl Stop {
     /// Why the process died or where it stands, and each thread's pass, pattern, op and stack.
@@ -37,19 +37,19 @@ impl Stop {
     /// Looks for broken links and dangling values in `ops` and all inside them. These are what
     /// MLIR's verifier takes for granted. `options` say how the ops at fault are shown.
     pub fn check(&self, ops: &[Operation<'_>], options: PrintOptions) -> Result<CheckReport> {
-        let report = report::Check::new(&inner(ops), self.pending(), self.renderer_for(options)?);
+        let report = inspect::Check::new(&inner(ops), self.pending(), self.renderer_for(options)?);
         self.answer(report.gap(), report).map(CheckReport)
     }
 
     /// Counts `ops` and all inside them by name and dialect, and lists their constants.
     pub fn stats(&self, ops: &[Operation<'_>]) -> Result<Stats> {
-        let report = report::Stats::new(&inner(ops), self.renderer());
+        let report = inspect::Stats::new(&inner(ops), self.renderer());
         self.answer(report.gap.clone(), report).map(Stats)
     }
 
     /// Describes each of [`Roots::All`].
     pub fn describe_roots(&self) -> Result<RootsReport> {
-        let report = report::RootsReport::new(&self.all_roots()?, self.renderer());
+        let report = inspect::RootsReport::new(&self.all_roots()?, self.renderer());
         self.answer(report.gap.clone(), report).map(RootsReport)
     }
 
@@ -60,7 +60,7 @@ impl Stop {
         for root in self.all_roots().into_iter().flatten() {
             self.renderer().gather_evidence(root.op);
         }
-        self.answer(None, report::Info::new(self.snapshot())).map(Info)
+        self.answer(None, inspect::Info::new(self.snapshot())).map(Info)
     }
 
     /// A file that should fail as the process did, for `mlir-opt --run-reproducer`. Without
@@ -76,7 +76,7 @@ impl Stop {
         // A parser may have crashed before it made any op.
         let roots = if chosen.is_none() { self.all_roots() } else { Ok(Vec::new()) };
         let (all, core) = (roots.as_deref().unwrap_or_default(), self.setup.core.get());
-        match report::Reproducer::new(&triage, renderer, all, chosen, core.map(|it| &**it)) {
+        match reproduce::Reproducer::new(&triage, renderer, all, chosen, core.map(|it| &**it)) {
             Some(it) => Ok(Reproducer(self, self.answer(triage.why_pass_is_unknown(), it)?)),
             None => Err(roots.err().unwrap_or_else(|| NoRoots::NoOperations.public())),
         }
@@ -89,7 +89,7 @@ impl Stop {
             let problem = format!("no MLIR object is at {}; ", Addr(object.address()));
             self.not_found(message![problem, Term::Stats, " lists the constants"])
         });
-        let tensor = entity.and_then(|entity| report::Tensor::of(entity).map_err(Cause::public));
+        let tensor = entity.and_then(|entity| inspect::Tensor::of(entity).map_err(Cause::public));
         Ok(Tensor(self, self.settled(tensor)?))
     }
 }
@@ -137,13 +137,13 @@ reports! {
     /// What `irdump crash` tells, from [`Stop::crash`].
     CrashReport(triage::CrashReport);
     /// What `irdump check` tells, from [`Stop::check`].
-    CheckReport(report::Check);
+    CheckReport(inspect::Check);
     /// What `irdump stats` tells, from [`Stop::stats`].
-    Stats(report::Stats);
+    Stats(inspect::Stats);
     /// What `irdump roots` tells, from [`Stop::describe_roots`].
-    RootsReport(report::RootsReport);
+    RootsReport(inspect::RootsReport);
     /// What `irdump info` tells, from [`Stop::info`].
-    Info(report::Info);
+    Info(inspect::Info);
 }
 
 impl CrashReport {
@@ -210,7 +210,7 @@ impl Stats {
 }
 
 /// A file for `mlir-opt --run-reproducer`, from [`Stop::reproducer`].
-pub struct Reproducer<'s>(&'s Stop, Answer<report::Reproducer<'s>>);
+pub struct Reproducer<'s>(&'s Stop, Answer<reproduce::Reproducer<'s>>);
 
 impl Reproducer<'_> {
     /// As `--pass-pipeline` takes it. Empty if the file has none, and the flags say it all.
@@ -263,7 +263,7 @@ impl fmt::Debug for Reproducer<'_> {
 /// A dense constant as NumPy would hold it, from [`Stop::tensor`].
 #[derive(Serialize)]
 #[serde(transparent)]
-pub struct Tensor<'s>(#[serde(skip)] &'s Stop, report::Tensor<'s>);
+pub struct Tensor<'s>(#[serde(skip)] &'s Stop, inspect::Tensor<'s>);
 
 impl Tensor<'_> {
     /// As NumPy spells it, such as `<f4`.

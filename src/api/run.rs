@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use super::{Cause, Error, ErrorKind, OpenOptions, PrintOptions, Result};
 use crate::control::{LaunchError, Remote};
-use crate::history::follow::Knowledge;
-use crate::history::run::{Outcome, RunFiles, Runner, Witness};
+use crate::events::SymbolCache;
+use crate::failure::{Outcome, RunFiles, Runner, Witness};
 use crate::print;
 
 /// A command to be run under ptrace, as `irdump run` runs it.
@@ -105,7 +105,7 @@ impl Run {
         let PrintOptions { locations, elide, custom, .. } = print;
         remote.spare(timeout);
         let runner = Runner {
-            knowledge: Knowledge::new(options.debug_files(None)?, options.catalog()?),
+            symbols: SymbolCache::new(options.debug_files(None)?, options.catalog()?),
             remote,
             timeout,
             print: print::Options { locations, elide, custom, exec: !options.no_exec },

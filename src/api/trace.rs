@@ -13,20 +13,20 @@ use std::path::Path;
 
 pub use super::record::TraceOptions;
 use super::{Cause, Error, ErrorKind, Result};
-pub use crate::history::diff::{Diff, DiffLine, Hunk};
-use crate::history::trace::{self, Problem, TraceError};
-pub use crate::history::trace::{
+pub use crate::diff::{Diff, DiffLine, Hunk};
+use crate::traces::{self, Problem, TraceError};
+pub use crate::traces::{
     Anchor, Attempt, Ending, Ir, Op, Origin, Outcome, Pass, Recording, Step, Version,
 };
 
 /// A trace file. Its steps are held in memory, and all else is read when it is asked for.
-pub struct Trace(trace::Trace);
+pub struct Trace(traces::Trace);
 
 impl Trace {
     /// Reads and checks the whole file. One that was cut off opens up to its last whole step, and
     /// says so in [`Self::warnings`].
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        trace::Trace::open(path).map(Self).map_err(Cause::public)
+        traces::Trace::open(path).map(Self).map_err(Cause::public)
     }
 
     /// The command, and the options that it was recorded with.

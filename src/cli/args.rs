@@ -80,9 +80,9 @@ pub enum Command {
     Run(super::run::RunArgs),
     /// Run a compiler, and record what each pass does to the IR
     #[command(override_usage = "irdump trace [OPTIONS] -- <COMMAND>...", after_help = super::run::EXIT_STATUS)]
-    Trace(super::history::record::TraceArgs),
+    Trace(super::trace::record::TraceArgs),
     #[command(flatten)]
-    History(super::history::Command),
+    History(super::trace::Command),
     /// Print every top-level op (the default)
     Ir(Core),
     /// Print global variables, @symbols, or what lies at 0x addresses

@@ -39,8 +39,8 @@ impl From<crate::Error> for Error {
     }
 }
 
-impl From<crate::history::trace::TraceError> for Error {
-    fn from(error: crate::history::trace::TraceError) -> Self {
+impl From<crate::traces::TraceError> for Error {
+    fn from(error: crate::traces::TraceError) -> Self {
         Self::Library(crate::api::Cause::public(error))
     }
 }

@@ -9,11 +9,11 @@ use super::args::{Options, Part, or_standard};
 use super::error::warn;
 use crate::Fidelity;
 use crate::escape::{printable, printable_path};
-use crate::history::html::{Caption, InstantIr, PageError, write_trace};
-use crate::history::trace::Trace;
 use crate::message::Voice;
+use crate::page::{Caption, InstantIr, PageError, write_trace};
 use crate::save::{PRIVATE, is_same_file, save};
 use crate::secrets::mask_arguments;
+use crate::traces::Trace;
 
 /// Constants with more elements are left out of a core's page, unless `--elide` says otherwise.
 const ELIDE: u64 = 4096;
@@ -29,7 +29,7 @@ pub fn run(input: Option<PathBuf>, output: PathBuf, options: &Options) -> Result
             if options.part != Part::default() {
                 warn("--root, --all, --at and --symbol have no effect on a trace's page");
             }
-            let trace = super::history::open(&path)?;
+            let trace = super::trace::open(&path)?;
             save_page(&output, |file| write_trace(&trace, file))
         }
         Some(path) if path.try_exists().is_ok_and(|exists| !exists) => Err(Error::Other(format!(

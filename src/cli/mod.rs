@@ -3,7 +3,6 @@
 mod args;
 mod error;
 mod files;
-mod history;
 mod html;
 mod ir;
 mod open;
@@ -13,6 +12,7 @@ pub mod progress;
 mod repro;
 mod run;
 mod tensor;
+mod trace;
 mod usage;
 
 use std::ffi::OsString;
@@ -51,8 +51,8 @@ fn dispatch(Cli { command, core, options }: Cli, out: &mut Output) -> Result<u8,
     let style = options.print_options();
     let fidelity = match command {
         Command::Run(args) => return Ok(run::run(args, &options)),
-        Command::Trace(args) => return Ok(history::record::run(args, &options)),
-        Command::History(command) => history::run(command, &options, out),
+        Command::Trace(args) => return Ok(trace::record::run(args, &options)),
+        Command::History(command) => trace::run(command, &options, out),
         Command::Ir(core) => options.with_stop(core.path, |stop| ir::run(stop, &options, out)),
         Command::Print { operands, storage } => {
             let (core, names) = split_source(operands, &options)?;

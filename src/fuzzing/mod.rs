@@ -18,10 +18,10 @@ pub use self::trace::trace_file;
 use crate::debuginfo::{DebugFiles, DebugOptions, Program};
 use crate::discover::find_roots;
 use crate::escape::printable;
+use crate::inspect::{Check, Stats, Tensor};
 use crate::ir::{Entity, Snapshot};
 use crate::layout::Catalog;
 use crate::print::{Options, Remarks, Renderer, Report};
-use crate::report::{Check, Stats, Tensor};
 use crate::target::{Addr, Headers, Search, Target, open_core};
 
 /// `input` is a core: its headers, its notes, and the search for its modules.

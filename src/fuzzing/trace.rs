@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use crate::escape::printable;
-use crate::history::trace::Trace;
-use crate::history::trace::log::Filter;
+use crate::traces::Trace;
+use crate::traces::log::Filter;
 
 /// `input` is a trace, or the lines of one: no fuzzer would get them through zstd unaided.
 pub fn trace_file(input: &[u8]) {

@@ -1,0 +1,87 @@
+//! `irdump blame`.
+
+use std::io::Write;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::paint::{self, Paint, width};
+use crate::cli::{Error, Output};
+use crate::print::Fidelity;
+use crate::streamed::streamed;
+use crate::traces::{Ir, Origin, Trace};
+use crate::triage::without_anonymous;
+
+pub fn run(
+    trace: &Trace,
+    step: Option<usize>,
+    paint: Paint,
+    out: &mut Output,
+) -> Result<Fidelity, Error> {
+    let version = match step {
+        Some(step) => trace.after(trace.step(step)?)?,
+        None => trace.end()?,
+    };
+    let ir = trace.ir_shortened(version)?;
+    if out.wants_json {
+        #[derive(Serialize)]
+        struct Blame<'a, T> {
+            ops: T,
+            warnings: &'a [String],
+        }
+        let ops = streamed((0..ir.ops.len()).map(|index| op_json(&ir, index)));
+        out.json(&Blame { ops, warnings: trace.warnings() })?;
+        return Ok(ir.fidelity);
+    }
+    let widen = |widths: [usize; 3], index| {
+        let cells = cells(&ir, index);
+        [0, 1, 2].map(|column| width([&cells[column]], 64).max(widths[column]))
+    };
+    let [number, pass, how] = (0..ir.ops.len()).fold([0; 3], widen);
+    let how = how + usize::from(how > 0);
+    for ((at, line), owner) in ir.text.lines().enumerate().zip(ir.owners()) {
+        let first = owner.filter(|&index| ir.ops[index].lines.start == at);
+        let [a, b, c] = first.map(|index| cells(&ir, index)).unwrap_or_default();
+        let is_input = first.is_some_and(|index| ir.author(index).pass.is_none());
+        paint.text(out, paint::STEP, format_args!("{a:>number$} "))?;
+        let style = if is_input { paint::DIM } else { paint::PLAIN };
+        paint.text(out, style, format_args!("{b:<pass$} {c:<how$}"))?;
+        paint.text(out, paint::DIM, "| ")?;
+        writeln!(out, "{line}")?;
+    }
+    Ok(ir.fidelity)
+}
+
+/// The step, the pass, and the pattern with what else is to be said.
+fn cells(ir: &Ir, index: usize) -> [String; 3] {
+    let (origin, author) = (&ir.ops[index].origin, ir.author(index));
+    let step = author.step.map(|step| step.to_string()).unwrap_or_default();
+    let copied = origin.clone_of.as_ref().map(|(_, first)| match (first.step, &first.pass) {
+        (Some(step), _) => format!("(clone of step {step}'s)"),
+        (None, Some(pass)) => format!("(clone of {pass}'s)"),
+        (None, None) => "(clone of the input's)".into(),
+    });
+    let note = if std::ptr::eq(origin, author) { copied } else { Some("(in place)".into()) };
+    let how: Vec<_> =
+        author.pattern.as_deref().map(without_anonymous).into_iter().chain(note).collect();
+    let mark = if author.certain { "" } else { "?" };
+    [format!("{mark}{step}"), author.pass.as_deref().unwrap_or("input").into(), how.join(" ")]
+}
+
+fn op_json(ir: &Ir, index: usize) -> Value {
+    let (op, author) = (&ir.ops[index], ir.author(index));
+    let origin = |it: &Origin| json!({ "step": it.step, "pass": it.pass, "pattern": it.pattern });
+    json!({
+        "name": op.name,
+        "location": op.location,
+        "step": author.step,
+        "pass": author.pass,
+        "pattern": author.pattern,
+        "certain": author.certain,
+        "id": op.id,
+        "line": (!op.lines.is_empty()).then_some(op.lines.start + 1),
+        "created": origin(&op.origin),
+        "modified": op.origin.modified.as_deref().map(origin),
+        "clone_of": op.origin.clone_of.as_ref().map(|(id, first)| json!({ "id": id, "created": origin(first) })),
+    })
+}

@@ -1,0 +1,331 @@
+//! `irdump log`.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::time::Duration;
+
+use clap::Args;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::TraceFile;
+use super::paint::{self, Paint, width};
+use crate::cli::args::Options;
+use crate::cli::error::warn;
+use crate::cli::{Error, Output};
+use crate::escape::printable;
+use crate::print::{Fidelity, count};
+use crate::streamed::streamed;
+use crate::traces::log::{Entry, Filter, Verdict};
+use crate::traces::{Attempt, Outcome, Recording, Step, Trace, TraceError};
+use crate::triage::without_anonymous;
+
+#[derive(Args)]
+pub struct LogArgs {
+    #[command(flatten)]
+    trace: TraceFile,
+    /// Only the steps that changed the IR
+    #[arg(long)]
+    changed: bool,
+    /// Only this pass, by its argument or its class; may be repeated
+    #[arg(long, value_name = "PASS")]
+    pass: Vec<String>,
+    /// Only the steps that added or removed such an op; with --patterns, only what was tried on one
+    #[arg(long, value_name = "NAME")]
+    op: Option<String>,
+    /// Each pattern and fold that was tried, and why it did not apply
+    #[arg(long)]
+    patterns: bool,
+    /// Only the patterns whose names hold this, and the ops that they were never tried on
+    #[arg(long, value_name = "NAME")]
+    pattern: Option<String>,
+    /// Each pass's options
+    #[arg(long)]
+    options: bool,
+}
+
+pub fn run(args: LogArgs, options: &Options, out: &mut Output) -> Result<Fidelity, Error> {
+    let (trace, paint) = args.trace.open()?;
+    let filter = Filter {
+        changed: args.changed,
+        passes: args.pass,
+        symbol: options.part.symbol.as_ref().map(|symbol| printable(symbol.as_encoded_bytes())),
+        op: args.op,
+        patterns: args.patterns || args.pattern.is_some(),
+        pattern: args.pattern,
+    };
+    if filter.patterns && !trace.recording().patterns {
+        return Err(trace
+            .lacks("patterns; record them with `irdump trace --patterns`".into())
+            .into());
+    }
+    let verdict = filter.pattern.as_ref().map(|_| trace.verdict(&filter)).transpose()?;
+    trace.unknown_steps(&filter).iter().for_each(warn);
+    let mut entries = trace.log(&filter).peekable();
+    if entries.peek().is_none() && (filter.op.is_some() || filter.pattern.is_some()) {
+        trace.unknown_contents(&filter)?.iter().for_each(warn);
+    }
+    if out.wants_json {
+        write_json(&trace, &filter, entries, verdict, out)?;
+        return Ok(Fidelity::Exact);
+    }
+    let table = Table::new(&trace, args.options, paint);
+    for (index, entry) in entries.enumerate() {
+        if index == 0 {
+            table.row(
+                out,
+                paint::HEADING,
+                ["STEP", "PASS", "ON", "OPS", "TIME", "RESULT"].map(String::from),
+            )?;
+        }
+        let entry = entry?;
+        table.entry(out, &entry)?;
+        for attempt in trace.tried(entry.step, &filter) {
+            table.attempt(out, entry.step, &attempt?)?;
+        }
+    }
+    match (verdict, trace.ending().and_then(|ending| ending.report.as_ref())) {
+        (Some(verdict), _) => write_verdict(&verdict, &filter, trace.recording(), out)?,
+        (None, Some(report)) => write!(out, "\n{report}")?,
+        (None, None) => {}
+    }
+    Ok(Fidelity::Exact)
+}
+
+/// Rows are written as they are read, so the widths are those of all steps.
+struct Table {
+    widths: [usize; 5],
+    shows_options: bool,
+    paint: Paint,
+}
+
+impl Table {
+    fn new(trace: &Trace, shows_options: bool, paint: Paint) -> Self {
+        let mut table = Self { widths: [4, 4, 2, 3, 4], shows_options, paint };
+        for step in trace.steps() {
+            let cells = table.cells(step);
+            table
+                .widths
+                .iter_mut()
+                .zip(cells)
+                .for_each(|(most, cell)| *most = width([cell], 60).max(*most));
+        }
+        table
+    }
+
+    fn cells(&self, step: &Step) -> [String; 6] {
+        let indent = "  ".repeat(step.depth.min(16) as usize);
+        let ops = match (step.before, step.after) {
+            (Some(before), Some(after)) if before.ops != after.ops => {
+                format!("{} -> {}", before.ops, after.ops)
+            }
+            (before, after) => after.or(before).map_or("?".into(), |it| it.ops.to_string()),
+        };
+        let result = match step.outcome {
+            Outcome::Succeeded if step.changed => "changed",
+            Outcome::Succeeded => "",
+            Outcome::Failed => "failed",
+            Outcome::Unfinished => "unfinished",
+            Outcome::LetGo => "let go",
+        };
+        let (number, pass) = (step.number.to_string(), indent + step.pass.title());
+        [number, pass, step.anchor.to_string(), ops, time(step.duration), result.into()]
+    }
+
+    fn row(
+        &self,
+        out: &mut Output,
+        style: clap::builder::styling::Style,
+        cells: [String; 6],
+    ) -> io::Result<()> {
+        let ([number, pass, on, ops, time, result], [a, b, c, d, e]) = (cells, self.widths);
+        let row = format!("{number:>a$}  {pass:<b$}  {on:<c$}  {ops:>d$}  {time:>e$}  {result}");
+        self.paint.line(out, style, row.trim_end())
+    }
+
+    fn entry(&self, out: &mut Output, Entry { step, counts }: &Entry) -> io::Result<()> {
+        let mut cells = self.cells(step);
+        cells[5]
+            .extend(counts.map(|(added, removed)| format!(": {added} added, {removed} removed")));
+        let style = match step.outcome {
+            Outcome::Succeeded if step.changed => paint::PLAIN,
+            Outcome::Succeeded => paint::DIM,
+            Outcome::LetGo => paint::PLAIN,
+            _ => paint::BAD,
+        };
+        self.row(out, style, cells)?;
+        if self.shows_options && !step.pass.options.is_empty() {
+            let indent = self.indent(step);
+            self.paint.line(out, paint::DIM, format_args!("{indent}{{{}}}", step.pass.options))?;
+        }
+        Ok(())
+    }
+
+    fn attempt(&self, out: &mut Output, step: &Step, attempt: &Attempt) -> io::Result<()> {
+        let Attempt { pattern, op_name, location, applied, reason, .. } = attempt;
+        let (style, result) = match applied {
+            Some(true) => (paint::GOOD, "applied "),
+            Some(false) => (paint::DIM, "no match"),
+            None => (paint::BAD, "running "),
+        };
+        self.paint.text(out, style, format_args!("{}{result}", self.indent(step)))?;
+        write!(out, "  {} on {op_name} {location}", without_anonymous(pattern))?;
+        if let Some(reason) = reason {
+            self.paint.text(out, paint::STEP, format_args!(": {reason}"))?;
+        }
+        writeln!(out)
+    }
+
+    /// Of the lines under a step's row.
+    fn indent(&self, step: &Step) -> String {
+        " ".repeat(self.widths[0] + 4 + 2 * step.depth.min(16) as usize)
+    }
+}
+
+fn time(duration: Duration) -> String {
+    match duration.as_secs_f64() {
+        seconds @ 10.0.. => format!("{seconds:.1} s"),
+        seconds => format!("{:.1} ms", seconds * 1e3),
+    }
+}
+
+fn write_verdict(
+    verdict: &Verdict,
+    filter: &Filter,
+    recording: &Recording,
+    out: &mut Output,
+) -> io::Result<()> {
+    const LISTED: usize = 20;
+    let name = printable(filter.pattern.as_deref().unwrap_or_default());
+    let op = printable(filter.op.as_deref().unwrap_or("op"));
+    if verdict.tried == 0 && !verdict.unseen.is_empty() {
+        writeln!(out, "The trace has no try of a pattern whose name holds `{name}` on any {op}.")?;
+    } else if verdict.tried == 0 {
+        let is_narrowed = filter.changed || !filter.passes.is_empty() || filter.symbol.is_some();
+        let steps = match (is_narrowed, recording.only.is_empty() && recording.symbol.is_none()) {
+            (true, _) => "the steps asked for",
+            (false, false) => "the steps that were recorded",
+            (false, true) => "any pass",
+        };
+        writeln!(
+            out,
+            "No pattern whose name holds `{name}` was tried in {steps}: there it was never tried on any {op}."
+        )?;
+        writeln!(
+            out,
+            "Either no pass has it in its set, or no op that it is for came up before another pattern took it."
+        )?;
+        writeln!(
+            out,
+            "Patterns that are written in PDL, or that run outside any pass, are not recorded."
+        )?;
+    } else {
+        let on: Vec<_> =
+            verdict.tried_on.iter().map(|(op, times)| format!("{op} ({times})")).collect();
+        let (tried, applied) = (count(verdict.tried, "time"), count(verdict.applied, "time"));
+        writeln!(
+            out,
+            "\n`{name}` was tried {tried}, on {}, and applied {applied}.",
+            on.join(", ")
+        )?;
+    }
+    for why in &verdict.unseen {
+        writeln!(out, "The trace may lack tries of it: {why}.")?;
+    }
+    for op in verdict.never_tried.iter().take(LISTED) {
+        writeln!(out, "It was never tried on {} {}", op.name, op.location)?;
+    }
+    if let Some(more @ 1..) = verdict.never_tried.len().checked_sub(LISTED) {
+        writeln!(out, "Nor on {more} more, which --json lists.")?;
+    }
+    if !verdict.never_tried_names.is_empty() {
+        let names: Vec<&str> = verdict.never_tried_names.iter().map(|name| &**name).collect();
+        writeln!(out, "It was never tried on the other ops of those steps: {}.", names.join(", "))?;
+    }
+    Ok(())
+}
+
+pub fn step_json(step: &Step) -> Value {
+    json!({
+        "number": step.number,
+        "pass": step.pass,
+        "anchor": step.anchor,
+        "changed": step.changed,
+        "failed": step.outcome.is_failure(),
+        "outcome": step.outcome,
+        "parent": step.parent,
+        "depth": step.depth,
+        "pipeline": step.pipeline,
+        "process": step.process,
+        "thread": step.thread,
+        "start": step.start.as_secs_f64(),
+        "seconds": step.duration.as_secs_f64(),
+        "ops_before": step.before.map(|version| version.ops),
+        "ops_after": step.after.map(|version| version.ops),
+    })
+}
+
+fn write_json<'t>(
+    trace: &Trace,
+    filter: &Filter,
+    entries: impl Iterator<Item = Result<Entry<'t>, TraceError>>,
+    verdict: Option<Verdict>,
+    out: &mut Output,
+) -> Result<(), Error> {
+    #[derive(Serialize)]
+    struct Log<'a, T> {
+        command: &'a [String],
+        status: Option<u8>,
+        steps: T,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pattern: Option<Verdict>,
+        report: Option<&'a Value>,
+        warnings: &'a [String],
+    }
+    let failure = Cell::new(None);
+    let entries = until_error(entries, &failure);
+    let attempts = |step, is_fold| {
+        let all = until_error(trace.tried(step, filter), &failure);
+        Field::Attempts(streamed(all.filter(move |it| it.is_fold() == is_fold).map(attempt_json)))
+    };
+    let entry_json = |entry: Entry<'t>| {
+        let mut step = step_json(entry.step);
+        if let Some((added, removed)) = entry.counts {
+            (step["added"], step["removed"]) = (added.into(), removed.into());
+        }
+        let fields = step.as_object_mut().map(std::mem::take).unwrap_or_default();
+        let lists = [("patterns", false), ("folds", true)].into_iter().filter(|_| filter.patterns);
+        (fields.into_iter().map(|(key, value)| (key, Field::Value(value))))
+            .chain(lists.map(|(key, is_fold)| (key.into(), attempts(entry.step, is_fold))))
+            .collect::<BTreeMap<_, _>>()
+    };
+    out.json(&Log {
+        command: &trace.recording().command,
+        status: trace.ending().map(|ending| ending.status),
+        steps: streamed(entries.map(entry_json)),
+        pattern: verdict,
+        report: trace.ending().and_then(|ending| ending.report_json.as_ref()),
+        warnings: trace.warnings(),
+    })?;
+    failure.take().map_or(Ok(()), |error| Err(error.into()))
+}
+
+fn until_error<T>(
+    items: impl Iterator<Item = Result<T, TraceError>>,
+    failure: &Cell<Option<TraceError>>,
+) -> impl Iterator<Item = T> {
+    items.map_while(|it| it.map_err(|error| failure.set(Some(error))).ok())
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Field<T> {
+    Value(Value),
+    Attempts(T),
+}
+
+fn attempt_json(it: Attempt) -> Value {
+    let op = json!({ "name": it.op_name, "location": it.location, "id": it.op });
+    json!({ "pattern": it.pattern, "op": op, "applied": it.applied, "reason": it.reason })
+}

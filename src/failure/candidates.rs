@@ -1,0 +1,197 @@
+//! The reproducers that are worth trying for a failure in a pass, smallest first.
+//!
+//! The first is the failing pass alone. Then come the passes before it, which may have left a stale
+//! analysis, and then the same for each pass or adaptor around it. Each holds the whole root: the
+//! op that a pass was given is grafted into what the passes around it were given.
+
+use std::io;
+use std::rc::Rc;
+
+use super::steps::Steps;
+use super::texts::Past;
+use crate::events::Call;
+use crate::ir::{Capture, Operation, Pass, Restorer, Snapshot};
+use crate::layout::events::Arguments;
+use crate::print::{Fidelity, Options, Renderer};
+use crate::reproduce::reduce::{Case, Unreducible};
+use crate::reproduce::{BlobCache, Element, PassRun, Pipeline, ReproducerFile};
+use crate::target::Addr;
+use crate::triage::is_adaptor;
+
+/// Once the candidates have this much text, only the last, which goes furthest back, is added.
+const MAX_TEXT: u64 = 256 << 20;
+
+pub struct Candidate {
+    pub file: ReproducerFile,
+    /// Present if it is to be reduced.
+    pub case: Option<Result<Case, Unreducible>>,
+    /// Whether its IR is known to be whole and to verify.
+    pub is_sound: bool,
+    /// Why its pipeline will not parse, if so.
+    pub gap: Option<String>,
+}
+
+/// A candidate whose IR has been placed, and is yet to be printed.
+pub struct Plan {
+    op: Addr,
+    /// What the first pass was given.
+    given: Rc<Capture>,
+    passes: Vec<Addr>,
+    verifies: bool,
+}
+
+/// Places the IR of each candidate for a failure in `step`.
+pub fn plan(
+    snapshot: &Snapshot,
+    steps: &Steps,
+    step: &Rc<Call>,
+    restorer: &mut Restorer,
+) -> Vec<Plan> {
+    let mut plans = Vec::new();
+    for call in step.chain() {
+        let Some(Arguments::Pass { verifies, .. }) = call.arguments else { continue };
+        let Some((sequence, op)) = steps.of(call).zip(snapshot.operation(call.op)) else {
+            continue;
+        };
+        // A pass may change the IR between the pipelines that it runs, and destroy their passes.
+        let is_plain = call.parent.as_ref().is_some_and(|it| only_nests(snapshot, it));
+        let starts = sequence.given.iter().rev().take(if is_plain { usize::MAX } else { 1 });
+        for (index, given) in starts {
+            let placed = within_given(steps, call, given, op, restorer)
+                .or_else(|| within_root(given, op, restorer));
+            plans.extend(placed.map(|op| Plan {
+                op,
+                given: given.clone(),
+                passes: sequence.passes[*index..].into(),
+                verifies,
+            }));
+        }
+    }
+    plans
+}
+
+/// Whether the call is a pass manager's or an adaptor's, which do nothing but run passes.
+pub fn only_nests(snapshot: &Snapshot, call: &Call) -> bool {
+    let pass = call.pass().zip(snapshot.operation(call.op)).map(|(pass, op)| Pass::new(pass, op));
+    call.is_pipeline() || pass.is_some_and(|pass| is_adaptor(pass, call.returns_to))
+}
+
+/// Places `given` in the root as the passes around `call` were given it.
+fn within_given(
+    steps: &Steps,
+    call: &Rc<Call>,
+    given: &Capture,
+    op: Operation,
+    restorer: &mut Restorer,
+) -> Option<Addr> {
+    let mut layers = vec![given];
+    for outer in op.ancestors().skip(1) {
+        let on_outer = call.chain().find(|it| it.op == outer.addr() && it.is_pass());
+        layers.extend(on_outer.and_then(|it| steps.given(it)).map(|capture| &**capture));
+    }
+    if layers.last()?.root() != op.ancestors().last()?.addr() {
+        return None;
+    }
+    graft_all(&layers, restorer)
+}
+
+/// Places `given` in the root as it is now.
+fn within_root(given: &Capture, op: Operation, restorer: &mut Restorer) -> Option<Addr> {
+    graft_all(&[given, &Capture::of(op.ancestors().last()?)], restorer)
+}
+
+/// The new address of the first layer's root. Each lies inside the next.
+fn graft_all(layers: &[&Capture], restorer: &mut Restorer) -> Option<Addr> {
+    let mut outer = restorer.place(layers.last()?, None);
+    for layer in layers.iter().rev().skip(1) {
+        let inner = restorer.place(layer, Some(&outer));
+        if !restorer.graft(&outer, &inner) {
+            return None;
+        }
+        outer = inner;
+    }
+    Some(outer.root())
+}
+
+/// Prints the plans. `options` include locations, which passes read too.
+pub fn print(
+    past: &Past,
+    options: Options,
+    plans: &[Plan],
+    reduces: bool,
+) -> io::Result<Vec<Candidate>> {
+    let (mut candidates, mut bytes, mut blobs) = (Vec::new(), 0, BlobCache::default());
+    for (index, plan) in plans.iter().enumerate() {
+        if bytes > MAX_TEXT && index + 1 < plans.len() {
+            continue;
+        }
+        let then = past.at(&plan.given);
+        let view = then.as_ref().unwrap_or(&past.now);
+        let renderer = &view.renderer.with(options);
+        match Operation::at(&view.cx, plan.op) {
+            Ok(op) => candidates.push(Candidate::new(op, renderer, plan, reduces, &mut blobs)?),
+            Err(damage) => log::warn!("what a pass was given cannot be read: {damage}"),
+        }
+        bytes += candidates.last().map_or(0, |candidate| candidate.file.ir.size());
+    }
+    candidates.sort_by_key(|candidate| (!candidate.is_sound, candidate.gap.is_some()));
+    Ok(candidates)
+}
+
+impl Candidate {
+    fn new<'c>(
+        op: Operation<'c>,
+        renderer: &'c Renderer,
+        plan: &Plan,
+        reduces: bool,
+        blobs: &mut BlobCache,
+    ) -> io::Result<Self> {
+        let (cx, root) = (op.context(), op.ancestors().last().unwrap_or(op));
+        let (mut elements, mut gap) = (Vec::new(), None);
+        for &pass in &plan.passes {
+            match elements_of(Pass::new(pass, op), renderer) {
+                Ok(more) => elements.extend(more),
+                Err((flag, why)) => {
+                    elements.extend(flag.map(Element::Pass));
+                    gap = Some(why);
+                }
+            }
+        }
+        let run = PassRun {
+            pipeline: Pipeline::around(op, elements),
+            verify_each: plan.verifies,
+            disable_threading: cx.target().threads().len() == 1,
+        };
+        let verifies = renderer.sandbox(cx).and_then(|sandbox| sandbox.verify(root.addr()).ok());
+        let file = ReproducerFile::new(root, renderer, run, blobs)?;
+        Ok(Self {
+            is_sound: verifies != Some(false) && file.fidelity == Fidelity::Exact,
+            case: reduces.then(|| Case::new(root, renderer, file.clone())),
+            file,
+            gap,
+        })
+    }
+}
+
+/// A pass or an adaptor as a pipeline spells it. Failing that, its flag if known, and why.
+fn elements_of(pass: Pass, renderer: &Renderer) -> Result<Vec<Element>, (Option<String>, String)> {
+    let sandbox = renderer.sandbox(pass.operation().context());
+    let text =
+        sandbox.and_then(|sandbox| sandbox.pass_info(pass.addr()).ok()).map(|it| it.pipeline);
+    let elements = text.and_then(|text| Element::parse_list(&String::from_utf8_lossy(&text)).ok());
+    let Some(elements) = elements else {
+        let flag = pass.argument().filter(|it| !it.is_empty()).map(crate::escape::printable);
+        let name = flag.as_deref().unwrap_or("a pass");
+        return Err((
+            flag.clone(),
+            format!("the options of {name} are left out: only its code knows them"),
+        ));
+    };
+    let all = Pipeline { anchor: String::new(), elements };
+    match all.passes().into_iter().find(|text| text.starts_with("unknown<")) {
+        Some(text) => {
+            Err((None, format!("the pass {text} has no flag, and is left out of the pipeline")))
+        }
+        None => Ok(all.elements),
+    }
+}

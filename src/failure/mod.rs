@@ -1,0 +1,133 @@
+//! Runs a compiler, and explains its failure.
+//!
+//! `watch` follows the command. It keeps a capture of what each running pass was given (`steps`),
+//! and decides which fault, error or hang is the cause (`faults`, `errors`, `exceptions`, `hang`),
+//! or else says what it could not see (`gaps`). While the
+//! process is held at one, all that could be needed is gathered (`incident`, `candidates`). Once the
+//! command has ended, the candidates are replayed until one fails in the same way (`proof`).
+
+mod callers;
+mod candidates;
+mod confine;
+mod errors;
+mod exceptions;
+mod expected;
+mod faults;
+mod folder;
+mod gaps;
+mod hang;
+mod hang_key;
+mod incident;
+mod options;
+mod parsed;
+mod process_errors;
+mod proof;
+mod rank;
+mod repeats;
+mod replay;
+mod report;
+mod rewrites;
+mod save;
+mod saved;
+mod steps;
+mod texts;
+mod tool;
+mod watch;
+
+use std::io;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Command, ExitStatus};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+pub use self::incident::FailureKind;
+use self::incident::{CollectOptions, Evidence, Incident};
+pub use self::options::RunFiles;
+pub use self::report::FailureReport;
+pub use self::watch::Witness;
+use self::watch::{Watch, Watched};
+use crate::control::{LaunchError, Remote};
+use crate::events::SymbolCache;
+use crate::message::Message;
+use crate::print;
+use crate::progress::Observer;
+
+/// How to run a command.
+pub struct Runner<'a> {
+    pub symbols: Arc<SymbolCache>,
+    pub remote: Remote,
+    pub timeout: Option<Duration>,
+    /// How `before.mlir` and `after.mlir` are printed.
+    pub print: print::Options,
+    /// Without it there is only the report: no files, and no reproducer.
+    pub files: Option<RunFiles>,
+    pub observer: Observer,
+    pub warn: &'a (dyn Fn(Message) + Sync),
+}
+
+/// How a command ended.
+#[non_exhaustive]
+pub struct Outcome {
+    /// That of its own process.
+    pub status: ExitStatus,
+    /// Whether it was ended because its time ran out.
+    pub timed_out: bool,
+    /// Why it failed, if that is known. A crash has one even if the command recovered.
+    pub report: Option<FailureReport>,
+    /// Why the report's files are missing or incomplete, if they are.
+    pub unsaved: Option<io::Error>,
+}
+
+impl Outcome {
+    /// As a shell and `timeout` give it: 128 and the signal for a crash, and 124 if time ran out.
+    pub fn exit_status(&self) -> u8 {
+        match self.status.code() {
+            _ if self.timed_out => 124,
+            Some(code) => code as u8,
+            None => 128 + self.status.signal().unwrap_or(0) as u8,
+        }
+    }
+}
+
+impl Runner<'_> {
+    /// `witness` is made on the thread that follows the command, and sees each event.
+    pub fn execute<W: Witness, T: Send>(
+        &self,
+        command: Command,
+        witness: impl FnOnce() -> W + Send,
+        finish: impl FnOnce(W) -> T + Send,
+    ) -> Result<(Outcome, T), LaunchError> {
+        let began = SystemTime::now();
+        let files = self.files.as_ref();
+        let (reduces, core) = files.map_or((false, false), |files| (files.reduce, files.core));
+        let gathering =
+            Some(CollectOptions { print: self.print, reproduces: files.is_some(), reduces, core });
+        let (watched, seen) = crate::parallel::on_own_thread(|| {
+            let (symbols, remote, mut witness) =
+                (self.symbols.clone(), self.remote.clone(), witness());
+            let watch = Watch {
+                symbols,
+                remote,
+                timeout: self.timeout,
+                gathering,
+                stop: None,
+                tell: &|it| (self.warn)(it.into()),
+            };
+            Ok::<_, LaunchError>((watch.run(command, &mut witness)?, finish(witness)))
+        })??;
+        let (status, timed_out, elapsed) = (watched.status, watched.timed_out, watched.elapsed);
+        let mut outcome = Outcome { status, timed_out, report: None, unsaved: None };
+        match watched {
+            Watched { incident: Some(Incident { identity, evidence: Some(evidence) }), .. } => {
+                let Evidence { report: crash, details } = *evidence;
+                let mut report = FailureReport::new(&identity, crash, &details, &outcome);
+                let timing = (began, elapsed);
+                outcome.unsaved = self.save(&mut report, &identity, &details, timing).err();
+                outcome.report = Some(report);
+            }
+            _ if status.success() && !timed_out => {}
+            _ => gaps::unexplained(&watched).into_iter().for_each(|line| (self.warn)(line.into())),
+        }
+        Ok((outcome, seen))
+    }
+}

@@ -1,0 +1,383 @@
+//! Chooses the reproducer of a failure by replaying the candidates, and reduces it.
+//!
+//! Each candidate is replayed from the report's own `repro.mlir`, so what is verified is the very
+//! file that the user gets. Only one in which a secret is masked is replayed from a whole copy.
+
+mod flags;
+mod verdict;
+
+use std::ffi::OsString;
+use std::io;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, SystemTime};
+
+use self::flags::{Repeatable, may_be_output};
+pub use self::verdict::Verdict;
+use super::RunFiles;
+use super::candidates::Candidate;
+use super::folder::{Folder, REPRODUCER};
+use super::incident::{FailureKind, Identity};
+use super::replay::{Replayed, Replayer};
+use super::texts::Texts;
+use super::tool::Invocation;
+use crate::events::SymbolCache;
+use crate::reproduce::reduce::{Progress, Reduced};
+use crate::reproduce::{BYTECODE, CommandLine, OptionTable, ReproducerFile};
+use crate::save::Spool;
+use crate::triage::Driver;
+
+/// A hang is taken to be reproduced if the same pass is running after this long, or after the
+/// time that the command was given if that is less.
+const LONGEST_HANG: Duration = Duration::from_secs(5);
+const SHORTEST_LIMIT: Duration = Duration::from_secs(2);
+/// What a replay of any other failure gets, besides three times what the command took.
+const PATIENCE: Duration = Duration::from_secs(20);
+
+/// The options that expect other things of a file than a reproducer holds.
+const NOT_FOR_A_PIPELINE: [&str; 3] =
+    ["split-input-file", "verify-diagnostics", "verify-roundtrip"];
+
+pub struct Prover<'a> {
+    pub symbols: Arc<SymbolCache>,
+    pub files: &'a RunFiles,
+    pub identity: &'a Identity,
+    pub failed: &'a Invocation,
+    pub texts: &'a Texts,
+    /// What stands in for the process that failed, if that takes no reproducers.
+    pub stand_in: Option<Invocation>,
+    pub scratch: &'a Path,
+    pub began: SystemTime,
+    pub elapsed: Duration,
+    /// Set by Ctrl-C.
+    pub stop: &'a AtomicBool,
+}
+
+/// A reproducer, and what came of trying it.
+pub struct Proof<'a> {
+    pub verdict: Verdict,
+    /// What the user should know of it, a line each.
+    pub remarks: Vec<String>,
+    pub replayed: Option<Replayed>,
+    subject: Subject<'a>,
+    flags: Vec<OsString>,
+}
+
+/// What `repro.mlir` holds.
+#[derive(Clone, Copy)]
+enum Subject<'a> {
+    /// IR and a pipeline.
+    Pass(&'a Candidate),
+    /// For a failure outside any pass: the input, with the name of its file if it has one.
+    Input(&'a Spool, Option<&'a Path>),
+    /// Failing that, the IR as it stood.
+    Root(&'a Spool),
+}
+
+/// The tool that takes the reproducer of a process which cannot: the user's, or else MLIR's own.
+/// `None` if the process can, or if there is nothing better than to run it again.
+pub fn stand_in(failed: &Invocation, texts: &Texts, opt: Option<&Path>) -> Option<Invocation> {
+    let stock = match failed.driver {
+        Some(Driver::Opt) => return None,
+        _ if !texts.candidates.is_empty() => Some("mlir-opt"),
+        Some(Driver::Translate) => return None,
+        None => None,
+    };
+    opt.or(stock.map(Path::new)).map(Invocation::of_tool)
+}
+
+impl<'a> Prover<'a> {
+    /// Writes the best reproducer to `folder`. `None` if there is neither IR nor an input.
+    pub fn prove(&self, folder: &mut Folder) -> io::Result<Option<Proof<'a>>> {
+        let subjects = self.subjects();
+        let Some(&first) = subjects.first() else { return Ok(None) };
+        let table = self.option_table(folder);
+        // Flags that are not known for passes stay. Such passes run after the reproducer's own.
+        let unknown = OptionTable::default();
+        let usual = table.as_ref().unwrap_or(&unknown);
+        let repeatable = Repeatable::of(self.tool(), usual, Some(self.began), folder);
+        let mut best = self.untried(first, &repeatable.command, usual);
+        match &table {
+            Err(why) => best.remarks.push(format!("not replayed: {why}")),
+            Ok(table) => {
+                best = self.try_all(&subjects, &repeatable, table, folder)?.unwrap_or(best);
+                // A file that the command wrote may have been meant for the tool to read.
+                if best.verdict != Verdict::Verified && self.may_have_dropped_an_input(table) {
+                    let whole = Repeatable::of(self.tool(), table, None, folder);
+                    let other = self.try_all(&subjects, &whole, table, folder)?;
+                    let is_better = |it: &Proof| it.verdict > best.verdict.max(Verdict::Differs);
+                    best = other.filter(is_better).unwrap_or(best);
+                }
+            }
+        }
+        // Unless it was the last to be tried, another has taken its place.
+        if best.verdict != Verdict::Verified {
+            self.write(&best, folder)?;
+        }
+        if let Subject::Root(_) = best.subject {
+            let why = match self.failed.driver {
+                Some(_) => "its input cannot be read again",
+                None => "no MLIR file is known to be its input",
+            };
+            best.remarks.push(format!("{why}, so this is the IR as it stood"));
+        }
+        if self.files.unconfined && best.replayed.is_some() {
+            let why = self.replayer().lack_of_confinement();
+            best.remarks.extend(why.map(|why| format!("the replay was not confined, since {why}")));
+        }
+        Ok(Some(best))
+    }
+
+    fn subjects(&self) -> Vec<Subject<'a>> {
+        let Texts { candidates, input, parsed, root, .. } = self.texts;
+        if !candidates.is_empty() {
+            return candidates.iter().map(Subject::Pass).collect();
+        }
+        let input = input.as_ref().map(|(name, text)| Subject::Input(text, Some(name)));
+        let parsed = parsed.as_ref().map(|text| Subject::Input(text, None));
+        Vec::from_iter(input.or(parsed).or(root.as_ref().map(Subject::Root)))
+    }
+
+    /// What the tool says of its flags, or why there is to be no replay.
+    fn option_table(&self, folder: &mut Folder) -> Result<OptionTable, String> {
+        let has_tool = match &self.stand_in {
+            Some(_) => self.files.opt.is_some(),
+            None => self.failed.driver.is_some(),
+        };
+        if !has_tool {
+            return Err("the command takes no reproducers; name a tool that does with --opt".into());
+        }
+        if self.identity.is_slow() {
+            return Err("the pass is slow, and was not seen to hang".into());
+        }
+        let plain = OptionTable::default();
+        let command = Repeatable::of(self.tool(), &plain, Some(self.began), folder).command;
+        let table = self.replayer().options(&command.extensions());
+        match self.is_stopped() {
+            true => Err("it was interrupted".into()),
+            false => table.map_err(|error| error.to_string()),
+        }
+    }
+
+    fn may_have_dropped_an_input(&self, table: &OptionTable) -> bool {
+        let command = CommandLine::parse_with(&self.tool().arguments, table);
+        let is_dropped = |(option, value)| may_be_output(self.tool(), option, value, self.began);
+        // If it is an output after all, only confinement protects it.
+        command.options().any(is_dropped) && self.replayer().lack_of_confinement().is_none()
+    }
+
+    /// The first that is verified, or else the first that is similar, or else the first.
+    fn try_all(
+        &self,
+        subjects: &[Subject<'a>],
+        repeatable: &Repeatable,
+        table: &OptionTable,
+        folder: &mut Folder,
+    ) -> io::Result<Option<Proof<'a>>> {
+        let mut best: Option<Proof> = None;
+        for &subject in subjects {
+            let mut proof = self.untried(subject, &repeatable.command, table);
+            self.write(&proof, folder)?;
+            self.attempt(&mut proof, &repeatable.losses, &folder.path.join(REPRODUCER));
+            let is_last = proof.verdict == Verdict::Verified || proof.replayed.is_none();
+            match &best {
+                Some(first) if proof.verdict <= first.verdict.max(Verdict::Differs) => {}
+                Some(first) => {
+                    let outcome =
+                        first.replayed.as_ref().map(Replayed::outcome).unwrap_or_default();
+                    proof.remarks.push(format!(
+                        "it goes further back than the pass, since a replay of less {outcome}"
+                    ));
+                    best = Some(proof);
+                }
+                None => best = Some(proof),
+            }
+            if is_last {
+                break;
+            }
+        }
+        Ok(best)
+    }
+
+    fn untried(
+        &self,
+        subject: Subject<'a>,
+        command: &CommandLine,
+        table: &OptionTable,
+    ) -> Proof<'a> {
+        let flags = match subject {
+            Subject::Pass(candidate) => {
+                let mut command = command.clone();
+                command.remove(|name, _| NOT_FOR_A_PIPELINE.contains(&name));
+                let mut flags = command.flags_beside_pipeline(table);
+                for flag in &candidate.file.flags {
+                    // A trunk build may or may not have `--run-reproducer`. Without it, a reproducer
+                    // is always run.
+                    let name = flag.trim_start_matches('-');
+                    if !table.lacks(name) && !flags.iter().any(|it| it == &**flag) {
+                        flags.push(flag.into());
+                    }
+                }
+                flags
+            }
+            _ if self.stand_in.is_some() => {
+                let translation = self.failed.translation.filter(|flag| !table.lacks(flag));
+                Vec::from_iter(translation.map(|flag| format!("--{flag}").into()))
+            }
+            Subject::Input(_, Some(name)) => command.flags(Some(name)),
+            // A driver's one positional word is its input, though that was a pipe.
+            _ => command.flags(command.inputs(&[], self.failed.driver.is_some()).first().copied()),
+        };
+        let remarks = match subject {
+            Subject::Pass(candidate) => Vec::from_iter(candidate.gap.clone()),
+            _ => Vec::new(),
+        };
+        Proof { verdict: Verdict::Untried, remarks, replayed: None, subject, flags }
+    }
+
+    fn write(&self, proof: &Proof, folder: &mut Folder) -> io::Result<()> {
+        folder.write(REPRODUCER, |out| match proof.subject {
+            Subject::Pass(candidate) => candidate.file.write(out),
+            Subject::Input(text, _) if text.starts_with(BYTECODE) => text.write_to(out),
+            Subject::Input(text, _) | Subject::Root(text) => {
+                text.write_to(out)?;
+                // At the end, so that the lines keep their numbers.
+                writeln!(
+                    out,
+                    "\n// irdump: no pass was running in: {}",
+                    self.tool().spell(&proof.flags)
+                )
+            }
+        })
+    }
+
+    /// Replays `file`, and notes in `proof` what that shows.
+    fn attempt(&self, proof: &mut Proof, losses: &[String], file: &Path) {
+        let limit = match self.identity.kind {
+            FailureKind::Hang => self.elapsed.clamp(SHORTEST_LIMIT, LONGEST_HANG),
+            _ => PATIENCE + 3 * self.elapsed,
+        };
+        let replayed = match proof.subject {
+            Subject::Pass(it) if it.file.has_secret() => {
+                self.replayer().try_out(&proof.flags, &it.file, limit)
+            }
+            _ => self.replayer().replay(&proof.flags, file, limit),
+        };
+        let replayed = match replayed {
+            _ if self.is_stopped() => {
+                return proof.remarks.push("the replay was interrupted".into());
+            }
+            Err(error) => return proof.remarks.push(format!("not replayed: {error}")),
+            Ok(replayed) => replayed,
+        };
+        let (verdict, outcome) = (Verdict::of(self.identity, &replayed), replayed.outcome());
+        log::info!("the replay {outcome}: {verdict:?}");
+        // Why this replay need not have failed, even if the reproducer is true.
+        let mut excuses = std::mem::take(&mut proof.remarks);
+        excuses.extend_from_slice(losses);
+        match proof.subject {
+            Subject::Pass(Candidate { is_sound: false, .. }) => {
+                excuses.push("the IR was invalid before the pass, or holds a mark".into());
+            }
+            Subject::Pass(_) => {}
+            _ => excuses.extend(self.stand_in.as_ref().map(|_| self.what_stand_in_lacks(proof))),
+        }
+        proof.verdict = match verdict {
+            Verdict::Differs if !excuses.is_empty() => Verdict::Untried,
+            verdict => verdict,
+        };
+        if verdict != Verdict::Verified {
+            let is_early = verdict == Verdict::Untried
+                && self.identity.pass.is_some()
+                && replayed.identity.as_ref().is_some_and(|it| it.pass.is_none());
+            let early = if is_early { "ended before the pass: it " } else { "" };
+            // The report gives both signatures of a similar crash.
+            let crashed =
+                replayed.identity.as_ref().is_some_and(|it| it.kind == FailureKind::Crash);
+            if verdict != Verdict::Similar || !crashed {
+                proof.remarks.push(format!("the replay {early}{outcome}"));
+            }
+            proof.remarks.extend(excuses);
+        }
+        proof.replayed = Some(replayed);
+    }
+
+    fn what_stand_in_lacks(&self, proof: &Proof) -> String {
+        match self.failed.translation {
+            Some(flag) if proof.flags.is_empty() => {
+                format!("the failure is in a translation; name a tool that has --{flag} with --opt")
+            }
+            _ => "no pass was running, and the tool may not do what the command was doing".into(),
+        }
+    }
+
+    /// A smaller reproducer that fails as the proof's replay did, or why there is none.
+    pub fn reduce(&self, proof: &Proof, progress: &dyn Fn(Progress)) -> Result<Reduced, String> {
+        let Subject::Pass(candidate) = proof.subject else {
+            return Err("only a failure in a pass can be reduced".into());
+        };
+        let replayed = proof.replayed.as_ref().filter(|_| proof.verdict >= Verdict::Similar);
+        let Some(Replayed { identity: Some(wanted), elapsed, .. }) = replayed else {
+            return Err("only a reproducer whose replay fails in the pass can be reduced".into());
+        };
+        let case = candidate.case.as_ref().ok_or("it was not asked for")?;
+        let limit = match wanted.kind {
+            FailureKind::Hang => SHORTEST_LIMIT,
+            _ => SHORTEST_LIMIT + 4 * *elapsed,
+        };
+        let (replayer, flags, trouble) = (self.replayer(), &proof.flags, OnceLock::new());
+        let still_fails = |file: &ReproducerFile| match replayer.try_out(flags, file, limit) {
+            Ok(_) if replayer.stop.load(Ordering::Relaxed) => false,
+            Ok(replayed) => replayed.identity.is_some_and(|found| wanted.is_same(&found)),
+            Err(error) => {
+                log::warn!("a trial could not be run: {error}");
+                trouble.get_or_init(|| format!("a trial could not be run: {error}"));
+                false
+            }
+        };
+        let case = case.as_ref().map_err(ToString::to_string)?;
+        case.reduce(&still_fails, self.stop, progress).ok_or_else(|| match trouble.get() {
+            Some(trouble) => trouble.clone(),
+            None if self.is_stopped() => "it was interrupted".into(),
+            None => "it does not fail in the same way every time".into(),
+        })
+    }
+
+    /// The command that replays the proof, or its reduction, from `file`.
+    pub fn command(&self, proof: &Proof, file: &Path) -> String {
+        // A program that is given no MLIR file, such as a front end, cannot be given this one either.
+        let takes_file = self.stand_in.is_some()
+            || self.failed.driver.is_some()
+            || matches!(proof.subject, Subject::Input(_, Some(_)));
+        self.tool().spell_replay(&proof.flags, takes_file.then_some(file))
+    }
+
+    fn tool(&self) -> &Invocation {
+        self.stand_in.as_ref().unwrap_or(self.failed)
+    }
+
+    fn replayer(&self) -> Replayer<'_> {
+        Replayer {
+            symbols: self.symbols.clone(),
+            tool: self.tool(),
+            scratch: self.scratch,
+            unconfined: self.files.unconfined,
+            stop: self.stop,
+        }
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        self.stop.load(Ordering::Relaxed)
+    }
+}
+
+impl Proof<'_> {
+    /// `None` if it is the command's input.
+    pub fn pipeline(&self) -> Option<String> {
+        match self.subject {
+            Subject::Pass(candidate) => Some(candidate.file.run.pipeline.masked().to_string()),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! Fills the folder. The report is written before each step that may take long or fail, so that
+//! what is known is never lost.
+
+use std::cell::{Cell, OnceCell};
+use std::io::{self, Seek};
+use std::time::{Duration, SystemTime};
+
+use super::Runner;
+use super::folder::{self, Folder};
+use super::incident::{Details, Identity};
+use super::proof::{self, Proof, Prover};
+use super::report::FailureReport;
+use super::saved::{ReducedReport, ReproducerReport};
+use crate::escape::printable_path;
+use crate::reproduce::reduce::Progress;
+use crate::save::Scratch;
+
+impl Runner<'_> {
+    /// Writes the files of a failure, if they are wanted. The command began at `began`.
+    pub(super) fn save(
+        &self,
+        report: &mut FailureReport,
+        identity: &Identity,
+        details: &Details,
+        (began, elapsed): (SystemTime, Duration),
+    ) -> io::Result<()> {
+        let Some(files) = &self.files else { return Ok(()) };
+        let (failed, texts) = (&details.invocation, &details.texts);
+        let mut fill = || {
+            let mut folder = Folder::create(&files.folder)?;
+            write_report(&mut folder, report)?;
+            for (name, text) in [(folder::BEFORE, &texts.before), (folder::AFTER, &texts.after)] {
+                text.iter().try_for_each(|text| folder.write(name, |out| text.write_to(out)))?;
+            }
+            write_report(&mut folder, report)?;
+
+            // Not in TMPDIR: where there is room for the report, there is room to try it.
+            let scratch = Scratch::inside(&folder.path)?;
+            let prover = Prover {
+                symbols: self.symbols.clone(),
+                files,
+                identity,
+                failed,
+                texts,
+                stand_in: proof::stand_in(failed, texts, files.opt.as_deref()),
+                scratch: scratch.path(),
+                began,
+                elapsed,
+                stop: self.remote.cancelled(),
+            };
+            self.reproduce(&prover, &mut folder, report)?;
+            texts.core.iter().try_for_each(|mut core| {
+                core.rewind()?;
+                folder.write(folder::CORE, |out| io::copy(&mut core, out).map(drop))?;
+                write_report(&mut folder, report)
+            })
+        };
+        fill().map_err(|error| {
+            let folder = printable_path(&files.folder);
+            io::Error::new(error.kind(), format!("cannot write to {folder}: {error}"))
+        })
+    }
+
+    fn reproduce(
+        &self,
+        prover: &Prover,
+        folder: &mut Folder,
+        report: &mut FailureReport,
+    ) -> io::Result<()> {
+        let meter = self.observer.steps("replaying", 1);
+        let proof = prover.prove(folder)?;
+        drop(meter);
+        let Some(proof) = proof else {
+            report.saved.reproducer.remarks.push("no IR was at hand, and no input file".into());
+            return write_report(folder, report);
+        };
+        let command = prover.command(&proof, &folder.path.join(folder::REPRODUCER));
+        report.saved.reproducer = ReproducerReport::of(&proof, prover.identity, command);
+        write_report(folder, report)?;
+        if prover.files.reduce {
+            self.reduce(prover, &proof, folder, report)?;
+            write_report(folder, report)?;
+        }
+        Ok(())
+    }
+
+    fn reduce(
+        &self,
+        prover: &Prover,
+        proof: &Proof,
+        folder: &mut Folder,
+        report: &mut FailureReport,
+    ) -> io::Result<()> {
+        let (first, meter, shown) = (OnceCell::new(), OnceCell::new(), Cell::new(0));
+        let progress = |now: Progress| {
+            let total = first.get_or_init(|| now).ops;
+            let done = total.saturating_sub(now.ops).max(shown.get());
+            let meter = meter.get_or_init(|| self.observer.steps("reducing", total));
+            meter.advance((done - shown.replace(done)) as u64);
+        };
+        match prover.reduce(proof, &progress) {
+            Ok(reduced) => {
+                folder.write(folder::REDUCED, |out| reduced.file.write(out))?;
+                report.saved.reduced = Some(ReducedReport {
+                    ops: reduced.ops,
+                    passes: reduced.passes,
+                    ops_before: first.get().map_or(reduced.ops, |first| first.ops),
+                    passes_before: first.get().map_or(reduced.passes, |first| first.passes),
+                    trials: reduced.trials,
+                    interrupted: prover.is_stopped(),
+                    command: prover.command(proof, &folder.path.join(folder::REDUCED)),
+                });
+            }
+            Err(why) => report.saved.reproducer.remarks.push(format!("not reduced: {why}")),
+        }
+        Ok(())
+    }
+}
+
+/// Writes the report as it stands, and makes it the one that the names in `DIR` lead to.
+fn write_report(folder: &mut Folder, report: &mut FailureReport) -> io::Result<()> {
+    loop {
+        report.saved.list(folder);
+        folder.write(folder::TEXT, |out| out.write_all(report.to_string().as_bytes()))?;
+        folder.write(folder::JSON, |out| {
+            let mut text = Vec::new();
+            crate::inspect::write_json(&mut text, report)?;
+            out.write_all(&text)
+        })?;
+        folder.make_latest();
+        if folder.remarks.iter().all(|remark| report.remarks.contains(remark)) {
+            return Ok(());
+        }
+        report.remarks.retain(|remark| !folder.remarks.contains(remark));
+        report.remarks.extend(folder.remarks.iter().cloned());
+    }
+}

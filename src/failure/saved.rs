@@ -1,0 +1,120 @@
+//! The end of a report: its reproducer, the reduced one, and its files.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Display, Formatter};
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::folder::{self, Folder};
+use super::incident::Identity;
+use super::proof::{Proof, Verdict};
+use super::report::WIDTH;
+use crate::escape::printable_path;
+use crate::print::count;
+use crate::reproduce::PUT_BACK;
+use crate::secrets::MASK;
+use crate::triage::{clip, field};
+
+#[derive(Default, Serialize)]
+pub(super) struct Saved {
+    pub reproducer: ReproducerReport,
+    pub reduced: Option<ReducedReport>,
+    #[serde(skip)]
+    pub folder: Option<PathBuf>,
+    /// The path of each, by its name.
+    files: BTreeMap<&'static str, String>,
+}
+
+impl Saved {
+    /// Notes the files of `folder`, with the report's own two.
+    pub fn list(&mut self, folder: &Folder) {
+        let names = folder.written.iter().copied().chain([folder::TEXT, folder::JSON]);
+        self.files = names.map(|name| (name, printable_path(&folder.path.join(name)))).collect();
+        self.folder = Some(folder.path.clone());
+    }
+}
+
+#[derive(Default, Serialize)]
+pub(super) struct ReproducerReport {
+    pub verified: Option<bool>,
+    similar: bool,
+    /// That of the replay's failure.
+    signature: Option<String>,
+    pub pipeline: Option<String>,
+    /// `None` if there is no reproducer.
+    pub command: Option<String>,
+    pub remarks: Vec<String>,
+}
+
+impl ReproducerReport {
+    pub fn of(proof: &Proof, failure: &Identity, command: String) -> Self {
+        let replayed = proof.replayed.as_ref().and_then(|it| it.identity.as_ref());
+        let (similar, mut remarks) = (proof.verdict == Verdict::Similar, proof.remarks.clone());
+        if let Some(replayed) = replayed.filter(|it| similar && it.signature != failure.signature) {
+            let (wanted, found) = (&failure.signature, &replayed.signature);
+            remarks.insert(
+                0,
+                format!("the failure's signature is {wanted}, and the replay's {found}"),
+            );
+        }
+        if command.contains(MASK) {
+            remarks.push(format!("to replay it, put the secret back in place of {MASK}"));
+        }
+        let pipeline = proof.pipeline();
+        if pipeline.as_ref().is_some_and(|text| text.contains(MASK)) {
+            remarks.push(PUT_BACK.into());
+        }
+        let verified = match proof.verdict {
+            Verdict::Untried => None,
+            verdict => Some(verdict == Verdict::Verified),
+        };
+        let signature = replayed.map(|it| it.signature.clone());
+        Self { verified, similar, signature, pipeline, command: Some(command), remarks }
+    }
+}
+
+#[derive(Serialize)]
+pub(super) struct ReducedReport {
+    pub ops: usize,
+    pub passes: usize,
+    pub ops_before: usize,
+    pub passes_before: usize,
+    pub trials: usize,
+    pub interrupted: bool,
+    pub command: String,
+}
+
+impl Display for Saved {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let Some(path) = &self.folder else { return Ok(()) };
+        let ReproducerReport { verified, similar, pipeline, command, remarks, .. } =
+            &self.reproducer;
+        let verdict = match (command, verified) {
+            (None, _) => "none",
+            (_, Some(true)) => "verified: it fails in the same way",
+            _ if *similar => "similar: it fails in the same place, but in another way",
+            (_, Some(false)) => "does not fail in the same way",
+            (_, None) => "not verified: it could not be tried",
+        };
+        writeln!(f)?;
+        field(f, "Repro", verdict)?;
+        remarks.iter().try_for_each(|remark| field(f, "  Note", remark))?;
+        pipeline.iter().try_for_each(|text| field(f, "  Passes", clip(text, 2 * WIDTH)))?;
+        command.iter().try_for_each(|command| field(f, "  Replay", command))?;
+        if let Some(reduced) = &self.reduced {
+            let ReducedReport { ops, passes, ops_before, passes_before, trials, .. } = *reduced;
+            let cut = if reduced.interrupted { ", until interrupted" } else { "" };
+            let sizes = format!(
+                "from {ops_before} to {}, and from {passes_before} to {passes} of the passes",
+                count(ops, "op")
+            );
+            field(f, "Reduced", format!("{sizes}, in {}{cut}", count(trials, "trial")))?;
+            field(f, "  Replay", &reduced.command)?;
+        }
+        let others =
+            self.files.keys().copied().filter(|&name| name != folder::TEXT && name != folder::JSON);
+        let names: Vec<_> = [folder::TEXT, folder::JSON].into_iter().chain(others).collect();
+        field(f, "Files", format!("{} in {}", names.join(", "), printable_path(path)))
+    }
+}

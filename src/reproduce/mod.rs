@@ -1,0 +1,128 @@
+//! Reproducers, in the format of MLIR's own.
+//!
+//! By the time of a crash the pass has changed the IR, which then often runs clean or does not
+//! parse. So a [`Reproducer`] takes the best IR that one instant offers: the copy that crash
+//! recovery keeps, or else the input file, and only then the IR as it stood. A [`ReproducerFile`]
+//! is for a caller that has the right IR already.
+
+mod command;
+mod file;
+mod input;
+mod needs;
+mod options;
+mod pipeline;
+pub mod reduce;
+mod scene;
+
+use std::io::{self, Write};
+use std::path::Path;
+
+pub use self::command::{CommandLine, EXTENSIONS};
+pub use self::file::{PUT_BACK, PassRun, ReproducerFile};
+pub use self::input::BYTECODE;
+use self::input::{Input, Whereabouts};
+pub use self::needs::BlobCache;
+use self::needs::Needs;
+pub use self::options::OptionTable;
+pub use self::pipeline::{Element, Pipeline};
+use self::scene::Scene;
+use crate::discover::{Root, RootKind};
+use crate::ir::{Entity, Operation};
+use crate::print::{Fidelity, Remarks, Renderer};
+use crate::triage::{Task, Triage};
+
+pub struct Reproducer<'c> {
+    renderer: &'c Renderer,
+    body: Body<'c>,
+    comments: Vec<String>,
+    /// `None` if the flags say it all.
+    run: Option<PassRun>,
+    release: u32,
+    /// The passes in the file, nested from the root. Empty if the file has none.
+    pub pipeline: String,
+    /// What the tool needs besides the file, with its secrets masked.
+    pub flags: Vec<String>,
+    /// What keeps it from working, and why.
+    pub gap: Option<String>,
+}
+
+enum Body<'c> {
+    Ir {
+        root: Operation<'c>,
+        needs: Needs<'c>,
+        remarks: Remarks,
+    },
+    /// With the line that splits it into inputs of their own, if the tool was told to.
+    Text {
+        text: Vec<u8>,
+        marker: Option<Vec<u8>>,
+    },
+}
+
+impl<'c> Reproducer<'c> {
+    /// The best there is, or that of the `chosen` root. `core` is the core's path, if there is one.
+    /// `None` if there is neither a root nor an input.
+    pub fn new(
+        triage: &Triage<'c>,
+        renderer: &'c Renderer,
+        all: &[Root<'c>],
+        chosen: Option<Operation<'c>>,
+        core: Option<&Path>,
+    ) -> Option<Self> {
+        let snapshot = triage.snapshot();
+        let command = CommandLine::parse(&snapshot.target().process().command_line);
+        let scene = Scene { triage, renderer, command, driver: triage.driver() };
+        if let Some(root) = chosen {
+            return Some(scene.recovered(root).unwrap_or_else(|| scene.as_it_stood(root, None)));
+        }
+        // What a parser has built so far may lie in a region that no op holds yet.
+        let current = triage.current().filter(|_| triage.task() != Some(Task::Parsing));
+        let top = all.iter().find(|root| root.kind == RootKind::TopLevel).or(all.first());
+        let root = current.and_then(|op| op.ancestors().last()).or(top.map(|root| root.op));
+
+        let is_twin = |other: &Operation| {
+            root.is_some_and(|it| it != *other && it.location() == other.location())
+        };
+        let mut twins = all.iter().map(|root| root.op).filter(is_twin);
+        if let Some(recovered) =
+            triage.pass().and_then(|_| twins.find_map(|op| scene.recovered(op)))
+        {
+            return Some(recovered);
+        }
+        let locations = [root.map(Operation::location), triage.location()];
+        let locations: Vec<_> = locations.into_iter().flatten().collect();
+        let whereabouts = Whereabouts { snapshot, core, is_driver: scene.driver.is_some() };
+        // Any other program may have done anything since it read its input.
+        let is_at_work = triage.pass().is_some() || triage.task().is_some();
+        let input = match is_at_work || whereabouts.is_driver {
+            true => Input::find(&scene.command, &locations, &whereabouts).map_err(Some),
+            false => Err(None),
+        };
+        match input {
+            Ok(input) => Some(scene.of_input(input)),
+            Err(why) => Some(scene.as_it_stood(root?, why)),
+        }
+    }
+
+    pub fn write(&self, out: &mut (dyn Write + Send)) -> io::Result<Fidelity> {
+        file::write_comments(out, &self.comments, &self.flags)?;
+        let run = self.run.as_ref();
+        match &self.body {
+            Body::Ir { root, needs, remarks } => {
+                let fidelity =
+                    self.renderer.dump(Entity::Operation(*root), remarks, &mut &mut *out)?;
+                let blobs = needs.blobs(self.renderer, &mut BlobCache::default())?;
+                Ok(fidelity.max(file::write_metadata(out, &blobs, run, self.release)?))
+            }
+            Body::Text { text, marker } => {
+                let cuts = marker.iter().flat_map(|marker| memchr::memmem::find_iter(text, marker));
+                let mut start = 0;
+                for end in cuts.chain([text.len()]) {
+                    out.write_all(&text[std::mem::replace(&mut start, end)..end])?;
+                    file::write_metadata(out, &[], run, self.release)?;
+                }
+                Ok(Fidelity::Exact)
+            }
+        }
+    }
+}

@@ -1,0 +1,205 @@
+//! The trace file: JSON lines in zstd frames, written once and in order.
+//!
+//! Opening one checks all of it, and keeps the steps and the place of each other record. The IR,
+//! the large constants and the patterns tried are read when they are asked for. Nothing in the
+//! file is trusted: sizes are bounded by its own, and text is made safe for a terminal.
+
+mod error;
+mod frames;
+mod index;
+mod ir;
+mod limits;
+mod load;
+pub mod log;
+pub mod record;
+pub mod records;
+mod secrets;
+mod step;
+#[cfg(test)]
+mod tests;
+mod unpack;
+mod write;
+
+use std::path::{Path, PathBuf};
+
+pub use self::error::{Problem, TraceError};
+use self::index::Index;
+pub use self::ir::{Ir, Op, Origin};
+use self::limits::Limits;
+pub use self::step::{Anchor, Attempt, Ending, Outcome, Pass, Recording, Step, Version};
+use self::unpack::Unpacked;
+pub use self::write::{DataId, Table, Writer};
+use crate::diff::{Diff, Side};
+use crate::print::Fidelity;
+
+type Result<T> = std::result::Result<T, TraceError>;
+
+/// The history of a compilation, as `irdump trace` recorded it.
+pub struct Trace {
+    path: PathBuf,
+    file: Vec<u8>,
+    limits: Limits,
+    index: Index,
+    cache: frames::Cache,
+}
+
+impl Trace {
+    /// Reads and checks the whole file. One that was cut off opens up to its last whole step, and
+    /// says so in [`Self::warnings`].
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let read = || {
+            let (file, size) = Unpacked::open(path)?.read()?;
+            Self::within(path, file, Limits::of(size))
+        };
+        read().map_err(|problem| TraceError { path: path.into(), problem })
+    }
+
+    #[cfg(any(test, fuzzing))]
+    pub(crate) fn of(path: &Path, file: Vec<u8>) -> std::result::Result<Self, Problem> {
+        let limits = Limits::of(file.len() as u64);
+        Self::within(path, file, limits)
+    }
+
+    fn within(path: &Path, file: Vec<u8>, limits: Limits) -> std::result::Result<Self, Problem> {
+        let index = Index::of(&file, limits)?;
+        Ok(Self { path: path.into(), file, limits, index, cache: frames::Cache::default() })
+    }
+
+    /// Whether `path` is a regular file that starts as a trace does, compressed or not.
+    pub(crate) fn is_trace(path: impl AsRef<Path>) -> bool {
+        path.as_ref().is_file() && Unpacked::open(path.as_ref()).is_ok_and(|it| it.is_trace())
+    }
+
+    /// The command, and the options that it was recorded with.
+    pub fn recording(&self) -> &Recording {
+        &self.index.recording
+    }
+
+    /// All steps, by number.
+    pub fn steps(&self) -> &[Step] {
+        &self.index.steps
+    }
+
+    /// The step with this number, from 1.
+    pub fn step(&self, number: usize) -> Result<&Step> {
+        let steps = self.steps().len();
+        (self.steps().get(number.wrapping_sub(1)))
+            .ok_or_else(|| self.error(Problem::NoStep { number, steps }))
+    }
+
+    /// `None` if the trace was cut off.
+    pub fn ending(&self) -> Option<&Ending> {
+        self.index.ending.as_ref()
+    }
+
+    /// The whole IR as the last pipeline left it. If the trace was cut off in a pipeline, it is
+    /// only the op of the last step.
+    pub fn last(&self) -> Option<Version> {
+        self.index.last
+    }
+
+    /// The same, or an error that says why there is none.
+    pub fn end(&self) -> Result<Version> {
+        let lacks = if self.steps().is_empty() {
+            "any IR, since no pass was seen to run"
+        } else {
+            "the IR after each of its steps"
+        };
+        self.last().ok_or_else(|| self.lacks(lacks.into()))
+    }
+
+    /// What the trace lacks, and why.
+    pub fn warnings(&self) -> &[String] {
+        &self.index.warnings
+    }
+
+    /// Why a pattern may have been tried though the trace does not have it.
+    pub fn unseen(&self) -> &[String] {
+        &self.index.unseen
+    }
+
+    /// Hands on the text of one state in parts, so that no large constant is held whole.
+    pub fn stream<E: From<TraceError>>(
+        &self,
+        version: Version,
+        mut take: impl FnMut(&str) -> std::result::Result<(), E>,
+    ) -> std::result::Result<Fidelity, E> {
+        let (record, _) = self.ir_record(version).map_err(|problem| self.error(problem))?;
+        let mut is_whole_line = true;
+        for part in self.parts(record.text) {
+            let part = load::safe(part.map_err(|problem| self.error(problem))?);
+            is_whole_line = part.chars().last().map_or(is_whole_line, |last| last == '\n');
+            take(&part)?;
+        }
+        take(if is_whole_line { "" } else { "\n" })?;
+        Ok(load::fidelity(record.marked))
+    }
+
+    /// One state of the IR. Reading them in the order of their ids is fastest.
+    pub fn ir(&self, version: Version) -> Result<Ir> {
+        self.load_ir(version, true).map_err(|problem| self.error(problem))
+    }
+
+    /// The same, with each string literal of 1 KiB or more as `"<<constant 3, 1.50 MiB>>"`. Equal
+    /// ones have the same number.
+    pub fn ir_shortened(&self, version: Version) -> Result<Ir> {
+        self.load_ir(version, false).map_err(|problem| self.error(problem))
+    }
+
+    /// The state after `step`, or an error that says that it could not be recorded.
+    pub fn after(&self, step: &Step) -> Result<Version> {
+        step.after.ok_or_else(|| self.lacks(format!("the IR after step {}", step.number)))
+    }
+
+    /// The state before `step`, or an error that says that it could not be recorded.
+    pub fn before(&self, step: &Step) -> Result<Version> {
+        step.before.ok_or_else(|| self.lacks(format!("the IR before step {}", step.number)))
+    }
+
+    /// What `step` changed, with large constants shortened.
+    pub fn diff(&self, step: &Step) -> Result<Diff> {
+        let (old, new) = (self.before(step)?, self.after(step)?);
+        let (old, new) = (self.ir_shortened(old)?, self.ir_shortened(new)?);
+        Ok(Diff {
+            fidelity: old.fidelity.max(new.fidelity),
+            ..Diff::between(old.side(), new.side())
+        })
+    }
+
+    /// The patterns and folds that `step` tried, in the order in which they began. It is empty if
+    /// they were not recorded. One record of them is held at a time.
+    pub fn attempts(&self, step: &Step) -> impl Iterator<Item = Result<Attempt>> + use<'_> {
+        self.load_attempts(step.id).map(|it| it.map_err(|problem| self.error(problem)))
+    }
+
+    /// The same, all at once.
+    pub fn all_attempts(&self, step: &Step) -> Result<Vec<Attempt>> {
+        let (mut size, limit) = (0, self.limits.whole);
+        let counted = |attempt: Result<Attempt>| {
+            size += 16;
+            if size > limit { Err(self.error(Problem::TooLarge(limit))) } else { attempt }
+        };
+        self.attempts(step).map(counted).collect()
+    }
+
+    /// Refuses to hold more bytes, gathered from many records, than the file can account for.
+    pub(crate) fn check_held(&self, bytes: usize) -> Result<()> {
+        self.limits.check_weight(bytes as u64).map_err(|problem| self.error(problem))
+    }
+
+    pub(crate) fn lacks(&self, what: String) -> TraceError {
+        self.error(Problem::Lacks(what))
+    }
+
+    fn error(&self, problem: Problem) -> TraceError {
+        TraceError { path: self.path.clone(), problem }
+    }
+}
+
+impl Ir {
+    fn side(&self) -> Side<'_> {
+        let ops = self.owners().into_iter().map(|owner| Some(self.ops[owner?].id));
+        Side { text: &self.text, ops: ops.collect() }
+    }
+}

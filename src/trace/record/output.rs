@@ -1,0 +1,109 @@
+//! The thread that encodes, compresses and writes, so that the compiler need not wait for it.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::thread::JoinHandle;
+
+use super::file::Claim;
+use crate::traces::records::Record;
+use crate::traces::{Attempt, DataId, Ir, Recording, Writer};
+
+pub enum Item {
+    /// The command is running.
+    Start,
+    /// The next bytes of a large constant.
+    Data(DataId, Vec<u8>),
+    /// With where in its text the digits of each large constant belong.
+    Ir(u64, Ir, Vec<(usize, DataId)>),
+    Attempts(u64, Vec<Attempt>),
+    Record(Record),
+}
+
+/// What became of a trace.
+#[derive(Default)]
+pub struct Written {
+    /// `None` if it was never begun.
+    pub path: Option<PathBuf>,
+    pub steps: usize,
+    /// Why the later steps could not be written, and how many those are.
+    pub error: Option<io::Error>,
+    pub lost: usize,
+}
+
+pub struct Output {
+    /// Both are there until it is finished.
+    sender: Option<SyncSender<Item>>,
+    thread: Option<JoinHandle<Written>>,
+}
+
+impl Output {
+    /// The file is left as it is until there is something to write.
+    pub fn new(claim: Claim, recording: Recording) -> io::Result<Self> {
+        /// A state of a large module takes megabytes.
+        const WAITING: usize = 16;
+        let (sender, items) = sync_channel(WAITING);
+        let thread = std::thread::Builder::new().name("irdump-trace".into()).spawn(move || {
+            // A signal is the command's business, and one for a file that is too large would end irdump.
+            if let Err(error) = nix::sys::signal::SigSet::all().thread_block() {
+                log::warn!("cannot block the signals of the trace's writer: {error}");
+            }
+            write(claim, recording, items)
+        })?;
+        Ok(Self { sender: Some(sender), thread: Some(thread) })
+    }
+
+    pub fn send(&self, item: Item) {
+        // The thread takes items until there are no more, and `finish` tells if it has panicked.
+        if let Some(sender) = &self.sender {
+            let _ = sender.send(item);
+        }
+    }
+
+    pub fn finish(mut self) -> Written {
+        self.join()
+            .transpose()
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            .unwrap_or_default()
+    }
+
+    fn join(&mut self) -> Option<std::thread::Result<Written>> {
+        self.sender = None;
+        self.thread.take().map(JoinHandle::join)
+    }
+}
+
+/// What has been sent is written, and a file that was never begun is given up, before irdump ends.
+impl Drop for Output {
+    fn drop(&mut self) {
+        self.join();
+    }
+}
+
+fn write(claim: Claim, recording: Recording, items: Receiver<Item>) -> Written {
+    let (mut items, mut written) = (items.into_iter().peekable(), Written::default());
+    if items.peek().is_none() {
+        claim.give_up();
+        return written;
+    }
+    let mut writer = claim.start().and_then(|(file, path)| {
+        written.path = Some(path);
+        Writer::new(file, recording)
+    });
+    for item in items {
+        let is_step = matches!(item, Item::Record(Record::Step(_)));
+        let result = writer.as_mut().map_or(Ok(()), |writer| match item {
+            Item::Start => Ok(()),
+            Item::Data(id, bytes) => writer.data(id, &bytes),
+            Item::Ir(id, ir, data) => writer.ir(id, &ir, &data),
+            Item::Attempts(step, attempts) => writer.attempts(step, &attempts),
+            Item::Record(record) => writer.record(record),
+        });
+        if let Err(error) = result {
+            writer = Err(error);
+        }
+        let count = if writer.is_ok() { &mut written.steps } else { &mut written.lost };
+        *count += usize::from(is_step);
+    }
+    Written { error: writer.err(), ..written }
+}
