@@ -12,6 +12,8 @@ mod launch;
 mod mapped;
 mod options;
 mod outcome;
+pub(crate) mod output;
+mod page;
 mod process;
 mod record;
 mod reports;
@@ -33,3 +35,8 @@ pub use run::Run;
 pub use stop::Stop;
 pub use views::{Block, Operation, Region, Value};
 pub(crate) use views::{Key, View};
+
+pub use crate::control::Remote;
+pub use crate::failure::{FailureKind, FailureReport, Outcome};
+pub use crate::print::{Fidelity, Span, SpanKind, Text};
+pub use crate::progress::Progress;

@@ -8,19 +8,20 @@
 //! # Ok::<(), irdump::Error>(())
 //! ```
 
-use std::fmt;
 use std::path::Path;
+use std::{fmt, io};
 
 pub use super::record::TraceOptions;
-use super::{Cause, Error, ErrorKind, Result};
+use super::{Cause, Error, ErrorKind, Fidelity, Result};
 pub use crate::diff::{Diff, DiffLine, Hunk};
+pub(crate) use crate::traces::log::{Entry, Filter, Verdict};
 use crate::traces::{self, Problem, TraceError};
 pub use crate::traces::{
     Anchor, Attempt, Ending, Ir, Op, Origin, Outcome, Pass, Recording, Step, Version,
 };
 
 /// A trace file. Its steps are held in memory, and all else is read when it is asked for.
-pub struct Trace(traces::Trace);
+pub struct Trace(pub(super) traces::Trace);
 
 impl Trace {
     /// Reads and checks the whole file. One that was cut off opens up to its last whole step, and
@@ -56,17 +57,17 @@ impl Trace {
 
     /// The IR that `step` was given.
     pub fn before(&self, step: &Step) -> Result<Ir> {
-        self.0.before(step).and_then(|version| self.0.ir(version)).map_err(Cause::public)
+        self.state_before(step)?.whole()
     }
 
     /// The IR that `step` left.
     pub fn after(&self, step: &Step) -> Result<Ir> {
-        self.0.after(step).and_then(|version| self.0.ir(version)).map_err(Cause::public)
+        self.state_after(step)?.whole()
     }
 
     /// The whole IR as the last pipeline left it.
     pub fn last(&self) -> Result<Ir> {
-        self.0.end().and_then(|version| self.0.ir(version)).map_err(Cause::public)
+        self.last_state()?.whole()
     }
 
     /// What `step` changed. String literals of 1 KiB or more are shortened in it.
@@ -78,6 +79,95 @@ impl Trace {
     /// they were not recorded.
     pub fn attempts(&self, step: &Step) -> Result<Vec<Attempt>> {
         self.0.all_attempts(step).map_err(Cause::public)
+    }
+}
+
+/// For the commands, which hold no more of a trace at once than they must.
+impl Trace {
+    /// Whether `path` is a regular file that starts as a trace does.
+    pub(crate) fn is_trace(path: &Path) -> bool {
+        traces::Trace::is_trace(path)
+    }
+
+    pub(crate) fn state_before(&self, step: &Step) -> Result<IrState<'_>> {
+        Ok(IrState(&self.0, self.0.before(step).map_err(Cause::public)?))
+    }
+
+    pub(crate) fn state_after(&self, step: &Step) -> Result<IrState<'_>> {
+        Ok(IrState(&self.0, self.0.after(step).map_err(Cause::public)?))
+    }
+
+    pub(crate) fn last_state(&self) -> Result<IrState<'_>> {
+        Ok(IrState(&self.0, self.0.end().map_err(Cause::public)?))
+    }
+
+    /// It is an error to ask for patterns that were not recorded.
+    pub(crate) fn log<'t>(&'t self, filter: &'t Filter) -> Result<Log<'t>> {
+        if filter.patterns && !self.recording().patterns {
+            let what = "patterns; record them with `irdump trace --patterns`";
+            return Err(self.0.lacks(what.into()).public());
+        }
+        Ok(Log { trace: &self.0, filter })
+    }
+}
+
+/// One state of the IR, not yet read.
+#[derive(Clone, Copy)]
+pub(crate) struct IrState<'t>(&'t traces::Trace, Version);
+
+impl IrState<'_> {
+    fn whole(self) -> Result<Ir> {
+        self.0.ir(self.1).map_err(Cause::public)
+    }
+
+    /// With a short name in place of each large constant.
+    pub fn shortened(self) -> Result<Ir> {
+        self.0.ir_shortened(self.1).map_err(Cause::public)
+    }
+
+    /// Hands on its text in parts, so that no large constant is held whole.
+    pub fn stream(self, mut write: impl FnMut(&str) -> io::Result<()>) -> Result<Fidelity> {
+        struct StreamError(Error);
+        impl From<TraceError> for StreamError {
+            fn from(error: TraceError) -> Self {
+                Self(error.public())
+            }
+        }
+        let write = |part: &str| write(part).map_err(|error| StreamError(error.public()));
+        self.0.stream(self.1, write).map_err(|error| error.0)
+    }
+}
+
+/// What passes a filter.
+#[derive(Clone, Copy)]
+pub(crate) struct Log<'t> {
+    trace: &'t traces::Trace,
+    pub filter: &'t Filter,
+}
+
+impl<'t> Log<'t> {
+    pub fn entries(self) -> impl Iterator<Item = Result<Entry<'t>>> {
+        self.trace.log(self.filter).map(|entry| entry.map_err(Cause::public))
+    }
+
+    pub fn attempts(self, step: &Step) -> impl Iterator<Item = Result<Attempt>> + use<'t> {
+        self.trace.tried(step, self.filter).map(|attempt| attempt.map_err(Cause::public))
+    }
+
+    /// What became of the filter's pattern, if it has one.
+    pub fn verdict(self) -> Result<Option<Verdict>> {
+        let verdict = self.filter.pattern.as_ref().map(|_| self.trace.verdict(self.filter));
+        verdict.transpose().map_err(Cause::public)
+    }
+
+    /// A warning for each of the filter's passes, and for its symbol, if no step has it.
+    pub fn unknown_steps(self) -> Vec<String> {
+        self.trace.unknown_steps(self.filter)
+    }
+
+    /// The same for its op and its pattern. It may read the whole trace.
+    pub fn unknown_contents(self) -> Result<Vec<String>> {
+        self.trace.unknown_contents(self.filter).map_err(Cause::public)
     }
 }
 

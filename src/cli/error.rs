@@ -39,12 +39,6 @@ impl From<crate::Error> for Error {
     }
 }
 
-impl From<crate::traces::TraceError> for Error {
-    fn from(error: crate::traces::TraceError) -> Self {
-        Self::Library(crate::api::Cause::public(error))
-    }
-}
-
 impl Error {
     pub fn usage(message: &str) -> Self {
         Self::Usage(Cli::command().error(clap::error::ErrorKind::InvalidValue, printable(message)))

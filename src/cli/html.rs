@@ -1,19 +1,14 @@
 //! `irdump html`
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 
 use super::Error;
 use super::args::{Options, Part, or_standard};
 use super::error::warn;
-use crate::Fidelity;
-use crate::escape::{printable, printable_path};
-use crate::message::Voice;
-use crate::page::{Caption, InstantIr, PageError, write_trace};
-use crate::save::{PRIVATE, is_same_file, save};
-use crate::secrets::mask_arguments;
-use crate::traces::Trace;
+use crate::api::Fidelity;
+use crate::api::output::{Voice, is_same_file, printable_path};
+use crate::api::trace::Trace;
 
 /// Constants with more elements are left out of a core's page, unless `--elide` says otherwise.
 const ELIDE: u64 = 4096;
@@ -29,8 +24,7 @@ pub fn run(input: Option<PathBuf>, output: PathBuf, options: &Options) -> Result
             if options.part != Part::default() {
                 warn("--root, --all, --at and --symbol have no effect on a trace's page");
             }
-            let trace = super::trace::open(&path)?;
-            save_page(&output, |file| write_trace(&trace, file))
+            Ok(super::trace::open(&path)?.save_page(&output)?)
         }
         Some(path) if path.try_exists().is_ok_and(|exists| !exists) => Err(Error::Other(format!(
             "{}: no such file; name a core, or a trace from `irdump trace -- COMMAND`",
@@ -63,36 +57,8 @@ fn instant(core: Option<PathBuf>, output: &Path, options: &Options) -> Result<Fi
         }
         objects => objects?,
     };
-    let entities: Vec<_> = objects.iter().filter_map(|object| object.entity()).collect();
-    let ir = InstantIr::new(&stop.triage(), stop.renderer_for(style)?, &entities);
-    let ir = stop.unless_ended(Ok(ir))?.map_err(|error| Error::Other(error.to_string()))?;
-    stop.tell_warnings();
-
-    let pass = report.pass().map(|pass| format!(" in {pass}")).unwrap_or_default();
-    let command = stop.snapshot().target().process().command_line.iter();
-    let caption = Caption {
-        title: format!("{}{pass}", report.signal().unwrap_or("Stopped")),
-        command: mask_arguments(&command.map(printable).collect::<Vec<_>>()),
-        warnings: warnings.try_iter().collect(),
-        report: report.to_string(),
-    };
-    let missing = if entities.is_empty() { Fidelity::Marked } else { Fidelity::Exact };
-    let fidelity = stop.graded(ir.fidelity.max(report.fidelity()).max(missing));
+    let page = stop.page(&report, &objects, style)?;
     // A live process need not wait for the page.
     drop(process);
-    save_page(output, |file| Ok(ir.write_page(&caption, file).map(|()| fidelity)?))
-}
-
-fn save_page(
-    path: &Path,
-    write: impl FnOnce(&File) -> Result<Fidelity, PageError>,
-) -> Result<Fidelity, Error> {
-    let mut fidelity = Fidelity::Exact;
-    match save(path, PRIVATE, |file| write(file).map(|written| fidelity = written)) {
-        Ok(()) => Ok(fidelity),
-        Err(PageError::Io(error)) => {
-            Err(Error::Other(format!("cannot write {}: {error}", printable_path(path))))
-        }
-        Err(PageError::Trace(error)) => Err(error.into()),
-    }
+    Ok(page.save(output, warnings.try_iter().collect())?)
 }

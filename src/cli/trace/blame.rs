@@ -6,11 +6,10 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::paint::{self, Paint, width};
+use crate::api::Fidelity;
+use crate::api::output::{streamed, without_anonymous};
+use crate::api::trace::{Ir, Origin, Trace};
 use crate::cli::{Error, Output};
-use crate::print::Fidelity;
-use crate::streamed::streamed;
-use crate::traces::{Ir, Origin, Trace};
-use crate::triage::without_anonymous;
 
 pub fn run(
     trace: &Trace,
@@ -18,11 +17,11 @@ pub fn run(
     paint: Paint,
     out: &mut Output,
 ) -> Result<Fidelity, Error> {
-    let version = match step {
-        Some(step) => trace.after(trace.step(step)?)?,
-        None => trace.end()?,
+    let state = match step {
+        Some(step) => trace.state_after(trace.step(step)?)?,
+        None => trace.last_state()?,
     };
-    let ir = trace.ir_shortened(version)?;
+    let ir = state.shortened()?;
     if out.wants_json {
         #[derive(Serialize)]
         struct Blame<'a, T> {

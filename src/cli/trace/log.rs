@@ -11,15 +11,12 @@ use serde_json::{Value, json};
 
 use super::TraceFile;
 use super::paint::{self, Paint, width};
+use crate::api::output::{count, printable, streamed, without_anonymous};
+use crate::api::trace::{Attempt, Entry, Filter, Log, Outcome, Recording, Step, Trace, Verdict};
+use crate::api::{self, Fidelity};
 use crate::cli::args::Options;
 use crate::cli::error::warn;
 use crate::cli::{Error, Output};
-use crate::escape::printable;
-use crate::print::{Fidelity, count};
-use crate::streamed::streamed;
-use crate::traces::log::{Entry, Filter, Verdict};
-use crate::traces::{Attempt, Outcome, Recording, Step, Trace, TraceError};
-use crate::triage::without_anonymous;
 
 #[derive(Args)]
 pub struct LogArgs {
@@ -55,19 +52,15 @@ pub fn run(args: LogArgs, options: &Options, out: &mut Output) -> Result<Fidelit
         patterns: args.patterns || args.pattern.is_some(),
         pattern: args.pattern,
     };
-    if filter.patterns && !trace.recording().patterns {
-        return Err(trace
-            .lacks("patterns; record them with `irdump trace --patterns`".into())
-            .into());
-    }
-    let verdict = filter.pattern.as_ref().map(|_| trace.verdict(&filter)).transpose()?;
-    trace.unknown_steps(&filter).iter().for_each(warn);
-    let mut entries = trace.log(&filter).peekable();
+    let log = trace.log(&filter)?;
+    let verdict = log.verdict()?;
+    log.unknown_steps().iter().for_each(warn);
+    let mut entries = log.entries().peekable();
     if entries.peek().is_none() && (filter.op.is_some() || filter.pattern.is_some()) {
-        trace.unknown_contents(&filter)?.iter().for_each(warn);
+        log.unknown_contents()?.iter().for_each(warn);
     }
     if out.wants_json {
-        write_json(&trace, &filter, entries, verdict, out)?;
+        write_json(&trace, log, entries, verdict, out)?;
         return Ok(Fidelity::Exact);
     }
     let table = Table::new(&trace, args.options, paint);
@@ -81,7 +74,7 @@ pub fn run(args: LogArgs, options: &Options, out: &mut Output) -> Result<Fidelit
         }
         let entry = entry?;
         table.entry(out, &entry)?;
-        for attempt in trace.tried(entry.step, &filter) {
+        for attempt in log.attempts(entry.step) {
             table.attempt(out, entry.step, &attempt?)?;
         }
     }
@@ -268,13 +261,13 @@ pub fn step_json(step: &Step) -> Value {
 
 fn write_json<'t>(
     trace: &Trace,
-    filter: &Filter,
-    entries: impl Iterator<Item = Result<Entry<'t>, TraceError>>,
+    log: Log,
+    entries: impl Iterator<Item = api::Result<Entry<'t>>>,
     verdict: Option<Verdict>,
     out: &mut Output,
 ) -> Result<(), Error> {
     #[derive(Serialize)]
-    struct Log<'a, T> {
+    struct Listed<'a, T> {
         command: &'a [String],
         status: Option<u8>,
         steps: T,
@@ -286,7 +279,7 @@ fn write_json<'t>(
     let failure = Cell::new(None);
     let entries = until_error(entries, &failure);
     let attempts = |step, is_fold| {
-        let all = until_error(trace.tried(step, filter), &failure);
+        let all = until_error(log.attempts(step), &failure);
         Field::Attempts(streamed(all.filter(move |it| it.is_fold() == is_fold).map(attempt_json)))
     };
     let entry_json = |entry: Entry<'t>| {
@@ -295,12 +288,13 @@ fn write_json<'t>(
             (step["added"], step["removed"]) = (added.into(), removed.into());
         }
         let fields = step.as_object_mut().map(std::mem::take).unwrap_or_default();
-        let lists = [("patterns", false), ("folds", true)].into_iter().filter(|_| filter.patterns);
+        let lists =
+            [("patterns", false), ("folds", true)].into_iter().filter(|_| log.filter.patterns);
         (fields.into_iter().map(|(key, value)| (key, Field::Value(value))))
             .chain(lists.map(|(key, is_fold)| (key.into(), attempts(entry.step, is_fold))))
             .collect::<BTreeMap<_, _>>()
     };
-    out.json(&Log {
+    out.json(&Listed {
         command: &trace.recording().command,
         status: trace.ending().map(|ending| ending.status),
         steps: streamed(entries.map(entry_json)),
@@ -312,8 +306,8 @@ fn write_json<'t>(
 }
 
 fn until_error<T>(
-    items: impl Iterator<Item = Result<T, TraceError>>,
-    failure: &Cell<Option<TraceError>>,
+    items: impl Iterator<Item = api::Result<T>>,
+    failure: &Cell<Option<api::Error>>,
 ) -> impl Iterator<Item = T> {
     items.map_while(|it| it.map_err(|error| failure.set(Some(error))).ok())
 }

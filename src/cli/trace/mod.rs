@@ -17,10 +17,9 @@ use self::paint::{Colour, Paint};
 use super::args::{Options, or_standard};
 use super::error::warn;
 use super::{Error, Output};
-use crate::diff::DiffLine;
-use crate::print::Fidelity;
-use crate::streamed::streamed;
-use crate::traces::{Step, Trace};
+use crate::api::Fidelity;
+use crate::api::output::streamed;
+use crate::api::trace::{DiffLine, Step, Trace};
 
 #[derive(Subcommand)]
 pub enum Command {

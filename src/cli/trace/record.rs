@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueHint};
 
+use crate::api::output::printable;
+use crate::api::trace::TraceOptions;
 use crate::cli::args::Options;
 use crate::cli::error::tell;
 use crate::cli::run::{self, FAILED, Launch};
-use crate::escape::printable;
-use crate::trace::TraceOptions;
 
 #[derive(Args)]
 pub struct TraceArgs {

@@ -2,15 +2,15 @@
 
 use std::cell::Cell;
 use std::fmt;
-use std::io::Write;
+use std::io::{self, Write};
 
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use super::log::step_json;
+use crate::api::trace::{IrState, Step, Trace};
+use crate::api::{self, Fidelity};
 use crate::cli::{Error, Output};
-use crate::print::Fidelity;
-use crate::traces::{Step, Trace, Version};
 
 pub fn run(trace: &Trace, step: &Step, before: bool, out: &mut Output) -> Result<Fidelity, Error> {
     #[derive(Serialize)]
@@ -20,30 +20,29 @@ pub fn run(trace: &Trace, step: &Step, before: bool, out: &mut Output) -> Result
         text: &'a Text<'a>,
         warnings: &'a [String],
     }
-    let version = if before { trace.before(step)? } else { trace.after(step)? };
+    let state = if before { trace.state_before(step)? } else { trace.state_after(step)? };
     if !out.wants_json {
-        return trace.stream(version, |part| Ok(out.write_all(part.as_bytes())?));
+        return Ok(state.stream(|part| out.write_all(part.as_bytes()))?);
     }
     // What is wrong with the record is then told before any JSON is written.
-    let fidelity = trace.ir_shortened(version)?.fidelity;
-    let text = Text { trace, version, error: Cell::new(None) };
+    let fidelity = state.shortened()?.fidelity;
+    let text = Text { state, error: Cell::new(None) };
     out.json(&Shown { before, step: step_json(step), text: &text, warnings: trace.warnings() })?;
-    text.error.take().map_or(Ok(fidelity), Err)
+    text.error.take().map_or(Ok(fidelity), |error| Err(error.into()))
 }
 
 /// A string that is read as it is written.
 struct Text<'a> {
-    trace: &'a Trace,
-    version: Version,
-    error: Cell<Option<Error>>,
+    state: IrState<'a>,
+    error: Cell<Option<api::Error>>,
 }
 
 impl fmt::Display for Text<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut written = Ok(());
-        let read = self.trace.stream(self.version, |part| {
+        let read = self.state.stream(|part| {
             written = f.write_str(part);
-            written.map_err(|error| Error::Other(error.to_string()))
+            written.map_err(io::Error::other)
         });
         self.error.set(read.err());
         written

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use pyo3::prelude::*;
 
 use super::{error, guarded};
-use crate::trace;
+use crate::api::{self, trace};
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<Trace>()?;
@@ -132,7 +132,7 @@ impl Step {
     fn read<T: Send>(
         &self,
         py: Python,
-        read: impl FnOnce(&trace::Trace, &trace::Step) -> crate::Result<T> + Send,
+        read: impl FnOnce(&trace::Trace, &trace::Step) -> api::Result<T> + Send,
     ) -> PyResult<T> {
         guarded(py, || {
             self.trace.step(self.number).and_then(|it| read(&self.trace, it)).map_err(error)
