@@ -16,9 +16,8 @@ use crate::events::{self, Follower, SymbolCache};
 use crate::ir::{self, Snapshot};
 use crate::layout::events::{Arguments, is_true};
 use crate::message::Message;
-use crate::print::{Options, Renderer};
+use crate::print::{Options, PassName, Renderer, is_adaptor, readable_name};
 use crate::target::Addr;
-use crate::triage::{PassName, is_adaptor, text};
 
 /// What a launched process has stopped for.
 #[derive(Clone, Debug)]
@@ -177,14 +176,16 @@ impl Stepper {
         let (kinds, name, has_op) = match call.arguments? {
             Arguments::Pass { pass, .. } => {
                 let pass = ir::Pass::new(pass, self.follower.op_of(call, &cx).ok()?);
-                if is_adaptor(pass, call.returns_to) {
+                if is_adaptor(pass.context(), pass.addr(), call.returns_to) {
                     return None;
                 }
-                let name = PassName::brief(pass, &renderer).label().into();
+                let name = PassName::brief(pass.context(), pass.addr(), &renderer).label().into();
                 ([EventKind::PassBegins, EventKind::PassEnds], Some(name), true)
             }
             Arguments::Pattern { pattern, .. } => {
-                let name = ir::Pattern::at(&cx, pattern).and_then(ir::Pattern::name).and_then(text);
+                let name = ir::Pattern::at(&cx, pattern)
+                    .and_then(ir::Pattern::name)
+                    .and_then(readable_name);
                 ([EventKind::PatternBegins, EventKind::PatternEnds], name, succeeded != Some(true))
             }
             _ => return None,

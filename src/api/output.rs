@@ -7,4 +7,4 @@ pub use crate::print::{Page, Report, count};
 pub use crate::save::{PRIVATE, SHARED, is_same_file, save};
 pub use crate::size::Size;
 pub use crate::streamed::streamed;
-pub use crate::triage::without_anonymous;
+pub use crate::print::without_anonymous;

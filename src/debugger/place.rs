@@ -6,8 +6,9 @@ use super::{Debugger, Error, MAX_TEXT, Session};
 use crate::Stop;
 use crate::discover::looks_freed;
 use crate::ir::{Entity, Operation, Pass};
+use crate::print::{PassName, shorten};
 use crate::target::{Addr, Thread};
-use crate::triage::{Facts, PassName, ThreadReport, Triage, shorten, title};
+use crate::triage::{Facts, ThreadReport, Triage, title};
 
 /// How many frames of a thread the debugger is asked to number.
 const MAX_FRAMES: usize = 256;
@@ -91,7 +92,11 @@ pub fn whereabouts(session: &mut Session, _: &str) -> Result<(), Error> {
         require_threads(stop)?;
         let (place, renderer) = (here.place(stop), super::renderer(stop, is_custom));
         let pass = place.pass.map(|pass| {
-            format!("{} on {}", PassName::brief(pass, &renderer).label(), title(pass.operation()))
+            format!(
+                "{} on {}",
+                PassName::brief(pass.context(), pass.addr(), &renderer).label(),
+                title(pass.operation())
+            )
         });
         let text = |entity| renderer.summary(entity, MAX_TEXT).text;
         let op = place.op.map(|op| {

@@ -12,11 +12,10 @@ use super::texts::Past;
 use crate::events::Call;
 use crate::ir::{Capture, Operation, Pass, Restorer, Snapshot};
 use crate::layout::events::Arguments;
-use crate::print::{Fidelity, Options, Renderer};
+use crate::print::{Fidelity, Options, Renderer, is_adaptor};
 use crate::reproduce::reduce::{Case, Unreducible};
 use crate::reproduce::{BlobCache, Element, PassRun, Pipeline, ReproducerFile};
 use crate::target::Addr;
-use crate::triage::is_adaptor;
 
 /// Once the candidates have this much text, only the last, which goes furthest back, is added.
 const MAX_TEXT: u64 = 256 << 20;
@@ -73,7 +72,8 @@ pub fn plan(
 /// Whether the call is a pass manager's or an adaptor's, which do nothing but run passes.
 pub fn only_nests(snapshot: &Snapshot, call: &Call) -> bool {
     let pass = call.pass().zip(snapshot.operation(call.op)).map(|(pass, op)| Pass::new(pass, op));
-    call.is_pipeline() || pass.is_some_and(|pass| is_adaptor(pass, call.returns_to))
+    call.is_pipeline()
+        || pass.is_some_and(|pass| is_adaptor(pass.context(), pass.addr(), call.returns_to))
 }
 
 /// Places `given` in the root as the passes around `call` were given it.
@@ -180,7 +180,8 @@ fn elements_of(pass: Pass, renderer: &Renderer) -> Result<Vec<Element>, (Option<
         sandbox.and_then(|sandbox| sandbox.pass_info(pass.addr()).ok()).map(|it| it.pipeline);
     let elements = text.and_then(|text| Element::parse_list(&String::from_utf8_lossy(&text)).ok());
     let Some(elements) = elements else {
-        let flag = pass.argument().filter(|it| !it.is_empty()).map(crate::escape::printable);
+        let flag =
+            pass.object().argument().filter(|it| !it.is_empty()).map(crate::escape::printable);
         let name = flag.as_deref().unwrap_or("a pass");
         return Err((
             flag.clone(),

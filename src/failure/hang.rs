@@ -18,7 +18,7 @@ use crate::events::{Call, Event, Follower};
 use crate::ir::{Fingerprint, Operation, Pattern};
 use crate::layout::events::{Arguments, EventKind, is_true};
 use crate::target::Addr;
-use crate::triage::{self, Activation, Triage};
+use crate::triage::{Activation, Triage};
 
 const SAMPLES: usize = 12;
 const BETWEEN_SAMPLES: Duration = Duration::from_millis(15);
@@ -312,7 +312,10 @@ impl Hang {
         let pass = call.chain().find(|call| call.is_pass());
         (pass.map(|it| it.id) == self.stuck.as_ref().map(|it| it.id)).then_some(())?;
         let name = Pattern::at(&follower.context(call)?, pattern)?.name();
-        Some(name.and_then(triage::text).unwrap_or_else(|| "<<unnamed pattern>>".into()))
+        Some(
+            name.and_then(crate::print::readable_name)
+                .unwrap_or_else(|| "<<unnamed pattern>>".into()),
+        )
     }
 
     /// The innermost function that it never left. If it has no name, its caller says more.

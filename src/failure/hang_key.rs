@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use serde::Serialize;
 
-use crate::triage::shorten;
+use crate::print::short_pattern_name;
 
 /// Why a command did not end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -27,7 +27,7 @@ pub struct HangKey {
 
 impl Display for HangKey {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let names: Vec<_> = self.patterns.iter().map(|name| shorten(name)).collect();
+        let names: Vec<_> = self.patterns.iter().map(|name| short_pattern_name(name)).collect();
         match (self.kind, names.join(", ")) {
             (HangKind::Cycle, names) => write!(f, "repeats {names}"),
             (HangKind::Stuck, name) if name.is_empty() => f.write_str("stays in one function"),

@@ -178,9 +178,9 @@ impl FailureSite<'_> {
         let identity = Identity {
             kind: self.kind,
             signature: triage.signature(),
-            pass: triage
-                .pass()
-                .map(|pass| crate::triage::PassName::brief(pass, &renderer).label().into()),
+            pass: triage.pass().map(|pass| {
+                crate::print::PassName::brief(pass.context(), pass.addr(), &renderer).label().into()
+            }),
             op: triage.op().filter(|_| !is_in_generated_code).map(|op| op.name().to_string()),
             task: triage.task(),
             hang: None,

@@ -12,9 +12,9 @@ use super::incident::{Evidence, Incident};
 use super::rank::Rank;
 use super::repeats::{Likeness, Repeats};
 use crate::events::Follower;
-use crate::print::count;
+use crate::print::{PassName, count};
 use crate::target::Addr;
-use crate::triage::{CrashReport, PassName};
+use crate::triage::CrashReport;
 
 /// How many earlier reproducers are kept, for an error that is examined briefly.
 const SPARE_REPRODUCERS: usize = 4;

@@ -174,7 +174,7 @@ impl Replayed {
         let mut lines = self.errors.lines();
         let line = lines.clone().find(|line| line.contains("error")).or(lines.next())?;
         let line = line.split_once("error: ").map_or(line, |(_, rest)| rest);
-        Some(crate::triage::clip(&mask_text(&printable(line)), 200))
+        Some(crate::print::clip(&mask_text(&printable(line)), 200))
     }
 }
 

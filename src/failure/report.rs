@@ -9,10 +9,10 @@ use super::Outcome;
 use super::hang_key::HangKind;
 use super::incident::{Details, FailureKind, Identity};
 use super::saved::Saved;
-use crate::print::{Report, count};
+use crate::print::{Report, clip, count, short_pattern_name, shorten};
 use crate::runtime::cxx;
 use crate::runtime::exception::Thrown;
-use crate::triage::{CrashReport, clip, field, shorten};
+use crate::triage::{CrashReport, field};
 
 /// The rest of a longer diff is in the files.
 const DIFF_LINES: usize = 30;
@@ -108,7 +108,7 @@ impl HangReport {
     fn lines(&self) -> Vec<(&'static str, String)> {
         let mut lines = Vec::new();
         if !self.cycle.is_empty() {
-            let names: Vec<_> = self.cycle.iter().map(|name| shorten(name)).collect();
+            let names: Vec<_> = self.cycle.iter().map(|name| short_pattern_name(name)).collect();
             lines.push(("Repeats", names.join(", then ")));
         }
         lines.extend(self.growth.map(|[first, last]| {
@@ -116,7 +116,7 @@ impl HangReport {
         }));
         lines.extend(self.stays_in.iter().map(|function| ("Stays in", clip(function, WIDTH))));
         lines.extend(self.slow.iter().map(|SlowPattern { pattern, share, attempts, applied }| {
-            let (name, percent) = (shorten(pattern), (share * 10.0).round() * 10.0);
+            let (name, percent) = (short_pattern_name(pattern), (share * 10.0).round() * 10.0);
             let counts = format!("{applied} of {} applied", count(*attempts, "attempt"));
             (
                 "Slow",

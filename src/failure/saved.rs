@@ -11,10 +11,10 @@ use super::incident::Identity;
 use super::proof::{Proof, Verdict};
 use super::report::WIDTH;
 use crate::escape::printable_path;
-use crate::print::count;
+use crate::print::{clip, count};
 use crate::reproduce::PUT_BACK;
 use crate::secrets::MASK;
-use crate::triage::{clip, field};
+use crate::triage::field;
 
 #[derive(Default, Serialize)]
 pub(super) struct Saved {

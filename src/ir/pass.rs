@@ -49,6 +49,27 @@ impl<'c> Pass<'c> {
         self.op
     }
 
+    pub fn context(self) -> &'c Context {
+        self.op.context()
+    }
+
+    pub fn object(self) -> PassObject<'c> {
+        PassObject::new(self.context(), self.addr)
+    }
+}
+
+/// A pass, whether or not it is running.
+#[derive(Clone, Copy)]
+pub struct PassObject<'c> {
+    cx: &'c Context,
+    addr: Addr,
+}
+
+impl<'c> PassObject<'c> {
+    pub fn new(cx: &'c Context, addr: Addr) -> Self {
+        Self { cx, addr }
+    }
+
     /// `getArgument()`, where its code is plain enough to read.
     pub fn argument(self) -> Option<Vec<u8>> {
         self.literal(pass::GET_ARGUMENT)
@@ -61,11 +82,11 @@ impl<'c> Pass<'c> {
 
     /// Its C++ class.
     pub fn class(self) -> Option<String> {
-        self.op.context().program().dynamic_class(self.addr)
+        self.cx.program().dynamic_class(self.addr)
     }
 
     fn literal(self, index: u64) -> Option<Vec<u8>> {
-        let program = self.op.context().program();
+        let program = self.cx.program();
         program.returned_literal(program.virtual_function(self.addr, index)?)
     }
 }
@@ -105,8 +126,29 @@ impl<'c> Pattern<'c> {
         self.root.is_none_or(|root| root == op.name().addr)
     }
 
-    /// Its `debugName`, or else its C++ class.
+    /// What to call it: [`Self::class_name`], or for `patterns.add(function)` the function's
+    /// demangled symbol, if it has one. That `FnPattern` has no `debugName`, and keeps the
+    /// function's address at [`pattern::FUNCTION`], 96 bytes into the object.
     pub fn name(self) -> Option<Vec<u8>> {
+        let class = self.class_name();
+        if class.as_ref().is_none_or(|name| name.ends_with(b"::FnPattern"))
+            && let Some(function) = self.function()
+            // Without a class, only the function's type shows that this is an `FnPattern`.
+            && (class.is_some() || function.ends_with(", mlir::PatternRewriter&)"))
+        {
+            return Some(function.into());
+        }
+        class
+    }
+
+    fn function(self) -> Option<String> {
+        let code = self.cx.target().pointer(self.addr + pattern::FUNCTION).ok()?;
+        let symbol = self.cx.program().symbol_at(code)?;
+        (symbol.addr == code).then(|| symbol.demangled())
+    }
+
+    /// Its `debugName`, or else its C++ class.
+    pub fn class_name(self) -> Option<Vec<u8>> {
         const MAX_NAME: u64 = 4096;
         let field = self.addr + pattern::IN_REWRITE_PATTERN + pattern::DEBUG_NAME;
         llvm::string(self.cx.target(), field, MAX_NAME)

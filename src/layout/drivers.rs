@@ -58,6 +58,8 @@ pub mod pattern {
     /// With a flag in its low bits.
     pub const CONTEXT: u64 = 16;
     pub const DEBUG_NAME: u64 = 56;
+    /// `FnPattern::implFn`, from the start of the `RewritePattern`, which it follows.
+    pub const FUNCTION: u64 = 96;
     /// The `RootKind` of a pattern for one op name, and the number of kinds.
     pub const KIND_OPERATION_NAME: u32 = 1;
     pub const KINDS: u32 = 4;

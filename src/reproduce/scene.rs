@@ -10,11 +10,11 @@ use super::{Body, Element, OptionTable, PassRun, Pipeline, Reproducer, file};
 use crate::discover::pointers_to;
 use crate::escape::{printable_path, shell_words};
 use crate::ir::{Entity, Operation, Pass, Recovery};
-use crate::print::{Fidelity, Remarks, Renderer};
+use crate::print::{Fidelity, PassName, Remarks, Renderer};
 use crate::sandbox::Failure;
 use crate::secrets::mask_arguments;
 use crate::target::Addr;
-use crate::triage::{Driver, PassName, Task, Triage};
+use crate::triage::{Driver, Task, Triage};
 
 const AS_IT_STOOD: &str = "this is the IR as it stood; the pass may already have changed it";
 const POINTER: &str = "`irdump run -- COMMAND` keeps the IR from before the pass, and tries it";
@@ -98,7 +98,9 @@ impl<'c> Scene<'_, 'c> {
             op.ancestors().last().is_some_and(|it| it.name().addr == root.name().addr)
         };
         let pass = triage.pass().filter(|pass| is_alike(pass.operation()));
-        let (element, mut gap) = match pass.map(|pass| PassName::full(pass, renderer)) {
+        let (element, mut gap) = match pass
+            .map(|pass| PassName::full(pass.context(), pass.addr(), renderer))
+        {
             Some(PassName { pipeline: Some(pipeline), .. }) => (Some(pipeline), None),
             Some(PassName { argument: Some(argument), .. }) => {
                 let gap =

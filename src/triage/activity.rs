@@ -3,12 +3,10 @@
 use serde::Serialize;
 
 use super::clues::{Clues, Link, Place};
-use super::names::without_anonymous;
-use crate::escape::printable;
 use crate::ir::{Operation, Pass, Pattern, Snapshot};
 use crate::layout::functions::APPLY_PATTERNS;
 use crate::layout::symbols::{self, ADAPTOR};
-use crate::print::Renderer;
+use crate::print::{is_adaptor, readable_name};
 use crate::target::Addr;
 
 /// A pass manager is held within this many frames of the one that runs its pass.
@@ -85,7 +83,7 @@ impl<'c> Activity<'c> {
                 let callers = frames[index..].iter().take(MANAGER_FRAMES);
                 let words = callers.flat_map(|it| it.pointers.iter().chain(&it.locals));
                 this.outermost = Some((pass, words.map(|&(word, _)| word).collect()));
-                if !is_adaptor(pass, clues.frame.pc) {
+                if !is_adaptor(pass.context(), pass.addr(), clues.frame.pc) {
                     this.is_inferred |= this.passes.is_empty() && clues.is_rest;
                     this.passes.push(pass);
                 }
@@ -121,7 +119,7 @@ impl<'c> Activity<'c> {
 
     /// The name of the innermost pattern, escaped.
     pub fn pattern(&self) -> Option<String> {
-        text(self.rewrites.first()?.pattern.name()?)
+        readable_name(self.rewrites.first()?.pattern.name()?)
     }
 
     /// How many frames lie within the innermost pass.
@@ -153,23 +151,6 @@ fn running_passes<'c>(snapshot: &'c Snapshot, clues: &Clues) -> Vec<Pass<'c>> {
     passes
 }
 
-/// `runner` is an address in the code that runs the pass.
-pub fn is_adaptor(pass: Pass, runner: Addr) -> bool {
-    /// The size of the code in Pass.cpp, generously.
-    const SAME_FILE: u64 = 64 << 10;
-    let program = pass.operation().context().program();
-    let destructor = program.virtual_function(pass.addr(), 0).unwrap_or_default();
-    let by_symbol = || Some(program.symbol_at(destructor)?.name);
-    match pass.name().and_then(text).or_else(|| pass.class()).or_else(by_symbol) {
-        Some(name) => name.contains(ADAPTOR),
-        // With no name of any kind: the adaptor is the one pass that is defined beside the runner.
-        None => {
-            pass.argument().is_some_and(|argument| argument.is_empty())
-                && destructor.0.abs_diff(runner.0) < SAME_FILE
-        }
-    }
-}
-
 /// What `PatternApplicator::matchAndRewrite` is doing, if this is its frame. Since MLIR 17 it
 /// hands the pattern and the op to a closure by reference; before, they are in registers.
 fn rewrite<'c>(snapshot: &'c Snapshot, clues: &Clues<'_, 'c>) -> Option<Rewrite<'c>> {
@@ -195,58 +176,4 @@ fn rewrite<'c>(snapshot: &'c Snapshot, clues: &Clues<'_, 'c>) -> Option<Rewrite<
     let is_in_core = module.range.contains(&found.op.context().layouts().mlir_core);
     (is_in_core && !symbols::APPLICATORS.iter().any(would_be_named))
         .then(|| pair(&[Place::Captured]))?
-}
-
-/// What a pass is called, escaped.
-#[derive(Serialize)]
-pub struct PassName {
-    /// Its command-line flag, without the dashes.
-    pub argument: Option<String>,
-    pub name: Option<String>,
-    /// With its options, as `--pass-pipeline` takes it.
-    pub pipeline: Option<String>,
-}
-
-impl PassName {
-    /// From memory, and from the sandbox only if that gives no argument.
-    pub fn brief(pass: Pass, renderer: &Renderer) -> Self {
-        match pass.argument() {
-            Some(_) => Self::from_memory(pass),
-            None => Self::full(pass, renderer),
-        }
-    }
-
-    /// From the pass itself, where its code may be run.
-    pub fn full(pass: Pass, renderer: &Renderer) -> Self {
-        let sandbox = renderer.sandbox(pass.operation().context());
-        match sandbox.map(|sandbox| sandbox.pass_info(pass.addr())) {
-            Some(Ok(info)) => Self {
-                pipeline: text(info.pipeline).filter(|_| !info.argument.is_empty()),
-                argument: text(info.argument),
-                name: text(info.name),
-            },
-            Some(Err(failure)) => {
-                log::warn!(
-                    "the options of the pass at {} are left out: its code {failure}",
-                    pass.addr()
-                );
-                Self::from_memory(pass)
-            }
-            None => Self::from_memory(pass),
-        }
-    }
-
-    fn from_memory(pass: Pass) -> Self {
-        let name = pass.name().or_else(|| pass.class().map(Vec::from));
-        Self { argument: pass.argument().and_then(text), name: name.and_then(text), pipeline: None }
-    }
-
-    /// The shortest thing that tells it from other passes.
-    pub fn label(&self) -> &str {
-        self.argument.as_deref().or(self.name.as_deref()).unwrap_or("<<unnamed>>")
-    }
-}
-
-pub fn text(bytes: Vec<u8>) -> Option<String> {
-    (!bytes.is_empty()).then(|| without_anonymous(&printable(bytes)))
 }

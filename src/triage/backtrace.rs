@@ -3,14 +3,13 @@
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use super::names::{clip, shorten};
 use super::variables;
 use crate::debuginfo::{FoundBy, Frame, Program, SourceFrame};
 use crate::discover::looks_freed;
 use crate::escape::{printable, printable_path};
 use crate::ir::{Entity, Referent, Snapshot};
 use crate::layout::may_hold_mlir;
-use crate::print::{Line, Renderer, View};
+use crate::print::{Line, Renderer, View, clip, shorten};
 use crate::target::Addr;
 
 /// A pc that is met more often than this is taken for recursion.

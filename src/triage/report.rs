@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::activity::{PassName, Task};
+use super::activity::Task;
 use super::backtrace::{Namer, Row, row_name};
 use super::cause::is_at_breakpoint;
 use super::evidence::{Claim, Evidence};
@@ -15,7 +15,7 @@ use super::{ThreadState, Triage};
 use crate::debuginfo::StackEnd;
 use crate::discover::looks_freed;
 use crate::ir::{Entity, Location, Operation, OperationName, OperationState, Pass};
-use crate::print::{Line, Renderer};
+use crate::print::{Line, PassName, Renderer};
 use crate::secrets::mask_text;
 use crate::target::Addr;
 
@@ -198,7 +198,7 @@ impl ThreadReport {
 
 impl PassReport {
     fn new(pass: Pass, inferred: bool, renderer: &Renderer) -> Self {
-        let mut name = PassName::full(pass, renderer);
+        let mut name = PassName::full(pass.context(), pass.addr(), renderer);
         // The last option's value ends before the brace.
         name.pipeline = name.pipeline.map(|text| match text.strip_suffix('}') {
             Some(open) => mask_text(open) + "}",

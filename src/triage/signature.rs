@@ -6,11 +6,11 @@
 
 use std::collections::BTreeSet;
 
-use super::activity::text;
 use super::backtrace::fold;
 use super::{ThreadState, Triage};
 use crate::debuginfo::{Frame, Program};
 use crate::layout::{may_hold_mlir, symbols};
+use crate::print::readable_name;
 
 /// How many different functions, from the fault outwards, tell bugs apart.
 const FUNCTIONS: usize = 3;
@@ -20,8 +20,9 @@ impl Triage<'_> {
     pub fn signature(&self) -> String {
         let Some(state) = self.culprit() else { return "unknown".into() };
         // Not by the sandbox, so that `--no-exec` changes nothing.
-        let pass = (self.pass())
-            .and_then(|pass| pass.argument().and_then(text).or_else(|| text(pass.class()?.into())));
+        let pass = self.pass().map(|pass| pass.object()).and_then(|pass| {
+            pass.argument().and_then(readable_name).or_else(|| readable_name(pass.class()?.into()))
+        });
         let pass = pass.as_deref().unwrap_or(match self.pass() {
             Some(_) => "pass",
             None if self.gap().is_some() => "unknown",
@@ -41,7 +42,7 @@ impl Triage<'_> {
         let parts =
             if cause.is_overflow { cycle(program, state) } else { innermost(program, state) };
         let pattern = state.activity.rewrites.first().filter(|_| !cause.is_overflow);
-        checksum.update(&pattern.and_then(|it| it.pattern.name()).unwrap_or_default());
+        checksum.update(&pattern.and_then(|it| it.pattern.class_name()).unwrap_or_default());
         checksum.update(self.last_words().map(|it| it.literal).unwrap_or_default().as_bytes());
         checksum.update(parts.join("\n").as_bytes());
         format!("{}/{pass}/{:08x}", cause.name(), checksum.sum())

@@ -9,10 +9,10 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::Triage;
-use super::names::clip;
 use super::privacy::QuotableFiles;
 use crate::escape::{hex, printable, printable_path};
 use crate::ir::Location;
+use crate::print::clip;
 use crate::target::{Addr, Module};
 
 /// How much of a file is searched for a line.

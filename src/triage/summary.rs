@@ -1,13 +1,11 @@
 //! The few lines that go with printed IR. They hold no address and no thread id.
 
-use super::activity::PassName;
 use super::message::LastWords;
-use super::names::{clip, shorten};
 use super::{Triage, mask_echoes, message};
 use crate::discover::looks_freed;
 use crate::escape::{printable, printable_lines};
 use crate::ir::{Location, Operation, OperationName};
-use crate::print::{Line, Remarks, Renderer};
+use crate::print::{Line, PassName, Remarks, Renderer, clip, short_pattern_name};
 
 const MESSAGE_WIDTH: usize = 400;
 
@@ -27,7 +25,7 @@ impl Triage<'_> {
             None => "stopped".into(),
         };
         if let Some(pass) = state.activity.pass() {
-            let name = PassName::brief(pass, renderer);
+            let name = PassName::brief(pass.context(), pass.addr(), renderer);
             first += &format!(" in pass {} on {}", name.label(), title(pass.operation()));
         }
         if let Some(task) = state.activity.task {
@@ -35,7 +33,7 @@ impl Triage<'_> {
         }
         let message = clip(&self.message().unwrap_or_default().text, MESSAGE_WIDTH);
         let message = message.lines().map(|line| format!("message: {line}"));
-        let pattern = self.pattern().map(|name| format!("pattern: {}", shorten(&name)));
+        let pattern = self.pattern().map(|name| format!("pattern: {}", short_pattern_name(&name)));
         let describe = |name: &OperationName, location, fate| {
             let place = position(location).map(|it| format!(" at {it}")).unwrap_or_default();
             format!("op: {name}{place} ({}{fate})", certainty(state.suspects.is_known))

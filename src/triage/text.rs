@@ -4,12 +4,11 @@ use std::fmt::{self, Display, Formatter, Write};
 use std::path::Path;
 
 use super::backtrace::{FUNCTION_WIDTH, Row};
-use super::names::{clip, shorten};
 use super::report::{CrashReport, OpReport, PassReport, ThreadReport};
 use super::source::{Build, SourceLine};
 use super::summary::certainty;
 use crate::escape::shell_words;
-use crate::print::{Page, Report};
+use crate::print::{Page, Report, clip, short_pattern_name, shorten};
 use crate::runtime::cxx;
 
 const LABEL: usize = 11;
@@ -89,9 +88,7 @@ impl Report for ThreadReport {
             field(f, "  While", task.words())?;
         }
         if let Some(pattern) = &self.pattern {
-            // A class that is local to a function has that function's whole signature in its name.
-            let name = if pattern.contains('(') { shorten(pattern) } else { pattern.clone() };
-            field(f, "  Pattern", clip(&name, WIDTH / 2))?;
+            field(f, "  Pattern", clip(&short_pattern_name(pattern), WIDTH / 2))?;
         }
         if let Some(suspect) = &self.op {
             let function = suspect.op.function.as_ref().map(|it| format!(" in {it}"));

@@ -9,12 +9,13 @@ use crate::Stop;
 use crate::debugger::op_names::OpNames;
 use crate::debugger::place::Event;
 use crate::debugger::{Debugger, Error};
-use crate::ir::{Block, Diagnostic, Location, Operation, OperationName, Pass, Pattern};
+use crate::ir::{Block, Diagnostic, Location, Operation, OperationName, Pattern};
 use crate::layout::applicator;
 use crate::layout::breakpoints::{self as layout, PatternCode};
 use crate::layout::events::diagnostic;
+use crate::print::{PassName, shorten};
 use crate::target::{Addr, Thread};
-use crate::triage::{Facts, PassName, Triage, shorten};
+use crate::triage::{Facts, Triage};
 
 /// What a breakpoint has learned since the program started.
 #[derive(Default)]
@@ -118,7 +119,7 @@ impl Judge {
 
     fn pass(&mut self, call: &Call) -> Verdict {
         let (pass, op) = (call.argument(0)?, call.op(1)?);
-        let name = PassName::brief(Pass::new(pass, op), call.stop.renderer());
+        let name = PassName::brief(op.context(), pass, call.stop.renderer());
         let mut names = name.argument.iter().chain(&name.name);
         if !(names.any(|it| call.request.is_named(it, &mut self.met))
             && call.request.is_about(op, &mut self.met))
@@ -312,7 +313,7 @@ impl Judge {
 }
 
 fn pattern_name(op: Operation, pattern: Addr) -> Option<String> {
-    crate::triage::text(Pattern::at(op.context(), pattern)?.name()?)
+    crate::print::readable_name(Pattern::at(op.context(), pattern)?.name()?)
 }
 
 /// Whether the engine is given an error that a worker thread has reported before.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::escape::printable;
 use crate::ir::{Location, Operation};
 use crate::near_miss::did_you_mean;
-use crate::triage::without_anonymous;
+use crate::print::without_anonymous;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -81,7 +81,7 @@ impl Request {
             name.strip_suffix(&self.name)
                 .is_some_and(|rest| rest.is_empty() || rest.ends_with("::"))
         };
-        fits(&name) || name.split('<').next().is_some_and(fits)
+        fits(&name) || name.split(['<', '(']).next().is_some_and(fits)
     }
 
     pub fn is_named(&self, name: &str, met: &mut Met) -> bool {

@@ -9,10 +9,9 @@ use rustc_hash::FxHashMap;
 use crate::escape::printable;
 use crate::events::Call;
 use crate::ir::{self, Context};
-use crate::print::{self, Renderer};
+use crate::print::{self, Renderer, is_adaptor};
 use crate::target::{Addr, Fault, Registers};
 use crate::traces::Pass;
-use crate::triage::is_adaptor;
 
 /// The most passes of one pipeline that are asked at once.
 const LONGEST: u64 = 256;
@@ -112,7 +111,7 @@ impl Classes {
             let pass = ir::Pass::new(addr, op);
             let is_known =
                 cx.target().pointer(addr).is_ok_and(|it| self.by_vtable.contains_key(&it));
-            if !is_known && pass.argument().is_none() {
+            if !is_known && pass.object().argument().is_none() {
                 break;
             }
             if self.class(pass, call).is_ok_and(|class| class.has_options && !class.is_adaptor) {
@@ -126,15 +125,16 @@ impl Classes {
     fn class(&mut self, pass: ir::Pass, call: &Call) -> Result<&mut Class, Fault> {
         let vtable = pass.operation().context().target().pointer(pass.addr())?;
         Ok(self.by_vtable.entry(vtable).or_insert_with(|| {
-            let (argument, name) = (pass.argument(), pass.name());
+            let (argument, name) = (pass.object().argument(), pass.object().name());
             let has_fixed_names = argument.is_some() && name.is_some();
-            let name = name.map(printable).or_else(|| pass.class());
+            let name = name.map(printable).or_else(|| pass.object().class());
             let pass_names = Pass {
                 argument: argument.map(printable).unwrap_or_default(),
                 name: name.unwrap_or_else(|| print::Line::mark("pass").text),
                 options: String::new(),
             };
-            let is_adaptor = pass_names.argument.is_empty() && is_adaptor(pass, call.returns_to);
+            let is_adaptor = pass_names.argument.is_empty()
+                && is_adaptor(pass.context(), pass.addr(), call.returns_to);
             Class { is_adaptor, pass: pass_names, has_fixed_names, has_options: true }
         }))
     }

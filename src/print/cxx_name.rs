@@ -1,10 +1,17 @@
 //! Makes C++ names fit a line.
 
+use crate::escape::printable;
+
 /// Longer template arguments are left out.
 const MAX_ARGUMENTS: usize = 40;
 
 pub fn without_anonymous(name: &str) -> String {
     name.replace("(anonymous namespace)::", "").replace("{anonymous}::", "")
+}
+
+/// A name from the target, escaped and without anonymous namespaces. `None` if it is empty.
+pub fn readable_name(bytes: Vec<u8>) -> Option<String> {
+    (!bytes.is_empty()).then(|| without_anonymous(&printable(bytes)))
 }
 
 /// A demangled name without its return type, its parameters and its long template arguments.
@@ -74,7 +81,7 @@ fn operator_len(text: &str) -> usize {
 }
 
 /// The length of the bracketed text that `text` starts with.
-fn group_len(text: &str) -> usize {
+pub(super) fn group_len(text: &str) -> usize {
     let (mut open, mut at) = (Vec::new(), 0);
     while let Some(c) = text[at..].chars().next() {
         let (before, sign) = (&text[..at], operator_len(&text[at..]));
