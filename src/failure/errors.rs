@@ -13,10 +13,10 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::callers::helped_pass;
+use super::examine::{CollectOptions, Failure, FailureKind, FailureSite};
 use super::exceptions::Escape;
 use super::expected::Expected;
-use super::incident::{CollectOptions, FailureKind, FailureSite, Incident};
-use super::process_errors::{Failure, ProcessErrors};
+use super::process_errors::{ProcessErrors, RankedFailure};
 use super::rank::Rank;
 use super::repeats::Likeness;
 use super::steps::Steps;
@@ -33,7 +33,7 @@ const EXAMINED_LATE: &str = "earlier errors like it were handled, so it was exam
                              pass failed: the stack is that of the pass's end";
 
 pub struct Errors {
-    gathering: Option<CollectOptions>,
+    collect: Option<CollectOptions>,
     /// By the running call that they would make fail.
     pending: FxHashMap<u64, Suspect>,
     processes: FxHashMap<u32, ProcessErrors>,
@@ -50,7 +50,7 @@ struct Suspect {
 }
 
 enum State {
-    Examined(Incident),
+    Examined(Failure),
     /// Errors like it have been handled, so it is examined only if its pass fails.
     Noted(Diagnostic),
     /// It would lose to an error of a pass around it, or of the process.
@@ -64,8 +64,8 @@ impl Suspect {
 }
 
 impl Errors {
-    pub fn new(gathering: Option<CollectOptions>) -> Self {
-        Self { gathering, pending: FxHashMap::default(), processes: FxHashMap::default() }
+    pub fn new(collect: Option<CollectOptions>) -> Self {
+        Self { collect, pending: FxHashMap::default(), processes: FxHashMap::default() }
     }
 
     pub fn note(&mut self, follower: &mut Follower, steps: &Steps, event: &Event) {
@@ -92,13 +92,12 @@ impl Errors {
         let state = if self.is_outranked(follower, call, &rank) {
             State::Outranked
         } else {
-            let sighting = FailureSite { escape: Some(escape), ..self.sighting(call, likeness) };
-            let Some(mut incident) = sighting.examine(follower, steps, self.gathering, |_| true)
-            else {
+            let site = FailureSite { escape: Some(escape), ..self.site(call, likeness) };
+            let Some(mut failure) = site.examine(follower, steps, self.collect, |_| true) else {
                 return;
             };
-            incident.remark(self.earlier_error_in(call));
-            State::Examined(incident)
+            failure.remark(self.earlier_error_in(call));
+            State::Examined(failure)
         };
         self.pending.insert(call.id, Suspect::new(rank, likeness, state));
     }
@@ -119,9 +118,9 @@ impl Errors {
         Some(format!("the pass had reported an error before: {text}"))
     }
 
-    fn pending_in(&self, call: &Rc<Call>) -> Option<&Incident> {
+    fn pending_in(&self, call: &Rc<Call>) -> Option<&Failure> {
         call.chain().find_map(|call| match &self.pending.get(&call.id)?.state {
-            State::Examined(incident) => Some(incident),
+            State::Examined(failure) => Some(failure),
             State::Noted(_) | State::Outranked => None,
         })
     }
@@ -136,15 +135,15 @@ impl Errors {
         process.expected.get_or_insert_with(|| Expected::of(follower)).as_mut()
     }
 
-    fn sighting(&mut self, call: &Rc<Call>, likeness: Likeness) -> FailureSite<'static> {
-        let sighting =
+    fn site(&mut self, call: &Rc<Call>, likeness: Likeness) -> FailureSite<'static> {
+        let site =
             FailureSite::new(FailureKind::Error, call.pid, Some(call.tid), Some(call.clone()));
-        FailureSite { is_brief: self.process(call.pid).failed.is_routine(likeness), ..sighting }
+        FailureSite { is_brief: self.process(call.pid).failed.is_routine(likeness), ..site }
     }
 
     fn reported(&mut self, follower: &mut Follower, steps: &Steps, error: &Diagnostic) {
         let Some((pid, tid)) = follower.here().map(|it| (it.pid, it.thread.tid)) else { return };
-        let exec = self.gathering.is_none_or(|it| it.print.exec);
+        let exec = self.collect.is_none_or(|it| it.print.exec);
         if self.expected(follower).is_some_and(|it| it.has(follower, error, exec)) {
             return;
         }
@@ -165,7 +164,7 @@ impl Errors {
         pid: u32,
         tid: u32,
     ) {
-        let (gathering, process) = (self.gathering, self.process(pid));
+        let (collect, process) = (self.collect, self.process(pid));
         let mut rank = Rank::new(error.handlers, tid);
         if process.rival().is_some_and(|rival| !rank.may_beat(rival, error.location)) {
             return;
@@ -184,13 +183,13 @@ impl Errors {
             }
             is_wanted
         };
-        let sighting = FailureSite {
+        let site = FailureSite {
             error: Some(error),
             is_brief: process.failed.is_routine(likeness),
             ..FailureSite::new(FailureKind::Error, pid, Some(tid), None)
         };
-        if let Some(incident) = sighting.examine(follower, steps, gathering, is_wanted) {
-            process.fail(Some(follower), Failure { incident, rank, likeness });
+        if let Some(failure) = site.examine(follower, steps, collect, is_wanted) {
+            process.fail(Some(follower), RankedFailure { failure, rank, likeness });
         }
     }
 
@@ -213,7 +212,7 @@ impl Errors {
             && error.handlers.is_none_or(|it| it <= 1 + threads + u32::from(tid != call.tid));
         let likeness = Likeness::of(class_of(follower, call), Some(error));
 
-        let site = site(follower);
+        let report_site = site(follower);
         let best = self.pending.get(&call.id);
         let may_beat = best.is_none_or(|best| rank.may_beat(&best.rank, error.location));
         // Only its stack can tell whether it is the verifier's.
@@ -221,7 +220,7 @@ impl Errors {
             let mut decisive = rank.clone();
             decisive.is_decisive = true;
             decisive.may_beat(&best.rank, error.location)
-                && (best.rank.is_decisive || !best.beaten_sites.contains(&site))
+                && (best.rank.is_decisive || !best.beaten_sites.contains(&report_site))
                 && !matches!(best.state, State::Outranked)
         });
         if !may_beat && !may_be_decisive {
@@ -236,8 +235,8 @@ impl Errors {
         {
             State::Noted(error.clone())
         } else {
-            let sighting =
-                FailureSite { tid: Some(tid), error: Some(error), ..self.sighting(call, likeness) };
+            let site =
+                FailureSite { tid: Some(tid), error: Some(error), ..self.site(call, likeness) };
             let best = self.pending.get(&call.id).map(|best| &best.rank);
             let is_wanted = |triage: &Triage| {
                 // The verifier only runs after a pass that has succeeded.
@@ -249,12 +248,13 @@ impl Errors {
                 }
                 is_wanted
             };
-            let Some(incident) = sighting.examine(follower, steps, self.gathering, is_wanted)
-            else {
-                self.pending.entry(call.id).and_modify(|best| _ = best.beaten_sites.insert(site));
+            let Some(failure) = site.examine(follower, steps, self.collect, is_wanted) else {
+                self.pending
+                    .entry(call.id)
+                    .and_modify(|best| _ = best.beaten_sites.insert(report_site));
                 return;
             };
-            State::Examined(incident)
+            State::Examined(failure)
         };
         let suspect = Suspect { is_unexpected, ..Suspect::new(rank, likeness, state) };
         if let Some(Suspect { state: State::Examined(_), likeness, .. }) =
@@ -299,25 +299,25 @@ impl Errors {
         let mut rank = Rank::new(handlers, call.tid);
         let is_outranked = self.is_outranked(follower, call, &rank);
         let mut examine = |error: &Diagnostic, follower: &mut Follower| {
-            let sighting = FailureSite { error: Some(error), ..self.sighting(call, likeness) };
-            sighting.examine(follower, steps, self.gathering, |_| true)
+            let site = FailureSite { error: Some(error), ..self.site(call, likeness) };
+            site.examine(follower, steps, self.collect, |_| true)
         };
-        let incident = match state {
+        let failure = match state {
             _ if is_outranked => None,
             Some(State::Outranked) => None,
-            Some(State::Examined(incident)) => Some(incident),
+            Some(State::Examined(failure)) => Some(failure),
             _ if succeeded.is_none() => None,
-            Some(State::Noted(error)) => examine(&error, follower).map(|mut incident| {
-                incident.remark(Some(EXAMINED_LATE.into()));
-                incident
+            Some(State::Noted(error)) => examine(&error, follower).map(|mut failure| {
+                failure.remark(Some(EXAMINED_LATE.into()));
+                failure
             }),
             None => examine(&silence(follower, call), follower),
         };
-        match (incident, outer) {
-            (Some(incident), Some(outer)) => {
+        match (failure, outer) {
+            (Some(failure), Some(outer)) => {
                 let cx = follower.context(call);
                 rank.place_at(cx.as_ref().and_then(|cx| Operation::at(cx, call.op).ok()));
-                let suspect = Suspect::new(rank, likeness, State::Examined(incident));
+                let suspect = Suspect::new(rank, likeness, State::Examined(failure));
                 self.pending.insert(outer.id, Suspect { is_unexpected, ..suspect });
             }
             (None, Some(outer)) => {
@@ -327,10 +327,10 @@ impl Errors {
                     State::Outranked,
                 ));
             }
-            (Some(incident), None) => {
+            (Some(failure), None) => {
                 // An exception may leave the calls around it too.
                 let follower = succeeded.map(|_| follower);
-                self.process(call.pid).fail(follower, Failure { incident, rank, likeness });
+                self.process(call.pid).fail(follower, RankedFailure { failure, rank, likeness });
             }
             (None, None) => {}
         }
@@ -346,7 +346,7 @@ impl Errors {
             self.process(call.pid).failed.add(likeness);
         }
         let message = match state {
-            State::Examined(incident) => incident.message().map(String::from),
+            State::Examined(failure) => failure.message().map(String::from),
             State::Noted(error) => follower.context(call).map(|cx| {
                 let renderer = Renderer::new(Options { exec: false, ..Options::default() });
                 mask_echoes(cx.target().process(), renderer.diagnostic(&cx, &error))

@@ -13,32 +13,32 @@ use std::process::ExitStatus;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::errors::Errors;
+use super::examine::{CollectOptions, Failure, FailureKind, FailureSite};
 use super::exceptions::{Escape, Exceptions};
-use super::incident::{CollectOptions, FailureKind, FailureSite, Incident};
 use super::steps::Steps;
 use crate::debuginfo::{Frame, StackEnd};
 use crate::events::{Event, Follower, Here};
 use crate::target::{Addr, Thread};
 
 pub struct Faults {
-    gathering: Option<CollectOptions>,
+    collect: Option<CollectOptions>,
     processes: FxHashMap<u32, Record>,
 }
 
 #[derive(Default)]
 struct Record {
-    crash: Option<Incident>,
+    crash: Option<Failure>,
     /// The thread of `crash`, while a handler may yet return to it.
     in_handler: Option<Thread>,
     /// The last fault whose handler has returned, which may only have been to let it strike again.
-    returned: Option<(Thread, Incident)>,
+    returned: Option<(Thread, Failure)>,
     /// The instructions whose faults were normal business.
     harmless: FxHashSet<Addr>,
 }
 
 impl Faults {
-    pub fn new(gathering: Option<CollectOptions>) -> Self {
-        Self { gathering, processes: FxHashMap::default() }
+    pub fn new(collect: Option<CollectOptions>) -> Self {
+        Self { collect, processes: FxHashMap::default() }
     }
 
     pub fn note(
@@ -81,32 +81,31 @@ impl Faults {
         steps: &Steps,
         escape: &Escape,
         remark: &str,
-    ) -> Option<(u32, Incident)> {
+    ) -> Option<(u32, Failure)> {
         let (pid, tid) = follower.here().map(|it| (it.pid, it.thread.tid))?;
         // A thread with no call of its own helps a pass, which is known if only one is running.
         let call = escape.call.clone().or_else(|| {
             let mut passes = follower.innermost_passes(pid);
             passes.pop().filter(|_| passes.is_empty() && escape.is_swallowed)
         });
-        let sighting = FailureSite {
+        let site = FailureSite {
             escape: Some(escape),
             ..FailureSite::new(FailureKind::Error, pid, Some(tid), call)
         };
-        let mut error =
-            sighting.examine(follower, steps, self.gathering, |it| it.pass().is_some())?;
+        let mut error = site.examine(follower, steps, self.collect, |it| it.pass().is_some())?;
         error.remark(Some(remark.into()));
         Some((pid, error))
     }
 
     /// Takes a process's crash, if it has had one so far.
-    pub fn take(&mut self, pid: u32) -> Option<Incident> {
+    pub fn take(&mut self, pid: u32) -> Option<Failure> {
         self.processes.remove(&pid)?.crash
     }
 
     /// Whether a process has crashed with MLIR at work.
     pub fn has_crashed(&self, pid: u32) -> bool {
         let crash = self.processes.get(&pid).and_then(|record| record.crash.as_ref());
-        crash.is_some_and(|crash| crash.identity.is_in_mlir())
+        crash.is_some_and(|crash| crash.key.is_in_mlir())
     }
 
     /// A pass may call `exit`, or be killed for the memory or the time that it takes.
@@ -156,7 +155,7 @@ impl Faults {
     }
 
     fn is_replay(&self) -> bool {
-        self.gathering.is_none()
+        self.collect.is_none()
     }
 
     /// Whether a process has crashed, and no handler can take that back.
@@ -171,15 +170,15 @@ impl Faults {
         if self.has_crashed(pid) {
             return;
         }
-        let sighting = FailureSite::new(
+        let site = FailureSite::new(
             FailureKind::Crash,
             pid,
             Some(tid),
             follower.call_of(pid, tid).cloned(),
         );
-        let sighting = FailureSite { summary: Some(summary), ..sighting };
+        let site = FailureSite { summary: Some(summary), ..site };
         self.processes.entry(pid).or_default().crash =
-            sighting.examine(follower, steps, self.gathering, |_| true);
+            site.examine(follower, steps, self.collect, |_| true);
     }
 
     fn on_fault(
@@ -221,10 +220,9 @@ impl Faults {
         let error = escape.and_then(|it| {
             self.thrown(follower, steps, &it, "nothing caught it, so the process aborted")
         });
-        let sighting = FailureSite::new(FailureKind::Crash, pid, Some(tid), call);
-        let crash = error
-            .map(|it| it.1)
-            .or_else(|| sighting.examine(follower, steps, self.gathering, |_| true));
+        let site = FailureSite::new(FailureKind::Crash, pid, Some(tid), call);
+        let crash =
+            error.map(|it| it.1).or_else(|| site.examine(follower, steps, self.collect, |_| true));
         let record = self.processes.entry(pid).or_default();
         record.crash = crash;
         record.crash.iter_mut().for_each(|crash| crash.remark(remark.clone()));

@@ -4,9 +4,9 @@
 use std::collections::BTreeSet;
 use std::os::unix::process::ExitStatusExt;
 
+use super::examine::Failure;
 use super::exceptions::Escape;
 use super::expected::Expected;
-use super::incident::Incident;
 use super::watch::Watched;
 use crate::escape::printable_path;
 use crate::events::{Call, Event, Follower};
@@ -26,10 +26,10 @@ pub struct Gaps {
 
 impl Gaps {
     /// Adds what the follower has missed, once the command has ended. The report gets that too.
-    pub fn finish(&mut self, follower: &Follower, mut incident: Option<&mut Incident>) {
+    pub fn finish(&mut self, follower: &Follower, mut failure: Option<&mut Failure>) {
         for (_, gap) in follower.gaps() {
             let reason = gap.to_string();
-            incident.iter_mut().for_each(|it| it.remark(Some(reason.clone())));
+            failure.iter_mut().for_each(|it| it.remark(Some(reason.clone())));
             self.reasons.insert(reason);
         }
     }

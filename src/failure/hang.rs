@@ -9,8 +9,8 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use super::candidates::only_nests;
+use super::examine::{CollectOptions, Failure, FailureKind, FailureSite};
 use super::hang_key::{HangKey, HangKind};
-use super::incident::{CollectOptions, FailureKind, FailureSite, Incident};
 use super::report::{HangReport, SlowPattern};
 use super::rewrites::Rewrites;
 use super::steps::Steps;
@@ -150,31 +150,31 @@ impl Hang {
         self,
         follower: &mut Follower,
         steps: &Steps,
-        gathering: Option<CollectOptions>,
-    ) -> Option<Incident> {
+        collect: Option<CollectOptions>,
+    ) -> Option<Failure> {
         follower.compilers().find(|&pid| pid == self.pid)?;
         // A pass that ends of itself has not hung.
         let is_wanted = !(self.is_interrupted && self.has_ended(follower));
-        let incident = self.sighting(follower).examine(follower, steps, gathering, |_| is_wanted);
+        let failure = self.site(follower).examine(follower, steps, collect, |_| is_wanted);
         self.stop_following(follower);
-        let (mut incident, key) = (incident?, self.key(follower));
+        let (mut failure, key) = (failure?, self.key(follower));
         log::info!("after {} rewrites: it {key}", self.rewrites.count());
         match &self.stuck {
-            Some(call) if self.has_ended(follower) => incident.remark(Some(format!(
+            Some(call) if self.has_ended(follower) => failure.remark(Some(format!(
                 "passes were still finishing, the slowest after {:.1} s",
                 call.began.elapsed().as_secs_f64()
             ))),
-            _ if !self.sees_patterns => incident.remark(Some(
+            _ if !self.sees_patterns => failure.remark(Some(
                 "its patterns could not be followed, so a cycle of them would not have been seen"
                     .into(),
             )),
             _ => {}
         }
-        if let Some(evidence) = &mut incident.evidence {
+        if let Some(evidence) = &mut failure.evidence {
             evidence.details.hang = self.report(key.kind);
         }
-        incident.identity.hang = Some(key);
-        Some(incident)
+        failure.key.hang = Some(key);
+        Some(failure)
     }
 
     /// Time may have run out just before a pass, or between two. Then it starts again with the next.
@@ -277,7 +277,7 @@ impl Hang {
         self.stuck.as_ref().is_some_and(|stuck| calls.any(|call| call.id == stuck.id))
     }
 
-    fn sighting(&self, follower: &Follower) -> FailureSite<'static> {
+    fn site(&self, follower: &Follower) -> FailureSite<'static> {
         let call = self.stuck.clone().filter(|_| self.is_still_stuck(follower));
         let call = call.or_else(|| stuck(follower, self.pid));
         let tid = call.as_ref().map(|call| call.tid);
@@ -286,7 +286,7 @@ impl Hang {
 
     fn sample(&mut self, follower: &mut Follower, steps: &Steps) {
         let (mut functions, mut pattern) = (Vec::new(), None);
-        self.sighting(follower).examine(follower, steps, None, |triage| {
+        self.site(follower).examine(follower, steps, None, |triage| {
             (functions, pattern) = (triage.functions(), triage.pattern());
             false
         });

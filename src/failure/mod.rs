@@ -3,13 +3,14 @@
 //! `watch` follows the command. It keeps a capture of what each running pass was given (`steps`),
 //! and decides which fault, error or hang is the cause (`faults`, `errors`, `exceptions`, `hang`),
 //! or else says what it could not see (`gaps`). While the
-//! process is held at one, all that could be needed is gathered (`incident`, `candidates`). Once the
+//! process is held at one, all that could be needed is collected (`examine`, `candidates`). Once the
 //! command has ended, the candidates are replayed until one fails in the same way (`proof`).
 
 mod callers;
 mod candidates;
 mod confine;
 mod errors;
+mod examine;
 mod exceptions;
 mod expected;
 mod faults;
@@ -17,7 +18,6 @@ mod folder;
 mod gaps;
 mod hang;
 mod hang_key;
-mod incident;
 mod options;
 mod parsed;
 mod process_errors;
@@ -40,8 +40,8 @@ use std::process::{Command, ExitStatus};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-pub use self::incident::FailureKind;
-use self::incident::{CollectOptions, Evidence, Incident};
+pub use self::examine::FailureKind;
+use self::examine::{CollectOptions, Evidence, Failure};
 pub use self::options::RunFiles;
 pub use self::report::FailureReport;
 pub use self::watch::Witness;
@@ -100,7 +100,7 @@ impl Runner<'_> {
         let began = SystemTime::now();
         let files = self.files.as_ref();
         let (reduces, core) = files.map_or((false, false), |files| (files.reduce, files.core));
-        let gathering =
+        let collect =
             Some(CollectOptions { print: self.print, reproduces: files.is_some(), reduces, core });
         let (watched, seen) = crate::parallel::on_own_thread(|| {
             let (symbols, remote, mut witness) =
@@ -109,7 +109,7 @@ impl Runner<'_> {
                 symbols,
                 remote,
                 timeout: self.timeout,
-                gathering,
+                collect,
                 stop: None,
                 tell: &|it| (self.warn)(it.into()),
             };
@@ -118,11 +118,11 @@ impl Runner<'_> {
         let (status, timed_out, elapsed) = (watched.status, watched.timed_out, watched.elapsed);
         let mut outcome = Outcome { status, timed_out, report: None, unsaved: None };
         match watched {
-            Watched { incident: Some(Incident { identity, evidence: Some(evidence) }), .. } => {
+            Watched { failure: Some(Failure { key, evidence: Some(evidence) }), .. } => {
                 let Evidence { report: crash, details } = *evidence;
-                let mut report = FailureReport::new(&identity, crash, &details, &outcome);
+                let mut report = FailureReport::new(&key, crash, &details, &outcome);
                 let timing = (began, elapsed);
-                outcome.unsaved = self.save(&mut report, &identity, &details, timing).err();
+                outcome.unsaved = self.save(&mut report, &key, &details, timing).err();
                 outcome.report = Some(report);
             }
             _ if status.success() && !timed_out => {}

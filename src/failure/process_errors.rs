@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 
 use super::callers::{Callers, await_callers};
 use super::candidates::Candidate;
+use super::examine::{Evidence, Failure};
 use super::expected::Expected;
-use super::incident::{Evidence, Incident};
 use super::rank::Rank;
 use super::repeats::{Likeness, Repeats};
 use crate::events::Follower;
@@ -21,7 +21,7 @@ const SPARE_REPRODUCERS: usize = 4;
 
 #[derive(Default)]
 pub struct ProcessErrors {
-    failure: Option<Failure>,
+    failure: Option<RankedFailure>,
     /// The calls at that failure, each until it returns.
     callers: Callers,
     /// How many errors have been reported, and how many had been at the failure.
@@ -40,8 +40,8 @@ pub struct ProcessErrors {
     pub expected: Option<Option<Expected>>,
 }
 
-pub struct Failure {
-    pub incident: Incident,
+pub struct RankedFailure {
+    pub failure: Failure,
     pub rank: Rank,
     pub likeness: Likeness,
 }
@@ -57,13 +57,13 @@ impl ProcessErrors {
     }
 
     /// With `follower`, the thread that has stopped is still within the call that failed.
-    pub fn fail(&mut self, follower: Option<&mut Follower>, failure: Failure) {
+    pub fn fail(&mut self, follower: Option<&mut Follower>, ranked: RankedFailure) {
         if self.callers.outermost.is_none() {
             self.go_on();
             self.callers = follower.map(await_callers).unwrap_or_default();
             self.reports_at_failure = self.reports;
         }
-        self.failure = Some(failure);
+        self.failure = Some(ranked);
     }
 
     /// An outermost pipeline has succeeded.
@@ -83,10 +83,10 @@ impl ProcessErrors {
     }
 
     fn go_on(&mut self) {
-        let Some(Failure { incident, likeness, .. }) = self.failure.take() else { return };
+        let Some(RankedFailure { failure, likeness, .. }) = self.failure.take() else { return };
         self.failed.add(likeness);
-        self.gone_on_from = incident.message().map(String::from);
-        let Some(Evidence { mut report, details }) = incident.evidence.map(|it| *it) else {
+        self.gone_on_from = failure.message().map(String::from);
+        let Some(Evidence { mut report, details }) = failure.evidence.map(|it| *it) else {
             return;
         };
         if let Some(argument) = culprits_pass(&mut report).and_then(|it| it.argument.take()) {
@@ -99,10 +99,10 @@ impl ProcessErrors {
     }
 
     /// Takes the failure, with the remarks that only the end of the process allows.
-    pub fn take_failure(&mut self) -> Option<Incident> {
-        let Failure { mut incident, likeness, .. } = self.failure.take()?;
-        let Some(Evidence { report, details }) = incident.evidence.as_deref_mut() else {
-            return Some(incident);
+    pub fn take_failure(&mut self) -> Option<Failure> {
+        let RankedFailure { mut failure, likeness, .. } = self.failure.take()?;
+        let Some(Evidence { report, details }) = failure.evidence.as_deref_mut() else {
+            return Some(failure);
         };
         let spare = self.spare.remove(&likeness.same).filter(|it| !it.is_empty());
         let is_usable = |it: &Candidate| it.is_sound && it.gap.is_none();
@@ -110,7 +110,7 @@ impl ProcessErrors {
             let argument =
                 self.arguments.remove(&likeness.class).filter(|_| likeness.class.is_some());
             if let Some((pass, argument)) = culprits_pass(report).zip(argument) {
-                (pass.argument, incident.identity.pass) = (Some(argument.clone()), Some(argument));
+                (pass.argument, failure.key.pass) = (Some(argument.clone()), Some(argument));
             }
             details.remarks.push(
                 "the program had gone on from many errors like it, so this one was examined \
@@ -124,14 +124,14 @@ impl ProcessErrors {
                     .push("the reproducer is that of an earlier error with the same words".into());
             }
         }
-        if incident.identity.pass.is_none() && details.invocation.driver.is_none() {
+        if failure.key.pass.is_none() && details.invocation.driver.is_none() {
             let which = match self.reports - self.reports_at_failure {
                 0 => "this is the last error that MLIR reported".into(),
                 later => format!("{} followed this one", count(later, "more error")),
             };
             details.remarks.push(format!("{which}; whether the program failed of it is not known"));
         }
-        Some(incident)
+        Some(failure)
     }
 }
 

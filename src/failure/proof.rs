@@ -17,8 +17,8 @@ use self::flags::{Repeatable, may_be_output};
 pub use self::verdict::Verdict;
 use super::RunFiles;
 use super::candidates::Candidate;
+use super::examine::{FailureKey, FailureKind};
 use super::folder::{Folder, REPRODUCER};
-use super::incident::{FailureKind, Identity};
 use super::replay::{Replayed, Replayer};
 use super::texts::Texts;
 use super::tool::Invocation;
@@ -42,7 +42,7 @@ const NOT_FOR_A_PIPELINE: [&str; 3] =
 pub struct Prover<'a> {
     pub symbols: Arc<SymbolCache>,
     pub files: &'a RunFiles,
-    pub identity: &'a Identity,
+    pub key: &'a FailureKey,
     pub failed: &'a Invocation,
     pub texts: &'a Texts,
     /// What stands in for the process that failed, if that takes no reproducers.
@@ -148,7 +148,7 @@ impl<'a> Prover<'a> {
         if !has_tool {
             return Err("the command takes no reproducers; name a tool that does with --opt".into());
         }
-        if self.identity.is_slow() {
+        if self.key.is_slow() {
             return Err("the pass is slow, and was not seen to hang".into());
         }
         let plain = OptionTable::default();
@@ -254,7 +254,7 @@ impl<'a> Prover<'a> {
 
     /// Replays `file`, and notes in `proof` what that shows.
     fn attempt(&self, proof: &mut Proof, losses: &[String], file: &Path) {
-        let limit = match self.identity.kind {
+        let limit = match self.key.kind {
             FailureKind::Hang => self.elapsed.clamp(SHORTEST_LIMIT, LONGEST_HANG),
             _ => PATIENCE + 3 * self.elapsed,
         };
@@ -271,7 +271,7 @@ impl<'a> Prover<'a> {
             Err(error) => return proof.remarks.push(format!("not replayed: {error}")),
             Ok(replayed) => replayed,
         };
-        let (verdict, outcome) = (Verdict::of(self.identity, &replayed), replayed.outcome());
+        let (verdict, outcome) = (Verdict::of(self.key, &replayed), replayed.outcome());
         log::info!("the replay {outcome}: {verdict:?}");
         // Why this replay need not have failed, even if the reproducer is true.
         let mut excuses = std::mem::take(&mut proof.remarks);
@@ -289,12 +289,11 @@ impl<'a> Prover<'a> {
         };
         if verdict != Verdict::Verified {
             let is_early = verdict == Verdict::Untried
-                && self.identity.pass.is_some()
-                && replayed.identity.as_ref().is_some_and(|it| it.pass.is_none());
+                && self.key.pass.is_some()
+                && replayed.key.as_ref().is_some_and(|it| it.pass.is_none());
             let early = if is_early { "ended before the pass: it " } else { "" };
             // The report gives both signatures of a similar crash.
-            let crashed =
-                replayed.identity.as_ref().is_some_and(|it| it.kind == FailureKind::Crash);
+            let crashed = replayed.key.as_ref().is_some_and(|it| it.kind == FailureKind::Crash);
             if verdict != Verdict::Similar || !crashed {
                 proof.remarks.push(format!("the replay {early}{outcome}"));
             }
@@ -318,7 +317,7 @@ impl<'a> Prover<'a> {
             return Err("only a failure in a pass can be reduced".into());
         };
         let replayed = proof.replayed.as_ref().filter(|_| proof.verdict >= Verdict::Similar);
-        let Some(Replayed { identity: Some(wanted), elapsed, .. }) = replayed else {
+        let Some(Replayed { key: Some(wanted), elapsed, .. }) = replayed else {
             return Err("only a reproducer whose replay fails in the pass can be reduced".into());
         };
         let case = candidate.case.as_ref().ok_or("it was not asked for")?;
@@ -329,7 +328,7 @@ impl<'a> Prover<'a> {
         let (replayer, flags, trouble) = (self.replayer(), &proof.flags, OnceLock::new());
         let still_fails = |file: &ReproducerFile| match replayer.try_out(flags, file, limit) {
             Ok(_) if replayer.stop.load(Ordering::Relaxed) => false,
-            Ok(replayed) => replayed.identity.is_some_and(|found| wanted.is_same(&found)),
+            Ok(replayed) => replayed.key.is_some_and(|found| wanted.is_same(&found)),
             Err(error) => {
                 log::warn!("a trial could not be run: {error}");
                 trouble.get_or_init(|| format!("a trial could not be run: {error}"));

@@ -10,7 +10,7 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use super::confine::{self, ConfineError, Confinement};
-use super::incident::Identity;
+use super::examine::FailureKey;
 use super::tool::Invocation;
 use super::watch::{Watch, Watched};
 use crate::control::{LaunchError, Remote};
@@ -37,7 +37,7 @@ pub struct Replayer<'a> {
 
 /// What came of one replay.
 pub struct Replayed {
-    pub identity: Option<Identity>,
+    pub key: Option<FailureKey>,
     pub status: ExitStatus,
     /// The time limit, if that ran out.
     pub timed_out: Option<Duration>,
@@ -132,21 +132,21 @@ impl Replayer<'_> {
         confine::prepare(command.stdin(Stdio::null()).stdout(output).stderr(stderr), confinement);
         log::debug!("running {}", self.tool.spell(arguments));
         let symbols = self.symbols.clone();
-        let Watched { status, timed_out, elapsed, incident, .. } =
+        let Watched { status, timed_out, elapsed, failure, .. } =
             crate::parallel::on_own_thread(move || {
                 let remote = Remote::default();
                 Watch {
                     symbols,
                     remote,
                     timeout: Some(limit),
-                    gathering: None,
+                    collect: None,
                     stop: Some(self.stop),
                     tell: &|_| {},
                 }
                 .run(command, &mut ())
             })??;
-        let (identity, errors) = (incident.map(|incident| incident.identity), errors.text());
-        Ok(Replayed { identity, status, timed_out: timed_out.then_some(limit), elapsed, errors })
+        let (key, errors) = (failure.map(|failure| failure.key), errors.text());
+        Ok(Replayed { key, status, timed_out: timed_out.then_some(limit), elapsed, errors })
     }
 }
 
@@ -154,13 +154,15 @@ impl Replayed {
     /// In a few words, to follow "the replay".
     pub fn outcome(&self) -> String {
         use super::FailureKind::Crash;
-        match (&self.identity, self.timed_out) {
-            (identity, Some(limit)) => {
-                let hang = identity.as_ref().and_then(|it| it.hang.as_ref());
+        match (&self.key, self.timed_out) {
+            (key, Some(limit)) => {
+                let hang = key.as_ref().and_then(|it| it.hang.as_ref());
                 let how = hang.map(|hang| format!(", and {hang}")).unwrap_or_default();
                 format!("did not end within {:.0} s{how}", limit.as_secs_f64())
             }
-            (Some(Identity { kind: Crash, signature, .. }), _) => format!("crashed as {signature}"),
+            (Some(FailureKey { kind: Crash, signature, .. }), _) => {
+                format!("crashed as {signature}")
+            }
             (None, _) if self.status.success() => "succeeded".into(),
             _ => match self.first_error() {
                 Some(error) => format!("failed with: {error}"),

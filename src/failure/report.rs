@@ -6,8 +6,8 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::Outcome;
+use super::examine::{Details, FailureKey, FailureKind};
 use super::hang_key::HangKind;
-use super::incident::{Details, FailureKind, Identity};
 use super::saved::Saved;
 use crate::print::{Report, clip, count, short_pattern_name, shorten};
 use crate::runtime::cxx;
@@ -132,34 +132,34 @@ impl HangReport {
 }
 
 /// The first line says no more than is known: outside MLIR's work, a process may be any program.
-fn headline(identity: &Identity, details: &Details, outcome: &Outcome) -> String {
-    let mut headline = String::from(match identity.kind {
+fn headline(key: &FailureKey, details: &Details, outcome: &Outcome) -> String {
+    let mut headline = String::from(match key.kind {
         FailureKind::Crash if details.is_in_generated_code => {
             "the program crashed in code that was generated at run time"
         }
-        FailureKind::Crash if !identity.is_in_mlir() => "the program crashed outside any MLIR pass",
+        FailureKind::Crash if !key.is_in_mlir() => "the program crashed outside any MLIR pass",
         FailureKind::Crash => "the compiler crashed",
         FailureKind::Error if details.exception.is_some() => "the compiler threw an exception",
         FailureKind::Error => "the compiler reported an error",
         FailureKind::Hang if outcome.timed_out => "time ran out",
         FailureKind::Hang => "the compiler was interrupted",
     });
-    headline.extend(identity.pass.as_ref().map(|pass| format!(" in pass {pass}")));
-    headline.extend(identity.task.map(|task| format!(" while {}", task.words())));
+    headline.extend(key.pass.as_ref().map(|pass| format!(" in pass {pass}")));
+    headline.extend(key.task.map(|task| format!(" while {}", task.words())));
     headline.extend(outcome.status.success().then_some(", and the command went on"));
     headline
 }
 
 impl FailureReport {
     pub(super) fn new(
-        identity: &Identity,
+        key: &FailureKey,
         crash: CrashReport,
         details: &Details,
         outcome: &Outcome,
     ) -> Self {
         Self {
-            failure: identity.kind,
-            headline: headline(identity, details, outcome),
+            failure: key.kind,
+            headline: headline(key, details, outcome),
             incomplete: crash.gap.iter().cloned().collect(),
             crash,
             notes: details.notes.clone(),

@@ -6,8 +6,8 @@ use std::io::{self, Seek};
 use std::time::{Duration, SystemTime};
 
 use super::Runner;
+use super::examine::{Details, FailureKey};
 use super::folder::{self, Folder};
-use super::incident::{Details, Identity};
 use super::proof::{self, Proof, Prover};
 use super::report::FailureReport;
 use super::saved::{ReducedReport, ReproducerReport};
@@ -20,7 +20,7 @@ impl Runner<'_> {
     pub(super) fn save(
         &self,
         report: &mut FailureReport,
-        identity: &Identity,
+        key: &FailureKey,
         details: &Details,
         (began, elapsed): (SystemTime, Duration),
     ) -> io::Result<()> {
@@ -39,7 +39,7 @@ impl Runner<'_> {
             let prover = Prover {
                 symbols: self.symbols.clone(),
                 files,
-                identity,
+                key,
                 failed,
                 texts,
                 stand_in: proof::stand_in(failed, texts, files.opt.as_deref()),
@@ -75,7 +75,7 @@ impl Runner<'_> {
             return write_report(folder, report);
         };
         let command = prover.command(&proof, &folder.path.join(folder::REPRODUCER));
-        report.saved.reproducer = ReproducerReport::of(&proof, prover.identity, command);
+        report.saved.reproducer = ReproducerReport::of(&proof, prover.key, command);
         write_report(folder, report)?;
         if prover.files.reduce {
             self.reduce(prover, &proof, folder, report)?;

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
+use super::examine::FailureKey;
 use super::folder::{self, Folder};
-use super::incident::Identity;
 use super::proof::{Proof, Verdict};
 use super::report::WIDTH;
 use crate::escape::printable_path;
@@ -48,8 +48,8 @@ pub(super) struct ReproducerReport {
 }
 
 impl ReproducerReport {
-    pub fn of(proof: &Proof, failure: &Identity, command: String) -> Self {
-        let replayed = proof.replayed.as_ref().and_then(|it| it.identity.as_ref());
+    pub fn of(proof: &Proof, failure: &FailureKey, command: String) -> Self {
+        let replayed = proof.replayed.as_ref().and_then(|it| it.key.as_ref());
         let (similar, mut remarks) = (proof.verdict == Verdict::Similar, proof.remarks.clone());
         if let Some(replayed) = replayed.filter(|it| similar && it.signature != failure.signature) {
             let (wanted, found) = (&failure.signature, &replayed.signature);

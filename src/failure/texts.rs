@@ -11,7 +11,7 @@ use std::rc::Rc;
 
 pub use self::past::Past;
 use super::candidates::{self, Candidate};
-use super::incident::CollectOptions;
+use super::examine::CollectOptions;
 use super::parsed;
 use super::steps::Steps;
 use super::tool::Invocation;
@@ -52,20 +52,20 @@ impl Texts {
     pub fn collect(
         held: &Held,
         invocation: &Invocation,
-        gathering: CollectOptions,
+        collect: CollectOptions,
         remarks: &mut Vec<String>,
     ) -> Self {
         let Held { snapshot, triage, pid, .. } = *held;
         let mut texts = Self::default();
-        if gathering.core {
+        if collect.core {
             match crate::target::live::dump_core(snapshot.target(), pid) {
                 Ok(file) => texts.core = Some(file),
                 Err(error) => remarks.push(format!("no core was written: {error}")),
             }
         }
         let added = match &held.step {
-            Some(step) => texts.add_step(held, step, gathering, remarks),
-            None => texts.add_input(held, invocation, gathering),
+            Some(step) => texts.add_step(held, step, collect, remarks),
+            None => texts.add_input(held, invocation, collect),
         };
         remarks.extend(added.err().map(|error| format!("not all of the IR was kept: {error}")));
         let cases = texts.candidates.iter_mut().filter_map(|it| it.case.as_mut()?.as_mut().ok());
@@ -77,7 +77,7 @@ impl Texts {
         &mut self,
         held: &Held,
         step: &Rc<Call>,
-        gathering: CollectOptions,
+        collect: CollectOptions,
         remarks: &mut Vec<String>,
     ) -> io::Result<()> {
         let Held { follower, steps, snapshot: live, .. } = *held;
@@ -86,11 +86,11 @@ impl Texts {
         let context = context.ok_or_else(|| io::Error::other("no MLIRContext can be read"))?;
         let mut restorer = Restorer::new(live.program().shared_target());
         let given = steps.given(step).map(|given| restorer.place(given, None));
-        let plans = match gathering.reproduces {
+        let plans = match collect.reproduces {
             true => candidates::plan(live, steps, step, &mut restorer),
             false => Vec::new(),
         };
-        let past = Past::new(follower, step.pid, context, restorer.finish(), gathering.print);
+        let past = Past::new(follower, step.pid, context, restorer.finish(), collect.print);
         let then = steps.given(step).and_then(|given| past.at(given));
         let (then, now) = (then.as_ref().unwrap_or(&past.now), &past.now);
         let before = match &given {
@@ -103,13 +103,13 @@ impl Texts {
 
         if let (Some(given), Ok(before), Ok(after)) = (&given, &before, &after) {
             let options =
-                print::Options { locations: false, elide: Some(ELIDED_FROM), ..whole(gathering) };
+                print::Options { locations: false, elide: Some(ELIDED_FROM), ..whole(collect) };
             let [earlier, later] = [then, now].map(|view| view.renderer.with(options));
             let [old, new] =
                 print::pair([(&earlier, *before), (&later, *after)], &|op| given.now(op));
             self.diff = Some(Diff::between(Side::plain(&old), Side::plain(&new)).to_string());
         }
-        if !gathering.reproduces {
+        if !collect.reproduces {
             return Ok(());
         }
         if let Ok(before) = &before {
@@ -119,7 +119,7 @@ impl Texts {
                 remarks.extend((!remarks.contains(&doubt)).then_some(doubt));
             }
         }
-        self.candidates = candidates::print(&past, whole(gathering), &plans, gathering.reduces)?;
+        self.candidates = candidates::print(&past, whole(collect), &plans, collect.reduces)?;
         let before = before.and_then(|op| text(op, &then.renderer));
         let after = after.and_then(|op| text(op, &now.renderer));
         // Either is worth having without the other.
@@ -131,14 +131,14 @@ impl Texts {
         &mut self,
         held: &Held,
         invocation: &Invocation,
-        gathering: CollectOptions,
+        collect: CollectOptions,
     ) -> io::Result<()> {
-        if !gathering.reproduces {
+        if !collect.reproduces {
             return Ok(());
         }
         let Held { snapshot, triage, .. } = *held;
         let root = triage.current().and_then(|op| op.ancestors().last());
-        let renderer = Renderer::new(gathering.print);
+        let renderer = Renderer::new(collect.print);
         self.after = root.map(|op| text(op, &renderer)).transpose()?;
         let parsed = parsed::text_being_parsed(snapshot);
         // What a compiler translates is not what it read.
@@ -150,7 +150,7 @@ impl Texts {
         match (&self.input, parsed, root) {
             (None, Some(range), _) => self.parsed = Some(parsed::copy(snapshot.target(), &range)?),
             (None, None, Some(root)) => {
-                self.root = Some(text(root, &renderer.with(whole(gathering)))?)
+                self.root = Some(text(root, &renderer.with(whole(collect)))?)
             }
             _ => {}
         }
@@ -162,8 +162,8 @@ impl Texts {
 const ELIDED_FROM: u64 = 64;
 
 /// How a reproducer is printed: all of it, in the form that any IR has.
-fn whole(gathering: CollectOptions) -> print::Options {
-    print::Options { custom: false, locations: true, elide: None, ..gathering.print }
+fn whole(collect: CollectOptions) -> print::Options {
+    print::Options { custom: false, locations: true, elide: None, ..collect.print }
 }
 
 fn readable<'c>(op: crate::ir::Result<Operation<'c>>, what: &str) -> io::Result<Operation<'c>> {

@@ -7,11 +7,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use super::errors::Errors;
+use super::examine::{CollectOptions, Failure};
 use super::exceptions::Exceptions;
 use super::faults::Faults;
 use super::gaps::Gaps;
 use super::hang::Hang;
-use super::incident::{CollectOptions, Incident};
 use super::steps::Steps;
 use crate::control::{LaunchError, Remote};
 use crate::events::{Event, Follower, SymbolCache};
@@ -36,7 +36,7 @@ pub struct Watch<'a> {
     pub remote: Remote,
     pub timeout: Option<Duration>,
     /// `None` for a replay, which is ended as soon as its failure is known.
-    pub gathering: Option<CollectOptions>,
+    pub collect: Option<CollectOptions>,
     /// Set to end a replay.
     pub stop: Option<&'a AtomicBool>,
     /// Tells the user something while the command runs.
@@ -48,7 +48,7 @@ pub struct Watched {
     pub status: ExitStatus,
     pub timed_out: bool,
     pub elapsed: Duration,
-    pub incident: Option<Incident>,
+    pub failure: Option<Failure>,
     /// The message of the latest error that the command went on from.
     pub gone_on_from: Option<String>,
     pub gaps: Gaps,
@@ -58,12 +58,12 @@ pub struct Watched {
 #[derive(Default)]
 struct Findings {
     /// In MLIR's work, or of a process with MLIR that died of it.
-    crash: Option<Incident>,
-    hang: Option<Incident>,
+    crash: Option<Failure>,
+    hang: Option<Failure>,
     /// Of a process that failed, with the time of that.
-    error: Option<(Incident, Instant)>,
+    error: Option<(Failure, Instant)>,
     /// Of any other process that failed.
-    other_crash: Option<Incident>,
+    other_crash: Option<Failure>,
     gone_on_from: Option<String>,
 }
 
@@ -91,7 +91,7 @@ impl Watch<'_> {
             || deadline.into_iter().chain(self.stop.map(|_| Instant::now() + TICK)).min();
         follower.tracees.set_alarm(next_look())?;
         let (mut steps, mut findings) = (Steps::default(), Findings::default());
-        let (mut errors, mut faults) = (Errors::new(self.gathering), Faults::new(self.gathering));
+        let (mut errors, mut faults) = (Errors::new(self.collect), Faults::new(self.collect));
         let (mut exceptions, mut gaps) = (Exceptions::default(), Gaps::default());
         let (mut hang, mut phase) = (None::<Hang>, Phase::Running);
         let status = loop {
@@ -115,11 +115,11 @@ impl Watch<'_> {
                         }
                     }
                 }
-                if self.gathering.is_none() && pid.is_some_and(|pid| faults.is_beyond_doubt(pid)) {
+                if self.collect.is_none() && pid.is_some_and(|pid| faults.is_beyond_doubt(pid)) {
                     phase = kill(&follower);
                 }
             }
-            if self.gathering.is_some() {
+            if self.collect.is_some() {
                 steps.note(&mut follower, &event);
             }
             let mut is_examined = false;
@@ -132,7 +132,7 @@ impl Watch<'_> {
                 (_, Phase::Killed) => {}
                 (Event::Alarm, Phase::TimedOut) => follower.tracees.signal_all(libc::SIGKILL),
                 (Event::Interrupted, Phase::Unmoved) => phase = kill(&follower),
-                (Event::Interrupted, _) if self.gathering.is_none() => phase = kill(&follower),
+                (Event::Interrupted, _) if self.collect.is_none() => phase = kill(&follower),
                 (Event::Alarm, Phase::Running) if !is_late() => {
                     if self.stop.is_some_and(|stop| stop.load(Ordering::Relaxed)) {
                         phase = kill(&follower);
@@ -163,21 +163,21 @@ impl Watch<'_> {
             is_examined = is_examined
                 || hang.as_mut().is_some_and(|it| it.note(&mut follower, &steps, &event));
             if is_examined {
-                let incident =
-                    hang.take().and_then(|it| it.finish(&mut follower, &steps, self.gathering));
+                let failure =
+                    hang.take().and_then(|it| it.finish(&mut follower, &steps, self.collect));
                 follower.tracees.deliver_interrupt();
                 if is_late() {
                     phase = Phase::TimedOut;
-                    follower.tracees.signal_all(if self.gathering.is_some() {
+                    follower.tracees.signal_all(if self.collect.is_some() {
                         libc::SIGTERM
                     } else {
                         libc::SIGKILL
                     });
                     follower.tracees.signal_all(libc::SIGCONT);
-                } else if incident.is_some() {
+                } else if failure.is_some() {
                     phase = Phase::Interrupted;
                 }
-                findings.hang = incident.or(findings.hang.take());
+                findings.hang = failure.or(findings.hang.take());
                 let soon = Some(Instant::now() + GRACE);
                 follower.tracees.set_alarm(if phase == Phase::Running {
                     deadline
@@ -189,10 +189,10 @@ impl Watch<'_> {
         let timed_out = phase == Phase::TimedOut;
         // A server that outlives the command may have crashed, and recovered, on its behalf.
         for pid in follower.compilers().collect::<Vec<_>>() {
-            let crash = faults.take(pid).filter(|crash| crash.identity.is_in_mlir());
+            let crash = faults.take(pid).filter(|crash| crash.key.is_in_mlir());
             findings.crash = findings.crash.take().or(crash);
         }
-        match self.gathering {
+        match self.collect {
             Some(_) if timed_out => follower.tracees.await_rest(Instant::now() + GRACE)?,
             Some(_) => follower.tracees.release_all(),
             None => {}
@@ -201,10 +201,10 @@ impl Watch<'_> {
         // A command that takes Ctrl-C in its stride may fail of something else later.
         let hang = hang.filter(|_| phase != Phase::Running || error.is_none());
         let of_failure = || hang.or(error.map(|(it, _)| it)).or(other_crash);
-        let mut incident =
+        let mut failure =
             crash.or_else(|| (timed_out || !status.success()).then(of_failure).flatten());
-        gaps.finish(&follower, incident.as_mut());
-        Ok(Watched { status, timed_out, elapsed: began.elapsed(), incident, gone_on_from, gaps })
+        gaps.finish(&follower, failure.as_mut());
+        Ok(Watched { status, timed_out, elapsed: began.elapsed(), failure, gone_on_from, gaps })
     }
 }
 
@@ -219,13 +219,13 @@ impl Findings {
         status: ExitStatus,
         began: Instant,
         had_mlir: bool,
-        crash: Option<Incident>,
+        crash: Option<Failure>,
         errors: &mut Errors,
         pid: u32,
     ) {
         let mut errors = errors.take(pid);
         match crash {
-            Some(crash) if crash.identity.is_in_mlir() || had_mlir && status.signal().is_some() => {
+            Some(crash) if crash.key.is_in_mlir() || had_mlir && status.signal().is_some() => {
                 self.crash.get_or_insert(crash);
             }
             Some(crash) if !status.success() => _ = self.other_crash.get_or_insert(crash),

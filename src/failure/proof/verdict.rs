@@ -1,6 +1,6 @@
 //! What one replay says of a reproducer.
 
-use super::super::incident::{FailureKind, Identity};
+use super::super::examine::{FailureKey, FailureKind};
 use super::super::replay::Replayed;
 use crate::triage::Task;
 
@@ -21,10 +21,10 @@ pub enum Verdict {
 }
 
 impl Verdict {
-    pub fn of(wanted: &Identity, replayed: &Replayed) -> Self {
+    pub fn of(wanted: &FailureKey, replayed: &Replayed) -> Self {
         let is_hindered = HINDRANCES.iter().any(|words| replayed.errors.contains(words));
         let is_cut_short = replayed.timed_out.is_some() && wanted.kind != FailureKind::Hang;
-        match &replayed.identity {
+        match &replayed.key {
             Some(found) if wanted.is_same(found) => Self::Verified,
             _ if is_hindered || is_cut_short => Self::Untried,
             None if replayed.status.success() => Self::Differs,

@@ -1,4 +1,4 @@
-//! All that is to be known of one failure. It is gathered while the process is held at it, since
+//! All that is to be known of one failure. It is collected while the process is held at it, since
 //! by the time that it proves to be the cause, the IR and its context are gone.
 
 use std::rc::Rc;
@@ -41,7 +41,7 @@ pub enum FailureKind {
 
 /// What tells one failure from another.
 #[derive(Clone, Debug)]
-pub struct Identity {
+pub struct FailureKey {
     pub kind: FailureKind,
     pub signature: String,
     pub pass: Option<String>,
@@ -50,8 +50,8 @@ pub struct Identity {
     pub hang: Option<HangKey>,
 }
 
-pub struct Incident {
-    pub identity: Identity,
+pub struct Failure {
+    pub key: FailureKey,
     /// Absent from a replay's.
     pub evidence: Option<Box<Evidence>>,
 }
@@ -77,7 +77,7 @@ pub struct Details {
     pub texts: Texts,
 }
 
-/// What to gather besides the identity.
+/// What to collect besides the key.
 #[derive(Clone, Copy)]
 pub struct CollectOptions {
     pub print: print::Options,
@@ -103,7 +103,7 @@ pub struct FailureSite<'a> {
     pub is_brief: bool,
 }
 
-impl Identity {
+impl FailureKey {
     /// Whether `other` is the same failure.
     pub fn is_same(&self, other: &Self) -> bool {
         (self.kind, &self.signature, &self.hang) == (other.kind, &other.signature, &other.hang)
@@ -120,7 +120,7 @@ impl Identity {
     }
 }
 
-impl Incident {
+impl Failure {
     pub fn message(&self) -> Option<&str> {
         self.evidence.as_ref()?.report.message()
     }
@@ -137,16 +137,16 @@ impl FailureSite<'_> {
         Self { kind, pid, tid, call, error: None, summary: None, escape: None, is_brief: false }
     }
 
-    /// Holds the process and looks at it. `is_wanted` may spare the work of gathering.
+    /// Holds the process and looks at it. `is_wanted` may spare the work of collecting.
     pub fn examine(
         self,
         follower: &mut Follower,
         steps: &Steps,
-        gathering: Option<CollectOptions>,
+        collect: Option<CollectOptions>,
         is_wanted: impl FnOnce(&Triage) -> bool,
-    ) -> Option<Incident> {
+    ) -> Option<Failure> {
         let snapshot = self.snapshot(follower);
-        let exec = !self.is_brief && gathering.is_none_or(|it| it.print.exec);
+        let exec = !self.is_brief && collect.is_none_or(|it| it.print.exec);
         let renderer = Renderer::new(print::Options { exec, custom: exec, ..Default::default() });
         let thrown = self.escape.map(|escape| self.describe(escape, &snapshot, &renderer));
         let error = match (self.error, &thrown) {
@@ -175,7 +175,7 @@ impl FailureSite<'_> {
             return None;
         }
         let is_in_generated_code = self.kind == FailureKind::Crash && is_in_generated_code(&triage);
-        let identity = Identity {
+        let key = FailureKey {
             kind: self.kind,
             signature: triage.signature(),
             pass: triage.pass().map(|pass| {
@@ -185,10 +185,10 @@ impl FailureSite<'_> {
             task: triage.task(),
             hang: None,
         };
-        log::info!("examined {:?} {} of process {}", self.kind, identity.signature, self.pid);
-        let evidence = gathering.map(|gathering| {
+        log::info!("examined {:?} {} of process {}", self.kind, key.signature, self.pid);
+        let evidence = collect.map(|collect| {
             let mut evidence =
-                self.gather(follower, steps, &snapshot, &triage, &renderer, gathering);
+                self.collect(follower, steps, &snapshot, &triage, &renderer, collect);
             let Evidence { report, details } = &mut evidence;
             if let Some((escape, thrown)) = self.escape.zip(thrown) {
                 details.exception =
@@ -202,7 +202,7 @@ impl FailureSite<'_> {
             details.is_in_generated_code = is_in_generated_code;
             Box::new(evidence)
         });
-        Some(Incident { identity, evidence })
+        Some(Failure { key, evidence })
     }
 
     fn snapshot(&self, follower: &mut Follower) -> Snapshot {
@@ -227,14 +227,14 @@ impl FailureSite<'_> {
         })
     }
 
-    fn gather(
+    fn collect(
         &self,
         follower: &Follower,
         steps: &Steps,
         snapshot: &Snapshot,
         triage: &Triage,
         renderer: &Renderer,
-        gathering: CollectOptions,
+        collect: CollectOptions,
     ) -> Evidence {
         let invocation = Invocation::of(self.pid, triage);
         let report = CrashReport::of(triage, renderer).with_sources(triage, &invocation.directory);
@@ -259,16 +259,16 @@ impl FailureSite<'_> {
         if given.is_some_and(|given| given.is_none()) {
             details.remarks.push("the IR that the pass was given could not be read".into());
         }
-        if self.is_brief && gathering.core {
+        if self.is_brief && collect.core {
             details.remarks.push("no core was written: the error is one of many".into());
         }
-        let gathering = match self.is_brief {
+        let collect = match self.is_brief {
             true => CollectOptions {
-                print: print::Options { exec: false, custom: false, ..gathering.print },
+                print: print::Options { exec: false, custom: false, ..collect.print },
                 core: false,
-                ..gathering
+                ..collect
             },
-            false => gathering,
+            false => collect,
         };
         if self.is_brief && given.flatten().is_some_and(|given| given.size() > SMALL_IR) {
             details
@@ -277,7 +277,7 @@ impl FailureSite<'_> {
         } else {
             let held = Held { follower, steps, snapshot, triage, pid: self.pid, step };
             details.texts =
-                Texts::collect(&held, &details.invocation, gathering, &mut details.remarks);
+                Texts::collect(&held, &details.invocation, collect, &mut details.remarks);
         }
         if triage.task() == Some(Task::VerifyingAfterPass)
             && details.texts.diff.as_deref() == Some("")
