@@ -38,8 +38,6 @@ pub mod fuzzing;
 mod inspect;
 mod ir;
 mod layout;
-#[cfg(feature = "cli")]
-mod logging;
 mod message;
 mod near_miss;
 mod page;

@@ -85,7 +85,7 @@ impl fmt::Debug for Error {
 impl std::error::Error for Error {}
 
 /// An error of a layer below. `From` would show their names in the public interface.
-pub(crate) trait Cause {
+pub(super) trait Cause {
     fn public(self) -> Error;
 }
 

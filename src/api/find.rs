@@ -149,7 +149,7 @@ impl Stop {
         Ok(Object::held(self, addr, handle))
     }
 
-    pub(crate) fn all_roots(&self) -> Result<Vec<Root<'_>>> {
+    pub(super) fn all_roots(&self) -> Result<Vec<Root<'_>>> {
         if self.roots.get().is_none() {
             let found = find_roots(self.snapshot(), self.current().map(|op| op.inner));
             let keep = |&Root { op, kind, is_current }: &Root| FoundRoot {
@@ -205,7 +205,7 @@ macro_rules! downcasts {
 }
 
 impl<'s> Object<'s> {
-    pub(crate) fn new(stop: &'s Stop, entity: Entity<'s>) -> Self {
+    pub(super) fn new(stop: &'s Stop, entity: Entity<'s>) -> Self {
         Self { stop, addr: entity.addr(), content: Content::Entity(entity) }
     }
 
@@ -233,11 +233,11 @@ impl<'s> Object<'s> {
         as_location Location "The location that it is.",
     }
 
-    pub(crate) fn entity(self) -> Option<Entity<'s>> {
+    pub(super) fn entity(self) -> Option<Entity<'s>> {
         self.referent().entity()
     }
 
-    pub(crate) fn referent(self) -> Referent<'s> {
+    pub(super) fn referent(self) -> Referent<'s> {
         match self.content {
             Content::Entity(entity) => Referent::Entity(entity),
             Content::Held(handle) => self.stop.snapshot().referent(handle),

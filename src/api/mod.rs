@@ -5,11 +5,14 @@
 //! wrap the `ir` layer's, so that nothing of the layers shows.
 
 mod attribute;
+mod bundle;
+#[cfg(feature = "cli")]
+pub(crate) mod debug;
 mod error;
 mod find;
 mod host;
 mod launch;
-mod mapped;
+mod layouts;
 mod options;
 mod outcome;
 pub(crate) mod output;
@@ -23,11 +26,13 @@ pub mod trace;
 mod views;
 
 pub use attribute::{Attribute, AttributeValue, FilePosition, Location, Type};
-pub(crate) use error::Cause;
+pub(crate) use bundle::bundle;
+use error::Cause;
 pub use error::{Error, ErrorKind, Result, Warning};
 pub use find::{Object, Roots};
 pub use host::{Host, HostMapping, HostThread};
 pub use launch::{Event, EventKind};
+pub(crate) use layouts::generate_layouts;
 pub use options::{OpenOptions, PrintOptions};
 pub use process::Process;
 pub use reports::{CheckReport, CrashReport, Fault, Info, Reproducer, RootsReport, Stats, Tensor};
@@ -37,6 +42,8 @@ pub use views::{Block, Operation, Region, Value};
 pub(crate) use views::{Key, View};
 
 pub use crate::control::Remote;
+pub(crate) use crate::control::{Ending, Rescue};
 pub use crate::failure::{FailureKind, FailureReport, Outcome};
 pub use crate::print::{Fidelity, Span, SpanKind, Text};
 pub use crate::progress::Progress;
+pub(crate) use crate::target::Addr;

@@ -25,10 +25,10 @@ use crate::target::{Debuginfod, Search, Target};
 #[derive(Clone, Default)]
 #[must_use]
 pub struct OpenOptions {
-    pub(crate) search: Search,
-    pub(crate) debug: DebugOptions,
+    pub(super) search: Search,
+    pub(super) debug: DebugOptions,
     layouts: Vec<PathBuf>,
-    pub(crate) no_exec: bool,
+    pub(super) no_exec: bool,
     on_warning: Option<Arc<dyn Fn(Warning) + Send + Sync>>,
 }
 
@@ -111,14 +111,14 @@ impl OpenOptions {
         self
     }
 
-    pub(crate) fn catalog(&self) -> Result<Catalog> {
+    pub(super) fn catalog(&self) -> Result<Catalog> {
         let catalog = Catalog::with_files(&self.layouts).map_err(Cause::public)?;
         catalog.warnings().for_each(|warning| self.warn(warning.into()));
         Ok(catalog)
     }
 
     /// A new store of parsed files, for `target` or for any that has this machine's `/`.
-    pub(crate) fn debug_files(&self, target: Option<&dyn Target>) -> Result<Arc<DebugFiles>> {
+    pub(super) fn debug_files(&self, target: Option<&dyn Target>) -> Result<Arc<DebugFiles>> {
         if let Some(missing) = self.debug.debug_dirs.iter().find(|dir| !dir.is_dir()) {
             let why = message![Term::DebugDir, " ", printable_path(missing), " is not a directory"];
             return Err(Error::new(ErrorKind::Open, why));
@@ -127,11 +127,11 @@ impl OpenOptions {
         Ok(DebugFiles::new(DebugOptions { sysroot, ..self.debug.clone() }))
     }
 
-    pub(crate) fn wants_warnings(&self) -> bool {
+    pub(super) fn wants_warnings(&self) -> bool {
         self.on_warning.is_some()
     }
 
-    pub(crate) fn warn(&self, warning: Message) {
+    pub(super) fn warn(&self, warning: Message) {
         if let Some(callback) = &self.on_warning {
             callback(Warning(warning));
         }

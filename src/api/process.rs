@@ -58,7 +58,7 @@ impl Process {
     }
 
     /// For a caller that keeps the core.
-    pub(crate) fn of_core(core: Arc<target::Core>, options: &OpenOptions) -> Result<Self> {
+    pub(super) fn of_core(core: Arc<target::Core>, options: &OpenOptions) -> Result<Self> {
         Self::of(options, || Ok(core))
     }
 

@@ -43,7 +43,7 @@ struct Focus {
 }
 
 impl Stop {
-    pub(crate) fn new(snapshot: Snapshot, setup: Arc<Setup>) -> Self {
+    pub(super) fn new(snapshot: Snapshot, setup: Arc<Setup>) -> Self {
         let options = print::Options { exec: !setup.options.no_exec, ..print::Options::default() };
         let (focus, roots) = (OnceLock::new(), OnceLock::new());
         let renderer = Renderer::new(options);
@@ -166,7 +166,7 @@ impl Stop {
         (line.text, self.graded(line.fidelity))
     }
 
-    pub(crate) fn snapshot(&self) -> &Snapshot {
+    pub(super) fn snapshot(&self) -> &Snapshot {
         &self.snapshot
     }
 
@@ -175,11 +175,11 @@ impl Stop {
     }
 
     /// The one with the default options.
-    pub(crate) fn renderer(&self) -> &Renderer {
+    pub(super) fn renderer(&self) -> &Renderer {
         &self.renderer
     }
 
-    pub(crate) fn renderer_for(&self, options: PrintOptions) -> Result<&Renderer> {
+    pub(super) fn renderer_for(&self, options: PrintOptions) -> Result<&Renderer> {
         let PrintOptions { locations, elide, custom, .. } = options;
         let wanted = print::Options { locations, elide, custom, ..self.renderer.options() };
         if custom && !wanted.exec {
@@ -192,19 +192,19 @@ impl Stop {
     }
 
     /// Looks at the threads afresh.
-    pub(crate) fn triage(&self) -> Triage<'_> {
+    pub(super) fn triage(&self) -> Triage<'_> {
         let triage = Triage::new(&self.snapshot);
         self.focus.get_or_init(|| Focus::of(&triage));
         triage
     }
 
     /// What running conversions have done by half.
-    pub(crate) fn pending(&self) -> &Pending {
+    pub(super) fn pending(&self) -> &Pending {
         &self.focus().pending
     }
 
     /// The remarks on the ops that those will erase.
-    pub(crate) fn tags(&self) -> &Remarks {
+    pub(super) fn tags(&self) -> &Remarks {
         &self.focus().tags
     }
 
@@ -231,7 +231,7 @@ impl Stop {
         }
     }
 
-    pub(crate) fn tell_warnings(&self) {
+    pub(super) fn tell_warnings(&self) {
         let snapshot = &self.snapshot;
         if !self.setup.options.wants_warnings() {
             return;

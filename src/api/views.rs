@@ -30,7 +30,7 @@ pub(crate) trait View<'s>: Sized {
 macro_rules! views {
     ($($view:ident $read:expr,)*) => {$(
         impl<'s> $view<'s> {
-            pub(crate) fn new(stop: &'s Stop, inner: ir::$view<'s>) -> Self {
+            pub(super) fn new(stop: &'s Stop, inner: ir::$view<'s>) -> Self {
                 Self { stop, inner }
             }
 
@@ -134,7 +134,7 @@ fn passed_over(stop: &Stop) -> impl Fn(Damage) + Copy {
 #[derive(Clone, Copy)]
 pub struct Operation<'s> {
     stop: &'s Stop,
-    pub(crate) inner: ir::Operation<'s>,
+    pub(super) inner: ir::Operation<'s>,
 }
 
 impl<'s> Operation<'s> {

@@ -7,8 +7,8 @@ use clap::error::ContextKind;
 use clap::{ArgAction, Args, FromArgMatches, Parser, Subcommand, ValueHint};
 use nix::unistd::AccessFlags;
 
-use crate::escape::printable;
-use crate::target::Addr;
+use crate::api::Addr;
+use crate::api::output::printable;
 
 const EXIT_STATUS: &str = "Exit status: 0 complete; 1 failed; 2 usage; \
     3 printed, but with at least one <<...>> mark.";

@@ -5,19 +5,15 @@ use std::io::{self, Write};
 use clap::CommandFactory;
 
 use super::args::Cli;
-use crate::ErrorKind;
-use crate::escape::printable;
-use crate::layout::GenerateError;
-use crate::message::{Message, Voice};
+use crate::api::output::{Message, Voice, printable};
+use crate::api::{self, ErrorKind};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
     Usage(#[from] clap::Error),
     #[error("{}", .0.message().spelled(Voice::Command))]
-    Library(crate::Error),
-    #[error(transparent)]
-    Generate(#[from] GenerateError),
+    Library(api::Error),
     #[error(transparent)]
     NotInstalled(#[from] crate::shims::NotInstalled),
     #[error("cannot write the output: {0}")]
@@ -27,8 +23,8 @@ pub enum Error {
     Other(String),
 }
 
-impl From<crate::Error> for Error {
-    fn from(error: crate::Error) -> Self {
+impl From<api::Error> for Error {
+    fn from(error: api::Error) -> Self {
         match error.into_io() {
             Ok(cause) => Self::Output(cause),
             Err(error) if error.kind() == ErrorKind::InvalidInput => {

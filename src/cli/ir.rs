@@ -6,8 +6,7 @@ use serde::Serialize;
 
 use super::args::{Options, Part};
 use super::{Error, Output};
-use crate::target::Addr;
-use crate::{Fidelity, Object, Operation, Roots, Stop};
+use crate::api::{Addr, Fidelity, Object, Operation, Roots, Stop};
 
 pub fn run(stop: &Stop, options: &Options, out: &mut Output) -> Result<Fidelity, Error> {
     #[derive(Serialize)]

@@ -2,9 +2,10 @@
 
 mod args;
 mod error;
-mod files;
 mod html;
 mod ir;
+mod layouts;
+pub mod logging;
 mod open;
 mod output;
 mod print;
@@ -21,7 +22,7 @@ use std::io::Write;
 use self::args::{Cli, Command, or_standard};
 use self::error::Error;
 use self::output::Output;
-use crate::print::Fidelity;
+use crate::api::{self, Fidelity};
 
 /// Runs the `irdump` command, and returns its exit status. The first argument is its name.
 pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
@@ -30,7 +31,7 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
     let starts_command = args.get(1).is_some_and(|first| first == "run" || first == "trace");
     let run = || {
         let cli = Cli::read(args)?;
-        crate::logging::start(cli.options.verbose);
+        logging::start(cli.options.verbose);
         let mut out = Output::new(cli.options.json);
         let status = dispatch(cli, &mut out)?;
         out.flush()?;
@@ -87,11 +88,12 @@ fn dispatch(Cli { command, core, options }: Cli, out: &mut Output) -> Result<u8,
             if output.as_os_str() == "-" {
                 return Err(Error::usage("a bundle is written to a file; name one with -o"));
             }
-            files::bundle(&or_standard(core, "/dev/stdin"), &output, &options.open_options(), out)
+            let core = or_standard(core, "/dev/stdin");
+            out.report(&api::bundle(&core, &output, &options.open_options())?)
         }
         Command::Layouts { includes, output, cxx, flags } => {
             let output = output.filter(|path| path.as_os_str() != "-");
-            files::layouts(&cxx, &includes, &flags, output.as_deref(), out)
+            layouts::run(&cxx, &includes, &flags, output.as_deref(), out)
         }
         Command::Shim { debugger, script } => {
             match script {

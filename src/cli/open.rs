@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::args::{self, Options, Style};
 use super::error::warn;
 use super::{Error, progress};
-use crate::{Fidelity, OpenOptions, PrintOptions, Process, Stop};
+use crate::api::{Fidelity, OpenOptions, PrintOptions, Process, Stop};
 
 impl Options {
     /// Runs `command` on the core or the pid. It does no better than its stop allows.

@@ -5,8 +5,8 @@ use std::io::{self, BufWriter, Stdout, Write};
 use serde::Serialize;
 
 use super::Error;
-use crate::inspect::write_json;
-use crate::print::{Fidelity, Report};
+use crate::api::Fidelity;
+use crate::api::output::{Report, write_json};
 
 pub struct Output {
     pub wants_json: bool,

@@ -7,8 +7,8 @@ use serde::Serialize;
 
 use super::ir::Printed;
 use super::{Error, Output};
-use crate::escape::printable;
-use crate::{Fidelity, PrintOptions, Stop};
+use crate::api::output::printable;
+use crate::api::{Fidelity, PrintOptions, Stop};
 
 /// The storage view is for reading, and is cut here.
 const MAX_STORAGE_VIEW: usize = 16 << 20;

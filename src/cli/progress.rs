@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 
-use crate::progress::Progress;
+use crate::api::Progress;
 
 /// A callback that draws on standard error. Each bar is erased when its task ends.
 pub fn bars() -> impl Fn(Progress<'_>) + Send + Sync + 'static {

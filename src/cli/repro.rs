@@ -3,7 +3,7 @@
 use super::args::Options;
 use super::error::warn;
 use super::{Error, Output};
-use crate::{Fidelity, Roots, Stop};
+use crate::api::{Fidelity, Roots, Stop};
 
 pub fn run(stop: &Stop, options: &Options, out: &mut Output) -> Result<Fidelity, Error> {
     let part = &options.part;

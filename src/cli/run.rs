@@ -13,8 +13,7 @@ use clap::{Args, ValueHint};
 
 use super::args::Options;
 use super::error::tell;
-use crate::control::Ending;
-use crate::{ErrorKind, Outcome, Run};
+use crate::api::{self, Ending, ErrorKind, Outcome, Run};
 
 /// As `timeout` has them.
 pub const TIMED_OUT: u8 = 124;
@@ -85,7 +84,7 @@ pub fn run(args: RunArgs, options: &Options) -> u8 {
 
 /// Tells the user how the command ended, and gives irdump's own exit status. If the command died of
 /// a signal, irdump dies of it here. `cure` follows an error in saving.
-pub fn status(outcome: crate::Result<Outcome>, cure: &str) -> u8 {
+pub fn status(outcome: api::Result<Outcome>, cure: &str) -> u8 {
     let outcome = match outcome {
         Ok(outcome) => outcome,
         Err(error) => {

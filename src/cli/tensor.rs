@@ -10,11 +10,8 @@ use serde::Serialize;
 
 use super::args::{Options, or_standard};
 use super::{Error, Output};
-use crate::Tensor;
-use crate::escape::printable_path;
-use crate::print::{Fidelity, Page};
-use crate::save::{PRIVATE, is_same_file, save};
-use crate::size::Size;
+use crate::api::output::{self, PRIVATE, Page, Size, is_same_file, printable_path, save};
+use crate::api::{Fidelity, Tensor};
 
 #[derive(Serialize)]
 struct Report<'c> {
@@ -69,7 +66,7 @@ fn write(tensor: &Tensor, file: &File) -> Result<(), Error> {
     Ok(out.flush()?)
 }
 
-impl crate::print::Report for Report<'_> {
+impl output::Report for Report<'_> {
     fn write(&self, f: &mut Page) -> fmt::Result {
         let tensor = &self.tensor;
         let (dtype, shape, size) = (tensor.dtype(), tensor.shape(), Size(tensor.npy_size()));

@@ -2,12 +2,9 @@
 //!
 //! Options come first, and the rest of the line is the debugger's to evaluate, untouched.
 
-use std::io::Write;
-
-use super::{Error, Session, breakpoints, listing, place, relations, watch};
-use crate::discover::looks_freed;
-use crate::ir::{Entity, Referent};
-use crate::{Operation, PrintOptions, Roots};
+use super::show;
+use crate::api::debug::{Error, Kind, Request, Session};
+use crate::api::output::printable;
 
 pub struct Command {
     /// What follows `mlir`.
@@ -23,27 +20,27 @@ pub const COMMANDS: [Command; 13] = [
         name: "where",
         usage: "",
         help: "Show the pass, pattern and op of the selected thread.",
-        run: place::whereabouts,
+        run: show::place,
     },
     Command {
         name: "list",
         usage: "[EXPR]",
         help: "Show the IR around an op, by default the one of `mlir where`.\n\
                Its %values and ^blocks can then be used as EXPR.",
-        run: listing::list,
+        run: show::list,
     },
     Command {
         name: "diff",
         usage: "[EXPR]",
         help: "Show what changed in an op's function since it was last listed or diffed.",
-        run: listing::diff,
+        run: show::diff,
     },
     Command {
         name: "verify",
         usage: "[EXPR]",
         help: "Run MLIR's verifier on an op, by default the function of `mlir where`.\n\
                It runs in a confined copy of the program's memory.",
-        run: listing::verify,
+        run: show::verify,
     },
     Command {
         name: "break",
@@ -55,7 +52,7 @@ pub const COMMANDS: [Command; 13] = [
                erase OP      Where one is about to be erased or destroyed.\n  \
                error         Where an error is reported.\n\
                `at` is the op's location, and `in` a symbol around it.",
-        run: breakpoints::add,
+        run: add_breakpoint,
     },
     Command {
         name: "watch",
@@ -63,7 +60,7 @@ pub const COMMANDS: [Command; 13] = [
         help: "Stop when an op is changed, moved or erased.\n\
                A change stops the program at once if its word has a debug register, and\n\
                otherwise at MLIR's next event. Name a result to give its type the first one.",
-        run: watch::add,
+        run: Session::add_watch,
     },
     Command {
         name: "dump",
@@ -81,32 +78,32 @@ pub const COMMANDS: [Command; 13] = [
         name: "parents",
         usage: "EXPR",
         help: "List the ops around an op, value, block or region, innermost first.",
-        run: parents,
+        run: show::parents,
     },
     Command {
         name: "uses",
         usage: "EXPR",
         help: "List the uses of a value, of an op's results, or of a block.",
-        run: uses,
+        run: show::uses,
     },
     Command {
         name: "roots",
         usage: "",
         help: "List the top-level and detached ops.\nThis searches the whole heap.",
-        run: roots,
+        run: show::roots,
     },
     Command {
         name: "crash",
         usage: "",
         help: "Show why the program stopped, and each thread's pass, pattern and op.",
-        run: place::crash,
+        run: show::crash,
     },
     Command {
         name: "check",
         usage: "[EXPR]",
         help: "Look for broken links and dangling values.\n\
                With EXPR, only the root around it is checked.",
-        run: check,
+        run: show::check,
     },
     Command {
         name: "set",
@@ -131,14 +128,12 @@ pub enum Completion {
     File,
 }
 
-impl Session {
-    /// The names that may end the `arguments` of `mlir break`.
-    pub fn complete_event(&mut self, arguments: &str) -> Vec<String> {
-        let Some((kind, start)) = arguments.split_once(' ').filter(|it| !it.1.contains(' ')) else {
-            return Vec::new();
-        };
-        self.event_names(kind).into_iter().filter(|name| name.starts_with(start)).collect()
-    }
+/// The names that may end the `arguments` of `mlir break`.
+pub fn complete_event(session: &mut Session, arguments: &str) -> Vec<String> {
+    let Some((kind, start)) = arguments.split_once(' ').filter(|it| !it.1.contains(' ')) else {
+        return Vec::new();
+    };
+    session.event_names(kind).into_iter().filter(|name| name.starts_with(start)).collect()
 }
 
 impl Command {
@@ -175,7 +170,7 @@ impl Command {
     }
 }
 
-pub fn usage(name: &str) -> Error {
+fn usage(name: &str) -> Error {
     let arguments = Command::named(name).map_or("", |command| command.usage);
     Error(format!("usage: mlir {name} {arguments}").trim_end().into())
 }
@@ -186,7 +181,7 @@ fn first_word(text: &str) -> (&str, &str) {
 }
 
 fn dump(session: &mut Session, mut arguments: &str) -> Result<(), Error> {
-    let mut options = session.settings.print_options();
+    let mut options = session.print_options();
     while arguments.starts_with("--") {
         let option;
         let is_end = |c: char| c == '=' || c.is_whitespace();
@@ -195,7 +190,7 @@ fn dump(session: &mut Session, mut arguments: &str) -> Result<(), Error> {
         match option {
             "--locs" | "--mlir-print-debuginfo" => options.locations = true,
             "--generic" | "--mlir-print-op-generic" => options.custom = false,
-            "--custom" if session.settings.exec => options.custom = true,
+            "--custom" if session.settings().exec => options.custom = true,
             "--custom" => {
                 return Err(Error::of("--custom runs the dialects' printers; `mlir set exec on`"));
             }
@@ -210,76 +205,44 @@ fn dump(session: &mut Session, mut arguments: &str) -> Result<(), Error> {
     if arguments.split_whitespace().any(|word| DUMP_OPTIONS.iter().any(|it| word.starts_with(it))) {
         return Err(usage("dump"));
     }
-    let (node, is_custom) = (session.evaluate_any(arguments)?, options.custom);
-    session.print(|stop, out| {
-        let Some(node) = node else {
-            return Ok(stop.print_all(stop.roots(Roots::Main)?, options, out).map(drop)?);
-        };
-        let referent = node.resolve(stop.snapshot());
-        if matches!(referent, Referent::Entity(Entity::Operation(op)) if looks_freed(op)) {
-            writeln!(out, "// irdump: this op looks freed; what follows is what is left of it")?;
+    show::dump(session, arguments, options)
+}
+
+fn add_breakpoint(session: &mut Session, arguments: &str) -> Result<(), Error> {
+    session.add_breakpoint(parse_event(arguments).ok_or_else(|| usage("break"))?, arguments)
+}
+
+fn parse_event(arguments: &str) -> Option<Request> {
+    let mut words = arguments.split_whitespace();
+    let first = words.next()?;
+    let kind = Kind::ALL.into_iter().find(|kind| kind.word() == first)?;
+    let name = if kind == Kind::Error { "" } else { words.next()? };
+    let name = printable(name.trim_matches('"').trim_start_matches('-'));
+    let (mut at, mut within) = (None, None);
+    while let Some(word) = words.next() {
+        match (word, words.next()?) {
+            ("at", place) if at.is_none() => {
+                let (file, line) = place.rsplit_once(':')?;
+                at = Some((file.into(), line.parse().ok()?));
+            }
+            ("in", symbol) if within.is_none() => {
+                within = Some(symbol.trim_start_matches('@').into())
+            }
+            _ => return None,
         }
-        let renderer = stop.renderer_for(options)?.summarising(is_custom);
-        match referent {
-            Referent::Entity(
-                entity @ (Entity::Operation(_) | Entity::Block(_) | Entity::Region(_)),
-            ) => renderer.dump(entity, stop.tags(), out),
-            _ => renderer.dump_referent(referent, out),
-        }?;
-        Ok(())
-    })
-}
-
-fn parents(session: &mut Session, expression: &str) -> Result<(), Error> {
-    let (node, is_custom) = (session.evaluate(expression)?, session.settings.is_custom);
-    session.print(|stop, out| {
-        let op =
-            relations::operation_of(node.resolve(stop.snapshot())).map_err(about(expression))?;
-        Ok(relations::parents(op, &super::renderer(stop, is_custom), out)?)
-    })
-}
-
-fn uses(session: &mut Session, expression: &str) -> Result<(), Error> {
-    let (node, is_custom) = (session.evaluate(expression)?, session.settings.is_custom);
-    session.print(|stop, out| {
-        let renderer = super::renderer(stop, is_custom);
-        let listed = match node.resolve(stop.snapshot()) {
-            Referent::Broken(damage) => return Err(about(expression)(Error::of(damage))),
-            referent => {
-                referent.entity().and_then(|entity| relations::uses(entity, &renderer, out))
-            }
-        };
-        Ok(listed.ok_or_else(|| about(expression)(Error::of("not a value, op or block")))??)
-    })
-}
-
-fn roots(session: &mut Session, _: &str) -> Result<(), Error> {
-    session.print(|stop, out| Ok(write!(out, "{}", stop.describe_roots()?)?))
-}
-
-fn check(session: &mut Session, expression: &str) -> Result<(), Error> {
-    let node = session.evaluate_any(expression)?;
-    session.print(|stop, out| {
-        let roots = match node.map(|node| node.resolve(stop.snapshot())) {
-            Some(referent) => {
-                let op = relations::operation_of(referent).map_err(about(expression))?;
-                op.ancestors().last().map(|root| Operation::new(stop, root)).into_iter().collect()
-            }
-            None => stop.roots(Roots::Main)?,
-        };
-        Ok(write!(out, "{}", stop.check(&roots, PrintOptions::new())?)?)
-    })
+    }
+    Some(Request { kind, name, at, within })
 }
 
 fn set(session: &mut Session, arguments: &str) -> Result<(), Error> {
-    let mut settings = session.settings.clone();
+    let mut settings = session.settings().clone();
     match first_word(arguments) {
         ("view", view @ ("text" | "storage")) => {
-            session.settings.shows_storage = view == "storage";
+            session.shows_storage = view == "storage";
             return Ok(());
         }
         ("form", form @ ("generic" | "custom")) => {
-            session.settings.is_custom = form == "custom";
+            session.is_custom = form == "custom";
             return Ok(());
         }
         ("exec", exec @ ("on" | "off")) => settings.exec = exec == "on",
@@ -288,11 +251,5 @@ fn set(session: &mut Session, arguments: &str) -> Result<(), Error> {
         }
         _ => return Err(usage("set")),
     }
-    session.process = Some(session.host(&settings)?);
-    session.settings = settings;
-    Ok(())
-}
-
-pub fn about(expression: &str) -> impl Fn(Error) -> Error {
-    move |error| Error(format!("{expression}: {error}"))
+    session.change_settings(settings)
 }

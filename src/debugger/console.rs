@@ -2,8 +2,8 @@
 
 use std::io::{self, LineWriter, Write};
 
-use super::{Debugger, Error, Session};
-use crate::Stop;
+use crate::api::Stop;
+use crate::api::debug::{Debugger, Error, Session};
 
 pub type Output<'a> = LineWriter<Console<'a>>;
 
@@ -22,24 +22,22 @@ pub enum Style {
     Cyan = 36,
 }
 
-impl Session {
-    /// Runs `work` on the inferior as it is now, with somewhere to write.
-    pub(super) fn print<T>(
-        &mut self,
-        work: impl FnOnce(&Stop, &mut Output) -> Result<T, Error>,
-    ) -> Result<T, Error> {
-        let debugger = self.debugger.clone();
-        let result = self.at_stop(|stop| {
-            let mut out = LineWriter::new(Console { debugger: &*debugger, partial: Vec::new() });
-            let result = work(stop, &mut out)?;
-            out.flush()?;
-            Ok(result)
-        });
-        if result.is_ok() && self.others_run() {
-            debugger.warn("other threads are running, so this may be out of date or torn");
-        }
-        result
+/// Runs `work` on the inferior as it is now, with somewhere to write.
+pub fn print<T>(
+    session: &mut Session,
+    work: impl FnOnce(&Stop, &mut Output) -> Result<T, Error>,
+) -> Result<T, Error> {
+    let debugger = session.debugger.clone();
+    let result = session.at_stop(|stop| {
+        let mut out = LineWriter::new(Console { debugger: &*debugger, partial: Vec::new() });
+        let result = work(stop, &mut out)?;
+        out.flush()?;
+        Ok(result)
+    });
+    if result.is_ok() && session.others_run() {
+        debugger.warn("other threads are running, so this may be out of date or torn");
     }
+    result
 }
 
 /// Writes a line, in `style` if the user is at a terminal.
@@ -66,11 +64,5 @@ impl Write for Console<'_> {
 
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
-    }
-}
-
-impl From<io::Error> for Error {
-    fn from(error: io::Error) -> Self {
-        Self::of(error)
     }
 }

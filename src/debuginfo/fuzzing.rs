@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use super::locate::Settings;
-use super::{DebugFiles, Program};
+use super::{DebugFiles, Program, Type};
 use crate::target::{Addr, Target};
 
-pub fn walk(target: Arc<dyn Target>) {
+/// `visit` is given the first few classes.
+pub fn walk(target: Arc<dyn Target>, visit: impl Fn(&Program, &Type)) {
     const FEW: usize = 16;
     // These settings use neither the cache nor the network.
     let program = Program::new(target, DebugFiles::with_settings(Settings::default()));
@@ -21,7 +22,7 @@ pub fn walk(target: Arc<dyn Target>) {
     }
     for class in program.debug_info(module).iter().flat_map(|info| info.classes()).take(4 * FEW) {
         let _ = program.class_in(module, &class.name());
-        crate::layout::describe(&class, &|ty| program.complete(ty));
+        visit(&program, &class);
     }
     program.debug_paths(module);
 }

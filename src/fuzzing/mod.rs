@@ -38,10 +38,10 @@ pub fn core_notes(input: &[u8]) {
 
 /// `input` is an ELF file with DWARF.
 pub fn dwarf(input: &[u8]) {
-    crate::debuginfo::fuzzing::walk(Arc::new(Overlay::with_only_module(
-        SUBJECT.core.clone(),
-        input,
-    )));
+    let target = Arc::new(Overlay::with_only_module(SUBJECT.core.clone(), input));
+    crate::debuginfo::fuzzing::walk(target, |program, class| {
+        crate::layout::describe(class, &|ty| program.complete(ty));
+    });
 }
 
 /// `input` is a layout file, which is then used on the core.

@@ -56,7 +56,7 @@ pub use drivers::{
 #[cfg(fuzzing)]
 pub use dwarf::describe;
 pub use float::{FLOAT_FORMATS, FloatFormat, NonFinite};
-pub use generate::{GenerateError, generate};
+pub use generate::generate;
 pub use handles::{
     Access, Container, CxxType, Described, Evidence, HANDLE_WORDS, HandleClass, HandleKind,
 };

@@ -8,10 +8,10 @@ use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
 
 use super::host::Script;
-use crate::debugger::{Command, Completion, Node, Session};
-use crate::ir::Handle;
-use crate::layout::{CxxType, HandleClass, HandleKind};
-use crate::target::{Addr, Arch};
+use crate::api::Addr;
+use crate::api::debug::{self, CxxType, Node, Session, VariableClass};
+use crate::cli::progress;
+use crate::debugger::{Command, Completion, complete_event};
 
 pyo3::create_exception!(_irdump, CommandError, PyException, "Why an `mlir` command failed.");
 
@@ -76,9 +76,9 @@ impl CxxType for ScriptType<'_, '_> {
     }
 }
 
-fn judge(
+fn classify_with(
     object: Bound<PyAny>,
-    class_of: impl Fn(&ScriptType) -> Option<HandleClass>,
+    class_of: impl Fn(&ScriptType) -> Option<VariableClass>,
 ) -> PyResult<Option<PyHandleClass>> {
     let error = RefCell::default();
     let class = class_of(&ScriptType { object, error: &error });
@@ -88,14 +88,13 @@ fn judge(
 /// How to read variables of a type, if they get a printer.
 #[pyfunction]
 fn classify(ty: Bound<PyAny>) -> PyResult<Option<PyHandleClass>> {
-    judge(ty, |ty| HandleClass::shown(ty))
+    classify_with(ty, |ty| VariableClass::with_printer(ty))
 }
 
 /// The same for what the user names in a command, where any pointer or integer will do.
 #[pyfunction]
 fn classify_any(ty: Bound<PyAny>, is_scalar: bool) -> PyResult<Option<PyHandleClass>> {
-    let address = is_scalar.then_some(HandleClass::plain(HandleKind::Address));
-    judge(ty, |ty| HandleClass::of(ty).filter(|it| it.is_certain() || !is_scalar).or(address))
+    classify_with(ty, |ty| VariableClass::of_operand(ty, is_scalar))
 }
 
 /// The kind of completion, `words`, `expression` or `file`, and the words.
@@ -112,11 +111,11 @@ fn complete(command: &str, arguments: &str) -> (&'static str, Vec<&'static str>)
 /// A symbol file that defines these classes as empty.
 #[pyfunction]
 fn stand_ins(names: Vec<String>, is_x86: bool) -> Vec<u8> {
-    crate::debuginfo::stand_ins(&names, if is_x86 { Arch::X86_64 } else { Arch::AArch64 })
+    debug::stand_ins(&names, is_x86)
 }
 
 #[pyclass(frozen, name = "HandleClass")]
-struct PyHandleClass(HandleClass);
+struct PyHandleClass(VariableClass);
 
 #[pymethods]
 impl PyHandleClass {
@@ -127,11 +126,11 @@ impl PyHandleClass {
     }
 
     fn of_words(&self, words: Vec<u64>) -> PyNode {
-        PyNode(Node::new(Handle::from_words(self.0, &words)))
+        PyNode(self.0.of_words(&words))
     }
 
     fn at(&self, address: u64) -> PyNode {
-        PyNode(Node::new(Handle::at(self.0, Addr(address))))
+        PyNode(self.0.at(Addr(address)))
     }
 }
 
@@ -159,7 +158,10 @@ impl PySession {
     #[new]
     fn new(host: Py<PyAny>) -> Self {
         let script = Arc::new(Script::new(host));
-        Self { session: Mutex::new(Session::new(script.clone())), script }
+        Self {
+            session: Mutex::new(Session::new(script.clone(), Arc::new(progress::bars()))),
+            script,
+        }
     }
 
     fn leave_stop(&self) {
@@ -168,7 +170,7 @@ impl PySession {
 
     #[getter]
     fn shows_storage(&self) -> bool {
-        self.with(|session| session.shows_storage()).unwrap_or(false)
+        self.with(|session| session.shows_storage).unwrap_or(false)
     }
 
     /// Whether the last answer holds for the rest of the stop.
@@ -223,7 +225,7 @@ impl PySession {
     }
 
     fn complete_event(&self, arguments: &str) -> Vec<String> {
-        self.with(|session| session.complete_event(arguments)).unwrap_or_default()
+        self.with(|session| complete_event(session, arguments)).unwrap_or_default()
     }
 
     fn run(&self, command: &str, arguments: &str) -> PyResult<()> {

@@ -12,11 +12,9 @@ use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
 use super::debugger::{CommandError, PyNode};
-use crate::debugger::{Debugger, Error, Moment};
-use crate::escape::printable;
-use crate::ir::Handle;
-use crate::target::Addr;
-use crate::{Host, HostMapping, HostThread};
+use crate::api::debug::{Debugger, Error, Moment, Node};
+use crate::api::output::printable;
+use crate::api::{Addr, Host, HostMapping, HostThread};
 
 pub struct Script {
     host: Py<PyAny>,
@@ -129,9 +127,9 @@ impl Debugger for Script {
         Some(Moment { process, stop, others_run })
     }
 
-    fn evaluate(&self, expression: &str) -> Result<Option<Handle>, Error> {
+    fn evaluate(&self, expression: &str) -> Result<Option<Node>, Error> {
         self.try_call("evaluate", (expression.to_owned(),), |node| {
-            Ok(node.cast::<PyNode>().ok().map(|node| node.get().0.handle))
+            Ok(node.cast::<PyNode>().ok().map(|node| node.get().0.clone()))
         })
     }
 

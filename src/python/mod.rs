@@ -11,7 +11,7 @@ use pyo3::prelude::*;
 
 #[pymodule]
 fn _irdump(module: &Bound<PyModule>) -> PyResult<()> {
-    crate::logging::start(0);
+    crate::cli::logging::start(0);
     api::register(module)?;
     debugger::register(module)
 }

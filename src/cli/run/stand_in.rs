@@ -14,8 +14,7 @@ use std::time::Duration;
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
 
 use super::{FAILED, TIMED_OUT, inherited};
-use crate::control::{Ending, Remote, Rescue};
-use crate::target::live::ptrace;
+use crate::api::{Ending, Remote, Rescue};
 
 /// Those that would end, stop or continue irdump.
 const PASSED_ON: [Signal; 9] = {
@@ -170,7 +169,10 @@ fn rescue(remote: &Remote, pid: u32, signal: i32) -> Option<u8> {
         match remote.rescue() {
             Rescue::Done(ending) => return Some(ending.map_or(FAILED, end_as)),
             Rescue::NotNow => return None,
-            Rescue::Elsewhere { tracer } => ptrace::kill_thread(pid, tracer, libc::SIGABRT),
+            Rescue::Elsewhere { tracer } => {
+                // SAFETY: the call takes no pointers.
+                unsafe { libc::syscall(libc::SYS_tgkill, pid, tracer, libc::SIGABRT) };
+            }
         }
         std::thread::sleep(Duration::from_millis(100));
     }

@@ -6,8 +6,7 @@ use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyBytes, PyDict, PyInt, PyIterator, PyList};
 
 use super::Handle;
-use crate::api::View;
-use crate::{AttributeValue, PrintOptions, Result, Stop};
+use crate::api::{self, AttributeValue, PrintOptions, Result, Stop, View};
 
 /// Defines a class for the library's view of the same name.
 macro_rules! class {
@@ -21,17 +20,17 @@ macro_rules! class {
             fn with<T: Send>(
                 &self,
                 py: Python,
-                work: impl for<'s> FnOnce(&'s Stop, crate::$name<'s>) -> Result<T> + Send,
+                work: impl for<'s> FnOnce(&'s Stop, api::$name<'s>) -> Result<T> + Send,
             ) -> PyResult<T> {
                 self.0.process.with(py, |stop| work(stop, View::from_key(stop, self.0.key)?))
             }
 
             /// `view`, which is in the same process as `near`.
-            fn of(near: &Handle, view: crate::$name) -> Self {
+            fn of(near: &Handle, view: api::$name) -> Self {
                 Self(near.process.handle(view))
             }
 
-            fn all<'s>(near: &Handle, views: impl IntoIterator<Item = crate::$name<'s>>) -> Vec<Self> {
+            fn all<'s>(near: &Handle, views: impl IntoIterator<Item = api::$name<'s>>) -> Vec<Self> {
                 views.into_iter().map(|view| Self::of(near, view)).collect()
             }
 
@@ -69,7 +68,7 @@ class! {
     Attribute
 }
 
-fn named(near: &Handle, entries: Vec<(String, crate::Attribute)>) -> Vec<(String, Attribute)> {
+fn named(near: &Handle, entries: Vec<(String, api::Attribute)>) -> Vec<(String, Attribute)> {
     entries.into_iter().map(|(name, value)| (name, Attribute::of(near, value))).collect()
 }
 
@@ -135,7 +134,7 @@ impl Operation {
     #[getter]
     fn children(&self, py: Python) -> PyResult<Vec<Self>> {
         self.with(py, |_, op| {
-            Ok(Self::all(&self.0, op.regions()?.into_iter().flat_map(crate::Region::operations)))
+            Ok(Self::all(&self.0, op.regions()?.into_iter().flat_map(api::Region::operations)))
         })
     }
 

@@ -13,7 +13,7 @@ use pyo3::prelude::*;
 
 use super::ir::Operation;
 use super::{Error, Process, error, guarded, lock};
-use crate::{EventKind, OpenOptions};
+use crate::api::{self, EventKind, OpenOptions};
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<Launch>()?;
@@ -30,7 +30,7 @@ fn launch(py: Python, command: Vec<OsString>, patterns: bool) -> PyResult<Launch
     let mut command = Command::new(program);
     command.args(arguments);
     let current = Process::new(py, OpenOptions::from_env(), |options| {
-        crate::Process::launch(command, options)
+        api::Process::launch(command, options)
     })?;
     Ok(Launch { current, patterns, returncode: None })
 }

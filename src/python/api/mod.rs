@@ -20,13 +20,12 @@ use pyo3::types::PyTuple;
 
 use self::ir::{Attribute, Block, Operation, Region, Value};
 use self::report::Report;
-use crate::api::{Key, View};
-use crate::message::Voice;
-use crate::{ErrorKind, OpenOptions, PrintOptions, Roots, Stop};
+use crate::api::output::Voice;
+use crate::api::{self, ErrorKind, Key, OpenOptions, PrintOptions, Roots, Stop, View};
 
 pyo3::create_exception!(irdump, Error, PyException, "The target cannot be opened or read.");
 
-fn error(cause: crate::Error) -> PyErr {
+fn error(cause: api::Error) -> PyErr {
     let text = cause.message().spelled(Voice::Python);
     match cause.kind() {
         ErrorKind::InvalidInput => PyValueError::new_err(text),
@@ -62,7 +61,7 @@ fn guarded<T: Send>(py: Python, work: impl FnOnce() -> PyResult<T> + Send) -> Py
 /// Runs the irdump command, and returns its exit status.
 #[pyfunction]
 fn run(py: Python, arguments: Vec<OsString>) -> PyResult<u8> {
-    guarded(py, || Ok(crate::run(arguments)))
+    guarded(py, || Ok(crate::cli::run(arguments)))
 }
 
 /// Defines a function that opens a process. Both take the same options.
@@ -87,7 +86,7 @@ macro_rules! opener {
             let options = sysroot.iter().fold(options, OpenOptions::sysroot);
             let options = debug_dirs.iter().fold(options, OpenOptions::debug_dir);
             let options = layouts.iter().fold(options, OpenOptions::layouts);
-            Process::new(py, options, |options| crate::Process::$name($source, options))
+            Process::new(py, options, |options| api::Process::$name($source, options))
         }
     };
 }
@@ -107,7 +106,7 @@ opener! {
 #[derive(Clone)]
 struct Process {
     /// `None` once it is closed.
-    inner: Arc<Mutex<Option<Arc<crate::Process>>>>,
+    inner: Arc<Mutex<Option<Arc<api::Process>>>>,
     /// They arise without the interpreter's lock, and wait here for it.
     warnings: Arc<Mutex<Vec<String>>>,
 }
@@ -120,7 +119,7 @@ impl Process {
     fn new(
         py: Python,
         options: OpenOptions,
-        open: impl FnOnce(&OpenOptions) -> crate::Result<crate::Process> + Send,
+        open: impl FnOnce(&OpenOptions) -> api::Result<api::Process> + Send,
     ) -> PyResult<Self> {
         let warnings = Arc::<Mutex<Vec<String>>>::default();
         let waiting = warnings.clone();
@@ -134,7 +133,7 @@ impl Process {
     fn with<T: Send>(
         &self,
         py: Python,
-        work: impl FnOnce(&Stop) -> crate::Result<T> + Send,
+        work: impl FnOnce(&Stop) -> api::Result<T> + Send,
     ) -> PyResult<T> {
         let result = guarded(py, || {
             let inner = lock(&self.inner).clone();
@@ -156,10 +155,10 @@ impl Process {
     }
 
     /// `op`, which must be one of this process's.
-    fn own<'s>(&self, stop: &'s Stop, op: &Operation) -> crate::Result<crate::Operation<'s>> {
+    fn own<'s>(&self, stop: &'s Stop, op: &Operation) -> api::Result<api::Operation<'s>> {
         match Arc::ptr_eq(&op.0.process.inner, &self.inner) {
             true => View::from_key(stop, op.0.key),
-            false => Err(crate::Error::new(ErrorKind::InvalidInput, "the op is another process's")),
+            false => Err(api::Error::new(ErrorKind::InvalidInput, "the op is another process's")),
         }
     }
 
@@ -168,7 +167,7 @@ impl Process {
         &self,
         stop: &'s Stop,
         op: Option<&Operation>,
-    ) -> crate::Result<Vec<crate::Operation<'s>>> {
+    ) -> api::Result<Vec<api::Operation<'s>>> {
         op.map_or_else(|| stop.roots(Roots::Main), |op| Ok(vec![self.own(stop, op)?]))
     }
 }

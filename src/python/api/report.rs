@@ -3,7 +3,7 @@
 use pyo3::prelude::*;
 use serde::Serialize;
 
-use crate::Fidelity;
+use crate::api::{Fidelity, output};
 
 /// What a command tells. `str` gives its text, and `data` or indexing its JSON.
 #[pyclass(frozen, module = "irdump")]
@@ -22,7 +22,7 @@ impl Report {
         Self { json, text, exact, data: pyo3::sync::PyOnceLock::new() }
     }
 
-    pub fn of(report: &(impl crate::print::Report + Serialize)) -> Self {
+    pub fn of(report: &(impl output::Report + Serialize)) -> Self {
         let line = report.text();
         Self::new(report, line.text, line.fidelity == Fidelity::Exact)
     }

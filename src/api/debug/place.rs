@@ -1,9 +1,7 @@
 //! `mlir where` and `mlir crash`: what the threads are doing.
 
-use std::io::Write;
-
 use super::{Debugger, Error, MAX_TEXT, Session};
-use crate::Stop;
+use crate::api::{CrashReport, PrintOptions, Stop};
 use crate::discover::looks_freed;
 use crate::ir::{Entity, Operation, Pass};
 use crate::print::{PassName, shorten};
@@ -46,7 +44,7 @@ pub struct Place<'c> {
 }
 
 impl Here {
-    pub fn place<'s>(&self, stop: &'s Stop) -> Place<'s> {
+    pub(super) fn place<'s>(&self, stop: &'s Stop) -> Place<'s> {
         let snapshot = stop.snapshot();
         let Some(thread) = snapshot.target().threads().iter().find(|it| Some(it.tid) == self.tid)
         else {
@@ -74,7 +72,7 @@ impl<'c> Place<'c> {
 }
 
 impl Session {
-    pub(super) fn here(&self) -> Here {
+    pub fn here(&self) -> Here {
         Here { tid: self.debugger.selected_thread(), event: self.event.clone() }
     }
 }
@@ -86,43 +84,46 @@ fn require_threads(stop: &Stop) -> Result<(), Error> {
     }
 }
 
-pub fn whereabouts(session: &mut Session, _: &str) -> Result<(), Error> {
-    let (here, is_custom) = (session.here(), session.settings.is_custom);
-    session.print(|stop, out| {
-        require_threads(stop)?;
-        let (place, renderer) = (here.place(stop), super::renderer(stop, is_custom));
-        let pass = place.pass.map(|pass| {
-            format!(
-                "{} on {}",
-                PassName::brief(pass.context(), pass.addr(), &renderer).label(),
-                title(pass.operation())
-            )
-        });
-        let text = |entity| renderer.summary(entity, MAX_TEXT).text;
-        let op = place.op.map(|op| {
-            let shown = match looks_freed(op) {
-                true => format!("erased {}", op.name()),
-                false => text(Entity::Operation(op)),
-            };
-            let doubt = if place.is_known { "" } else { " (inferred)" };
-            format!("{shown} {}{doubt}", text(Entity::Location(op.location())))
-        });
-        let pattern = place.pattern.as_deref().map(shorten);
-        for (label, value) in [("Pass:", pass), ("Pattern:", pattern), ("Op:", op)] {
-            writeln!(out, "{label:<9}{}", value.as_deref().unwrap_or("none"))?;
-        }
-        Ok(())
-    })
+/// A [`Place`] in words.
+pub struct PlaceSummary {
+    pub pass: Option<String>,
+    pub pattern: Option<String>,
+    /// With its location.
+    pub op: Option<String>,
+    /// False if the op is only inferred.
+    pub is_op_known: bool,
 }
 
-pub fn crash(session: &mut Session, _: &str) -> Result<(), Error> {
-    let (debugger, options) = (session.debugger.clone(), session.settings.print_options());
-    session.print(|stop, out| {
+impl Here {
+    pub fn summary(&self, stop: &Stop, is_custom: bool) -> Result<PlaceSummary, Error> {
         require_threads(stop)?;
-        let mut report = stop.crash_with(options)?;
-        report.0.threads.iter_mut().filter(|it| it.busy).for_each(|it| renumber(it, &*debugger));
-        Ok(write!(out, "{report}")?)
-    })
+        let (place, renderer) = (self.place(stop), super::renderer(stop, is_custom));
+        let pass = place.pass.map(|pass| {
+            let name = PassName::brief(pass.context(), pass.addr(), &renderer);
+            format!("{} on {}", name.label(), title(pass.operation()))
+        });
+        let op = place.op.map(|op| match looks_freed(op) {
+            true => {
+                let location = renderer.summary(Entity::Location(op.location()), MAX_TEXT);
+                format!("erased {} {}", op.name(), location.text)
+            }
+            false => super::located(op, &renderer),
+        });
+        let pattern = place.pattern.as_deref().map(shorten);
+        Ok(PlaceSummary { pass, pattern, op, is_op_known: place.is_known })
+    }
+}
+
+/// The crash report, with its frames numbered as the debugger numbers them.
+pub fn crash(
+    stop: &Stop,
+    options: PrintOptions,
+    debugger: &dyn Debugger,
+) -> Result<CrashReport, Error> {
+    require_threads(stop)?;
+    let mut report = stop.crash_with(options)?;
+    report.0.threads.iter_mut().filter(|it| it.busy).for_each(|it| renumber(it, debugger));
+    Ok(report)
 }
 
 /// Gives each row the number that `frame` takes. A debugger also counts inlined functions and the

@@ -5,7 +5,7 @@
 
 use super::children::handle_of;
 use super::{Error, Node, Session};
-use crate::Stop;
+use crate::api::Stop;
 use crate::discover::looks_freed;
 use crate::ir::{Block, Entity, Handle, Operation, Referent, Region, Value};
 use crate::layout::{Access, HandleKind};
@@ -13,7 +13,7 @@ use crate::print::Renderer;
 
 impl Session {
     /// This must come before the stop is entered: the user's expression may run the target.
-    pub(super) fn evaluate(&mut self, expression: &str) -> Result<Node, Error> {
+    pub fn evaluate(&mut self, expression: &str) -> Result<Node, Error> {
         // Anything but a variable may have effects, and must be evaluated only once.
         let is_path = (expression.replace("->", ".").chars())
             .all(|c| c.is_alphanumeric() || "_.:[]%^@#$".contains(c));
@@ -26,11 +26,11 @@ impl Session {
         {
             match self.evaluate(base).and_then(|base| self.step(&base, step)) {
                 Err(_) if !is_ours => {}
-                child => return child.map_err(|why| Error(format!("{expression}: {why}"))),
+                child => return child.map_err(|why| why.about(expression)),
             }
         }
         let handle = named.unwrap_or_else(|| {
-            self.debugger.evaluate(expression)?.ok_or_else(|| {
+            self.debugger.evaluate(expression)?.map(|node| node.handle).ok_or_else(|| {
                 Error(format!(
                     "{expression} is not an MLIR handle, nor the address of an MLIR object"
                 ))
@@ -39,7 +39,7 @@ impl Session {
         handle.map(Node::new)
     }
 
-    pub(super) fn evaluate_any(&mut self, expression: &str) -> Result<Option<Node>, Error> {
+    pub fn evaluate_any(&mut self, expression: &str) -> Result<Option<Node>, Error> {
         (!expression.is_empty()).then(|| self.evaluate(expression)).transpose()
     }
 
@@ -54,7 +54,7 @@ impl Session {
     }
 
     fn ir_name(&mut self, name: &str) -> Result<Handle, Error> {
-        let (listed, here, is_custom) = (self.listed, self.here(), self.settings.is_custom);
+        let (listed, here, is_custom) = (self.listed, self.here(), self.is_custom);
         self.at_stop(|stop| {
             let listed = listed.and_then(|addr| stop.snapshot().operation(addr));
             let listed = listed.filter(|&op| !looks_freed(op));

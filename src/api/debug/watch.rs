@@ -9,10 +9,10 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashMap;
 
 use super::breakpoints::arrivals::{Arrivals, Found, Point};
-use super::breakpoints::located;
+use super::breakpoints::describe;
 use super::place::Event;
-use super::{Debugger, Error, Session, commands, relations};
-use crate::Stop;
+use super::{Debugger, Error, Session, relations};
+use crate::api::Stop;
 use crate::discover::looks_freed;
 use crate::escape::printable;
 use crate::ir::{Entity, Mutable, Operation, ValueKind};
@@ -44,65 +44,6 @@ struct Subject {
     is_over: bool,
 }
 
-pub fn add(session: &mut Session, expression: &str) -> Result<(), Error> {
-    let (node, is_custom) = (session.evaluate(expression)?, session.settings.is_custom);
-    let watch = session.at_stop(|stop| {
-        let (referent, program) = (node.resolve(stop.snapshot()), stop.snapshot().program());
-        let favourite = match referent.entity() {
-            Some(Entity::Value(value)) => match value.kind() {
-                Ok(ValueKind::Result { index, .. }) => Some(Mutable::ResultType(index as usize)),
-                _ => return Err(Error(format!("{expression}: not an op, nor the result of one"))),
-            },
-            Some(Entity::Block(_) | Entity::Region(_)) => {
-                return Err(Error(format!("{expression}: not an op, nor the result of one")));
-            }
-            _ => None,
-        };
-        let op = relations::operation_of(referent).map_err(commands::about(expression))?;
-        if looks_freed(op) {
-            return Err(Error(format!("this {} looks freed", op.name())));
-        }
-        let mut effects = FxHashMap::default();
-        for module in program.target().modules() {
-            let found = WATCHED
-                .iter()
-                .filter_map(|(it, effect)| Some((it.find(program, module)?, *effect)));
-            effects.extend(found.map(|(symbol, effect)| (symbol.addr, effect)));
-        }
-        if !effects.values().any(|effect| *effect == Effect::Moves) {
-            return Err(Error::of("this needs MLIR's symbols, and the program has none"));
-        }
-        let (words, text, moving, mover) = Default::default();
-        let mut watch = Subject {
-            op: op.addr(),
-            favourite,
-            words,
-            text,
-            effects,
-            moving,
-            mover,
-            is_over: false,
-        };
-        watch.note(stop, op, is_custom)?;
-        let first_lines = watch.effects.keys().map(|&at| program.first_line(at)).collect();
-        Ok(Watch { subject: watch, first_lines, arrivals: Arrivals::default() })
-    })?;
-    let debugger = &*session.debugger;
-    let number =
-        debugger.add_breakpoint(&format!("MLIR watch: {}", printable(expression)), true)?;
-    debugger.set_helpers(number, &watch.helpers());
-    let armed = watch.subject.arm(debugger, number);
-    debugger.write(&format!("Breakpoint {number} watches {}\n", watch.subject.text));
-    let late = names(watch.subject.words[armed..].iter().map(|word| word.0));
-    debugger.write(&match armed {
-        0 => "No debug register is free, so changes show at MLIR's next event.\n".into(),
-        _ if late.is_empty() => String::new(),
-        _ => format!("For want of debug registers, these show at MLIR's next event: {late}.\n"),
-    });
-    session.watches.insert(number, watch);
-    Ok(())
-}
-
 /// The first few, for people. A change of block is a move, and is left out.
 fn names(parts: impl Iterator<Item = Mutable>) -> String {
     const MOST: usize = 6;
@@ -113,10 +54,75 @@ fn names(parts: impl Iterator<Item = Mutable>) -> String {
 }
 
 impl Session {
+    pub fn add_watch(&mut self, expression: &str) -> Result<(), Error> {
+        let (node, is_custom) = (self.evaluate(expression)?, self.is_custom);
+        let watch = self.at_stop(|stop| {
+            let (referent, program) = (node.resolve(stop.snapshot()), stop.snapshot().program());
+            let favourite = match referent.entity() {
+                Some(Entity::Value(value)) => match value.kind() {
+                    Ok(ValueKind::Result { index, .. }) => {
+                        Some(Mutable::ResultType(index as usize))
+                    }
+                    _ => {
+                        return Err(Error(format!(
+                            "{expression}: not an op, nor the result of one"
+                        )));
+                    }
+                },
+                Some(Entity::Block(_) | Entity::Region(_)) => {
+                    return Err(Error(format!("{expression}: not an op, nor the result of one")));
+                }
+                _ => None,
+            };
+            let op = relations::operation_of(referent).map_err(|why| why.about(expression))?;
+            if looks_freed(op) {
+                return Err(Error(format!("this {} looks freed", op.name())));
+            }
+            let mut effects = FxHashMap::default();
+            for module in program.target().modules() {
+                let found = WATCHED
+                    .iter()
+                    .filter_map(|(it, effect)| Some((it.find(program, module)?, *effect)));
+                effects.extend(found.map(|(symbol, effect)| (symbol.addr, effect)));
+            }
+            if !effects.values().any(|effect| *effect == Effect::Moves) {
+                return Err(Error::of("this needs MLIR's symbols, and the program has none"));
+            }
+            let (words, text, moving, mover) = Default::default();
+            let mut watch = Subject {
+                op: op.addr(),
+                favourite,
+                words,
+                text,
+                effects,
+                moving,
+                mover,
+                is_over: false,
+            };
+            watch.note(stop, op, is_custom)?;
+            let first_lines = watch.effects.keys().map(|&at| program.first_line(at)).collect();
+            Ok(Watch { subject: watch, first_lines, arrivals: Arrivals::default() })
+        })?;
+        let debugger = &*self.debugger;
+        let number =
+            debugger.add_breakpoint(&format!("MLIR watch: {}", printable(expression)), true)?;
+        debugger.set_helpers(number, &watch.helpers());
+        let armed = watch.subject.arm(debugger, number);
+        debugger.write(&format!("Breakpoint {number} watches {}\n", watch.subject.text));
+        let late = names(watch.subject.words[armed..].iter().map(|word| word.0));
+        debugger.write(&match armed {
+            0 => "No debug register is free, so changes show at MLIR's next event.\n".into(),
+            _ if late.is_empty() => String::new(),
+            _ => format!("For want of debug registers, these show at MLIR's next event: {late}.\n"),
+        });
+        self.watches.insert(number, watch);
+        Ok(())
+    }
+
     /// Judges a hit of a watch's helper, which is at an instruction or on a word.
     pub(super) fn watch_hit(&mut self, number: u32, at: Addr) -> bool {
         let Some(mut watch) = self.watches.remove(&number) else { return false };
-        let (debugger, is_custom) = (self.debugger.clone(), self.settings.is_custom);
+        let (debugger, is_custom) = (self.debugger.clone(), self.is_custom);
         let places = watch.subject.places();
         let Watch { subject, arrivals, .. } = &mut watch;
         let is_it = |index| debugger.argument(index) == Some(subject.op);
@@ -160,7 +166,7 @@ impl Subject {
         let words = op.mutable_words().map_err(Error::of)?;
         self.words = words.into_iter().map(read).collect::<Result<_, Error>>()?;
         self.words.sort_by_key(|word| Some(word.0) != self.favourite);
-        self.text = located(stop, op, is_custom);
+        self.text = describe(stop, op, is_custom);
         Ok(())
     }
 

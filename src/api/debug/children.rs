@@ -16,7 +16,7 @@ const MAX_CHILDREN: usize = 1000;
 /// A variable, or one of its descendants.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Node {
-    pub handle: Handle,
+    pub(super) handle: Handle,
     /// The index of the child to take at each level.
     path: Vec<usize>,
     is_leaf: bool,
@@ -25,7 +25,7 @@ pub struct Node {
 type Children<'c> = Box<dyn Iterator<Item = (String, Referent<'c>)> + 'c>;
 
 impl Node {
-    pub fn new(handle: Handle) -> Self {
+    pub(super) fn new(handle: Handle) -> Self {
         Self { handle, path: Vec::new(), is_leaf: false }
     }
 

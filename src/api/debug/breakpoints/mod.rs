@@ -14,13 +14,14 @@ use std::collections::BTreeSet;
 
 use self::arrivals::{Arrivals, Found};
 use self::judge::{Call, Judge};
-use self::request::{Kind, Request, short_name};
+use self::request::short_name;
+pub use self::request::{Kind, Request};
 use self::sites::{Gap, Sites};
 use super::place::Event;
-use super::{Error, MAX_TEXT, Session};
-use crate::Stop;
+use super::{Error, Session};
+use crate::api::Stop;
 use crate::escape::printable;
-use crate::ir::{Entity, Operation};
+use crate::ir::Operation;
 use crate::layout::breakpoints::pattern_classes;
 use crate::layout::may_hold_mlir;
 use crate::target::{Addr, Thread};
@@ -49,29 +50,26 @@ impl Run {
     }
 }
 
-/// An op's line and its location.
-pub fn located(stop: &Stop, op: Operation, is_custom: bool) -> String {
-    let is_custom = is_custom && !super::is_large_module(op);
-    let renderer = super::renderer(stop, is_custom);
-    let text = |entity| renderer.summary(entity, MAX_TEXT).text;
-    format!("{} {}", text(Entity::Operation(op)), text(Entity::Location(op.location())))
-}
-
-pub fn add(session: &mut Session, arguments: &str) -> Result<(), Error> {
-    let request = Request::parse(arguments).ok_or_else(|| super::commands::usage("break"))?;
-    let arguments = printable(arguments);
-    let number = session.debugger.add_breakpoint(&format!("MLIR event: {arguments}"), false)?;
-    session.debugger.write(&format!("Breakpoint {number} is on MLIR's event: {arguments}\n"));
-    let run = Run { is_late: session.debugger.moment().is_some(), ..Run::default() };
-    session.breakpoints.insert(number, Breakpoint { request, run });
-    session.place_breakpoint(number);
-    if let Some(Gap::NoMlir(why)) = &session.breakpoints[&number].run.gap {
-        session.debugger.warn(&format!("MLIR breakpoint {number} waits for a library: {why}"));
-    }
-    Ok(())
+/// An op's line and its location, as a stop shows them.
+pub fn describe(stop: &Stop, op: Operation, is_custom: bool) -> String {
+    super::located(op, &super::renderer(stop, is_custom && !super::is_large_module(op)))
 }
 
 impl Session {
+    /// `description` is the request in the user's words.
+    pub fn add_breakpoint(&mut self, request: Request, description: &str) -> Result<(), Error> {
+        let description = printable(description);
+        let number = self.debugger.add_breakpoint(&format!("MLIR event: {description}"), false)?;
+        self.debugger.write(&format!("Breakpoint {number} is on MLIR's event: {description}\n"));
+        let run = Run { is_late: self.debugger.moment().is_some(), ..Run::default() };
+        self.breakpoints.insert(number, Breakpoint { request, run });
+        self.place_breakpoint(number);
+        if let Some(Gap::NoMlir(why)) = &self.breakpoints[&number].run.gap {
+            self.debugger.warn(&format!("MLIR breakpoint {number} waits for a library: {why}"));
+        }
+        Ok(())
+    }
+
     /// Brings the helpers of these breakpoints up to date with the program's modules, and forgets
     /// all others.
     pub fn place_breakpoints(&mut self, numbers: &[u32]) {
@@ -149,7 +147,7 @@ impl Session {
         is_site: bool,
         test: impl FnOnce(&Stop, &Thread) -> Result<Option<Found>, Error>,
     ) -> bool {
-        let (debugger, is_custom) = (self.debugger.clone(), self.settings.is_custom);
+        let (debugger, is_custom) = (self.debugger.clone(), self.is_custom);
         let outcome = self.at_stop(|stop| {
             let thread = stop.snapshot().target().threads().first();
             let thread = thread.ok_or_else(|| Error::of("its thread cannot be read"))?;
@@ -162,7 +160,7 @@ impl Session {
             Ok(found.map(|Found { words, sequel, event, .. }| {
                 let op = event.op.and_then(|op| stop.snapshot().operation(op));
                 let op =
-                    op.map(|op| format!(": {}", located(stop, op, is_custom))).unwrap_or_default();
+                    op.map(|op| format!(": {}", describe(stop, op, is_custom))).unwrap_or_default();
                 let text = format!("MLIR breakpoint {number}, {words}{op}\n{sequel}");
                 (text, Event { at: Event::position(stop, thread), ..event })
             }))
@@ -218,7 +216,7 @@ impl Session {
     }
 
     /// The names that breakpoints of this kind have met, and that the program or its IR has.
-    pub(super) fn event_names(&mut self, word: &str) -> BTreeSet<String> {
+    pub fn event_names(&mut self, word: &str) -> BTreeSet<String> {
         let alike = self.breakpoints.values().filter(|it| it.request.kind.word() == word);
         let mut names: BTreeSet<_> =
             alike.flat_map(|it| it.run.judge.met.other_names.iter().cloned()).collect();

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::time::Instant;
 
-use crate::escape::printable;
+use crate::api::output::printable;
 
 /// Starts it at the level of `IRDUMP_LOG`, or at that of so many `-v`. Once it runs, it stays as it is.
 pub fn start(verbosity: u8) {

@@ -4,8 +4,8 @@
 //! debugger shows those wrongly until the prologue has run, and a new op is best seen back in the
 //! frame that asked for it.
 
-use crate::Stop;
-use crate::debugger::place::Event;
+use crate::api::Stop;
+use crate::api::debug::place::Event;
 use crate::target::{Addr, Thread};
 
 /// An event that was asked for.

@@ -17,7 +17,7 @@ pub enum Kind {
 }
 
 impl Kind {
-    const ALL: [Self; 5] = [Self::Pass, Self::Pattern, Self::Create, Self::Erase, Self::Error];
+    pub const ALL: [Self; 5] = [Self::Pass, Self::Pattern, Self::Create, Self::Erase, Self::Error];
 
     pub fn word(self) -> &'static str {
         match self {
@@ -34,7 +34,9 @@ pub struct Request {
     pub kind: Kind,
     /// Empty for an error.
     pub name: String,
-    at: Option<(String, u32)>,
+    /// A file and a line.
+    pub at: Option<(String, u32)>,
+    /// A symbol around the op.
     pub within: Option<String>,
 }
 
@@ -52,28 +54,6 @@ pub struct Met {
 }
 
 impl Request {
-    pub fn parse(arguments: &str) -> Option<Self> {
-        let mut words = arguments.split_whitespace();
-        let first = words.next()?;
-        let kind = Kind::ALL.into_iter().find(|kind| kind.word() == first)?;
-        let name = if kind == Kind::Error { "" } else { words.next()? };
-        let name = printable(name.trim_matches('"').trim_start_matches('-'));
-        let (mut at, mut within) = (None, None);
-        while let Some(word) = words.next() {
-            match (word, words.next()?) {
-                ("at", place) if at.is_none() => {
-                    let (file, line) = place.rsplit_once(':')?;
-                    at = Some((file.into(), line.parse().ok()?));
-                }
-                ("in", symbol) if within.is_none() => {
-                    within = Some(symbol.trim_start_matches('@').into())
-                }
-                _ => return None,
-            }
-        }
-        Some(Self { kind, name, at, within })
-    }
-
     /// A class may be named without its namespaces, and without its template arguments.
     pub fn names(&self, name: &str) -> bool {
         let name = without_anonymous(name);
