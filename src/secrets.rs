@@ -65,7 +65,7 @@ pub fn mask_text(text: &str) -> String {
 }
 
 /// Whether a word of the name says so: `HF_TOKEN` and `--apiKey` do, `--tokenizer` does not.
-fn names_secret(name: &str) -> bool {
+pub fn names_secret(name: &str) -> bool {
     const ENDINGS: [&str; 9] = [
         "token",
         "key",

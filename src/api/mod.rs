@@ -43,7 +43,8 @@ pub(crate) use views::{Key, View};
 
 pub use crate::control::Remote;
 pub(crate) use crate::control::{Ending, Rescue};
-pub use crate::failure::{FailureKind, FailureReport, Outcome};
+pub use crate::failure::{FailureReport, Outcome};
 pub use crate::print::{Fidelity, Span, SpanKind, Text};
 pub use crate::progress::Progress;
 pub(crate) use crate::target::Addr;
+pub use crate::triage::FailureKind;

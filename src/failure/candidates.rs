@@ -10,25 +10,14 @@ use std::rc::Rc;
 use super::steps::Steps;
 use super::texts::Past;
 use crate::events::Call;
-use crate::ir::{Capture, Operation, Pass, Restorer, Snapshot};
+use crate::ir::{Capture, Operation, Restorer, Snapshot};
 use crate::layout::events::Arguments;
-use crate::print::{Fidelity, Options, Renderer, is_adaptor};
-use crate::reproduce::reduce::{Case, Unreducible};
-use crate::reproduce::{BlobCache, Element, PassRun, Pipeline, ReproducerFile};
+use crate::print::{Options, is_adaptor};
+use crate::reproduce::{BlobCache, Candidate};
 use crate::target::Addr;
 
 /// Once the candidates have this much text, only the last, which goes furthest back, is added.
 const MAX_TEXT: u64 = 256 << 20;
-
-pub struct Candidate {
-    pub file: ReproducerFile,
-    /// Present if it is to be reduced.
-    pub case: Option<Result<Case, Unreducible>>,
-    /// Whether its IR is known to be whole and to verify.
-    pub is_sound: bool,
-    /// Why its pipeline will not parse, if so.
-    pub gap: Option<String>,
-}
 
 /// A candidate whose IR has been placed, and is yet to be printed.
 pub struct Plan {
@@ -71,9 +60,9 @@ pub fn plan(
 
 /// Whether the call is a pass manager's or an adaptor's, which do nothing but run passes.
 pub fn only_nests(snapshot: &Snapshot, call: &Call) -> bool {
-    let pass = call.pass().zip(snapshot.operation(call.op)).map(|(pass, op)| Pass::new(pass, op));
+    let pass = call.pass().zip(snapshot.operation(call.op));
     call.is_pipeline()
-        || pass.is_some_and(|pass| is_adaptor(pass.context(), pass.addr(), call.returns_to))
+        || pass.is_some_and(|(pass, op)| is_adaptor(op.context(), pass, call.returns_to))
 }
 
 /// Places `given` in the root as the passes around `call` were given it.
@@ -129,70 +118,15 @@ pub fn print(
         let view = then.as_ref().unwrap_or(&past.now);
         let renderer = &view.renderer.with(options);
         match Operation::at(&view.cx, plan.op) {
-            Ok(op) => candidates.push(Candidate::new(op, renderer, plan, reduces, &mut blobs)?),
+            Ok(op) => {
+                let Plan { passes, verifies, .. } = plan;
+                candidates
+                    .push(Candidate::new(op, renderer, passes, *verifies, reduces, &mut blobs)?);
+            }
             Err(damage) => log::warn!("what a pass was given cannot be read: {damage}"),
         }
         bytes += candidates.last().map_or(0, |candidate| candidate.file.ir.size());
     }
     candidates.sort_by_key(|candidate| (!candidate.is_sound, candidate.gap.is_some()));
     Ok(candidates)
-}
-
-impl Candidate {
-    fn new<'c>(
-        op: Operation<'c>,
-        renderer: &'c Renderer,
-        plan: &Plan,
-        reduces: bool,
-        blobs: &mut BlobCache,
-    ) -> io::Result<Self> {
-        let (cx, root) = (op.context(), op.ancestors().last().unwrap_or(op));
-        let (mut elements, mut gap) = (Vec::new(), None);
-        for &pass in &plan.passes {
-            match elements_of(Pass::new(pass, op), renderer) {
-                Ok(more) => elements.extend(more),
-                Err((flag, why)) => {
-                    elements.extend(flag.map(Element::Pass));
-                    gap = Some(why);
-                }
-            }
-        }
-        let run = PassRun {
-            pipeline: Pipeline::around(op, elements),
-            verify_each: plan.verifies,
-            disable_threading: cx.target().threads().len() == 1,
-        };
-        let verifies = renderer.sandbox(cx).and_then(|sandbox| sandbox.verify(root.addr()).ok());
-        let file = ReproducerFile::new(root, renderer, run, blobs)?;
-        Ok(Self {
-            is_sound: verifies != Some(false) && file.fidelity == Fidelity::Exact,
-            case: reduces.then(|| Case::new(root, renderer, file.clone())),
-            file,
-            gap,
-        })
-    }
-}
-
-/// A pass or an adaptor as a pipeline spells it. Failing that, its flag if known, and why.
-fn elements_of(pass: Pass, renderer: &Renderer) -> Result<Vec<Element>, (Option<String>, String)> {
-    let sandbox = renderer.sandbox(pass.operation().context());
-    let text =
-        sandbox.and_then(|sandbox| sandbox.pass_info(pass.addr()).ok()).map(|it| it.pipeline);
-    let elements = text.and_then(|text| Element::parse_list(&String::from_utf8_lossy(&text)).ok());
-    let Some(elements) = elements else {
-        let flag =
-            pass.object().argument().filter(|it| !it.is_empty()).map(crate::escape::printable);
-        let name = flag.as_deref().unwrap_or("a pass");
-        return Err((
-            flag.clone(),
-            format!("the options of {name} are left out: only its code knows them"),
-        ));
-    };
-    let all = Pipeline { anchor: String::new(), elements };
-    match all.passes().into_iter().find(|text| text.starts_with("unknown<")) {
-        Some(text) => {
-            Err((None, format!("the pass {text} has no flag, and is left out of the pipeline")))
-        }
-        None => Ok(all.elements),
-    }
 }

@@ -13,7 +13,7 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::callers::helped_pass;
-use super::examine::{CollectOptions, Failure, FailureKind, FailureSite};
+use super::examine::{CollectOptions, Failure, FailureSite};
 use super::exceptions::Escape;
 use super::expected::Expected;
 use super::process_errors::{ProcessErrors, RankedFailure};
@@ -26,7 +26,7 @@ use crate::layout::events::is_true;
 use crate::print::{Options, Renderer};
 use crate::target::Addr;
 use crate::target::live::ARCH;
-use crate::triage::{Task, Triage, mask_echoes};
+use crate::triage::{FailureKind, Task, Triage, mask_echoes};
 
 const SILENT: &[u8] = b"the pass failed, and no error was seen";
 const EXAMINED_LATE: &str = "earlier errors like it were handled, so it was examined only when its \
@@ -42,14 +42,14 @@ pub struct Errors {
 struct Suspect {
     rank: Rank,
     likeness: Likeness,
-    state: State,
+    state: Examination,
     /// Whether it fails the test under `--verify-diagnostics`, even if its pass succeeds.
     is_unexpected: bool,
     /// The stack pointers and return addresses of later errors that did not come from the verifier.
     beaten_sites: FxHashSet<(Addr, Addr)>,
 }
 
-enum State {
+enum Examination {
     Examined(Failure),
     /// Errors like it have been handled, so it is examined only if its pass fails.
     Noted(Diagnostic),
@@ -58,7 +58,7 @@ enum State {
 }
 
 impl Suspect {
-    fn new(rank: Rank, likeness: Likeness, state: State) -> Self {
+    fn new(rank: Rank, likeness: Likeness, state: Examination) -> Self {
         Self { rank, likeness, state, is_unexpected: false, beaten_sites: FxHashSet::default() }
     }
 }
@@ -90,14 +90,14 @@ impl Errors {
         let rank = Rank::new(None, call.tid);
         let likeness = Likeness::of(class_of(follower, call), None);
         let state = if self.is_outranked(follower, call, &rank) {
-            State::Outranked
+            Examination::Outranked
         } else {
             let site = FailureSite { escape: Some(escape), ..self.site(call, likeness) };
             let Some(mut failure) = site.examine(follower, steps, self.collect, |_| true) else {
                 return;
             };
             failure.remark(self.earlier_error_in(call));
-            State::Examined(failure)
+            Examination::Examined(failure)
         };
         self.pending.insert(call.id, Suspect::new(rank, likeness, state));
     }
@@ -120,8 +120,8 @@ impl Errors {
 
     fn pending_in(&self, call: &Rc<Call>) -> Option<&Failure> {
         call.chain().find_map(|call| match &self.pending.get(&call.id)?.state {
-            State::Examined(failure) => Some(failure),
-            State::Noted(_) | State::Outranked => None,
+            Examination::Examined(failure) => Some(failure),
+            Examination::Noted(_) | Examination::Outranked => None,
         })
     }
 
@@ -221,19 +221,19 @@ impl Errors {
             decisive.is_decisive = true;
             decisive.may_beat(&best.rank, error.location)
                 && (best.rank.is_decisive || !best.beaten_sites.contains(&report_site))
-                && !matches!(best.state, State::Outranked)
+                && !matches!(best.state, Examination::Outranked)
         });
         if !may_beat && !may_be_decisive {
             return;
         }
         let state = if self.is_outranked(follower, call, &rank) {
-            State::Outranked
+            Examination::Outranked
         } else if may_beat
             && tid == call.tid
             && !is_unexpected
             && self.process(call.pid).handled.is_routine(likeness)
         {
-            State::Noted(error.clone())
+            Examination::Noted(error.clone())
         } else {
             let site =
                 FailureSite { tid: Some(tid), error: Some(error), ..self.site(call, likeness) };
@@ -254,10 +254,10 @@ impl Errors {
                     .and_modify(|best| _ = best.beaten_sites.insert(report_site));
                 return;
             };
-            State::Examined(failure)
+            Examination::Examined(failure)
         };
         let suspect = Suspect { is_unexpected, ..Suspect::new(rank, likeness, state) };
-        if let Some(Suspect { state: State::Examined(_), likeness, .. }) =
+        if let Some(Suspect { state: Examination::Examined(_), likeness, .. }) =
             self.pending.insert(call.id, suspect)
         {
             self.process(call.pid).handled.add(likeness);
@@ -304,10 +304,10 @@ impl Errors {
         };
         let failure = match state {
             _ if is_outranked => None,
-            Some(State::Outranked) => None,
-            Some(State::Examined(failure)) => Some(failure),
+            Some(Examination::Outranked) => None,
+            Some(Examination::Examined(failure)) => Some(failure),
             _ if succeeded.is_none() => None,
-            Some(State::Noted(error)) => examine(&error, follower).map(|mut failure| {
+            Some(Examination::Noted(error)) => examine(&error, follower).map(|mut failure| {
                 failure.remark(Some(EXAMINED_LATE.into()));
                 failure
             }),
@@ -317,14 +317,14 @@ impl Errors {
             (Some(failure), Some(outer)) => {
                 let cx = follower.context(call);
                 rank.place_at(cx.as_ref().and_then(|cx| Operation::at(cx, call.op).ok()));
-                let suspect = Suspect::new(rank, likeness, State::Examined(failure));
+                let suspect = Suspect::new(rank, likeness, Examination::Examined(failure));
                 self.pending.insert(outer.id, Suspect { is_unexpected, ..suspect });
             }
             (None, Some(outer)) => {
                 self.pending.entry(outer.id).or_insert(Suspect::new(
                     rank,
                     likeness,
-                    State::Outranked,
+                    Examination::Outranked,
                 ));
             }
             (Some(failure), None) => {
@@ -340,18 +340,18 @@ impl Errors {
     fn handled(&mut self, follower: &mut Follower, call: &Call, suspect: Option<Suspect>) {
         let Some(Suspect { state, likeness, .. }) = suspect else { return };
         // It has failed a pipeline that this pass ran, or it would only have been noted.
-        if matches!(state, State::Examined(_))
+        if matches!(state, Examination::Examined(_))
             && self.process(call.pid).handled.is_routine(likeness)
         {
             self.process(call.pid).failed.add(likeness);
         }
         let message = match state {
-            State::Examined(failure) => failure.message().map(String::from),
-            State::Noted(error) => follower.context(call).map(|cx| {
+            Examination::Examined(failure) => failure.message().map(String::from),
+            Examination::Noted(error) => follower.context(call).map(|cx| {
                 let renderer = Renderer::new(Options { exec: false, ..Options::default() });
                 mask_echoes(cx.target().process(), renderer.diagnostic(&cx, &error))
             }),
-            State::Outranked => return,
+            Examination::Outranked => return,
         };
         let process = self.process(call.pid);
         process.handled.add(likeness);

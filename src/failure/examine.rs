@@ -1,54 +1,29 @@
-//! All that is to be known of one failure. It is collected while the process is held at it, since
-//! by the time that it proves to be the cause, the IR and its context are gone.
+//! Collects all that a report needs of one failure, while the process is stopped at it. By the time
+//! that it turns out to be the cause, the IR and its context are gone.
 
 use std::rc::Rc;
 use std::sync::Arc;
 
-use serde::Serialize;
-
 use super::candidates::only_nests;
 use super::exceptions::Escape;
-use super::hang_key::{HangKey, HangKind};
 use super::report::{ExceptionReport, HangReport};
 use super::steps::Steps;
 use super::texts::{Held, Texts};
-use super::tool::Invocation;
 use crate::debuginfo::FoundBy;
 use crate::escape::printable;
 use crate::events::{Call, Follower};
 use crate::ir::{Diagnostic, Location, Snapshot};
 use crate::layout::is_system;
-use crate::print::{self, Renderer};
+use crate::print::{self, PassName, Renderer};
+use crate::reproduce::Invocation;
 use crate::runtime::exception::Thrown;
 use crate::target::Addr;
-use crate::triage::{CrashReport, Facts, Task, Triage, mask_echoes, position};
+use crate::triage::{
+    CrashReport, Facts, FailureKey, FailureKind, Task, Triage, mask_echoes, position,
+};
 
 /// In a brief examination, IR that takes more memory than this is not printed.
 const SMALL_IR: usize = 32 << 10;
-
-/// How a compiler failed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum FailureKind {
-    /// A fault or an abort, even one that a handler swallowed.
-    Crash,
-    /// An error diagnostic, an exception that left a pass, or a pass that failed without either.
-    Error,
-    /// It ran out of time, or was interrupted.
-    Hang,
-}
-
-/// What tells one failure from another.
-#[derive(Clone, Debug)]
-pub struct FailureKey {
-    pub kind: FailureKind,
-    pub signature: String,
-    pub pass: Option<String>,
-    pub op: Option<String>,
-    pub task: Option<Task>,
-    pub hang: Option<HangKey>,
-}
 
 pub struct Failure {
     pub key: FailureKey,
@@ -101,23 +76,6 @@ pub struct FailureSite<'a> {
     pub escape: Option<&'a Escape>,
     /// Whether to look at this thread alone, and run none of the compiler's code.
     pub is_brief: bool,
-}
-
-impl FailureKey {
-    /// Whether `other` is the same failure.
-    pub fn is_same(&self, other: &Self) -> bool {
-        (self.kind, &self.signature, &self.hang) == (other.kind, &other.signature, &other.hang)
-    }
-
-    /// Whether time ran out though the compiler was getting on with its work.
-    pub fn is_slow(&self) -> bool {
-        self.hang.as_ref().is_some_and(|hang| hang.kind == HangKind::Slow)
-    }
-
-    /// Whether MLIR was at work.
-    pub fn is_in_mlir(&self) -> bool {
-        self.pass.is_some() || self.task.is_some() || self.op.is_some()
-    }
 }
 
 impl Failure {
@@ -178,9 +136,9 @@ impl FailureSite<'_> {
         let key = FailureKey {
             kind: self.kind,
             signature: triage.signature(),
-            pass: triage.pass().map(|pass| {
-                crate::print::PassName::brief(pass.context(), pass.addr(), &renderer).label().into()
-            }),
+            pass: triage
+                .pass()
+                .map(|pass| PassName::brief(pass.context(), pass.addr(), &renderer).label().into()),
             op: triage.op().filter(|_| !is_in_generated_code).map(|op| op.name().to_string()),
             task: triage.task(),
             hang: None,

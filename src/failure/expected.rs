@@ -15,9 +15,9 @@ use crate::escape::printable;
 use crate::events::Follower;
 use crate::ir::{Diagnostic, Location};
 use crate::print::{Options, Renderer};
-use crate::reproduce::CommandLine;
 use crate::target::live::procfs;
 use crate::target::{Addr, Target};
+use crate::triage::CommandLine;
 
 const FLAG: &str = "verify-diagnostics";
 const STDIN: &str = "<stdin>";
@@ -52,11 +52,12 @@ impl Expected {
     pub fn of(follower: &mut Follower) -> Option<Self> {
         let command = CommandLine::parse(&follower.view()?.target().process().command_line);
         let marker = command.value("split-input-file").filter(|it| !it.is_empty());
-        let inputs = command.paths().rev().map(|path| path.to_string_lossy().into_owned());
+        let inputs =
+            command.inputs(&[], true).into_iter().map(|path| path.to_string_lossy().into_owned());
         command.switch(FLAG)?.then(|| Self {
             accepts_all: command.value(FLAG) == Some(b"only-expected"),
             marker: marker.map_or(MARKER.into(), |it| String::from_utf8_lossy(it).into()),
-            inputs: inputs.filter(|name| name != "-").chain([STDIN.into()]).collect(),
+            inputs: inputs.chain([STDIN.into()]).collect(),
             files: FxHashMap::default(),
             buffers: FxHashMap::default(),
         })

@@ -13,20 +13,21 @@ use std::process::ExitStatus;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::errors::Errors;
-use super::examine::{CollectOptions, Failure, FailureKind, FailureSite};
+use super::examine::{CollectOptions, Failure, FailureSite};
 use super::exceptions::{Escape, Exceptions};
 use super::steps::Steps;
 use crate::debuginfo::{Frame, StackEnd};
 use crate::events::{Event, Follower, Here};
 use crate::target::{Addr, Thread};
+use crate::triage::FailureKind;
 
 pub struct Faults {
     collect: Option<CollectOptions>,
-    processes: FxHashMap<u32, Record>,
+    processes: FxHashMap<u32, ProcessFaults>,
 }
 
 #[derive(Default)]
-struct Record {
+struct ProcessFaults {
     crash: Option<Failure>,
     /// The thread of `crash`, while a handler may yet return to it.
     in_handler: Option<Thread>,

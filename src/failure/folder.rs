@@ -6,8 +6,7 @@
 
 mod unnumbered;
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsString;
+use std::collections::BTreeSet;
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, symlink};
@@ -15,18 +14,16 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::escape::printable_path;
+use crate::reproduce::{REDUCED, REPRODUCER};
 use crate::save::{PRIVATE, PRIVATE_FOLDER, save};
 
 pub const TEXT: &str = "report.txt";
 pub const JSON: &str = "report.json";
 pub const BEFORE: &str = "before.mlir";
 pub const AFTER: &str = "after.mlir";
-pub const REPRODUCER: &str = "repro.mlir";
-pub const REDUCED: &str = "reduced.mlir";
 pub const CORE: &str = "core";
 const ALL: [&str; 7] = [TEXT, BEFORE, AFTER, REPRODUCER, REDUCED, CORE, JSON];
 
-const INPUTS: &str = "inputs";
 const LATEST: &str = "latest";
 
 /// The folder of one failure.
@@ -36,8 +33,6 @@ pub struct Folder {
     pub written: BTreeSet<&'static str>,
     /// What the user should know of `DIR`, a line each.
     pub remarks: Vec<String>,
-    /// The copies that a replay needs, by the original's name.
-    inputs: BTreeMap<PathBuf, PathBuf>,
     parent: PathBuf,
     number: u64,
 }
@@ -59,8 +54,7 @@ impl Folder {
         }
         let (number, path) = make_numbered(parent)?;
         log::info!("writing the report to {}", printable_path(&path));
-        let (written, inputs) = Default::default();
-        Ok(Self { path, written, remarks, inputs, parent: parent.into(), number })
+        Ok(Self { path, written: BTreeSet::new(), remarks, parent: parent.into(), number })
     }
 
     /// The file appears whole or not at all.
@@ -72,25 +66,6 @@ impl Folder {
         save(&self.path.join(name), PRIVATE, |mut file| write(&mut file))?;
         self.written.insert(name);
         Ok(())
-    }
-
-    /// Writes a file that a replay needs, and returns its absolute path. It is named like `original`.
-    pub fn write_input(
-        &mut self,
-        original: &Path,
-        write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-    ) -> io::Result<PathBuf> {
-        if let Some(path) = self.inputs.get(original) {
-            return Ok(path.clone());
-        }
-        let folder = self.path.join(INPUTS);
-        DirBuilder::new().recursive(true).mode(PRIVATE_FOLDER).create(&folder)?;
-        let mut name = OsString::from(format!("{}-", self.inputs.len() + 1));
-        name.push(original.file_name().unwrap_or_default());
-        let path = std::path::absolute(folder.join(name))?;
-        save(&path, PRIVATE, |mut file| write(&mut file))?;
-        self.inputs.insert(original.into(), path.clone());
-        Ok(path)
     }
 
     /// Makes the names in `DIR` lead to what has been written here, unless a later failure has them.

@@ -9,8 +9,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use super::candidates::only_nests;
-use super::examine::{CollectOptions, Failure, FailureKind, FailureSite};
-use super::hang_key::{HangKey, HangKind};
+use super::examine::{CollectOptions, Failure, FailureSite};
 use super::report::{HangReport, SlowPattern};
 use super::rewrites::Rewrites;
 use super::steps::Steps;
@@ -18,7 +17,7 @@ use crate::events::{Call, Event, Follower};
 use crate::ir::{Fingerprint, Operation, Pattern};
 use crate::layout::events::{Arguments, EventKind, is_true};
 use crate::target::Addr;
-use crate::triage::{Activation, Triage};
+use crate::triage::{Activation, FailureKind, HangKey, HangKind, Triage};
 
 const SAMPLES: usize = 12;
 const BETWEEN_SAMPLES: Duration = Duration::from_millis(15);

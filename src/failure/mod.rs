@@ -4,11 +4,10 @@
 //! and decides which fault, error or hang is the cause (`faults`, `errors`, `exceptions`, `hang`),
 //! or else says what it could not see (`gaps`). While the
 //! process is held at one, all that could be needed is collected (`examine`, `candidates`). Once the
-//! command has ended, the candidates are replayed until one fails in the same way (`proof`).
+//! command has ended, `save` writes the files, and has `reproduce` replay the candidates under the same watch.
 
 mod callers;
 mod candidates;
-mod confine;
 mod errors;
 mod examine;
 mod exceptions;
@@ -17,21 +16,16 @@ mod faults;
 mod folder;
 mod gaps;
 mod hang;
-mod hang_key;
 mod options;
-mod parsed;
 mod process_errors;
-mod proof;
 mod rank;
 mod repeats;
-mod replay;
 mod report;
 mod rewrites;
 mod save;
 mod saved;
 mod steps;
 mod texts;
-mod tool;
 mod watch;
 
 use std::io;
@@ -40,7 +34,6 @@ use std::process::{Command, ExitStatus};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-pub use self::examine::FailureKind;
 use self::examine::{CollectOptions, Evidence, Failure};
 pub use self::options::RunFiles;
 pub use self::report::FailureReport;

@@ -6,13 +6,13 @@
 use rustc_hash::FxHashMap;
 
 use super::callers::{Callers, await_callers};
-use super::candidates::Candidate;
 use super::examine::{Evidence, Failure};
 use super::expected::Expected;
 use super::rank::Rank;
 use super::repeats::{Likeness, Repeats};
 use crate::events::Follower;
 use crate::print::{PassName, count};
+use crate::reproduce::Candidate;
 use crate::target::Addr;
 use crate::triage::CrashReport;
 

@@ -6,13 +6,12 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::Outcome;
-use super::examine::{Details, FailureKey, FailureKind};
-use super::hang_key::HangKind;
+use super::examine::Details;
 use super::saved::Saved;
 use crate::print::{Report, clip, count, short_pattern_name, shorten};
 use crate::runtime::cxx;
 use crate::runtime::exception::Thrown;
-use crate::triage::{CrashReport, field};
+use crate::triage::{CrashReport, FailureKey, FailureKind, HangKind, field};
 
 /// The rest of a longer diff is in the files.
 const DIFF_LINES: usize = 30;

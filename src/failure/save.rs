@@ -3,17 +3,24 @@
 
 use std::cell::{Cell, OnceCell};
 use std::io::{self, Seek};
+use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::{Duration, SystemTime};
 
 use super::Runner;
-use super::examine::{Details, FailureKey};
+use super::examine::Details;
 use super::folder::{self, Folder};
-use super::proof::{self, Proof, Prover};
 use super::report::FailureReport;
 use super::saved::{ReducedReport, ReproducerReport};
+use super::watch::{Watch, Watched};
+use crate::control::{LaunchError, Remote};
 use crate::escape::printable_path;
+use crate::events::SymbolCache;
 use crate::reproduce::reduce::Progress;
+use crate::reproduce::{Proof, Prover, REDUCED, REPRODUCER, ReplayEnd, stand_in};
 use crate::save::Scratch;
+use crate::triage::FailureKey;
 
 impl Runner<'_> {
     /// Writes the files of a failure, if they are wanted. The command began at `began`.
@@ -36,19 +43,22 @@ impl Runner<'_> {
 
             // Not in TMPDIR: where there is room for the report, there is room to try it.
             let scratch = Scratch::inside(&folder.path)?;
+            let (symbols, stop) = (&self.symbols, self.remote.cancelled());
             let prover = Prover {
-                symbols: self.symbols.clone(),
-                files,
+                watch: &|command, limit| watch_replay(symbols, stop, command, limit),
                 key,
                 failed,
-                texts,
-                stand_in: proof::stand_in(failed, texts, files.opt.as_deref()),
+                candidates: &texts.candidates,
+                input: texts.input.as_ref(),
+                has_opt: files.opt.is_some(),
+                unconfined: files.unconfined,
+                stand_in: stand_in(failed, &texts.candidates, files.opt.as_deref()),
                 scratch: scratch.path(),
                 began,
                 elapsed,
-                stop: self.remote.cancelled(),
+                stop,
             };
-            self.reproduce(&prover, &mut folder, report)?;
+            self.reproduce(&prover, files.reduce, &mut folder, report)?;
             texts.core.iter().try_for_each(|mut core| {
                 core.rewind()?;
                 folder.write(folder::CORE, |out| io::copy(&mut core, out).map(drop))?;
@@ -64,20 +74,22 @@ impl Runner<'_> {
     fn reproduce(
         &self,
         prover: &Prover,
+        reduces: bool,
         folder: &mut Folder,
         report: &mut FailureReport,
     ) -> io::Result<()> {
         let meter = self.observer.steps("replaying", 1);
-        let proof = prover.prove(folder)?;
+        let proof = prover.prove(&folder.path)?;
         drop(meter);
         let Some(proof) = proof else {
             report.saved.reproducer.remarks.push("no IR was at hand, and no input file".into());
             return write_report(folder, report);
         };
-        let command = prover.command(&proof, &folder.path.join(folder::REPRODUCER));
-        report.saved.reproducer = ReproducerReport::of(&proof, prover.key, command);
+        folder.written.insert(REPRODUCER);
+        let command = prover.command(&proof, &folder.path.join(REPRODUCER));
+        report.saved.reproducer = ReproducerReport::of(prover, &proof, command);
         write_report(folder, report)?;
-        if prover.files.reduce {
+        if reduces {
             self.reduce(prover, &proof, folder, report)?;
             write_report(folder, report)?;
         }
@@ -100,7 +112,7 @@ impl Runner<'_> {
         };
         match prover.reduce(proof, &progress) {
             Ok(reduced) => {
-                folder.write(folder::REDUCED, |out| reduced.file.write(out))?;
+                folder.write(REDUCED, |out| reduced.file.write(out))?;
                 report.saved.reduced = Some(ReducedReport {
                     ops: reduced.ops,
                     passes: reduced.passes,
@@ -108,13 +120,35 @@ impl Runner<'_> {
                     passes_before: first.get().map_or(reduced.passes, |first| first.passes),
                     trials: reduced.trials,
                     interrupted: prover.is_stopped(),
-                    command: prover.command(proof, &folder.path.join(folder::REDUCED)),
+                    command: prover.command(proof, &folder.path.join(REDUCED)),
                 });
             }
             Err(why) => report.saved.reproducer.remarks.push(format!("not reduced: {why}")),
         }
         Ok(())
     }
+}
+
+/// Follows one replay as the command was followed, but collects only the key of its failure.
+fn watch_replay(
+    symbols: &Arc<SymbolCache>,
+    stop: &AtomicBool,
+    command: Command,
+    limit: Duration,
+) -> Result<ReplayEnd, LaunchError> {
+    let Watched { status, timed_out, elapsed, failure, .. } =
+        crate::parallel::on_own_thread(|| {
+            let watch = Watch {
+                symbols: symbols.clone(),
+                remote: Remote::default(),
+                timeout: Some(limit),
+                collect: None,
+                stop: Some(stop),
+                tell: &|_| {},
+            };
+            watch.run(command, &mut ())
+        })??;
+    Ok(ReplayEnd { key: failure.map(|failure| failure.key), status, timed_out, elapsed })
 }
 
 /// Writes the report as it stands, and makes it the one that the names in `DIR` lead to.

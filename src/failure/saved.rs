@@ -6,13 +6,11 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::examine::FailureKey;
 use super::folder::{self, Folder};
-use super::proof::{Proof, Verdict};
 use super::report::WIDTH;
 use crate::escape::printable_path;
 use crate::print::{clip, count};
-use crate::reproduce::PUT_BACK;
+use crate::reproduce::{PUT_BACK, Proof, Prover, Verdict};
 use crate::secrets::MASK;
 use crate::triage::field;
 
@@ -48,7 +46,8 @@ pub(super) struct ReproducerReport {
 }
 
 impl ReproducerReport {
-    pub fn of(proof: &Proof, failure: &FailureKey, command: String) -> Self {
+    pub fn of(prover: &Prover, proof: &Proof, command: String) -> Self {
+        let failure = prover.key;
         let replayed = proof.replayed.as_ref().and_then(|it| it.key.as_ref());
         let (similar, mut remarks) = (proof.verdict == Verdict::Similar, proof.remarks.clone());
         if let Some(replayed) = replayed.filter(|it| similar && it.signature != failure.signature) {
@@ -58,11 +57,11 @@ impl ReproducerReport {
                 format!("the failure's signature is {wanted}, and the replay's {found}"),
             );
         }
-        if command.contains(MASK) {
+        if prover.command_has_secret(proof) {
             remarks.push(format!("to replay it, put the secret back in place of {MASK}"));
         }
         let pipeline = proof.pipeline();
-        if pipeline.as_ref().is_some_and(|text| text.contains(MASK)) {
+        if proof.has_secret() {
             remarks.push(PUT_BACK.into());
         }
         let verified = match proof.verdict {

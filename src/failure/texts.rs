@@ -6,19 +6,17 @@ mod past;
 
 use std::fs::File;
 use std::io;
-use std::path::PathBuf;
 use std::rc::Rc;
 
 pub use self::past::Past;
-use super::candidates::{self, Candidate};
+use super::candidates;
 use super::examine::CollectOptions;
-use super::parsed;
 use super::steps::Steps;
-use super::tool::Invocation;
 use crate::diff::{Diff, Side};
 use crate::events::{Call, Follower};
 use crate::ir::{Entity, Location, Operation, Restorer, Snapshot};
 use crate::print::{self, Remarks, Renderer};
+use crate::reproduce::{Candidate, InputCopy, Invocation};
 use crate::save::Spool;
 use crate::triage::Triage;
 
@@ -40,11 +38,8 @@ pub struct Texts {
     pub after: Option<Spool>,
     pub diff: Option<String>,
     pub candidates: Vec<Candidate>,
-    /// For a failure outside any pass: the input file's name and text, or else the text that was
-    /// being parsed, or else the root with its locations.
-    pub input: Option<(PathBuf, Spool)>,
-    pub parsed: Option<Spool>,
-    pub root: Option<Spool>,
+    /// For a failure outside any pass.
+    pub input: Option<InputCopy>,
     pub core: Option<File>,
 }
 
@@ -136,24 +131,11 @@ impl Texts {
         if !collect.reproduces {
             return Ok(());
         }
-        let Held { snapshot, triage, .. } = *held;
+        let triage = held.triage;
         let root = triage.current().and_then(|op| op.ancestors().last());
         let renderer = Renderer::new(collect.print);
         self.after = root.map(|op| text(op, &renderer)).transpose()?;
-        let parsed = parsed::text_being_parsed(snapshot);
-        // What a compiler translates is not what it read.
-        if invocation.driver.is_some() || invocation.translation.is_none() {
-            let locations = root.map(Operation::location).into_iter().chain(triage.location());
-            let locations: Vec<_> = locations.collect();
-            self.input = parsed::input_file(snapshot, invocation, &locations, parsed.as_ref())?;
-        }
-        match (&self.input, parsed, root) {
-            (None, Some(range), _) => self.parsed = Some(parsed::copy(snapshot.target(), &range)?),
-            (None, None, Some(root)) => {
-                self.root = Some(text(root, &renderer.with(whole(collect)))?)
-            }
-            _ => {}
-        }
+        self.input = InputCopy::take(triage, invocation, &renderer.with(whole(collect)))?;
         Ok(())
     }
 }

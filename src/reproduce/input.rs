@@ -1,15 +1,13 @@
-//! The file that the process read its IR from, if it is still as it was.
+//! The input file of a core or an attached process, if it is still as it was when it was read.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::command::CommandLine;
 use crate::discover::holds_text;
 use crate::escape::{printable, printable_path};
 use crate::ir::{Location, Snapshot};
 use crate::target::under;
+use crate::triage::{CommandLine, is_named_as_ir};
 
 /// How MLIR's bytecode starts.
 pub const BYTECODE: &[u8] = b"ML\xefR";
@@ -20,31 +18,12 @@ pub struct Input {
     pub text: Vec<u8>,
 }
 
-/// What is known of the place and the time of the process.
-pub struct Whereabouts<'a> {
+/// Where to look for the input, and how old it must be.
+pub struct InputSearch<'a> {
     pub snapshot: &'a Snapshot,
     pub core: Option<&'a Path>,
     /// Whether the program is one of MLIR's own drivers, which take one input and keep its text.
     pub is_driver: bool,
-}
-
-impl CommandLine {
-    /// The words that may name its MLIR input, likeliest first. A driver takes one input, and of any
-    /// other program's files only one that `locations` cite is known to be that.
-    pub fn inputs(&self, locations: &[Location], is_driver: bool) -> Vec<&Path> {
-        let is_cited = |path: &&Path| {
-            let mut files =
-                locations.iter().filter_map(|it| it.position()?.filename.as_string().ok());
-            // Locations name the sources of other languages too.
-            is_named_as_ir(path) && files.any(|file| OsStr::from_bytes(&file) == *path)
-        };
-        let paths = self.paths().rev().filter(|&path| path != Path::new("-"));
-        let (mut cited, others): (Vec<_>, Vec<_>) = paths.partition(is_cited);
-        if is_driver {
-            cited.extend(others);
-        }
-        cited
-    }
 }
 
 impl Input {
@@ -52,13 +31,13 @@ impl Input {
     pub fn find(
         command: &CommandLine,
         locations: &[Location],
-        whereabouts: &Whereabouts,
+        search: &InputSearch,
     ) -> Result<Self, String> {
-        let names = command.inputs(locations, whereabouts.is_driver);
+        let names = command.inputs(locations, search.is_driver);
         let &name = names.first().ok_or("the command line names no MLIR file")?;
         let mut why = "is not there";
-        for path in whereabouts.places(name).into_iter().filter(|path| path.is_file()) {
-            match whereabouts.read(name, &path) {
+        for path in search.places(name).into_iter().filter(|path| path.is_file()) {
+            match search.read(name, &path) {
                 Ok(text) => return Ok(Self { name: name.into(), text: harmless(&text) }),
                 Err(reason) => why = reason,
             }
@@ -67,7 +46,7 @@ impl Input {
     }
 }
 
-impl Whereabouts<'_> {
+impl InputSearch<'_> {
     /// A core does not record the working directory, but the kernel writes it there.
     fn places(&self, name: &Path) -> Vec<PathBuf> {
         let target = self.snapshot.target();
@@ -119,11 +98,6 @@ impl Whereabouts<'_> {
             false => Err(CHANGED),
         }
     }
-}
-
-/// Such as `.mlir`, `.ttgir` or `.fir`.
-fn is_named_as_ir(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.as_bytes().ends_with(b"ir"))
 }
 
 /// What a terminal would obey can only stand in a comment or a string, where its escape is as good.

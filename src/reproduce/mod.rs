@@ -1,35 +1,45 @@
-//! Reproducers, in the format of MLIR's own.
+//! Writes, replays, judges and reduces reproducers, in the format of MLIR's own.
 //!
 //! By the time of a crash the pass has changed the IR, which then often runs clean or does not
-//! parse. So a [`Reproducer`] takes the best IR that one instant offers: the copy that crash
-//! recovery keeps, or else the input file, and only then the IR as it stood. A [`ReproducerFile`]
-//! is for a caller that has the right IR already.
+//! parse. So for a core, a [`Reproducer`] takes the best IR that one instant offers: the copy that
+//! crash recovery keeps, or else the input file, and only then the IR as it stood (`builder`).
+//!
+//! Whoever follows a running command has the right IR, and makes [`Candidate`]s of it, or else an
+//! [`InputCopy`]. A [`Prover`] runs the tool on each (`replay`) until one fails in the same way, and
+//! can `reduce` that one. Its caller watches each replay, and says how it failed ([`Watcher`]).
 
-mod command;
+mod builder;
+mod candidate;
 mod file;
 mod input;
+mod input_copy;
+mod invocation;
+mod lexer;
 mod needs;
-mod options;
 mod pipeline;
+mod proof;
 pub mod reduce;
-mod scene;
+mod replay;
 
 use std::io::{self, Write};
 use std::path::Path;
 
-pub use self::command::{CommandLine, EXTENSIONS};
-pub use self::file::{PUT_BACK, PassRun, ReproducerFile};
-pub use self::input::BYTECODE;
-use self::input::{Input, Whereabouts};
+use self::builder::Builder;
+pub use self::candidate::Candidate;
+pub use self::file::PUT_BACK;
+use self::file::{PassRun, ReproducerFile};
+use self::input::{Input, InputSearch};
+pub use self::input_copy::InputCopy;
+pub use self::invocation::Invocation;
 pub use self::needs::BlobCache;
 use self::needs::Needs;
-pub use self::options::OptionTable;
-pub use self::pipeline::{Element, Pipeline};
-use self::scene::Scene;
+use self::pipeline::{Element, Pipeline};
+pub use self::proof::{Proof, Prover, REDUCED, REPRODUCER, Verdict, stand_in};
+pub use self::replay::{ReplayEnd, Watcher};
 use crate::discover::{Root, RootKind};
 use crate::ir::{Entity, Operation};
 use crate::print::{Fidelity, Remarks, Renderer};
-use crate::triage::{Task, Triage};
+use crate::triage::{CommandLine, Task, Triage};
 
 pub struct Reproducer<'c> {
     renderer: &'c Renderer,
@@ -71,9 +81,11 @@ impl<'c> Reproducer<'c> {
     ) -> Option<Self> {
         let snapshot = triage.snapshot();
         let command = CommandLine::parse(&snapshot.target().process().command_line);
-        let scene = Scene { triage, renderer, command, driver: triage.driver() };
+        let builder = Builder { triage, renderer, command, driver: triage.driver() };
         if let Some(root) = chosen {
-            return Some(scene.recovered(root).unwrap_or_else(|| scene.as_it_stood(root, None)));
+            return Some(
+                builder.recovered(root).unwrap_or_else(|| builder.as_it_stood(root, None)),
+            );
         }
         // What a parser has built so far may lie in a region that no op holds yet.
         let current = triage.current().filter(|_| triage.task() != Some(Task::Parsing));
@@ -85,22 +97,22 @@ impl<'c> Reproducer<'c> {
         };
         let mut twins = all.iter().map(|root| root.op).filter(is_twin);
         if let Some(recovered) =
-            triage.pass().and_then(|_| twins.find_map(|op| scene.recovered(op)))
+            triage.pass().and_then(|_| twins.find_map(|op| builder.recovered(op)))
         {
             return Some(recovered);
         }
         let locations = [root.map(Operation::location), triage.location()];
         let locations: Vec<_> = locations.into_iter().flatten().collect();
-        let whereabouts = Whereabouts { snapshot, core, is_driver: scene.driver.is_some() };
+        let search = InputSearch { snapshot, core, is_driver: builder.driver.is_some() };
         // Any other program may have done anything since it read its input.
         let is_at_work = triage.pass().is_some() || triage.task().is_some();
-        let input = match is_at_work || whereabouts.is_driver {
-            true => Input::find(&scene.command, &locations, &whereabouts).map_err(Some),
+        let input = match is_at_work || search.is_driver {
+            true => Input::find(&builder.command, &locations, &search).map_err(Some),
             false => Err(None),
         };
         match input {
-            Ok(input) => Some(scene.of_input(input)),
-            Err(why) => Some(scene.as_it_stood(root?, why)),
+            Ok(input) => Some(builder.of_input(input)),
+            Err(why) => Some(builder.as_it_stood(root?, why)),
         }
     }
 

@@ -2,8 +2,10 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use crate::ir::Operation;
+use crate::ir::{Context, Operation};
+use crate::print::Renderer;
 use crate::secrets::{MASK, mask_text};
+use crate::target::Addr;
 
 /// Deeper than any IR that passes are nested over.
 const MAX_DEPTH: usize = 1000;
@@ -34,6 +36,14 @@ impl Pipeline {
             |op: Operation, elements: Vec<_>| Self { anchor: op.name().to_string(), elements };
         (op.ancestors().skip(1))
             .fold(nest(op, elements), |inner, op| nest(op, vec![Element::Nested(inner)]))
+    }
+
+    /// From the value of `--pass-pipeline`.
+    pub fn parse(text: &str) -> Option<Self> {
+        match <[_; 1]>::try_from(Element::parse_list(text).ok()?) {
+            Ok([Element::Nested(pipeline)]) => Some(pipeline),
+            _ => None,
+        }
     }
 
     /// Each pass's text, in order.
@@ -79,6 +89,12 @@ impl Pipeline {
 }
 
 impl Element {
+    /// Asks a pass or an adaptor to spell itself. Unlike a `PassName`, the text is not escaped.
+    pub fn of_pass(cx: &Context, pass: Addr, renderer: &Renderer) -> Option<Vec<Self>> {
+        let text = renderer.sandbox(cx)?.pass_info(pass).ok()?.pipeline;
+        Self::parse_list(&String::from_utf8_lossy(&text)).ok()
+    }
+
     /// What one pass or one adaptor prints for itself, or a whole pass manager for its passes.
     pub fn parse_list(text: &str) -> Result<Vec<Self>, PipelineError> {
         let mut open: Vec<Pipeline> = Vec::new();

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::clues::{Clues, Link, Place};
+use super::clues::{Clues, Link, WordPlace};
 use crate::ir::{Operation, Pass, Pattern, Snapshot};
 use crate::layout::functions::APPLY_PATTERNS;
 use crate::layout::symbols::{self, ADAPTOR};
@@ -137,7 +137,8 @@ impl<'c> Activity<'c> {
 
 /// At most one, unless the frame stands for all the rest of the stack.
 fn running_passes<'c>(snapshot: &'c Snapshot, clues: &Clues) -> Vec<Pass<'c>> {
-    let slots = clues.pointers.iter().filter(|it| matches!(it.1, Place::Slot | Place::Captured));
+    let slots =
+        clues.pointers.iter().filter(|it| matches!(it.1, WordPlace::Slot | WordPlace::Captured));
     let mut passes: Vec<Pass> = Vec::new();
     for pass in slots.filter_map(|&(word, _)| Pass::running_in(snapshot, word, &clues.memory)) {
         if passes.iter().all(|seen| seen.addr() != pass.addr()) {
@@ -154,7 +155,7 @@ fn running_passes<'c>(snapshot: &'c Snapshot, clues: &Clues) -> Vec<Pass<'c>> {
 /// What `PatternApplicator::matchAndRewrite` is doing, if this is its frame. Since MLIR 17 it
 /// hands the pattern and the op to a closure by reference; before, they are in registers.
 fn rewrite<'c>(snapshot: &'c Snapshot, clues: &Clues<'_, 'c>) -> Option<Rewrite<'c>> {
-    let pair = |places: &[Place]| {
+    let pair = |places: &[WordPlace]| {
         let ops = |&place| {
             clues.ops.iter().filter(move |it| it.place == place && it.link == Link::Itself)
         };
@@ -167,7 +168,7 @@ fn rewrite<'c>(snapshot: &'c Snapshot, clues: &Clues<'_, 'c>) -> Option<Rewrite<
             Some(Rewrite { pattern: *patterns.iter().find(|it| it.accepts(op))?, op })
         })
     };
-    let found = pair(&[Place::Captured, Place::Register, Place::Slot])?;
+    let found = pair(&[WordPlace::Captured, WordPlace::Register, WordPlace::Slot])?;
     if let Some(symbol) = clues.symbol() {
         return APPLY_PATTERNS.is_named(symbol).then_some(found);
     }
@@ -175,5 +176,5 @@ fn rewrite<'c>(snapshot: &'c Snapshot, clues: &Clues<'_, 'c>) -> Option<Rewrite<
     let would_be_named = |name: &&str| snapshot.program().symbol_in(module, name).is_some();
     let is_in_core = module.range.contains(&found.op.context().layouts().mlir_core);
     (is_in_core && !symbols::APPLICATORS.iter().any(would_be_named))
-        .then(|| pair(&[Place::Captured]))?
+        .then(|| pair(&[WordPlace::Captured]))?
 }

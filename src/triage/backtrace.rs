@@ -22,7 +22,7 @@ const VALUE_WIDTH: usize = 100;
 
 /// One function of the source; a machine frame has one for each that was inlined into it.
 #[derive(Serialize)]
-pub struct Row {
+pub struct FrameRow {
     /// The machine frame's number, from the one that faulted.
     pub number: usize,
     pub address: Addr,
@@ -99,7 +99,7 @@ impl<'c> Namer<'c> {
         Self { snapshot, renderer, functions: FxHashMap::default() }
     }
 
-    pub fn rows(&mut self, frames: &[Frame], with_variables: bool) -> Vec<Row> {
+    pub fn rows(&mut self, frames: &[Frame], with_variables: bool) -> Vec<FrameRow> {
         let mut rows = Vec::new();
         for (index, (number, frame, count)) in fold(frames).into_iter().enumerate() {
             let (program, at) = (self.snapshot.program(), frame.code_address());
@@ -119,7 +119,7 @@ impl<'c> Namer<'c> {
                 },
             };
             let functions = self.functions.entry(at).or_insert_with(|| functions(program, at));
-            rows.extend(functions.iter().enumerate().map(|(depth, source)| Row {
+            rows.extend(functions.iter().enumerate().map(|(depth, source)| FrameRow {
                 number,
                 address: frame.pc,
                 function: source.function.as_ref().map(printable),

@@ -19,7 +19,7 @@ const MAX_REST: u64 = 256 << 10;
 
 /// Where a frame keeps a word, surest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Place {
+pub enum WordPlace {
     /// A callee-saved register that this function has set.
     Register,
     /// A slot, perhaps a caller's, that one of those registers points to.
@@ -32,7 +32,7 @@ pub enum Place {
     Slot,
 }
 
-impl Place {
+impl WordPlace {
     /// Whether the function is sure to have put the word there itself.
     pub fn is_live(self) -> bool {
         matches!(self, Self::Register | Self::Pointee)
@@ -55,7 +55,7 @@ pub enum Link {
 pub struct Clue<'c> {
     pub op: Operation<'c>,
     pub link: Link,
-    pub place: Place,
+    pub place: WordPlace,
 }
 
 /// One frame, examined.
@@ -66,9 +66,9 @@ pub struct Clues<'f, 'c> {
     /// Its stack memory.
     pub memory: Range<Addr>,
     /// The words that point into writable memory other than the stack.
-    pub pointers: Vec<(Addr, Place)>,
+    pub pointers: Vec<(Addr, WordPlace)>,
     /// The words that point into the stack.
-    pub locals: Vec<(Addr, Place)>,
+    pub locals: Vec<(Addr, WordPlace)>,
     pub ops: Vec<Clue<'c>>,
     program: &'c Program,
     symbol: OnceCell<Option<String>>,
@@ -82,13 +82,13 @@ impl Clues<'_, '_> {
     }
 
     /// The surest place in which it holds `op` itself. All that are live count alike.
-    pub fn place_of(&self, op: Operation) -> Option<Place> {
+    pub fn place_of(&self, op: Operation) -> Option<WordPlace> {
         let held = self.ops.iter().filter(|clue| clue.op == op && clue.link == Link::Itself);
-        held.map(|clue| clue.place.max(Place::Pointee)).min()
+        held.map(|clue| clue.place.max(WordPlace::Pointee)).min()
     }
 
     pub fn surely_holds_op(&self) -> bool {
-        self.ops.iter().any(|clue| clue.place == Place::Register && clue.link == Link::Itself)
+        self.ops.iter().any(|clue| clue.place == WordPlace::Register && clue.link == Link::Itself)
     }
 }
 
@@ -179,7 +179,7 @@ fn pointers(
     frame: &Frame,
     memory: &Range<Addr>,
     stack: &Range<Addr>,
-) -> Vec<(Addr, Place)> {
+) -> Vec<(Addr, WordPlace)> {
     let registers = frame.registers().general;
     let saved: Vec<_> = frame.saved_slots().collect();
     let mut words = Vec::new();
@@ -188,13 +188,13 @@ fn pointers(
         let place = match saved.iter().find(|&&(register, _)| register == number) {
             // So is one that it has saved and not yet set.
             Some(&(_, slot)) if target.pointer(slot) == Ok(value) => continue,
-            Some(_) => Place::Register,
-            None if frame.was_interrupted() => Place::Scratch,
+            Some(_) => WordPlace::Register,
+            None if frame.was_interrupted() => WordPlace::Scratch,
             None => continue,
         };
         words.push((value, place));
         if stack.contains(&value) && usize::from(number) != target.arch().stack_pointer() {
-            words.extend(target.pointer(value).ok().map(|word| (word, Place::Pointee)));
+            words.extend(target.pointer(value).ok().map(|word| (word, WordPlace::Pointee)));
         }
     }
     let slots: Vec<(Addr, Addr)> = (memory.start.0..memory.end.0)
@@ -205,7 +205,7 @@ fn pointers(
     let captured: FxHashSet<Addr> =
         slots.iter().map(|&(_, word)| word).filter(|word| memory.contains(word)).collect();
     words.extend(slots.into_iter().map(|(at, word)| {
-        (word, if captured.contains(&at) { Place::Captured } else { Place::Slot })
+        (word, if captured.contains(&at) { WordPlace::Captured } else { WordPlace::Slot })
     }));
     words.retain(|&(word, _)| {
         word.0.is_multiple_of(8) && target.mapping_at(word).is_some_and(|mapping| mapping.writable)

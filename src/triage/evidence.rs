@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::clues::{Clue, Clues, Link, Place};
+use super::clues::{Clue, Clues, Link, WordPlace};
 use super::relations::uses;
 use super::variables;
 use crate::escape::printable;
@@ -163,7 +163,7 @@ fn in_registers<'a, 'c>(
     clues
         .ops
         .iter()
-        .filter(move |it| it.place == Place::Register && it.link == link)
+        .filter(move |it| it.place == WordPlace::Register && it.link == link)
         .map(|it| it.op)
 }
 

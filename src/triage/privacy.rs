@@ -1,19 +1,16 @@
 //! What a report may show. Reports are attached to public bugs, and a location in the IR can name
 //! any file.
 
-use std::ffi::OsStr;
 use std::fs::{File, Metadata};
 use std::io;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
+use super::CommandLine;
 use crate::escape::printable;
 use crate::secrets::{MASK, mask_arguments, mask_text};
 use crate::target::ProcessInfo;
 
-/// The extensions of source files in lower case, besides those of IR, such as `mlir` and `ttgir`.
-const SOURCE_EXTENSIONS: [&str; 9] = ["py", "f", "f90", "f95", "f03", "f08", "c", "cpp", "cu"];
 /// A shorter secret cannot be told from an ordinary word of a message.
 const MIN_ECHOED_SECRET: usize = 6;
 
@@ -28,22 +25,9 @@ impl<'a> QuotableFiles<'a> {
     /// Relative paths start at `directory`. `is_driver` says that the program is one of MLIR's own,
     /// which have an input whatever it is called.
     pub fn new(process: &ProcessInfo, directory: &'a Path, is_driver: bool) -> Self {
-        let words = &process.command_line;
-        let masked = mask_arguments(&lossy_words(process));
-        let (mut inputs, mut last_file) = (Vec::new(), None);
-        for index in (1..words.len()).filter(|&index| masked[index] != MASK) {
-            let (before, name) = (&words[index - 1], Path::new(OsStr::from_bytes(&words[index])));
-            let Ok(path) = directory.join(name).canonicalize() else { continue };
-            let may_be_option_value = before.starts_with(b"-") && !before.contains(&b'=');
-            match may_be_option_value && !is_source(name) {
-                true if before != b"-o" => last_file = Some(path),
-                true => {}
-                false => inputs.push(path),
-            }
-        }
-        if is_driver && inputs.is_empty() {
-            inputs.extend(last_file);
-        }
+        let command = CommandLine::parse(&process.command_line);
+        let names = command.sources(is_driver, |name| directory.join(name).exists());
+        let inputs = names.iter().filter_map(|it| directory.join(it).canonicalize().ok()).collect();
         Self { directory, inputs }
     }
 
@@ -67,11 +51,6 @@ impl<'a> QuotableFiles<'a> {
         }
         Ok(file)
     }
-}
-
-fn is_source(path: &Path) -> bool {
-    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-    SOURCE_EXTENSIONS.contains(&extension.as_str()) || extension.ends_with("ir")
 }
 
 /// Whether the group and all others may enter each folder of `path`, and read the file.

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::activity::Task;
-use super::backtrace::{Namer, Row, row_name};
+use super::backtrace::{FrameRow, Namer, row_name};
 use super::cause::is_at_breakpoint;
 use super::evidence::{Claim, Evidence};
 use super::source::{Build, SourceLine};
@@ -67,7 +67,7 @@ pub struct ThreadReport {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source: Option<SourceLine>,
     pub candidates: Vec<OpReport>,
-    pub frames: Vec<Row>,
+    pub frames: Vec<FrameRow>,
     /// For the culprit: what could not be looked at, and may hold a better op or a pattern.
     pub unseen: Vec<String>,
     /// How many there are before recursion is folded.

@@ -9,7 +9,7 @@ use std::cmp::Reverse;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::activity::{Activity, Task};
-use super::clues::{Clues, Link, Place};
+use super::clues::{Clues, Link, WordPlace};
 use super::evidence::{self, Claim, Evidence};
 use super::relations::{is_last, lies_in, uses};
 use crate::debuginfo::Frame;
@@ -145,7 +145,7 @@ fn infer<'c>(
         claims.sort_by_cached_key(|(_, Claim { op, evidence, .. })| {
             // A loop over a block holds the op around it, and often the next op too.
             let is_entered = in_use.iter().any(|&other| lies_in(other, *op) && !is_last(other));
-            let place = |op| clues.place_of(op).unwrap_or(Place::Slot);
+            let place = |op| clues.place_of(op).unwrap_or(WordPlace::Slot);
             let is_next =
                 op.previous().and_then(|before| clues.place_of(before)) == Some(place(*op));
             (
@@ -231,5 +231,5 @@ fn slots(clues: &Clues) -> impl Iterator<Item = Addr> + use<> {
 }
 
 fn locals_in_registers(clues: &Clues) -> impl Iterator<Item = Addr> {
-    clues.locals.iter().filter(|(_, place)| *place == Place::Register).map(|&(at, _)| at)
+    clues.locals.iter().filter(|(_, place)| *place == WordPlace::Register).map(|&(at, _)| at)
 }

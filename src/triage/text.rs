@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Formatter, Write};
 use std::path::Path;
 
-use super::backtrace::{FUNCTION_WIDTH, Row};
+use super::backtrace::{FUNCTION_WIDTH, FrameRow};
 use super::report::{CrashReport, OpReport, PassReport, ThreadReport};
 use super::source::{Build, SourceLine};
 use super::summary::certainty;
@@ -119,14 +119,14 @@ impl Report for ThreadReport {
 impl ThreadReport {
     fn stack(&self, f: &mut Page) -> fmt::Result {
         let limit = if self.culprit { CULPRIT_FRAMES } else { OTHER_FRAMES };
-        let name = |row: &Row| row.function.as_deref().map(shorten);
-        let is_plumbing = |row: &Row| {
+        let name = |row: &FrameRow| row.function.as_deref().map(shorten);
+        let is_plumbing = |row: &FrameRow| {
             name(row).is_some_and(|name| PLUMBING.iter().any(|it| name.starts_with(it)))
         };
         let (mut last, mut variables) = (0, Vec::new());
-        let is_standard = |row: &Row| name(row).is_some_and(|name| cxx::is_standard(&name));
+        let is_standard = |row: &FrameRow| name(row).is_some_and(|name| cxx::is_standard(&name));
         // Of the standard library, only what the program called; if inlined, only where it faulted.
-        let is_telling = |&(index, row): &(usize, &Row)| {
+        let is_telling = |&(index, row): &(usize, &FrameRow)| {
             let caller = self.frames.get(index + 1).filter(|it| row.inlined || !it.inlined);
             let is_inner = || caller.is_some_and(is_standard);
             let is_detail = is_standard(row) && (row.inlined && row.number > 0 || is_inner());
@@ -157,7 +157,7 @@ impl ThreadReport {
     }
 }
 
-impl Display for Row {
+impl Display for FrameRow {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         write!(f, "{:<5} ", format!("#{}", self.number))?;
         match (&self.function, self.module.as_ref().zip(self.offset)) {

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use super::{ALL, JSON};
 
 #[derive(Deserialize)]
-struct Report {
+struct SavedJson {
     #[serde(rename = "failure")]
     _failure: String,
     files: BTreeMap<String, String>,
@@ -25,7 +25,7 @@ pub fn files(folder: &Path) -> Option<Vec<&'static str>> {
     // It was the last to be written.
     let finished = modified(JSON)?;
     let json = BufReader::new(File::open(folder.join(JSON)).ok()?);
-    let Report { files, .. } = serde_json::from_reader(json).ok()?;
+    let SavedJson { files, .. } = serde_json::from_reader(json).ok()?;
     // A numbered folder's report lists paths.
     if files.get(JSON)?.contains('/') {
         return None;

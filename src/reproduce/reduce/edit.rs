@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 
 use super::repair::Repair;
 use super::tree::{Entry, Id, Op, Stock};
-use super::{State, blocks, signatures};
+use super::{Variant, blocks, signatures};
 use crate::reproduce::{Element, Pipeline};
 
 /// An op or a block, and perhaps the index of one of its parts.
@@ -52,7 +52,7 @@ impl Edit {
     }
 
     /// In the order of the text.
-    pub fn sites(self, state: &State) -> Vec<Site> {
+    pub fn sites(self, state: &Variant) -> Vec<Site> {
         let (root, inner) = (&state.root, || state.root.walk().skip(1));
         let whole = |op: &Op| (op.id, 0);
         let parts = |wanted: &dyn Fn(&Op) -> Vec<usize>| -> Vec<Site> {
@@ -118,9 +118,9 @@ impl Edit {
         }
     }
 
-    pub fn apply(self, state: &mut State, sites: &Sites, stock: Stock) {
+    pub fn apply(self, state: &mut Variant, sites: &Sites, stock: Stock) {
         let mut repair = Repair { reuses_arguments: self == Self::BypassOp, ..Repair::default() };
-        let State { root, run, pass_ids, has_resources, next_id } = state;
+        let Variant { root, run, pass_ids, has_resources, next_id } = state;
         match self {
             Self::DropPass => {
                 let mut ids = pass_ids.iter();

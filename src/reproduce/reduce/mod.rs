@@ -30,7 +30,7 @@ pub struct Case {
     file: ReproducerFile,
     /// The `Location` of the op that is blamed, if one is. It only saves trials.
     pub suspect: Option<Addr>,
-    start: State,
+    start: Variant,
     pieces: Pieces,
     stock: Stock,
 }
@@ -66,7 +66,7 @@ struct Trial {
 
 /// One candidate.
 #[derive(Clone)]
-struct State {
+struct Variant {
     root: Op,
     run: PassRun,
     /// A number for each pass that is left, in order.
@@ -82,9 +82,9 @@ impl Case {
         file: ReproducerFile,
     ) -> Result<Self, Unreducible> {
         let run = file.run.clone();
-        let read::Copy { root, pieces, stock, next_id } = read::copy(root, renderer)?;
+        let read::Copied { root, pieces, stock, next_id } = read::copy(root, renderer)?;
         let pass_ids = (0..).take(run.pipeline.passes().len()).collect();
-        let start = State { root, run, pass_ids, has_resources: !file.blobs.is_empty(), next_id };
+        let start = Variant { root, run, pass_ids, has_resources: !file.blobs.is_empty(), next_id };
         Ok(Self { file, suspect: None, start, pieces, stock })
     }
 
@@ -105,7 +105,7 @@ impl Case {
         })
     }
 
-    fn trial(&self, state: &State) -> Trial {
+    fn trial(&self, state: &Variant) -> Trial {
         let ir = write::text(&state.root, &self.pieces);
         // Only a dialect knows how its attributes name a resource, but they do spell out its key.
         let is_plain =
@@ -118,7 +118,7 @@ impl Case {
     }
 }
 
-impl State {
+impl Variant {
     /// Every step must lower this, so the search ends.
     fn size(&self, stock: Stock) -> [usize; 5] {
         let passes = self.run.pipeline.to_string().len();

@@ -11,14 +11,14 @@ use crate::target::Addr;
 /// Edits recurse.
 pub const MAX_DEPTH: usize = 256;
 
-pub struct Copy {
+pub struct Copied {
     pub root: Op,
     pub pieces: Pieces,
     pub stock: Stock,
     pub next_id: Id,
 }
 
-pub fn copy<'c>(root: Operation<'c>, renderer: &'c Renderer) -> Result<Copy, Unreducible> {
+pub fn copy<'c>(root: Operation<'c>, renderer: &'c Renderer) -> Result<Copied, Unreducible> {
     let mut read = Err(Unreducible::Marked);
     let pieces = renderer.pieces(root.context(), |speller| {
         let stock = Stock {
@@ -31,7 +31,7 @@ pub fn copy<'c>(root: Operation<'c>, renderer: &'c Renderer) -> Result<Copy, Unr
     });
     let (root, stock, next_id) = read?;
     match pieces.fidelity {
-        Fidelity::Exact => Ok(Copy { root, pieces, stock, next_id }),
+        Fidelity::Exact => Ok(Copied { root, pieces, stock, next_id }),
         _ => Err(Unreducible::Marked),
     }
 }

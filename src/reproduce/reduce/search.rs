@@ -11,7 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::edit::{Edit, Site, Sites, at_depth};
 use super::tree::Op;
-use super::{Case, Progress, State, Trial};
+use super::{Case, Progress, Trial, Variant};
 use crate::reproduce::ReproducerFile;
 
 /// With no more sites than this, halves cost more trials than they save.
@@ -22,7 +22,7 @@ pub struct Search<'a> {
     still_fails: &'a (dyn Fn(&ReproducerFile) -> bool + Sync),
     stop: &'a AtomicBool,
     progress: &'a dyn Fn(Progress),
-    pub best: State,
+    pub best: Variant,
     /// The hashes of the texts that did not fail.
     passing: FxHashSet<u64>,
     /// The sites that were tried alone in vain, each with the number of ops at the time.

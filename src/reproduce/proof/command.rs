@@ -7,30 +7,30 @@ use std::io;
 use std::path::Path;
 use std::time::SystemTime;
 
-use super::super::folder::Folder;
-use super::super::tool::Invocation;
+use super::folder::ReplayFolder;
 use crate::escape::printable_path;
-use crate::reproduce::{CommandLine, EXTENSIONS, OptionTable};
+use crate::reproduce::Invocation;
+use crate::triage::{CommandLine, OptionTable, Role};
 
 /// A tool's command line, as it can be run now.
-pub struct Repeatable {
-    pub command: CommandLine,
+pub struct ReplayCommand {
+    pub line: CommandLine,
     /// What it has lost since the failure, each with the reason.
     pub losses: Vec<String>,
 }
 
-impl Repeatable {
+impl ReplayCommand {
     /// An option whose file was written since `outputs_since` is dropped as an output. A file that is
     /// no longer in place is restored in `folder`.
     pub fn of(
         tool: &Invocation,
         table: &OptionTable,
         outputs_since: Option<SystemTime>,
-        folder: &mut Folder,
+        folder: &mut ReplayFolder,
     ) -> Self {
         let mut command = CommandLine::parse_with(&tool.arguments, table);
-        let is_output = |option: &str, value: &Path| {
-            outputs_since.is_some_and(|began| may_be_output(tool, option, value, began))
+        let is_output = |role: Role, value: &Path| {
+            outputs_since.is_some_and(|began| may_be_output(tool, role, value, began))
         };
         let outputs: Vec<_> = command.options().filter(|it| is_output(it.0, it.1)).collect();
         let outputs: Vec<_> = outputs.into_iter().map(|(_, value)| value.to_owned()).collect();
@@ -54,12 +54,12 @@ impl Repeatable {
                 )),
             }
         }
-        Self { command, losses }
+        Self { line: command, losses }
     }
 }
 
 /// Whether the command wrote the option's file. It may have done so for the tool to read.
-pub fn may_be_output(tool: &Invocation, option: &str, value: &Path, began: SystemTime) -> bool {
+pub fn may_be_output(tool: &Invocation, role: Role, value: &Path, began: SystemTime) -> bool {
     let mut files = tool.named_files.iter();
-    !EXTENSIONS.contains(&option) && files.any(|it| it.name == value && it.was_written_since(began))
+    role != Role::Extension && files.any(|it| it.name == value && it.was_written_since(began))
 }

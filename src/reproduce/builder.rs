@@ -3,10 +3,10 @@
 use std::ffi::OsString;
 use std::io;
 
-use super::command::CommandLine;
+use super::candidate::lacks_options;
 use super::input::Input;
 use super::needs::Needs;
-use super::{Body, Element, OptionTable, PassRun, Pipeline, Reproducer, file};
+use super::{Body, Element, PassRun, Pipeline, Reproducer, file};
 use crate::discover::pointers_to;
 use crate::escape::{printable_path, shell_words};
 use crate::ir::{Entity, Operation, Pass, Recovery};
@@ -14,20 +14,20 @@ use crate::print::{Fidelity, PassName, Remarks, Renderer};
 use crate::sandbox::Failure;
 use crate::secrets::mask_arguments;
 use crate::target::Addr;
-use crate::triage::{Driver, Task, Triage};
+use crate::triage::{CommandLine, Driver, Role, Task, Triage};
 
 const AS_IT_STOOD: &str = "this is the IR as it stood; the pass may already have changed it";
 const POINTER: &str = "`irdump run -- COMMAND` keeps the IR from before the pass, and tries it";
 
 /// What every kind of reproducer starts from.
-pub struct Scene<'a, 'c> {
+pub struct Builder<'a, 'c> {
     pub triage: &'a Triage<'c>,
     pub renderer: &'c Renderer,
     pub command: CommandLine,
     pub driver: Option<Driver>,
 }
 
-impl<'c> Scene<'_, 'c> {
+impl<'c> Builder<'_, 'c> {
     /// If `clone` is the copy that crash recovery keeps.
     pub fn recovered(&self, clone: Operation<'c>) -> Option<Reproducer<'c>> {
         let is_running_on = |pass: Pass| pass.operation().ancestors().last() == Some(clone);
@@ -53,13 +53,16 @@ impl<'c> Scene<'_, 'c> {
         let wants_pipeline = triage.pass().is_some() && !has_own;
         let pipeline = wants_pipeline.then(|| self.whole_pipeline()).flatten();
         let mut notes = vec![format!("this is the input, {}", printable_path(&name))];
-        let mut flags = command.flags(Some(&name));
+        let mut flags = command.flags_without(Some(&name));
         if let Some(pipeline) = &pipeline {
             if self.driver != Some(Driver::Opt) {
                 let flags = shell_words(&masked(&flags));
                 notes.push(format!("its program may have changed it first, and took: {flags}"));
             }
-            flags = command.flags_beside_pipeline(&OptionTable::guess(command, pipeline));
+            let (mut command, passes) = (command.clone(), pipeline.passes());
+            let ran: Vec<_> = passes.iter().filter_map(|text| text.split('{').next()).collect();
+            command.guess_passes(&ran, self.given_pipeline().is_some());
+            flags = command.flags(Role::BESIDE_INPUT_AND_PIPELINE);
             flags.retain(|_| self.driver == Some(Driver::Opt));
             if file::runs_on_request(self.release()) {
                 flags.insert(0, "--run-reproducer".into());
@@ -78,16 +81,20 @@ impl<'c> Scene<'_, 'c> {
         let spelled = || {
             let passes = self.triage.outermost_passes()?;
             let anchor = passes.first()?.operation();
-            let sandbox = self.renderer.sandbox(anchor.context())?;
             let mut elements = Vec::new();
             for pass in passes {
-                let text = String::from_utf8(sandbox.pass_info(pass.addr()).ok()?.pipeline).ok()?;
-                elements.extend(Element::parse_list(&text).ok()?);
+                elements.extend(Element::of_pass(anchor.context(), pass.addr(), self.renderer)?);
             }
-            Some(Pipeline::around(anchor, elements)).filter(|it| it.unnamed_pass().is_none())
+            let pipeline = Pipeline::around(anchor, elements);
+            let is_utf8 = !pipeline.body().contains(char::REPLACEMENT_CHARACTER);
+            (is_utf8 && pipeline.unnamed_pass().is_none()).then_some(pipeline)
         };
-        let given = || self.command.pipeline().filter(|_| self.release() >= file::ANCHORED_SINCE);
+        let given = || self.given_pipeline().filter(|_| self.release() >= file::ANCHORED_SINCE);
         spelled().or_else(given)
+    }
+
+    fn given_pipeline(&self) -> Option<Pipeline> {
+        Pipeline::parse(self.command.pipeline()?)
     }
 
     /// `why` is what kept the input from being used.
@@ -98,13 +105,11 @@ impl<'c> Scene<'_, 'c> {
             op.ancestors().last().is_some_and(|it| it.name().addr == root.name().addr)
         };
         let pass = triage.pass().filter(|pass| is_alike(pass.operation()));
-        let (element, mut gap) = match pass
-            .map(|pass| PassName::full(pass.context(), pass.addr(), renderer))
-        {
+        let name = pass.map(|pass| PassName::full(pass.context(), pass.addr(), renderer));
+        let (element, mut gap) = match name {
             Some(PassName { pipeline: Some(pipeline), .. }) => (Some(pipeline), None),
             Some(PassName { argument: Some(argument), .. }) => {
-                let gap =
-                    format!("the options of {argument} are left out: only its code knows them");
+                let gap = lacks_options(&argument);
                 (Some(argument), Some(gap))
             }
             Some(PassName { name, .. }) => {
@@ -164,9 +169,9 @@ impl<'c> Scene<'_, 'c> {
         match (self.driver, &run) {
             (Some(_), None) => {
                 let inputs = self.command.inputs(&[root.location()], true);
-                flags = self.command.flags(inputs.first().copied());
+                flags = self.command.flags_without(inputs.first().copied());
             }
-            (Some(Driver::Opt), Some(_)) => flags.extend(self.command.extensions()),
+            (Some(Driver::Opt), Some(_)) => flags.extend(self.command.flags(&[Role::Extension])),
             _ => {}
         }
         self.finish(

@@ -1,29 +1,69 @@
-//! The input of a failure outside any pass: the text that a parser is reading, and the file that
-//! holds it.
+//! The input of a running process that has failed outside any pass. It is copied while the process
+//! is stopped at the failure, so it needs no proof of its age.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use super::tool::Invocation;
-use crate::ir::{Location, Snapshot};
-use crate::layout::{lexer, llvm, symbols};
+use super::Invocation;
+use super::lexer::text_being_parsed;
+use crate::ir::{Entity, Location, Operation, Snapshot};
+use crate::print::{Remarks, Renderer};
 use crate::save::Spool;
 use crate::target::live::procfs;
 use crate::target::{Addr, Target};
+use crate::triage::Triage;
 
 /// A file is taken to hold a text if it has this much of each end.
 const SAMPLE: u64 = 1 << 20;
 
+/// The reproducer of a failure outside any pass, from best to worst.
+pub enum InputCopy {
+    /// The input file, with its name on the command line.
+    File(PathBuf, Spool),
+    /// The text that was being parsed.
+    Parsed(Spool),
+    /// The IR as it stood.
+    Root(Spool),
+}
+
+impl InputCopy {
+    /// `renderer` should print all of the IR, with its locations.
+    pub fn take(
+        triage: &Triage,
+        invocation: &Invocation,
+        renderer: &Renderer,
+    ) -> io::Result<Option<Self>> {
+        let snapshot = triage.snapshot();
+        let root = triage.current().and_then(|op| op.ancestors().last());
+        let parsed = text_being_parsed(snapshot);
+        // What a compiler translates is not what it read.
+        if invocation.driver.is_some() || invocation.translation.is_none() {
+            let locations = root.map(Operation::location).into_iter().chain(triage.location());
+            let locations: Vec<_> = locations.collect();
+            if let Some(file) = input_file(snapshot, invocation, &locations, parsed.as_ref())? {
+                return Ok(Some(file));
+            }
+        }
+        Ok(match (parsed, root.map(Entity::Operation)) {
+            (Some(text), _) => Some(Self::Parsed(copy(snapshot.target(), &text)?)),
+            (None, Some(root)) => {
+                Some(Self::Root(Spool::of(|out| renderer.dump(root, &Remarks::default(), out))?.0))
+            }
+            (None, None) => None,
+        })
+    }
+}
+
 /// The input file as the command names it, with what it holds now. If MLIR is reading a text, it is
 /// the file that holds that.
-pub fn input_file(
+fn input_file(
     snapshot: &Snapshot,
     invocation: &Invocation,
     locations: &[Location],
     parsed: Option<&Range<Addr>>,
-) -> io::Result<Option<(PathBuf, Spool)>> {
+) -> io::Result<Option<InputCopy>> {
     let (target, command) = (snapshot.target(), invocation.command_line());
     let is_driver = invocation.driver.is_some();
     let names = command.inputs(locations, is_driver || parsed.is_some());
@@ -38,7 +78,7 @@ pub fn input_file(
             && parsed.map_or(Ok(true), |text| holds(&path, target, text))?
         {
             let (text, _) = Spool::of(|out| io::copy(&mut File::open(&path)?, out))?;
-            return Ok(Some((name.into(), text)));
+            return Ok(Some(InputCopy::File(name.into(), text)));
         }
     }
     Ok(None)
@@ -59,47 +99,11 @@ fn holds(path: &Path, target: &dyn Target, text: &Range<Addr>) -> io::Result<boo
     Ok(true)
 }
 
-pub fn copy(target: &dyn Target, text: &Range<Addr>) -> io::Result<Spool> {
+fn copy(target: &dyn Target, text: &Range<Addr>) -> io::Result<Spool> {
     let (mut spool, mut written) = (Spool::default(), Ok(()));
     target.stream(text.clone(), &mut |_, bytes| {
         written = spool.write_all(bytes);
         written.is_ok()
     });
     written.map(|()| spool)
-}
-
-/// The buffer of the outermost lexer on the first thread's stack.
-pub fn text_being_parsed(snapshot: &Snapshot) -> Option<Range<Addr>> {
-    let (program, target) = (snapshot.program(), snapshot.target());
-    let frames = program.unwind(target.threads().first()?).frames;
-    let parsers = frames.iter().rev().filter(|frame| {
-        let symbol = program.symbol_at(frame.code_address());
-        symbol.is_some_and(|it| symbols::PARSERS.iter().any(|start| it.name.starts_with(start)))
-    });
-    let mut slots =
-        parsers.flat_map(|frame| (frame.sp.0..frame.cfa.unwrap_or_default().0).step_by(8));
-    slots.find_map(|slot| buffer(snapshot, Addr(slot)))
-}
-
-/// A lexer has a context, and its position lies in its buffer, all of which can be read and whose
-/// only NUL is the one that follows it.
-fn buffer(snapshot: &Snapshot, at: Addr) -> Option<Range<Addr>> {
-    let target = snapshot.target();
-    let context = target.pointer(at - lexer::CONTEXT_BEFORE_BUFFER).ok()?;
-    snapshot.contexts().find(|cx| cx.addr() == context)?;
-    let (start, len) = llvm::span(target, at).ok()?;
-    let position = target.pointer(at + lexer::POSITION_AFTER_BUFFER).ok()?;
-    let is_mapped = target.mapping_at(start).is_some_and(|it| len < it.range.end - start);
-    // At the end of the text it has stepped over the NUL.
-    if len == 0 || !is_mapped || position - start > len + 1 || target.array(start + len) != Ok([0])
-    {
-        return None;
-    }
-    let mut clean = 0;
-    target.stream(start..start + len, &mut |_, bytes| {
-        let is_text = !bytes.contains(&0);
-        clean += if is_text { bytes.len() as u64 } else { 0 };
-        is_text
-    });
-    (clean == len).then_some(start..start + len)
 }

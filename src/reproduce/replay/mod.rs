@@ -1,38 +1,45 @@
 //! Runs a tool on a reproducer, confined, and says how it ended.
 
+mod confine;
+
 use std::ffi::OsString;
 use std::io::{self, PipeWriter, Read};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
-use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, mpsc};
+use std::sync::mpsc;
 use std::time::Duration;
 
-use super::confine::{self, ConfineError, Confinement};
-use super::examine::FailureKey;
-use super::tool::Invocation;
-use super::watch::{Watch, Watched};
-use crate::control::{LaunchError, Remote};
+use self::confine::{ConfineError, Confinement};
+use super::{Invocation, REDUCED, ReproducerFile};
+use crate::control::LaunchError;
 use crate::escape::printable;
-use crate::events::SymbolCache;
-use crate::reproduce::{OptionTable, ReproducerFile};
 use crate::secrets::mask_text;
+use crate::triage::{FailureKey, FailureKind, OptionTable};
 
 const HELP_LIMIT: Duration = Duration::from_secs(60);
 /// How much is kept of a tool's help, and of what it writes to standard error.
 const MAX_HELP: u64 = 16 << 20;
 const MAX_ERRORS: u64 = 64 << 10;
 
-#[derive(Clone)]
+/// Runs a command for at most that long, and says how it ended. It is called from several threads.
+pub type Watcher<'a> = &'a (dyn Fn(Command, Duration) -> Result<ReplayEnd, LaunchError> + Sync);
+
+/// What a [`Watcher`] saw.
+pub struct ReplayEnd {
+    pub key: Option<FailureKey>,
+    pub status: ExitStatus,
+    pub timed_out: bool,
+    pub elapsed: Duration,
+}
+
 pub struct Replayer<'a> {
-    pub symbols: Arc<SymbolCache>,
+    pub watch: Watcher<'a>,
     pub tool: &'a Invocation,
     /// Where each replay gets a folder.
     pub scratch: &'a Path,
     /// Whether the user allows a replay that cannot be confined.
     pub unconfined: bool,
-    pub stop: &'a AtomicBool,
 }
 
 /// What came of one replay.
@@ -90,7 +97,7 @@ impl Replayer<'_> {
         limit: Duration,
     ) -> Result<Replayed, ReplayError> {
         let folder = self.folder()?;
-        let path = folder.path().join(super::folder::REDUCED);
+        let path = folder.path().join(REDUCED);
         file.write_whole(&mut std::fs::File::create(&path)?)?;
         self.start(&[flags, &[path.into()]].concat(), Stdio::null(), folder.path(), limit)
     }
@@ -131,21 +138,8 @@ impl Replayer<'_> {
         let (errors, stderr) = Output::keep(MAX_ERRORS)?;
         confine::prepare(command.stdin(Stdio::null()).stdout(output).stderr(stderr), confinement);
         log::debug!("running {}", self.tool.spell(arguments));
-        let symbols = self.symbols.clone();
-        let Watched { status, timed_out, elapsed, failure, .. } =
-            crate::parallel::on_own_thread(move || {
-                let remote = Remote::default();
-                Watch {
-                    symbols,
-                    remote,
-                    timeout: Some(limit),
-                    collect: None,
-                    stop: Some(self.stop),
-                    tell: &|_| {},
-                }
-                .run(command, &mut ())
-            })??;
-        let (key, errors) = (failure.map(|failure| failure.key), errors.text());
+        let ReplayEnd { key, status, timed_out, elapsed } = (self.watch)(command, limit)?;
+        let errors = errors.text();
         Ok(Replayed { key, status, timed_out: timed_out.then_some(limit), elapsed, errors })
     }
 }
@@ -153,14 +147,13 @@ impl Replayer<'_> {
 impl Replayed {
     /// In a few words, to follow "the replay".
     pub fn outcome(&self) -> String {
-        use super::FailureKind::Crash;
         match (&self.key, self.timed_out) {
             (key, Some(limit)) => {
                 let hang = key.as_ref().and_then(|it| it.hang.as_ref());
                 let how = hang.map(|hang| format!(", and {hang}")).unwrap_or_default();
                 format!("did not end within {:.0} s{how}", limit.as_secs_f64())
             }
-            (Some(FailureKey { kind: Crash, signature, .. }), _) => {
+            (Some(FailureKey { kind: FailureKind::Crash, signature, .. }), _) => {
                 format!("crashed as {signature}")
             }
             (None, _) if self.status.success() => "succeeded".into(),

@@ -1,8 +1,7 @@
 //! What one replay says of a reproducer.
 
-use super::super::examine::{FailureKey, FailureKind};
-use super::super::replay::Replayed;
-use crate::triage::Task;
+use crate::reproduce::replay::Replayed;
+use crate::triage::{FailureKey, FailureKind, Task};
 
 /// What a tool says when it is the replay's circumstances that stop it.
 const HINDRANCES: [&str; 4] =

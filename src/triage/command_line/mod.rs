@@ -1,28 +1,17 @@
 //! What the command line of a tool such as `mlir-opt` says: its input, its passes and its flags.
+//!
+//! Each argument gets a [`Role`] as it is parsed, and every choice of flags goes by those.
+
+mod inputs;
+mod options;
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::{Element, OptionTable, Pipeline};
-
-/// The options that bring dialects and passes which the tool itself lacks.
-pub const EXTENSIONS: [&str; 3] = ["irdl-file", "load-dialect-plugin", "load-pass-plugin"];
-/// Those that name a file to be written.
-const OUTPUTS: [&str; 6] = [
-    "o",
-    "mlir-pass-pipeline-crash-reproducer",
-    "mlir-generate-reproducer",
-    "mlir-print-ir-tree-dir",
-    "log-actions-to",
-    "remarks-output-file",
-];
-/// It only says how one of the outputs is written.
-const LOCAL_REPRODUCER: &str = "mlir-pass-pipeline-local-reproducer";
-const PIPELINE: [&str; 2] = ["pass-pipeline", "p"];
-/// Those that a reproducer's own section stands for. It has `disable_threading` too, but the tool
-/// checks other flags against that one before it reads the file.
-const IN_THE_FILE: [&str; 4] = [PIPELINE[0], PIPELINE[1], "verify-each", "run-reproducer"];
+pub use self::inputs::is_named_as_ir;
+use self::options::PIPELINE;
+pub use self::options::{OptionTable, Role};
 
 /// The options of `ld.so` that take the next word.
 const OF_THE_LOADER: [&str; 7] = [
@@ -48,6 +37,7 @@ pub struct CommandLine {
 struct Argument {
     /// Without its dashes. `None` for a positional one.
     name: Option<String>,
+    role: Role,
     value: Vec<u8>,
     words: Vec<OsString>,
 }
@@ -57,27 +47,29 @@ impl CommandLine {
         Self::parse_with(words, &OptionTable::default())
     }
 
-    /// For a caller that knows more options whose value may be the next word.
+    /// For a caller that has asked the tool which flags are passes, and which take a value.
     pub fn parse_with(words: &[Vec<u8>], table: &OptionTable) -> Self {
         let owned = |word: &Vec<u8>| OsStr::from_bytes(word).to_owned();
-        let takes_value = |name: &str| {
-            let known = [&EXTENSIONS[..], &OUTPUTS, &PIPELINE];
-            known.iter().any(|names| names.contains(&name)) || table.takes_value(name)
-        };
         let (program, words) = words.split_at(program_words(words));
         let (mut words, mut arguments) = (words.iter(), Vec::new());
         while let Some(word) = words.next() {
-            let mut argument =
-                Argument { name: None, value: word.clone(), words: vec![owned(word)] };
+            let mut argument = Argument {
+                name: None,
+                role: Role::Positional,
+                value: word.clone(),
+                words: vec![owned(word)],
+            };
             if let [b'-', b'-', rest @ ..] | [b'-', rest @ ..] = &word[..]
                 && !rest.is_empty()
             {
                 let mut parts = rest.splitn(2, |&byte| byte == b'=');
                 let name = String::from_utf8_lossy(parts.next().unwrap_or(rest)).into_owned();
                 let value = parts.next();
-                let next = if value.is_none() && takes_value(&name) { words.next() } else { None };
+                let next =
+                    if value.is_none() && table.takes_value(&name) { words.next() } else { None };
                 argument.words.extend(next.map(owned));
                 argument.value = value.or(next.map(Vec::as_slice)).unwrap_or_default().into();
+                argument.role = table.role(&name);
                 argument.name = Some(name);
             }
             arguments.push(argument);
@@ -111,25 +103,18 @@ impl CommandLine {
         &self.program
     }
 
-    /// The words that may name its input.
-    pub fn paths(&self) -> impl DoubleEndedIterator<Item = &Path> {
-        let is_path = |it: &&Argument| it.name.is_none() && !it.value.starts_with(b"@");
-        self.arguments.iter().filter(is_path).map(Argument::path)
-    }
-
-    /// Each option's name and value.
-    pub fn options(&self) -> impl Iterator<Item = (&str, &Path)> {
-        self.arguments.iter().filter_map(|it| Some((it.name.as_deref()?, it.path())))
+    /// Each option's role and value.
+    pub fn options(&self) -> impl Iterator<Item = (Role, &Path)> {
+        self.arguments.iter().filter(|it| it.name.is_some()).map(|it| (it.role, it.path()))
     }
 
     pub fn value(&self, name: &str) -> Option<&[u8]> {
         Some(&self.arguments.iter().rfind(|it| it.name.as_deref() == Some(name))?.value)
     }
 
-    /// Drops the options that `is_unwanted` accepts, by their name and value.
-    pub fn remove(&mut self, is_unwanted: impl Fn(&str, &Path) -> bool) {
-        self.arguments
-            .retain(|it| !it.name.as_deref().is_some_and(|name| is_unwanted(name, it.path())));
+    /// Drops the options that `is_unwanted` accepts, by their role and value.
+    pub fn remove(&mut self, is_unwanted: impl Fn(Role, &Path) -> bool) {
+        self.arguments.retain(|it| it.name.is_none() || !is_unwanted(it.role, it.path()));
     }
 
     /// Gives the options whose value is `old` the value `new`.
@@ -147,34 +132,35 @@ impl CommandLine {
         self.value(name).map(|value| value != b"0" && !value.eq_ignore_ascii_case(b"false"))
     }
 
-    /// The pipeline, if it is given in one piece.
-    pub fn pipeline(&self) -> Option<Pipeline> {
-        let text = str::from_utf8(PIPELINE.iter().find_map(|name| self.value(name))?).ok()?;
-        match <[_; 1]>::try_from(Element::parse_list(text).ok()?) {
-            Ok([Element::Nested(pipeline)]) => Some(pipeline),
-            _ => None,
+    /// The value of `--pass-pipeline`.
+    pub fn pipeline(&self) -> Option<&str> {
+        str::from_utf8(PIPELINE.iter().find_map(|name| self.value(name))?).ok()
+    }
+
+    /// Tells passes from options for a tool that cannot be asked. `ran` has the flag of each pass
+    /// that it ran, and `has_pipeline` says that `--pass-pipeline` accounts for them.
+    pub fn guess_passes(&mut self, ran: &[&str], has_pipeline: bool) {
+        // Passes that no flag names come from a named pipeline, and any unknown flag may be that.
+        let is_explained = has_pipeline || ran.iter().all(|pass| self.value(pass).is_some());
+        for argument in self.arguments.iter_mut().filter(|it| it.role == Role::Other) {
+            let name = argument.name.as_deref().unwrap_or_default();
+            if ran.contains(&name) || !is_explained && !options::is_of_driver(name) {
+                argument.role = Role::Pass;
+            }
         }
     }
 
     /// What does the same to another file than `input`, and writes to none.
-    pub fn flags(&self, input: Option<&Path>) -> Vec<OsString> {
-        let is_input =
-            |it: &Argument| it.name.is_none() && (Some(it.path()) == input || it.value == b"-");
-        self.words(|it| !is_input(it) && !it.is_about_output())
-    }
-
-    /// Those of them that go with a reproducer which holds its own pipeline.
-    pub fn flags_beside_pipeline(&self, table: &OptionTable) -> Vec<OsString> {
-        self.words(|it| {
-            it.name.as_deref().is_some_and(|name| !table.is_pass(name))
-                && !it.is_about_output()
-                && !it.is_among(&IN_THE_FILE)
+    pub fn flags_without(&self, input: Option<&Path>) -> Vec<OsString> {
+        self.words(|it| match it.role {
+            Role::Positional => Some(it.path()) != input && it.value != b"-",
+            role => role != Role::Output,
         })
     }
 
-    /// Those of them that are [`EXTENSIONS`].
-    pub fn extensions(&self) -> Vec<OsString> {
-        self.words(|it| it.is_among(&EXTENSIONS))
+    /// The options that have one of `roles`.
+    pub fn flags(&self, roles: &[Role]) -> Vec<OsString> {
+        self.words(|it| roles.contains(&it.role))
     }
 
     fn words(&self, keep: impl Fn(&Argument) -> bool) -> Vec<OsString> {
@@ -185,14 +171,6 @@ impl CommandLine {
 impl Argument {
     fn path(&self) -> &Path {
         Path::new(OsStr::from_bytes(&self.value))
-    }
-
-    fn is_among(&self, names: &[&str]) -> bool {
-        self.name.as_deref().is_some_and(|name| names.contains(&name))
-    }
-
-    fn is_about_output(&self) -> bool {
-        self.is_among(&OUTPUTS) || self.is_among(&[LOCAL_REPRODUCER])
     }
 }
 
@@ -244,16 +222,18 @@ mod tests {
     #[test]
     fn a_replay_keeps_plugins_and_drops_passes_and_outputs() {
         let parse = |line| CommandLine::parse(&words(line));
-        let pipeline = parse("opt -p m(a{x=1},f(b))").pipeline().unwrap();
-        let beside =
-            |it: &CommandLine| line(&it.flags_beside_pipeline(&OptionTable::guess(it, &pipeline)));
+        let beside = |command: &CommandLine| {
+            let mut command = command.clone();
+            command.guess_passes(&["a", "b"], false);
+            line(&command.flags(Role::BESIDE_PIPELINE))
+        };
         let command =
             parse("opt -a=x=1 in --load-pass-plugin p.so --b --tune -o out --verify-each=0");
-        assert!(command.paths().eq(["in"].map(Path::new)));
+        assert_eq!(command.inputs(&[], true), ["in"].map(Path::new));
         assert_eq!(command.switch("verify-each"), Some(false));
         assert_eq!(beside(&command), "--load-pass-plugin p.so --tune");
         let all = "-a=x=1 --load-pass-plugin p.so --b --tune --verify-each=0";
-        assert_eq!(line(&command.flags(Some(Path::new("in")))), all);
+        assert_eq!(line(&command.flags_without(Some(Path::new("in")))), all);
 
         let named = parse("opt --lower-all --allow-unregistered-dialect -");
         assert_eq!(beside(&named), "--allow-unregistered-dialect");
@@ -268,9 +248,9 @@ mod tests {
                      -p any(cse) --mlir-timing-display list --log-actions-to log --secret-option";
         let command = CommandLine::parse_with(&words(given), &table);
         assert_eq!(line(command.program()), "/lib/ld-linux.so.2 --library-path lib opt");
-        assert!(command.paths().eq(["in.txt"].map(Path::new)));
+        assert_eq!(command.inputs(&[], true), ["in.txt"].map(Path::new));
         let kept = "--mlir-timing-display list --secret-option";
-        assert_eq!(line(&command.flags_beside_pipeline(&table)), kept);
+        assert_eq!(line(&command.flags(Role::BESIDE_PIPELINE)), kept);
     }
 
     #[test]

@@ -3,30 +3,27 @@
 //! Each candidate is replayed from the report's own `repro.mlir`, so what is verified is the very
 //! file that the user gets. Only one in which a secret is masked is replayed from a whole copy.
 
-mod flags;
+mod command;
+mod folder;
 mod verdict;
 
 use std::ffi::OsString;
 use std::io;
 use std::path::Path;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
-use self::flags::{Repeatable, may_be_output};
+use self::command::{ReplayCommand, may_be_output};
+use self::folder::ReplayFolder;
+pub use self::folder::{REDUCED, REPRODUCER};
 pub use self::verdict::Verdict;
-use super::RunFiles;
-use super::candidates::Candidate;
-use super::examine::{FailureKey, FailureKind};
-use super::folder::{Folder, REPRODUCER};
+use super::input::BYTECODE;
+use super::reduce::{Progress, Reduced};
 use super::replay::{Replayed, Replayer};
-use super::texts::Texts;
-use super::tool::Invocation;
-use crate::events::SymbolCache;
-use crate::reproduce::reduce::{Progress, Reduced};
-use crate::reproduce::{BYTECODE, CommandLine, OptionTable, ReproducerFile};
+use super::{Candidate, InputCopy, Invocation, ReproducerFile, Watcher};
 use crate::save::Spool;
-use crate::triage::Driver;
+use crate::triage::{CommandLine, Driver, FailureKey, FailureKind, OptionTable, Role};
 
 /// A hang is taken to be reproduced if the same pass is running after this long, or after the
 /// time that the command was given if that is less.
@@ -35,16 +32,18 @@ const SHORTEST_LIMIT: Duration = Duration::from_secs(2);
 /// What a replay of any other failure gets, besides three times what the command took.
 const PATIENCE: Duration = Duration::from_secs(20);
 
-/// The options that expect other things of a file than a reproducer holds.
-const NOT_FOR_A_PIPELINE: [&str; 3] =
-    ["split-input-file", "verify-diagnostics", "verify-roundtrip"];
-
 pub struct Prover<'a> {
-    pub symbols: Arc<SymbolCache>,
-    pub files: &'a RunFiles,
+    pub watch: Watcher<'a>,
+    /// The failure to reproduce, and the process that had it.
     pub key: &'a FailureKey,
     pub failed: &'a Invocation,
-    pub texts: &'a Texts,
+    /// What to try, in order. `input` serves if there are no candidates.
+    pub candidates: &'a [Candidate],
+    pub input: Option<&'a InputCopy>,
+    /// Whether the user has named a tool that takes reproducers.
+    pub has_opt: bool,
+    /// Whether the user allows a replay that cannot be confined.
+    pub unconfined: bool,
     /// What stands in for the process that failed, if that takes no reproducers.
     pub stand_in: Option<Invocation>,
     pub scratch: &'a Path,
@@ -77,10 +76,14 @@ enum Subject<'a> {
 
 /// The tool that takes the reproducer of a process which cannot: the user's, or else MLIR's own.
 /// `None` if the process can, or if there is nothing better than to run it again.
-pub fn stand_in(failed: &Invocation, texts: &Texts, opt: Option<&Path>) -> Option<Invocation> {
+pub fn stand_in(
+    failed: &Invocation,
+    candidates: &[Candidate],
+    opt: Option<&Path>,
+) -> Option<Invocation> {
     let stock = match failed.driver {
         Some(Driver::Opt) => return None,
-        _ if !texts.candidates.is_empty() => Some("mlir-opt"),
+        _ if !candidates.is_empty() => Some("mlir-opt"),
         Some(Driver::Translate) => return None,
         None => None,
     };
@@ -89,22 +92,23 @@ pub fn stand_in(failed: &Invocation, texts: &Texts, opt: Option<&Path>) -> Optio
 
 impl<'a> Prover<'a> {
     /// Writes the best reproducer to `folder`. `None` if there is neither IR nor an input.
-    pub fn prove(&self, folder: &mut Folder) -> io::Result<Option<Proof<'a>>> {
+    pub fn prove(&self, folder: &Path) -> io::Result<Option<Proof<'a>>> {
+        let folder = &mut ReplayFolder::new(folder);
         let subjects = self.subjects();
         let Some(&first) = subjects.first() else { return Ok(None) };
         let table = self.option_table(folder);
         // Flags that are not known for passes stay. Such passes run after the reproducer's own.
         let unknown = OptionTable::default();
         let usual = table.as_ref().unwrap_or(&unknown);
-        let repeatable = Repeatable::of(self.tool(), usual, Some(self.began), folder);
-        let mut best = self.untried(first, &repeatable.command, usual);
+        let command = ReplayCommand::of(self.tool(), usual, Some(self.began), folder);
+        let mut best = self.untried(first, &command.line, usual);
         match &table {
             Err(why) => best.remarks.push(format!("not replayed: {why}")),
             Ok(table) => {
-                best = self.try_all(&subjects, &repeatable, table, folder)?.unwrap_or(best);
+                best = self.try_all(&subjects, &command, table, folder)?.unwrap_or(best);
                 // A file that the command wrote may have been meant for the tool to read.
                 if best.verdict != Verdict::Verified && self.may_have_dropped_an_input(table) {
-                    let whole = Repeatable::of(self.tool(), table, None, folder);
+                    let whole = ReplayCommand::of(self.tool(), table, None, folder);
                     let other = self.try_all(&subjects, &whole, table, folder)?;
                     let is_better = |it: &Proof| it.verdict > best.verdict.max(Verdict::Differs);
                     best = other.filter(is_better).unwrap_or(best);
@@ -122,7 +126,7 @@ impl<'a> Prover<'a> {
             };
             best.remarks.push(format!("{why}, so this is the IR as it stood"));
         }
-        if self.files.unconfined && best.replayed.is_some() {
+        if self.unconfined && best.replayed.is_some() {
             let why = self.replayer().lack_of_confinement();
             best.remarks.extend(why.map(|why| format!("the replay was not confined, since {why}")));
         }
@@ -130,19 +134,20 @@ impl<'a> Prover<'a> {
     }
 
     fn subjects(&self) -> Vec<Subject<'a>> {
-        let Texts { candidates, input, parsed, root, .. } = self.texts;
-        if !candidates.is_empty() {
-            return candidates.iter().map(Subject::Pass).collect();
+        if !self.candidates.is_empty() {
+            return self.candidates.iter().map(Subject::Pass).collect();
         }
-        let input = input.as_ref().map(|(name, text)| Subject::Input(text, Some(name)));
-        let parsed = parsed.as_ref().map(|text| Subject::Input(text, None));
-        Vec::from_iter(input.or(parsed).or(root.as_ref().map(Subject::Root)))
+        Vec::from_iter(self.input.map(|input| match input {
+            InputCopy::File(name, text) => Subject::Input(text, Some(name)),
+            InputCopy::Parsed(text) => Subject::Input(text, None),
+            InputCopy::Root(text) => Subject::Root(text),
+        }))
     }
 
     /// What the tool says of its flags, or why there is to be no replay.
-    fn option_table(&self, folder: &mut Folder) -> Result<OptionTable, String> {
+    fn option_table(&self, folder: &mut ReplayFolder) -> Result<OptionTable, String> {
         let has_tool = match &self.stand_in {
-            Some(_) => self.files.opt.is_some(),
+            Some(_) => self.has_opt,
             None => self.failed.driver.is_some(),
         };
         if !has_tool {
@@ -152,8 +157,8 @@ impl<'a> Prover<'a> {
             return Err("the pass is slow, and was not seen to hang".into());
         }
         let plain = OptionTable::default();
-        let command = Repeatable::of(self.tool(), &plain, Some(self.began), folder).command;
-        let table = self.replayer().options(&command.extensions());
+        let command = ReplayCommand::of(self.tool(), &plain, Some(self.began), folder).line;
+        let table = self.replayer().options(&command.flags(&[Role::Extension]));
         match self.is_stopped() {
             true => Err("it was interrupted".into()),
             false => table.map_err(|error| error.to_string()),
@@ -162,7 +167,7 @@ impl<'a> Prover<'a> {
 
     fn may_have_dropped_an_input(&self, table: &OptionTable) -> bool {
         let command = CommandLine::parse_with(&self.tool().arguments, table);
-        let is_dropped = |(option, value)| may_be_output(self.tool(), option, value, self.began);
+        let is_dropped = |(role, value)| may_be_output(self.tool(), role, value, self.began);
         // If it is an output after all, only confinement protects it.
         command.options().any(is_dropped) && self.replayer().lack_of_confinement().is_none()
     }
@@ -171,15 +176,15 @@ impl<'a> Prover<'a> {
     fn try_all(
         &self,
         subjects: &[Subject<'a>],
-        repeatable: &Repeatable,
+        command: &ReplayCommand,
         table: &OptionTable,
-        folder: &mut Folder,
+        folder: &mut ReplayFolder,
     ) -> io::Result<Option<Proof<'a>>> {
         let mut best: Option<Proof> = None;
         for &subject in subjects {
-            let mut proof = self.untried(subject, &repeatable.command, table);
+            let mut proof = self.untried(subject, &command.line, table);
             self.write(&proof, folder)?;
-            self.attempt(&mut proof, &repeatable.losses, &folder.path.join(REPRODUCER));
+            self.attempt(&mut proof, &command.losses, &folder.reproducer());
             let is_last = proof.verdict == Verdict::Verified || proof.replayed.is_none();
             match &best {
                 Some(first) if proof.verdict <= first.verdict.max(Verdict::Differs) => {}
@@ -208,9 +213,7 @@ impl<'a> Prover<'a> {
     ) -> Proof<'a> {
         let flags = match subject {
             Subject::Pass(candidate) => {
-                let mut command = command.clone();
-                command.remove(|name, _| NOT_FOR_A_PIPELINE.contains(&name));
-                let mut flags = command.flags_beside_pipeline(table);
+                let mut flags = command.flags(Role::BESIDE_PIPELINE);
                 for flag in &candidate.file.flags {
                     // A trunk build may or may not have `--run-reproducer`. Without it, a reproducer
                     // is always run.
@@ -225,9 +228,10 @@ impl<'a> Prover<'a> {
                 let translation = self.failed.translation.filter(|flag| !table.lacks(flag));
                 Vec::from_iter(translation.map(|flag| format!("--{flag}").into()))
             }
-            Subject::Input(_, Some(name)) => command.flags(Some(name)),
+            Subject::Input(_, Some(name)) => command.flags_without(Some(name)),
             // A driver's one positional word is its input, though that was a pipe.
-            _ => command.flags(command.inputs(&[], self.failed.driver.is_some()).first().copied()),
+            _ => command
+                .flags_without(command.inputs(&[], self.failed.driver.is_some()).first().copied()),
         };
         let remarks = match subject {
             Subject::Pass(candidate) => Vec::from_iter(candidate.gap.clone()),
@@ -236,8 +240,8 @@ impl<'a> Prover<'a> {
         Proof { verdict: Verdict::Untried, remarks, replayed: None, subject, flags }
     }
 
-    fn write(&self, proof: &Proof, folder: &mut Folder) -> io::Result<()> {
-        folder.write(REPRODUCER, |out| match proof.subject {
+    fn write(&self, proof: &Proof, folder: &ReplayFolder) -> io::Result<()> {
+        folder.write_reproducer(|out| match proof.subject {
             Subject::Pass(candidate) => candidate.file.write(out),
             Subject::Input(text, _) if text.starts_with(BYTECODE) => text.write_to(out),
             Subject::Input(text, _) | Subject::Root(text) => {
@@ -326,8 +330,9 @@ impl<'a> Prover<'a> {
             _ => SHORTEST_LIMIT + 4 * *elapsed,
         };
         let (replayer, flags, trouble) = (self.replayer(), &proof.flags, OnceLock::new());
+        let stop = self.stop;
         let still_fails = |file: &ReproducerFile| match replayer.try_out(flags, file, limit) {
-            Ok(_) if replayer.stop.load(Ordering::Relaxed) => false,
+            Ok(_) if stop.load(Ordering::Relaxed) => false,
             Ok(replayed) => replayed.key.is_some_and(|found| wanted.is_same(&found)),
             Err(error) => {
                 log::warn!("a trial could not be run: {error}");
@@ -352,17 +357,21 @@ impl<'a> Prover<'a> {
         self.tool().spell_replay(&proof.flags, takes_file.then_some(file))
     }
 
+    /// Whether a secret is masked in [`Self::command`].
+    pub fn command_has_secret(&self, proof: &Proof) -> bool {
+        self.tool().has_secret(&proof.flags)
+    }
+
     fn tool(&self) -> &Invocation {
         self.stand_in.as_ref().unwrap_or(self.failed)
     }
 
     fn replayer(&self) -> Replayer<'_> {
         Replayer {
-            symbols: self.symbols.clone(),
+            watch: self.watch,
             tool: self.tool(),
             scratch: self.scratch,
-            unconfined: self.files.unconfined,
-            stop: self.stop,
+            unconfined: self.unconfined,
         }
     }
 
@@ -372,6 +381,11 @@ impl<'a> Prover<'a> {
 }
 
 impl Proof<'_> {
+    /// Whether a secret is masked in its pipeline.
+    pub fn has_secret(&self) -> bool {
+        matches!(self.subject, Subject::Pass(candidate) if candidate.file.has_secret())
+    }
+
     /// `None` if it is the command's input.
     pub fn pipeline(&self) -> Option<String> {
         match self.subject {

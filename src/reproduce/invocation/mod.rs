@@ -1,20 +1,18 @@
 //! How the process that failed was started, and how to start it, or a tool in its place, again.
 
-mod named;
+mod named_file;
 
-use std::borrow::Cow;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-pub use self::named::NamedFile;
+use self::named_file::NamedFile;
 use crate::escape::shell_words;
 use crate::layout::symbols;
-use crate::reproduce::CommandLine;
 use crate::save::is_same_file;
 use crate::secrets::mask_arguments;
 use crate::target::live::procfs;
-use crate::triage::{Driver, Task, Triage};
+use crate::triage::{CommandLine, Driver, Task, Triage};
 
 /// The variables without which the program may not even start.
 const OF_THE_LOADER: [&str; 2] = ["LD_LIBRARY_PATH", "LD_PRELOAD"];
@@ -64,7 +62,7 @@ impl Invocation {
             let locations = Vec::from_iter(triage.location());
             let inputs = command.inputs(&locations, true);
             let input = inputs.into_iter().find(|name| it.directory.join(name).is_file());
-            let flags = command.flags(input);
+            let flags = command.flags_without(input);
             let files = flags.iter().map(|word| NamedFile::all_in(word.as_bytes(), &it.directory));
             it.named_files = files.flatten().collect();
         }
@@ -83,6 +81,16 @@ impl Invocation {
 
     /// The program and `flags` as a shell takes them, with secrets masked.
     pub fn spell(&self, flags: &[OsString]) -> String {
+        shell_words(&masked(&self.words(flags)))
+    }
+
+    /// Whether [`Self::spell`] masks something.
+    pub fn has_secret(&self, flags: &[OsString]) -> bool {
+        let words = self.words(flags);
+        masked(&words) != words
+    }
+
+    fn words(&self, flags: &[OsString]) -> Vec<OsString> {
         let mut words = self.command_line().program().to_vec();
         match words.first_mut() {
             Some(name) if self.is_found_by(name) => {}
@@ -99,14 +107,7 @@ impl Invocation {
         if !before.is_empty() {
             before.insert(0, "env".into());
         }
-        let words = [&before, &words, flags].concat();
-        let texts: Vec<_> = words.iter().map(|word| word.to_string_lossy()).collect();
-        let masked = mask_arguments(&texts).into_iter().zip(texts.iter().zip(&words));
-        // What is not masked keeps its bytes.
-        let choose = |(masked, (text, word)): (String, (&Cow<str>, &OsString))| {
-            if masked == **text { word.clone() } else { masked.into() }
-        };
-        shell_words(&masked.map(choose).collect::<Vec<OsString>>())
+        [&before, &words, flags].concat()
     }
 
     /// The command that runs it on `file`, from irdump's own directory.
@@ -138,6 +139,14 @@ impl Invocation {
         };
         found.is_some_and(|path| is_same_file(&path, &self.program))
     }
+}
+
+/// What is not masked keeps its bytes.
+fn masked(words: &[OsString]) -> Vec<OsString> {
+    let texts: Vec<_> = words.iter().map(|word| word.to_string_lossy()).collect();
+    let all = mask_arguments(&texts).into_iter().zip(texts.iter().zip(words));
+    all.map(|(masked, (text, word))| if masked == **text { word.clone() } else { masked.into() })
+        .collect()
 }
 
 fn translation(triage: &Triage) -> Option<&'static str> {
