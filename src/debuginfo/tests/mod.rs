@@ -56,6 +56,8 @@ impl Build {
     }
 
     fn target(&self) -> Arc<dyn Target> {
+        // A program is stripped before it is shipped, and so before it crashes.
+        run(Command::new("touch").arg(&self.core));
         open_core(&self.core, &Search::default()).unwrap()
     }
 

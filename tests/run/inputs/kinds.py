@@ -206,9 +206,7 @@ class Replays(Kinds):
         crash = subprocess.check_output(["irdump", "crash", core], text=True)
         self.assertIn(f"Signature: {ran.report['signature']}\n", crash)
         self.assertIn("test.seen = 1", subprocess.check_output(["irdump", core], text=True))
-        gdb = subprocess.check_output(
-            ["gdb", "-nx", "-batch", "-readnever", "-ex", "bt", TOOL[0], core]
-        )
+        gdb = subprocess.check_output(["gdb", "-nx", "-batch", "-ex", "bt", TOOL[0], core])
         self.assertIn(b"Sabotage::spoil", gdb)
 
 
