@@ -64,11 +64,10 @@ mod triage;
 pub use api::trace;
 pub use api::{
     Attribute, AttributeValue, Block, CheckReport, CrashReport, Error, ErrorKind, Event, EventKind,
-    FailureReport, Fault, Fidelity, FilePosition, Host, HostMapping, HostThread, Info, Location,
-    Object, OpenOptions, Operation, Outcome, PrintOptions, Process, Progress, Region, Remote,
-    Reproducer, Result, Roots, RootsReport, Run, Span, SpanKind, Stats, Stop, Tensor, Text, Type,
-    Value, Warning,
+    FailureKind, FailureReport, Fault, Fidelity, FilePosition, Host, HostMapping, HostThread, Info,
+    Location, Object, OpenOptions, Operation, Outcome, PrintOptions, Process, Progress, Region,
+    Remote, Reproducer, Result, Roots, RootsReport, Run, Span, SpanKind, Stats, Stop, Tensor, Text,
+    Type, Value, Warning,
 };
 #[cfg(feature = "cli")]
 pub use cli::run;
-pub use triage::FailureKind;

@@ -6,7 +6,7 @@
 //! [`Rank`] has the order. What is left once the pipeline has failed, or was reported outside any,
 //! goes to [`ProcessErrors`].
 //!
-//! Examining an error is dear, so one that another is sure to beat is never examined.
+//! Examining an error is costly, so one that another is sure to beat is never examined.
 
 use std::rc::Rc;
 
@@ -107,7 +107,7 @@ impl Errors {
         self.processes.remove(&pid).unwrap_or_default()
     }
 
-    /// Whether a call, or one around it, has an error to answer for.
+    /// Whether a call, or one around it, has an error that would make it fail.
     pub fn is_pending_in(&self, call: &Rc<Call>) -> bool {
         self.pending_in(call).is_some()
     }

@@ -110,7 +110,7 @@ impl FailureSite<'_> {
         let error = match (self.error, &thrown) {
             (Some(error), _) => {
                 let cx = snapshot.context_of_storage(error.location);
-                Some((error.location, renderer.diagnostic_in(cx, error)))
+                Some((error.location, renderer.diagnostic_in(cx, error).text))
             }
             (_, Some(Thrown { class, text: Some(text), .. })) => {
                 Some((Addr::NULL, format!("{class}: {text}")))
@@ -272,7 +272,7 @@ fn is_in_generated_code(triage: &Triage) -> bool {
 fn notes(snapshot: &Snapshot, renderer: &Renderer, error: &Diagnostic) -> Vec<String> {
     let cx = snapshot.context_of_storage(error.location);
     let note = |note: &Diagnostic| {
-        let text = renderer.diagnostic_in(cx, note);
+        let text = renderer.diagnostic_in(cx, note).text;
         let line = text.lines().next().filter(|line| !line.starts_with("see current operation"))?;
         let place = cx.and_then(|cx| position(Location::new(cx, note.location)));
         Some(printable(place.map(|at| format!("{at}: ")).unwrap_or_default() + line))

@@ -14,7 +14,7 @@ use rustc_hash::FxHashMap;
 use crate::escape::printable;
 use crate::events::Follower;
 use crate::ir::{Diagnostic, Location};
-use crate::print::{Options, Renderer};
+use crate::print::{Fidelity, Line, Options, Renderer};
 use crate::target::live::procfs;
 use crate::target::{Addr, Target};
 use crate::triage::CommandLine;
@@ -87,13 +87,11 @@ impl Expected {
         let Some(patterns) = self.expectations(target, tid, &name).get(&line) else { return false };
         let message =
             |exec| Renderer::new(Options { exec, ..Options::default() }).diagnostic_in(cx, error);
-        let is_matched = |text: &str| patterns.iter().any(|it| it.is_match(text));
+        let is_matched = |line: &Line| patterns.iter().any(|it| it.is_match(&line.text));
         // Most messages need no dialect's printer. What stays behind a mark may be anything.
-        let mut text = message(false);
-        if !is_matched(&text) && exec && text.contains("<<") {
-            text = message(true);
-        }
-        is_matched(&text) || !exec && text.contains("<<")
+        let plain = message(false);
+        is_matched(&plain)
+            || plain.fidelity != Fidelity::Exact && (!exec || is_matched(&message(true)))
     }
 
     fn expectations(&mut self, target: &dyn Target, tid: u32, buffer: &str) -> &Expectations {

@@ -31,7 +31,7 @@ struct ProcessFaults {
     crash: Option<Failure>,
     /// The thread of `crash`, while a handler may yet return to it.
     in_handler: Option<Thread>,
-    /// The last fault whose handler has returned, which may only have been to let it strike again.
+    /// The last fault whose handler has returned, which may only have been to let it happen again.
     returned: Option<(Thread, Failure)>,
     /// The instructions whose faults were normal business.
     harmless: FxHashSet<Addr>,

@@ -1,4 +1,4 @@
-//! Keeps a program cheap that goes on from one error after another.
+//! Limits the cost of a program that reports many errors and carries on.
 //!
 //! Any error may prove to be the last, and by then its IR is gone. But running the compiler's
 //! printers for each would take far longer than the program does. So once it has gone on from

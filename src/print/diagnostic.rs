@@ -1,6 +1,6 @@
 //! A diagnostic's message, as `Diagnostic::str` spells it.
 
-use super::Renderer;
+use super::{Line, Renderer};
 use crate::escape::printable;
 use crate::ir::{Attribute, Context, Diagnostic, DiagnosticArgument, Entity, Type};
 
@@ -10,31 +10,36 @@ const MAX_TERM: usize = 4096;
 impl Renderer {
     /// It may have several lines, each of which is escaped.
     pub fn diagnostic(&self, cx: &Context, diagnostic: &Diagnostic) -> String {
-        self.diagnostic_in(Some(cx), diagnostic)
+        self.diagnostic_in(Some(cx), diagnostic).text
     }
 
     /// The same, with marks for the types and attributes of a context that cannot be decoded.
-    pub fn diagnostic_in(&self, cx: Option<&Context>, diagnostic: &Diagnostic) -> String {
+    pub fn diagnostic_in(&self, cx: Option<&Context>, diagnostic: &Diagnostic) -> Line {
         let term = |entity: Option<Entity>| match entity {
-            Some(entity) => self.summary(entity, MAX_TERM).text,
-            None => "<<undecodable>>".into(),
+            Some(entity) => self.summary(entity, MAX_TERM),
+            None => Line::mark("undecodable"),
         };
         let spell = |argument: &DiagnosticArgument| match *argument {
             DiagnosticArgument::Attribute(at) => {
                 term(cx.map(|cx| Entity::Attribute(Attribute::new(cx, at))))
             }
             DiagnosticArgument::Type(at) => {
-                format!("'{}'", term(cx.map(|cx| Entity::Type(Type::new(cx, at)))))
+                let ty = term(cx.map(|cx| Entity::Type(Type::new(cx, at))));
+                Line { text: format!("'{}'", ty.text), ..ty }
             }
-            DiagnosticArgument::Double(value) => exponent_form(value),
-            DiagnosticArgument::Integer(value) => value.to_string(),
+            DiagnosticArgument::Double(value) => Line::exact(exponent_form(value)),
+            DiagnosticArgument::Integer(value) => Line::exact(value.to_string()),
             DiagnosticArgument::String { ref text, is_cut } => {
                 let lines: Vec<_> = text.split(|&byte| byte == b'\n').map(printable).collect();
-                lines.join("\n") + if is_cut { "<<...>>" } else { "" }
+                let text = Line::exact(lines.join("\n"));
+                if is_cut { text.then(&Line::cut()) } else { text }
             }
-            DiagnosticArgument::Unreadable => "<<unreadable>>".into(),
+            DiagnosticArgument::Unreadable => Line::mark("unreadable"),
         };
-        diagnostic.arguments.iter().map(spell).collect::<String>().trim_end().into()
+        let mut message = Line::default();
+        diagnostic.arguments.iter().for_each(|argument| message.push(&spell(argument)));
+        message.text.truncate(message.text.trim_end().len());
+        message
     }
 }
 
