@@ -37,6 +37,8 @@ mod failure;
 pub mod fuzzing;
 mod inspect;
 mod ir;
+#[cfg(test)]
+mod layers;
 mod layout;
 mod message;
 mod near_miss;
