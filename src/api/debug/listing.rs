@@ -121,8 +121,7 @@ impl ChosenOp {
         let first = at.saturating_sub(around).max(top);
         let end = (first + 2 * around + 1).min(listed.line_count());
         let shown = (top..first.min(top + 1)).chain(first..end);
-        let definitions =
-            listed.definitions_for(shown.clone()).into_iter().map(String::from).collect();
+        let definitions = listed.definitions_for(shown.clone());
         let tag = |op: Operation| {
             let invalid = listed.invalid.contains(&op.addr()).then_some("does not verify");
             stop.pending().tag(op).or(invalid)
