@@ -63,7 +63,7 @@ fn template_arguments(scope: &str) -> String {
         };
         if kept.is_empty() {
             kept = argument;
-        } else if kept.len() + argument.len() <= MAX_ARGUMENTS {
+        } else if kept.len() + ", ".len() + argument.len() <= MAX_ARGUMENTS {
             kept = format!("{kept}, {argument}");
         } else {
             kept.push_str(", ...");
