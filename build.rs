@@ -1,4 +1,4 @@
-//! Compiles the sandbox's child program, which the library embeds.
+//! Compiles the two freestanding programs that the library embeds.
 
 use std::env;
 use std::ffi::OsString;
@@ -6,17 +6,28 @@ use std::path::PathBuf;
 use std::process::Command;
 
 fn main() {
-    println!("cargo::rerun-if-changed=src/sandbox/child");
-    println!("cargo::rerun-if-changed=src/sandbox/wire.rs");
+    compile("child", "src/sandbox/child", &["src/sandbox/wire.rs"]);
+    let shared = [
+        "src/control/probe_frame.rs",
+        "src/events/wire.rs",
+        "src/layout/event_kind.rs",
+        "src/layout/flat.rs",
+    ];
+    compile("agent", "src/events/agent", &shared);
+}
+
+/// `shared` are the files outside `folder` that it includes.
+fn compile(name: &str, folder: &str, shared: &[&str]) {
+    shared.iter().chain([&folder]).for_each(|path| println!("cargo::rerun-if-changed={path}"));
     let var = |name| env::var_os(name).unwrap_or_else(|| panic!("cargo sets {name}"));
-    let child = PathBuf::from(var("OUT_DIR")).join("child");
+    let program = PathBuf::from(var("OUT_DIR")).join(name);
     if var("CARGO_CFG_TARGET_ARCH") != "x86_64" || var("CARGO_CFG_TARGET_OS") != "linux" {
-        // The sandbox then reports that it is unavailable.
-        std::fs::write(child, []).expect("OUT_DIR is writable");
+        // What needs it then reports that it is unavailable.
+        std::fs::write(program, []).expect("OUT_DIR is writable");
         return;
     }
 
-    // Under `cargo clippy` the wrapper is clippy, which so lints the child too.
+    // Under `cargo clippy` the wrapper is clippy, which so lints this too.
     let mut rustc = match env::var_os("RUSTC_WORKSPACE_WRAPPER").filter(|path| !path.is_empty()) {
         Some(wrapper) => {
             let mut command = Command::new(wrapper);
@@ -25,10 +36,10 @@ fn main() {
         }
         None => Command::new(var("RUSTC")),
     };
-    // A shared object with an entry point: it needs no interpreter, can be moved to any
-    // address, and keeps the names of the functions that stand in for the target's.
+    // A shared object that needs no other: it can be moved to any address, and keeps its exports.
     rustc
-        .args(["src/sandbox/child/mod.rs", "--crate-name=child", "--crate-type=cdylib"])
+        .arg(format!("{folder}/mod.rs"))
+        .args(["--crate-name", name, "--crate-type=cdylib"])
         .args(["--edition=2024", "-Wclippy::undocumented_unsafe_blocks"])
         .args(["-Copt-level=2", "-Cpanic=abort", "-Clto", "-Cstrip=symbols"])
         .arg("-Ctarget-feature=-crt-static")
@@ -36,12 +47,12 @@ fn main() {
         .arg("--target")
         .arg(var("TARGET"))
         .arg("-o")
-        .arg(child);
+        .arg(program);
     if let Some(linker) = env::var_os("RUSTC_LINKER") {
         let mut option = OsString::from("-Clinker=");
         option.push(linker);
         rustc.arg(option);
     }
     let status = rustc.status().expect("rustc runs");
-    assert!(status.success(), "the sandbox's child program did not compile");
+    assert!(status.success(), "{folder} did not compile");
 }

@@ -3,6 +3,7 @@
 //! ptrace ties a command to the thread that started it, so that is a thread of its own, and a
 //! [`Process`](super::Process) can still go to any other.
 
+use std::io;
 use std::process::{Command, ExitStatus};
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
@@ -12,11 +13,12 @@ use rustc_hash::FxHashSet;
 
 use super::{Cause, Error, ErrorKind, Operation, Result, Stop};
 use crate::control::{LaunchError, Remote};
-use crate::events::{self, Follower, SymbolCache};
-use crate::ir::{self, Snapshot};
-use crate::layout::events::{Arguments, is_true};
+use crate::events::{
+    self, Action, Activity, Actor, Call, Follower, Listener, Outcome, SymbolCache, Wants,
+};
+use crate::ir::Snapshot;
 use crate::message::Message;
-use crate::print::{Options, PassName, Renderer, is_adaptor, readable_name};
+use crate::print::{Options, Renderer, without_anonymous};
 use crate::target::Addr;
 
 /// What a launched process has stopped for.
@@ -81,16 +83,20 @@ impl Launched {
         let ((requests, asked), (answer, replies)) = (sync_channel(1), sync_channel(1));
         let (tell, started) = sync_channel::<Result<(), LaunchError>>(1);
         let follow = move || {
-            let follower = Follower::launch(command, Remote::default(), symbols);
-            let mut stepper = match follower {
-                Ok(follower) => Stepper { follower, exec, patterned: FxHashSet::default() },
-                Err(error) => return drop(tell.send(Err(error))),
+            let mut stepper = Stepper {
+                exec,
+                started: &tell,
+                asked,
+                answer,
+                wants_patterns: false,
+                patterned: FxHashSet::default(),
             };
-            let _ = tell.send(Ok(()));
-            // Either channel closes only when the command is no longer wanted.
-            let _ = asked
-                .iter()
-                .try_for_each(|patterns| answer.send((stepper.next(patterns), stepper.gaps())));
+            // Once it has started, it fails only when the command is no longer wanted.
+            if let Err(error) =
+                events::follow(command, Remote::default(), symbols, &mut [&mut stepper])
+            {
+                let _ = tell.try_send(Err(error));
+            }
         };
         let thread =
             std::thread::Builder::new().stack_size(crate::parallel::STACK_BYTES).spawn(follow);
@@ -119,81 +125,107 @@ fn lost() -> Error {
     Error::new(ErrorKind::Open, "the thread that followed the command has ended")
 }
 
-struct Stepper {
-    follower: Follower,
+/// The listener that has the command wait at each event, until the next is asked for.
+struct Stepper<'a> {
     exec: bool,
+    started: &'a SyncSender<Result<(), LaunchError>>,
+    asked: Receiver<bool>,
+    answer: SyncSender<(Reply, Vec<Message>)>,
+    wants_patterns: bool,
     /// The processes whose patterns are followed.
     patterned: FxHashSet<u32>,
 }
 
-impl Stepper {
-    fn next(&mut self, patterns: bool) -> Reply {
-        loop {
-            let stopped = self.follower.here().map(|here| here.pid);
-            if let Some(pid) = stopped.filter(|pid| self.patterned.contains(pid) != patterns) {
-                self.follower.follow_patterns(pid, patterns);
-                _ = if patterns { self.patterned.insert(pid) } else { self.patterned.remove(&pid) };
-            }
-            match self.follower.resume() {
-                events::Event::Finished(status) => {
-                    self.follower.tracees.release_all();
-                    return Reply::Finished(status);
-                }
-                events::Event::Interrupted => self.follower.tracees.deliver_interrupt(),
-                events::Event::Ended { pid, .. } => _ = self.patterned.remove(&pid),
-                event => match self.describe(&event) {
-                    Some((event, snapshot)) => return Reply::Stopped(event, snapshot.into()),
-                    None => continue,
-                },
-            }
-        }
+impl Listener for Stepper<'_> {
+    fn wants(&self) -> Wants {
+        Wants { names: true, stops: true, runs_code: self.exec, ..Wants::default() }
     }
 
-    fn gaps(&self) -> Vec<Message> {
-        self.follower.gaps().iter().map(|(_, gap)| gap.to_string().into()).collect()
+    fn note(&mut self, follower: &mut Follower, event: &events::Event) -> io::Result<()> {
+        let gone = || io::Error::from(io::ErrorKind::BrokenPipe);
+        let reply = match *event {
+            events::Event::Started => {
+                self.started.send(Ok(())).map_err(|_| gone())?;
+                return self
+                    .asked
+                    .recv()
+                    .map(|wants| self.wants_patterns = wants)
+                    .map_err(|_| gone());
+            }
+            events::Event::Finished(status) => {
+                follower.tracees.release_all();
+                // Whoever asks again is told the same.
+                while self.tell(follower, Reply::Finished(status)).is_some() {}
+                return Ok(());
+            }
+            events::Event::Interrupted => {
+                follower.tracees.deliver_interrupt();
+                None
+            }
+            events::Event::Ended { pid, .. } => {
+                self.patterned.remove(&pid);
+                None
+            }
+            _ => self.describe(follower, event),
+        };
+        if let Some(event) = reply {
+            let snapshot = follower.hold(event.process).into();
+            self.wants_patterns =
+                self.tell(follower, Reply::Stopped(event, snapshot)).ok_or_else(gone)?;
+        }
+        let (wants, stopped) = (self.wants_patterns, follower.here().map(|here| here.pid));
+        if let Some(pid) = stopped.filter(|pid| self.patterned.contains(pid) != wants) {
+            follower.stop_at_patterns(pid, wants);
+            _ = if wants { self.patterned.insert(pid) } else { self.patterned.remove(&pid) };
+        }
+        Ok(())
+    }
+}
+
+impl Stepper<'_> {
+    /// Gives the next request, or `None` if the command is no longer wanted.
+    fn tell(&self, follower: &Follower, reply: Reply) -> Option<bool> {
+        let gaps = follower.gaps().iter().map(|(_, gap)| gap.to_string().into()).collect();
+        self.answer.send((reply, gaps)).ok()?;
+        self.asked.recv().ok()
     }
 
     /// `None` for an event that the caller does not get, or that has become one of the gaps.
-    fn describe(&mut self, event: &events::Event) -> Option<(Event, Snapshot)> {
-        let (process, thread) = self.follower.here().map(|here| (here.pid, here.thread.tid))?;
+    fn describe(&self, follower: &mut Follower, event: &events::Event) -> Option<Event> {
+        let (process, thread) = follower.here().map(|here| (here.pid, here.thread.tid))?;
         let plain = |kind, name| Event { kind, name, succeeded: None, process, thread, op: None };
-        let renderer = Renderer::new(Options { exec: self.exec, ..Options::default() });
-        let (call, succeeded) = match event {
-            events::Event::Entered(call) => (call, None),
-            events::Event::Left { call, result } => (call, Some(is_true((*result)?))),
-            events::Event::Fault { .. } => {
-                return Some((plain(EventKind::Fault, None), self.follower.hold(process)));
+        let of_pass = |kind, call: &Call, succeeded| {
+            let name = call.names.as_ref()?.step.as_ref().filter(|_| call.is_pass())?.pass.name();
+            Some(Event { succeeded, op: Some(call.op), ..plain(kind, Some(name.label().into())) })
+        };
+        match event {
+            events::Event::Entered(call) => of_pass(EventKind::PassBegins, call, None),
+            events::Event::Left { call, end } => {
+                of_pass(EventKind::PassEnds, call, Some(end.as_ref()?.succeeded))
             }
+            events::Event::Activity(Activity { attempt: Some(attempt), action, .. }) => {
+                let Actor::Pattern(name) = &attempt.by else { return None };
+                let (kind, succeeded) = match action {
+                    Action::Tried(_) => (EventKind::PatternBegins, None),
+                    Action::Matched => (EventKind::PatternEnds, Some(true)),
+                    Action::Ended(Outcome::Declined | Outcome::Refused, _) => {
+                        (EventKind::PatternEnds, Some(false))
+                    }
+                    _ => return None,
+                };
+                let op = (succeeded != Some(true)).then_some(attempt.op.addr);
+                Some(Event { succeeded, op, ..plain(kind, Some(without_anonymous(name))) })
+            }
+            events::Event::Fault { .. } => Some(plain(EventKind::Fault, None)),
             events::Event::Error(error) => {
-                let snapshot = self.follower.hold(process);
+                let (snapshot, renderer) = (
+                    follower.hold(process),
+                    Renderer::new(Options { exec: self.exec, ..Options::default() }),
+                );
                 let cx = snapshot.context_of_storage(error.location);
-                let message = cx.map(|cx| renderer.diagnostic(cx, error));
-                return Some((plain(EventKind::Error, message), snapshot));
+                Some(plain(EventKind::Error, cx.map(|cx| renderer.diagnostic(cx, error))))
             }
-            _ => return None,
-        };
-        let cx = self.follower.context(call)?;
-        let (kinds, name, has_op) = match call.arguments? {
-            Arguments::Pass { pass, .. } => {
-                let pass = ir::Pass::new(pass, self.follower.op_of(call, &cx).ok()?);
-                if is_adaptor(pass.context(), pass.addr(), call.returns_to) {
-                    return None;
-                }
-                let name = PassName::brief(pass.context(), pass.addr(), &renderer).label().into();
-                ([EventKind::PassBegins, EventKind::PassEnds], Some(name), true)
-            }
-            Arguments::Pattern { pattern, .. } => {
-                let name = ir::Pattern::at(&cx, pattern)
-                    .and_then(ir::Pattern::name)
-                    .and_then(readable_name);
-                ([EventKind::PatternBegins, EventKind::PatternEnds], name, succeeded != Some(true))
-            }
-            _ => return None,
-        };
-        let event = plain(kinds[usize::from(succeeded.is_some())], name);
-        Some((
-            Event { succeeded, op: has_op.then_some(call.op), ..event },
-            self.follower.hold(process),
-        ))
+            _ => None,
+        }
     }
 }

@@ -3,7 +3,6 @@
 pub use crate::escape::{printable, printable_path};
 pub use crate::inspect::write_json;
 pub use crate::message::{Message, Voice};
-pub use crate::print::without_anonymous;
 pub use crate::print::{Page, Report, count};
 pub use crate::save::{PRIVATE, SHARED, is_same_file, save};
 pub use crate::size::Size;

@@ -16,13 +16,12 @@ use crate::traces::{Ending, Recording};
 pub struct TraceOptions(Recording);
 
 impl TraceOptions {
-    /// Every pass, in each dialect's own form, without patterns.
+    /// Every pass and every rewrite, with the IR in each dialect's own form.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Whether each pattern and fold that is tried is recorded, and which one makes each op. Each
-    /// of those then stops the compiler.
+    /// Whether the patterns and folds that declined are recorded too, with their reasons.
     pub fn patterns(self, patterns: bool) -> Self {
         Self(Recording { patterns, ..self.0 })
     }
@@ -62,6 +61,7 @@ impl Run {
         let recording = Recording {
             irdump: env!("CARGO_PKG_VERSION").into(),
             command: words.map(|word| printable(word.as_encoded_bytes())).collect(),
+            rewrites: true,
             generic: what.0.generic || options.no_exec,
             ..what.0.clone()
         };
@@ -73,8 +73,10 @@ impl Run {
         let PrintOptions { locations, elide, .. } = self.print;
         let print =
             print::Options { locations, elide, custom: !recording.generic, exec: !options.no_exec };
-        let recorder = || Recorder::new(output, recording, print);
-        let (mut outcome, unended) = self.execute_with(options, recorder, Recorder::finish)?;
+        let (mut outcome, unended) = self.execute_with(options, |follow| {
+            let mut recorder = Recorder::new(output, recording, print);
+            follow(Some(&mut recorder)).map(|()| recorder.finish())
+        })?;
         unended.warnings.iter().for_each(|warning| options.warn(warning.into()));
         let ending = Ending {
             status: outcome.exit_status(),

@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use super::{Cause, Error, ErrorKind, OpenOptions, PrintOptions, Result};
 use crate::control::{LaunchError, Remote};
-use crate::events::SymbolCache;
-use crate::failure::{Outcome, RunFiles, Runner, Witness};
+use crate::events::{Listener, SymbolCache, follow};
+use crate::failure::{Outcome, RunFiles, Runner};
+use crate::parallel::on_own_thread;
 use crate::print;
 
 /// A command to be run under ptrace, as `irdump run` runs it.
@@ -91,15 +92,15 @@ impl Run {
 
     /// Runs the command to its end. That it fails is no error of this call.
     pub fn execute(self, options: &OpenOptions) -> Result<Outcome> {
-        Ok(self.execute_with(options, || (), drop)?.0)
+        Ok(self.execute_with(options, |follow| follow(None))?.0)
     }
 
-    /// The witness is made, and finished, on the thread that follows the command.
-    pub(crate) fn execute_with<W: Witness, T: Send>(
+    /// `work` runs on the thread that follows the command. It is given what does so, to which it
+    /// may hand a listener that hears each event too.
+    pub(super) fn execute_with<T: Send>(
         self,
         options: &OpenOptions,
-        witness: impl FnOnce() -> W + Send,
-        finish: impl FnOnce(W) -> T + Send,
+        work: impl FnOnce(&mut Follow) -> Result<T, LaunchError> + Send,
     ) -> Result<(Outcome, T)> {
         let Self { command, remote, timeout, print, folder, opt, unconfined, reduce, core } = self;
         let PrintOptions { locations, elide, custom, .. } = print;
@@ -113,9 +114,28 @@ impl Run {
             observer: options.search.observer.clone(),
             warn: &|warning| options.warn(warning),
         };
-        runner.execute(command, witness, finish).map_err(Cause::public)
+        let began = SystemTime::now();
+        let followed = on_own_thread(|| {
+            let (mut command, mut watch) = (Some(command), runner.watch());
+            let finished = work(&mut |other| {
+                // The watch lets the command's last processes go, so it comes last.
+                let mut listeners: Vec<_> =
+                    other.into_iter().map(|it| it as &mut dyn Listener).collect();
+                listeners.push(&mut watch);
+                let (remote, symbols) = (runner.remote.clone(), runner.symbols.clone());
+                command
+                    .take()
+                    .map_or(Ok(()), |command| follow(command, remote, symbols, &mut listeners))
+            })?;
+            Ok((watch.into_watched(), finished))
+        });
+        let (watched, finished) =
+            followed.map_err(LaunchError::from).flatten().map_err(Cause::public)?;
+        Ok((runner.conclude(watched, began), finished))
     }
 }
+
+type Follow<'a> = dyn FnMut(Option<&mut dyn Listener>) -> Result<(), LaunchError> + 'a;
 
 impl Cause for LaunchError {
     fn public(self) -> Error {

@@ -14,10 +14,11 @@ use std::{fmt, io};
 pub use super::record::TraceOptions;
 use super::{Cause, Error, ErrorKind, Fidelity, Result};
 pub use crate::diff::{Diff, DiffLine, Hunk};
-pub(crate) use crate::traces::log::{Entry, Filter, Verdict};
+pub(crate) use crate::traces::log::{DECLINED_UNSEEN, Entry, Filter, Verdict};
 use crate::traces::{self, Problem, TraceError};
 pub use crate::traces::{
-    Anchor, Attempt, Ending, Ir, Op, Origin, Outcome, Pass, Recording, Step, Version,
+    Anchor, Attempt, Ending, Ir, Op, OpName, Origin, Outcome, Pass, Recording, Replacement,
+    Rewrite, Step, Version,
 };
 
 /// A trace file. Its steps are held in memory, and all else is read when it is asked for.
@@ -43,6 +44,11 @@ impl Trace {
     /// The step with this number, from 1.
     pub fn step(&self, number: usize) -> Result<&Step> {
         self.0.step(number).map_err(Cause::public)
+    }
+
+    /// The step with this [key](Step::key), or with this number in digits.
+    pub fn find_step(&self, name: &str) -> Result<&Step> {
+        self.0.find_step(name).map_err(Cause::public)
     }
 
     /// `None` if the trace was cut off.
@@ -75,10 +81,18 @@ impl Trace {
         self.0.diff(step).map_err(Cause::public)
     }
 
-    /// The patterns and folds that `step` tried, in the order in which they began. It is empty if
-    /// they were not recorded.
+    /// The patterns and folds that `step` tried, in the order in which they began. Those that declined
+    /// are there only if they were [recorded](TraceOptions::patterns).
     pub fn attempts(&self, step: &Step) -> Result<Vec<Attempt>> {
-        self.0.all_attempts(step).map_err(Cause::public)
+        self.0.all(self.0.attempts(step), |_| 16).map_err(Cause::public)
+    }
+
+    /// What the drivers in `step` changed, in the order of their numbers.
+    pub fn rewrites(&self, step: &Step) -> Result<Vec<Rewrite>> {
+        self.log(&Filter { rewrites: true, ..Filter::default() })?;
+        let weigh =
+            |it: &Rewrite| 16 * (4 + it.made.len() + it.erased.len() + it.modified.len()) as u64;
+        self.0.all(self.0.rewrites(step), weigh).map_err(Cause::public)
     }
 }
 
@@ -103,9 +117,16 @@ impl Trace {
 
     /// It is an error to ask for patterns that were not recorded.
     pub(crate) fn log<'t>(&'t self, filter: &'t Filter) -> Result<Log<'t>> {
-        if filter.patterns && !self.recording().patterns {
+        let Recording { patterns, rewrites, .. } = *self.recording();
+        if filter.patterns && !patterns && !rewrites {
             let what = "patterns; record them with `irdump trace --patterns`";
             return Err(self.0.lacks(what.into()).public());
+        }
+        if filter.rewrites && !rewrites {
+            return Err(self
+                .0
+                .lacks("rewrites, since an earlier irdump wrote it; record it again".into())
+                .public());
         }
         Ok(Log { trace: &self.0, filter })
     }
@@ -152,6 +173,10 @@ impl<'t> Log<'t> {
 
     pub fn attempts(self, step: &Step) -> impl Iterator<Item = Result<Attempt>> + use<'t> {
         self.trace.tried(step, self.filter).map(|attempt| attempt.map_err(Cause::public))
+    }
+
+    pub fn rewrites(self, step: &'t Step) -> impl Iterator<Item = Result<Rewrite>> + use<'t> {
+        self.trace.rewrites_in(step, self.filter).map(|rewrite| rewrite.map_err(Cause::public))
     }
 
     /// What became of the filter's pattern, if it has one.

@@ -33,7 +33,7 @@ pub struct Breakpoints {
 enum Passage {
     /// The copy of its instruction, and its bytes with those of the jump that follows.
     Copy(Range<Addr>, Arc<[u8]>),
-    /// The instruction is a jump to there.
+    /// The instruction is a jump to there, or is run there by a probe.
     Jump(Addr),
     /// The instruction is a call, which is made for the thread.
     Call(Instruction),
@@ -49,6 +49,11 @@ impl Breakpoints {
         let passage = self.make_passage(tid, at, &code, modules).unwrap_or(Passage::InPlace);
         self.known.insert(at, passage);
         Some(patch)
+    }
+
+    /// Has a thread that hits the breakpoint at `at` go on at `to`.
+    pub fn lead(&mut self, at: Addr, to: Addr) {
+        self.known.insert(at, Passage::Jump(to));
     }
 
     pub fn add(&mut self, patch: Patch) {

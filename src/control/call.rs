@@ -6,7 +6,7 @@ use crate::target::Addr;
 use crate::target::live::{UserRegs, ptrace};
 
 /// In the order of their DWARF numbers.
-const GENERAL: [Register; 16] = {
+pub const GENERAL: [Register; 16] = {
     use Register::*;
     [RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8, R9, R10, R11, R12, R13, R14, R15]
 };

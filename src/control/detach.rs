@@ -2,6 +2,7 @@
 //!
 //! This also runs in a signal handler, after irdump has failed at any point. So it allocates
 //! nothing, and asks the kernel where each thread stands instead of trusting what was last noted.
+//! Probes that are still there stay: without the doorbell's breakpoint they do nothing.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};

@@ -41,6 +41,11 @@ impl Tracees {
             && let Some(space) = self.spaces.get(&pid)
         {
             space.breakpoints.write_all(tid);
+            space
+                .probes
+                .program
+                .iter()
+                .for_each(|it| _ = ptrace::set_word(tid, it.cleared_in_forks, 0));
         }
     }
 }

@@ -3,8 +3,8 @@
 use super::sigtrap::blocks_trap;
 use super::{Onward, StopReason, Tracees, is_interrupt, is_trap};
 use crate::target::Addr;
-use crate::target::live::UserRegs;
 use crate::target::live::ptrace::{self, Resume};
+use crate::target::live::{ARCH, UserRegs};
 
 impl Tracees {
     /// Whether the trap was a breakpoint of ours, and not the program's own.
@@ -38,7 +38,11 @@ impl Tracees {
             self.at_setter(pid, tid, setter);
         } else if space.linker.is_some_and(|linker| linker.hook == at) {
             self.at_linker_hook(pid, thread);
-        } else if space.breakpoints.is_set(at) {
+        } else if space.probes.is_at_doorbell(tid, &thread.registers) {
+            let arguments = [0, 1].map(|index| thread.registers.argument(ARCH, index).unwrap_or(0));
+            thread.registers = space.probes.true_registers(tid, thread.registers);
+            self.reasons.push_back(StopReason::Doorbell { pid, thread, arguments });
+        } else if space.breakpoints.is_set(at) && !space.probes.covers(at) {
             self.reasons.push_back(StopReason::Breakpoint { pid, thread });
         }
         true

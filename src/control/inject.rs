@@ -25,7 +25,7 @@ impl SyscallSite {
 
     /// The call's result, or `None` if the thread has been killed. The thread must have stopped at a
     /// signal, which is dropped, or at an interrupt. Afterwards it has stopped at an interrupt.
-    pub fn call(self, tid: u32, number: u64, arguments: [u64; 4]) -> Option<i64> {
+    pub fn call(self, tid: u32, number: u64, arguments: &[u64]) -> Option<i64> {
         let saved = UserRegs::of(tid)?;
         with_signals_held(tid, || {
             saved.with_system_call(number, arguments).with_pc(self.0).store(tid);

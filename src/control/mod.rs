@@ -7,7 +7,9 @@
 //!
 //! A breakpoint is an `int3`, so no debug register is needed. The instruction that it covers runs
 //! from a copy, or is done for the thread if it is a jump or a call. So a hit costs one stop, and no
-//! other thread slips past. Nothing here knows about MLIR.
+//! other thread slips past. What is too frequent for a stop gets a probe, which calls code of ours in
+//! the process (`probes`, `trampoline`). Every view of a thread or of memory hides both (`in_probe`).
+//! Nothing here knows about MLIR.
 
 mod alarm;
 mod breakpoints;
@@ -15,10 +17,13 @@ mod call;
 mod detach;
 mod forks;
 mod hits;
+mod in_probe;
 mod inject;
 mod jobs;
 mod linker;
 mod patch;
+mod probe_frame;
+mod probes;
 mod release;
 mod remote;
 mod signals;
@@ -27,6 +32,7 @@ mod space;
 mod spawn;
 #[cfg(all(test, target_arch = "x86_64"))]
 mod tests;
+mod trampoline;
 mod waits;
 
 use std::collections::VecDeque;
@@ -37,6 +43,8 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashMap;
 
 use self::alarm::Alarm;
+pub use self::in_probe::returned;
+pub use self::probes::PlaceError;
 pub use self::remote::Remote;
 pub(crate) use self::remote::{Ending, Rescue};
 use self::signals::{Handling, Signals};
@@ -45,7 +53,7 @@ pub use self::spawn::LaunchError;
 use self::waits::RestartedCall;
 use crate::target::live::procfs::Status;
 use crate::target::live::ptrace::{self, Resume};
-use crate::target::live::{ARCH, Live, UserRegs};
+use crate::target::live::{ARCH, Footprint, Live, UserRegs};
 use crate::target::{Addr, Thread};
 
 /// How long threads get to stop. One that sleeps uninterruptibly may never do so.
@@ -58,6 +66,17 @@ pub enum StopReason {
     Breakpoint {
         pid: u32,
         thread: Thread,
+    },
+    /// The program of ours has called its doorbell with these arguments, and waits for
+    /// [`Tracees::reply`]. The thread is as it was at its probe.
+    Doorbell {
+        pid: u32,
+        thread: Thread,
+        arguments: [u64; 2],
+    },
+    /// A probe has faulted, as at the end of the stack, and its thread has gone on without it.
+    ProbeSkipped {
+        pid: u32,
     },
     /// The process has other modules than before. `is_new` after an `exec`.
     Loaded {
@@ -224,9 +243,16 @@ impl Tracees {
         Ok(())
     }
 
-    /// The process of `thread`, which has stopped. Its other threads may be changing it.
-    pub fn view(&self, pid: u32, thread: &Thread) -> Live {
-        self.live(pid, thread.tid, vec![thread.clone()])
+    /// A process, whose threads may be changing it, with the one of them that has stopped.
+    pub fn view(&self, pid: u32, stopped: Option<&Thread>) -> Live {
+        let tid = stopped.map_or_else(|| self.any_thread(pid), |thread| thread.tid);
+        self.live(pid, tid, stopped.cloned().into_iter().collect())
+    }
+
+    /// One through which the process's memory can be reached until the next [`Self::resume`].
+    pub fn any_thread(&self, pid: u32) -> u32 {
+        let mut threads = self.threads_of(pid);
+        threads.find(|&tid| !self.threads[&tid].is_ending || self.has_stopped(tid)).unwrap_or(pid)
     }
 
     /// Stops every thread of a process until the next [`Self::resume`]. `first` leads the list.
@@ -248,20 +274,24 @@ impl Tracees {
     fn live(&self, pid: u32, tid: u32, threads: Vec<Thread>) -> Live {
         let space = self.spaces.get(&pid);
         let loaded = space.map(|space| space.loaded.clone()).unwrap_or_default();
-        let replaced = space.map(|space| space.breakpoints.replaced()).unwrap_or_default();
-        Live::new(tid, loaded, threads, replaced)
+        let footprint = space.map(|space| Footprint {
+            replaced: [space.breakpoints.replaced(), space.probes.replaced.clone()],
+            mapped: space.probes.mapped.clone(),
+        });
+        Live::new(tid, loaded, threads, footprint.unwrap_or_default())
     }
 
     fn threads_of(&self, pid: u32) -> impl Iterator<Item = u32> {
         self.threads.iter().filter(move |(_, tracee)| tracee.pid == pid).map(|(&tid, _)| tid)
     }
 
-    /// A stopped thread, with the pc that it would have without breakpoints.
+    /// A stopped thread, as it would be without breakpoints and probes.
     fn thread(&self, pid: u32, tid: u32) -> Option<Thread> {
         let mut thread = ptrace::thread(tid, &ptrace::user_regs(tid)?)?;
         let has_trapped = self.unseen.iter().any(|&(it, status)| it == tid && is_trap(status));
-        let breakpoints = &self.spaces.get(&pid)?.breakpoints;
-        thread.registers.pc = breakpoints.true_pc(thread.registers.pc, has_trapped);
+        let space = self.spaces.get(&pid)?;
+        thread.registers.pc = space.breakpoints.true_pc(thread.registers.pc, has_trapped);
+        thread.registers = space.probes.true_registers(tid, thread.registers);
         Some(thread)
     }
 
@@ -294,7 +324,8 @@ impl Tracees {
         self.waiting.is_some_and(|(it, _)| it == tid) || self.unseen.iter().any(|it| it.0 == tid)
     }
 
-    fn stop_all(&mut self, pid: u32) {
+    /// Until the next [`Self::resume`].
+    pub fn stop_all(&mut self, pid: u32) {
         let running: Vec<_> = self.threads_of(pid).filter(|&tid| !self.has_stopped(tid)).collect();
         running.iter().for_each(|&tid| _ = ptrace::interrupt(tid));
         self.await_stops(running);
@@ -317,7 +348,8 @@ impl Tracees {
         }
     }
 
-    fn continue_waiting(&mut self) {
+    /// Lets the thread that has stopped go on now, while its reason is still being dealt with.
+    pub fn continue_waiting(&mut self) {
         let Some((tid, onward)) = self.waiting else { return };
         let Some(tracee) = self.threads.get(&tid) else { return self.waiting = None };
         let is_watched = tracee.handling.is_some() || tracee.restarted.is_some();

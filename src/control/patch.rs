@@ -5,6 +5,7 @@ use crate::target::live::{ptrace, syscall};
 use crate::target::{Addr, PAGE};
 
 const INT3: u8 = 0xcc;
+const JUMP: u8 = 0xe9;
 pub const JUMP_LEN: usize = 5;
 
 #[derive(Clone, Copy)]
@@ -25,7 +26,7 @@ impl Patch {
     pub fn jump(at: Addr, original: u64, to: Addr) -> Option<Self> {
         let distance = to.0.wrapping_sub(at.0 + JUMP_LEN as u64).cast_signed();
         let [a, b, c, d] = i32::try_from(distance).ok()?.to_le_bytes();
-        Some(Self { at, original: original.to_le_bytes(), ours: [0xe9, a, b, c, d], len: JUMP_LEN })
+        Some(Self { at, original: original.to_le_bytes(), ours: [JUMP, a, b, c, d], len: JUMP_LEN })
     }
 
     pub fn is_trap(&self) -> bool {
@@ -47,7 +48,14 @@ impl Patch {
     pub fn revert(&self, tid: u32) -> bool {
         let Some(now) = ptrace::word(tid, self.at).map(u64::to_le_bytes) else { return true };
         let is_in_place = now[..self.len] == self.ours[..self.len]
-            && (self.len..8).all(|index| now[index] == self.original[index] || now[index] == INT3);
+            && (self.len..8)
+                // What follows a jump may be a probe that came or went since.
+                .take_while(|&index| now[index] != JUMP && self.original[index] != JUMP)
+                .all(|index| {
+                    now[index] == self.original[index]
+                        || now[index] == INT3
+                        || self.original[index] == INT3
+                });
         !is_in_place || ptrace::write(tid, self.at, &self.original[..self.len]).is_some()
     }
 
@@ -58,7 +66,7 @@ impl Patch {
         const MADV_DONTNEED_LOCKED: u64 = 24;
         let page = self.at.0 / PAGE * PAGE;
         let len = self.at.0 + self.len as u64 - page;
-        let advise = |advice| site.call(tid, syscall::MADVISE, [page, len, advice, 0]) == Some(0);
+        let advise = |advice| site.call(tid, syscall::MADVISE, &[page, len, advice]) == Some(0);
         advise(MADV_DONTNEED) || advise(MADV_DONTNEED_LOCKED)
     }
 }

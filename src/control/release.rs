@@ -39,6 +39,9 @@ impl Tracees {
         if matches!(self.waiting, Some((_, Onward::Signal(_)))) {
             self.continue_waiting();
         }
+        for pid in self.spaces.keys().copied().filter(|&pid| is_named(pid)).collect::<Vec<_>>() {
+            self.remove_probes(pid, false);
+        }
         let threads: Vec<_> = self.attachments().filter(|it| is_named(it.pid)).collect();
         log::debug!("letting go of {} threads", threads.len());
         if !detach_all(&threads, &|tid| self.threads.contains_key(&tid)) {

@@ -21,6 +21,7 @@ const FAULTS: [i32; 7] = [
     libc::SIGTRAP,
     libc::SIGSYS,
 ];
+const ALSO_DUMP_CORE: [i32; 3] = [libc::SIGQUIT, libc::SIGXCPU, libc::SIGXFSZ];
 /// A signal to a process group reaches the command twice: directly, and passed on by irdump.
 const SAME_SENDING: Duration = Duration::from_millis(200);
 /// A handler that has made this many system calls has jumped out, and will not return.
@@ -64,6 +65,17 @@ impl Tracees {
     }
 
     pub(super) fn at_signal(&mut self, pid: u32, tid: u32, signal: i32) {
+        if FAULTS.contains(&signal) && self.recover_probe(pid, tid) {
+            return;
+        }
+        let is_fatal = || {
+            Status::of(tid).is_some_and(|it| {
+                it.has_handler(signal) == Some(false) && it.ignores(signal) == Some(false)
+            })
+        };
+        if (FAULTS.contains(&signal) || ALSO_DUMP_CORE.contains(&signal)) && is_fatal() {
+            self.remove_probes(pid, true);
+        }
         let signals = &mut self.signals;
         let is_ignored = || Status::of(tid).and_then(|status| status.ignores(signal)) == Some(true);
         let sender = ptrace::sender(tid);

@@ -80,7 +80,7 @@ impl TrapAction {
             return Some(false);
         }
         ptrace::set_word(tid, action, self.handler)?;
-        site.call(tid, syscall::RT_SIGACTION, [libc::SIGTRAP as u64, action.0, 0, 8])?;
+        site.call(tid, syscall::RT_SIGACTION, &[libc::SIGTRAP as u64, action.0, 0, 8])?;
         Some(true)
     }
 }
@@ -93,7 +93,7 @@ pub fn blocks_trap(mask: u64) -> bool {
 fn read_action(tid: u32, site: SyscallSite) -> Option<Addr> {
     const RED_ZONE_AND_ACTION: u64 = 128 + 32;
     let action = UserRegs::of(tid)?.sp() - RED_ZONE_AND_ACTION;
-    let result = site.call(tid, syscall::RT_SIGACTION, [libc::SIGTRAP as u64, 0, action.0, 8])?;
+    let result = site.call(tid, syscall::RT_SIGACTION, &[libc::SIGTRAP as u64, 0, action.0, 8])?;
     (result == 0).then_some(action)
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::breakpoints::Breakpoints;
 use super::inject::SyscallSite;
 use super::linker::{Linker, Stub};
+use super::probes::Probes;
 use super::sigtrap::{Setter, TrapAction};
 use super::{StopReason, Tracee, Tracees};
 use crate::target::live::{LoadedFiles, ptrace};
@@ -18,6 +19,7 @@ pub struct AddressSpace {
     pub linker: Option<Linker>,
     pub stub: Option<Stub>,
     pub breakpoints: Breakpoints,
+    pub probes: Probes,
     /// Whether they have all been taken out for good.
     pub is_disarmed: bool,
     pub syscall_site: Option<SyscallSite>,
@@ -37,6 +39,18 @@ const CLOSED: &str = "it is not dumpable, which closes its memory to debuggers";
 impl Tracees {
     /// Sets a breakpoint through `tid`, a stopped thread of the process. Returns whether it is set.
     pub fn break_at(&mut self, pid: u32, tid: u32, at: Addr) -> bool {
+        self.spaces.get(&pid).is_some_and(|space| !space.probes.covers(at))
+            && self.set_breakpoint(pid, tid, at, None)
+    }
+
+    /// With a `detour`, a thread goes on there and not with the instruction.
+    pub(super) fn set_breakpoint(
+        &mut self,
+        pid: u32,
+        tid: u32,
+        at: Addr,
+        detour: Option<Addr>,
+    ) -> bool {
         let Some(space) = self.spaces.get_mut(&pid).filter(|it| !it.is_disarmed) else {
             return false;
         };
@@ -47,7 +61,10 @@ impl Tracees {
             space.breakpoints.add(patch);
             self.publish();
         }
-        self.spaces.get_mut(&pid).is_some_and(|space| space.breakpoints.set(tid, at))
+        self.spaces.get_mut(&pid).is_some_and(|space| {
+            detour.into_iter().for_each(|to| space.breakpoints.lead(at, to));
+            space.breakpoints.set(tid, at)
+        })
     }
 
     pub fn remove_breakpoint(&mut self, pid: u32, tid: u32, at: Addr) {
@@ -84,6 +101,7 @@ impl Tracees {
         let read = LoadedFiles::read(pid, tid, &Search::default(), space.loaded.modules());
         let failure = read.map(|loaded| {
             space.breakpoints.keep_within(loaded.modules());
+            space.probes.keep_within(loaded.modules());
             space.loaded = Arc::new(loaded);
         });
         self.publish();

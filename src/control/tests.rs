@@ -53,13 +53,13 @@ fn follow(exe: &Path, limit: usize) -> (usize, bool) {
     loop {
         match tracees.resume() {
             StopReason::Loaded { pid, thread, is_new: true } => {
-                let view = tracees.view(pid, &thread);
+                let view = tracees.view(pid, Some(&thread));
                 for name in ["movable", "relative", "jumps", "calls", "picks"] {
                     let at = view.modules()[0]
                         .to_runtime(LinkAddr(elf.symbol_by_name(name).unwrap().address()));
                     let before = view.chunk(at).unwrap()[0];
                     assert!(tracees.break_at(pid, thread.tid, at));
-                    assert_eq!(tracees.view(pid, &thread).chunk(at).unwrap()[0], before);
+                    assert_eq!(tracees.view(pid, Some(&thread)).chunk(at).unwrap()[0], before);
                 }
             }
             StopReason::Breakpoint { .. } => {
@@ -146,7 +146,7 @@ fn a_fork_has_the_breakpoints_that_its_parent_has_when_it_is_reported() {
     let elf = object::read::elf::ElfFile64::<object::LittleEndian>::parse(&*bytes).unwrap();
     let mut tracees = Tracees::launch(Command::new(&exe), Remote::default()).unwrap();
     let StopReason::Loaded { pid: root, thread, .. } = tracees.resume() else { panic!() };
-    let view = tracees.view(root, &thread);
+    let view = tracees.view(root, Some(&thread));
     let [toggles, toggled] = ["toggles", "toggled"].map(|name| {
         view.modules()[0].to_runtime(LinkAddr(elf.symbol_by_name(name).unwrap().address()))
     });

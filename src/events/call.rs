@@ -1,15 +1,12 @@
-//! One call of an event's function, from its start to its return.
+//! A pipeline or a pass on one op, from its start to its return.
 
-use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Instant;
 
-use rustc_hash::FxHashMap;
-
-use super::hooks::name_of;
-use crate::ir::{Capture, Context};
-use crate::layout::events::{Arguments, EventKind};
+use super::{CallNames, IrCopy};
+use crate::ir::Context;
+use crate::layout::events::EventKind;
 use crate::target::Addr;
 
 pub struct Call {
@@ -17,58 +14,66 @@ pub struct Call {
     pub id: u64,
     pub pid: u32,
     pub tid: u32,
-    /// `None` for a frame that is only awaited.
-    pub arguments: Option<Arguments>,
-    /// The op that it works on.
+    pub kind: CallKind,
+    /// The op that it works on, and those around that, innermost first.
     pub op: Addr,
+    pub ancestors: Box<[Addr]>,
     /// The call that it is part of, which may be another thread's.
     pub parent: Option<Rc<Call>>,
     pub began: Instant,
+    /// Its op as it was then. `None` unless that is wanted, or if a gap says why.
+    pub given: Option<Rc<IrCopy>>,
+    /// Likewise.
+    pub names: Option<CallNames>,
     /// As of an earlier stop: only [`Context::later`] makes it readable. `None` if this MLIR cannot
     /// be decoded.
-    pub(super) context: Option<Arc<Context>>,
+    pub context: Option<Arc<Context>>,
     pub returns_to: Addr,
     /// The stack pointer after its return.
     pub returns_with: Addr,
-    /// The latest capture of each thread that runs passes for it.
-    pub(super) captures: RefCell<FxHashMap<u32, Rc<Capture>>>,
+    /// Its thread's own ticks at its start.
+    pub(super) clock: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum CallKind {
+    Pipeline,
+    /// Or an adaptor.
+    Pass {
+        pass: Addr,
+        verifies: bool,
+    },
+    /// All the patterns that run in a context with no pass around them, until a pipeline begins or
+    /// the context ends. It is in no thread's stack, and its op is the first root that they worked in.
+    PatternsAlone,
+    /// A frame whose return someone wants to hear of.
+    Awaited,
 }
 
 impl Call {
-    pub(super) fn of_frame(
+    /// One that is known only by its frame.
+    pub(super) fn bare(
         id: u64,
         pid: u32,
         tid: u32,
-        returns_to: Addr,
-        returns_with: Addr,
+        kind: CallKind,
+        [returns_to, returns_with]: [Addr; 2],
     ) -> Self {
         Self {
             id,
             pid,
             tid,
-            arguments: None,
+            kind,
             op: Addr::NULL,
+            ancestors: Box::default(),
             parent: None,
             began: Instant::now(),
+            given: None,
+            names: None,
             context: None,
             returns_to,
             returns_with,
-            captures: RefCell::default(),
-        }
-    }
-
-    pub(super) fn with(
-        self,
-        arguments: Arguments,
-        parent: Option<Rc<Self>>,
-        context: Option<Arc<Context>>,
-    ) -> Self {
-        Self {
-            arguments: Some(arguments),
-            op: arguments.op().unwrap_or_default(),
-            parent,
-            context,
-            ..self
+            clock: 0,
         }
     }
 
@@ -79,15 +84,20 @@ impl Call {
 
     /// The `mlir::Pass` that it runs, which may be an adaptor.
     pub fn pass(&self) -> Option<Addr> {
-        match self.arguments {
-            Some(Arguments::Pass { pass, .. }) => Some(pass),
+        match self.kind {
+            CallKind::Pass { pass, .. } => Some(pass),
             _ => None,
         }
     }
 
     /// The name of its function, for messages.
     pub(super) fn function(&self) -> &'static str {
-        self.arguments.map_or("a function", function_of)
+        match self.kind {
+            CallKind::Pipeline => EventKind::Pipeline.name(),
+            CallKind::Pass { .. } => EventKind::Pass.name(),
+            CallKind::PatternsAlone => EventKind::Applicator.name(),
+            CallKind::Awaited => "a function",
+        }
     }
 
     pub fn is_pass(&self) -> bool {
@@ -95,27 +105,19 @@ impl Call {
     }
 
     pub fn is_pipeline(&self) -> bool {
-        matches!(self.arguments, Some(Arguments::Pipeline { .. }))
+        self.kind == CallKind::Pipeline
     }
 
     pub fn runs_passes(&self) -> bool {
         self.is_pass() || self.is_pipeline()
     }
 
-    pub(super) fn is_applicator(&self) -> bool {
-        matches!(self.arguments, Some(Arguments::Applicator { .. }))
+    /// Whether the pass manager verifies the op after the pass.
+    pub fn verifies(&self) -> bool {
+        matches!(self.kind, CallKind::Pass { verifies: true, .. })
     }
-}
 
-fn function_of(arguments: Arguments) -> &'static str {
-    name_of(match arguments {
-        Arguments::Pipeline { .. } => EventKind::Pipeline,
-        Arguments::Pass { .. } => EventKind::Pass,
-        Arguments::Applicator { .. } => EventKind::Applicator,
-        Arguments::Pattern { .. } => EventKind::Pattern,
-        Arguments::Diagnostic { .. } => EventKind::Diagnostic,
-        Arguments::Silenceable { .. } => EventKind::Silenceable,
-        Arguments::Fold { .. } => EventKind::Fold,
-        Arguments::Clone { .. } => EventKind::Clone,
-    })
+    pub(super) fn context_addr(&self) -> Option<Addr> {
+        self.context.as_ref().map(|cx| cx.addr())
+    }
 }

@@ -1,6 +1,7 @@
 //! What could not be seen of a command, so that nobody reports it as not having happened.
 
 use super::Follower;
+use crate::layout::events::EventKind;
 
 /// Something that was missed, with the reason. Its text is a whole clause.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -9,8 +10,24 @@ pub enum Gap {
     NotFound(&'static str),
     #[error("no breakpoint could be set in {0}, so its calls were not seen")]
     NotHooked(&'static str),
-    #[error("a call of {function} was not followed, since {why}")]
-    CallNotFollowed { function: &'static str, why: &'static str },
+    #[error("no probe could be placed in {function}, since {why}; so its calls were not seen")]
+    NotProbed { function: &'static str, why: String },
+    #[error("passes and patterns were not seen, since irdump's agent could not be placed: {0}")]
+    NoAgent(String),
+    #[error(
+        "an event was not seen, since its thread had no stack left or its arguments were damaged"
+    )]
+    ProbeSkipped,
+    #[error("some events were not seen, since the program has overwritten irdump's records")]
+    Overwritten,
+    #[error("passes and patterns that ran within hundreds of others were not seen")]
+    TooDeep,
+    #[error(
+        "patterns ran outside any pass, and were not seen: this build has no MLIRContext::~MLIRContext to stop at"
+    )]
+    PatternsAlone,
+    #[error("some patterns ran on ops that lay in no running pass's, and were not recorded")]
+    UnknownStep,
     #[error(
         "the IR that {0} was given could not be read: it is damaged, or no layout fits this MLIR"
     )]
@@ -21,8 +38,6 @@ pub enum Gap {
     NotStopped,
     #[error("any MLIR in {file} was not seen, since that file cannot be read: {why}")]
     UnreadableLibrary { file: String, why: String },
-    #[error("PDL patterns were tried, and those are not seen")]
-    Pdl,
     #[error("nothing more was seen of {program}, since {why}")]
     ProcessNotFollowed { program: String, why: String },
 }
@@ -50,17 +65,15 @@ impl Follower {
 
     /// Notes the functions of MLIR's that a process lacks. That only matters once it runs passes, or fails.
     pub(super) fn note_missing(&mut self, pid: u32) {
-        for name in self.missing(pid) {
-            if self.gaps.iter().all(|(_, gap)| *gap != Gap::NotHooked(name)) {
+        let Some(process) = self.processes.get(&pid) else { return };
+        for name in process.hooks.missing(self.wants.rewrites.then_some(EventKind::Applicator)) {
+            let explains = |gap: &Gap| match gap {
+                Gap::NotHooked(function) | Gap::NotProbed { function, .. } => *function == name,
+                gap => matches!(gap, Gap::NoAgent(_)),
+            };
+            if !self.gaps.iter().any(|(_, gap)| explains(gap)) {
                 self.note_gap(pid, Gap::NotFound(name));
             }
-        }
-    }
-
-    /// For a call that the thread here has entered.
-    pub(super) fn note_call_missed(&mut self, function: &'static str, why: &'static str) {
-        if let Some(pid) = self.living_pid() {
-            self.note_gap(pid, Gap::CallNotFollowed { function, why });
         }
     }
 

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use rustc_hash::FxHashMap;
 
+use super::wire::wants;
 use super::{Follower, Gap, Here};
 use crate::debuginfo::{DebugFiles, Program};
 use crate::escape::printable_path;
@@ -12,19 +13,14 @@ use crate::layout::Catalog;
 use crate::layout::events::EventKind;
 use crate::target::{Addr, LinkAddr, Module, Target};
 
-/// The events that are rare enough to be followed all the time.
-pub const ALWAYS: [EventKind; 3] = [EventKind::Pipeline, EventKind::Pass, EventKind::Diagnostic];
-
-/// For messages.
-pub(super) fn name_of(kind: EventKind) -> &'static str {
-    kind.function().map_or("a pattern's matchAndRewrite", |function| function.name)
-}
+/// What every MLIR has, and every listener needs.
+const ALWAYS: [EventKind; 3] = [EventKind::Pipeline, EventKind::Pass, EventKind::Diagnostic];
 
 /// What is learned from files, and so serves every process and every command.
 pub struct SymbolCache {
     files: Arc<DebugFiles>,
     pub(super) catalog: Catalog,
-    functions: Mutex<FxHashMap<(BuildId, EventKind), Option<LinkAddr>>>,
+    functions: Mutex<FxHashMap<(BuildId, EventKind), Vec<(LinkAddr, u64)>>>,
 }
 
 type BuildId = Vec<u8>;
@@ -38,25 +34,35 @@ impl SymbolCache {
         Arc::new(Program::new(target, self.files.clone()))
     }
 
-    fn find(&self, program: &Program, module: &Module, kind: EventKind) -> Option<Addr> {
-        let search = || Some(module.to_link(kind.function()?.find(program, module)?.addr));
+    fn find(&self, program: &Program, module: &Module, kind: EventKind) -> Vec<Range<Addr>> {
+        let search = || {
+            let found = kind.functions().filter_map(|function| function.find(program, module));
+            found.map(|symbol| (module.to_link(symbol.addr), symbol.size)).collect::<Vec<_>>()
+        };
         let mut known = self.functions.lock().unwrap_or_else(PoisonError::into_inner);
         let found = match &module.build_id {
-            Some(id) => *known.entry((id.clone(), kind)).or_insert_with(search),
+            Some(id) => known.entry((id.clone(), kind)).or_insert_with(search).clone(),
             None => search(),
         };
-        found.map(|at| module.to_runtime(at))
+        found
+            .into_iter()
+            .map(|(at, size)| module.to_runtime(at)..module.to_runtime(at) + size)
+            .collect()
     }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Hook {
-    Entry(EventKind),
-    /// The instruction by which the applicator calls a pattern.
-    PatternCall {
-        returns_to: Addr,
-    },
+    /// A function of this size, which gets a probe when it is first called.
+    FirstCall(EventKind, u64),
+    /// A function that reports a diagnostic.
+    Error(EventKind),
+    /// Where an awaited call returns to.
     Return,
+    /// The destructor of a pass that another has run.
+    PassDeleted,
+    ContextEnding,
+    NewResource,
     /// `exit`, in a process that has LeakSanitizer.
     Exit,
     /// A function by which such a process checks for leaks sooner.
@@ -65,22 +71,18 @@ pub(super) enum Hook {
     Summary,
     /// `exit` or `_exit` otherwise.
     Exiting,
-    /// A `ret` of `Operation::create`.
-    Created,
-    /// A listener's `notifyMatchFailure`.
-    MatchFailure,
     /// The function that changes a mutable type or attribute, and where it returns to.
     Mutating,
     Mutated,
     /// See [`Follower::watch`].
     Watched,
-    /// The interpreter of PDL's patterns.
-    Pdl,
 }
 
 #[derive(Clone, Default)]
 pub(super) struct Hooks {
     by_address: FxHashMap<Addr, Hook>,
+    /// The functions that have probes.
+    probed: FxHashMap<Addr, EventKind>,
     /// The modules that have been searched.
     modules: Vec<Range<Addr>>,
     pub has_leak_check: bool,
@@ -92,24 +94,44 @@ impl Hooks {
     }
 
     pub fn has(&self, kind: EventKind) -> bool {
-        self.holds(Hook::Entry(kind))
-    }
-
-    pub fn all(&self, hook: Hook) -> impl Iterator<Item = Addr> {
-        self.by_address.iter().filter(move |it| *it.1 == hook).map(|it| *it.0)
+        let is_it =
+            |hook: &Hook| matches!(*hook, Hook::FirstCall(it, _) | Hook::Error(it) if it == kind);
+        self.by_address.values().any(is_it) || self.probed.values().any(|&it| it == kind)
     }
 
     pub fn holds(&self, hook: Hook) -> bool {
-        self.all(hook).next().is_some()
+        self.by_address.values().any(|&it| it == hook)
+    }
+
+    /// The functions that wait for their probes.
+    pub fn first_calls(&self) -> Vec<(Range<Addr>, EventKind)> {
+        let function = |(&at, hook): (&Addr, &Hook)| match *hook {
+            Hook::FirstCall(kind, size) => Some((at..at + size, kind)),
+            _ => None,
+        };
+        self.by_address.iter().filter_map(function).collect()
+    }
+
+    pub fn has_probe_at(&self, at: Addr) -> bool {
+        self.probed.contains_key(&at)
+    }
+
+    pub fn add_probe(&mut self, at: Addr, kind: EventKind) {
+        self.probed.insert(at, kind);
     }
 
     pub fn has_mlir(&self) -> bool {
         ALWAYS.into_iter().any(|kind| self.has(kind))
     }
 
-    pub fn missing(&self) -> Vec<&'static str> {
-        let missing = ALWAYS.into_iter().filter(|&kind| !self.has(kind));
-        missing.filter_map(EventKind::function).map(|function| function.name).collect()
+    /// The names of those that a process with MLIR lacks, among the usual and these `others`.
+    pub fn missing(&self, others: Option<EventKind>) -> Vec<&'static str> {
+        ALWAYS
+            .into_iter()
+            .chain(others)
+            .filter(|&kind| !self.has(kind))
+            .map(EventKind::name)
+            .collect()
     }
 }
 
@@ -142,9 +164,26 @@ impl Follower {
     /// Hooks `kind` wherever these modules of the process that has stopped define it.
     pub(super) fn hook_in(&mut self, modules: &[Module], kind: EventKind) {
         let Some(program) = self.view() else { return };
-        for module in modules {
-            if let Some(at) = self.symbols.find(&program, module, kind) {
-                self.hook_function(at, Hook::Entry(kind), name_of(kind));
+        let Some(pid) = self.here.as_ref().map(|here| here.pid) else { return };
+        let symbols = self.symbols.clone();
+        for function in modules.iter().flat_map(|module| symbols.find(&program, module, kind)) {
+            let hook = match kind {
+                EventKind::Diagnostic | EventKind::Silenceable => Hook::Error(kind),
+                _ => Hook::FirstCall(kind, function.end - function.start),
+            };
+            if !self.processes.entry(pid).or_default().hooks.has_probe_at(function.start) {
+                self.hook_function(function.start, hook, kind.name());
+            }
+        }
+    }
+
+    /// Asks for [`Event::Exiting`](super::Event::Exiting) from the process that has stopped.
+    pub fn follow_exit(&mut self) {
+        let Some(program) = self.view() else { return };
+        for name in ["exit", "_exit"] {
+            let mut modules = program.target().modules().iter();
+            if let Some(function) = modules.find_map(|module| program.exported_by(module, name)) {
+                self.hook(function.addr, Hook::Exiting);
             }
         }
     }
@@ -166,14 +205,30 @@ impl Follower {
     pub(super) fn hook_modules(&mut self, pid: u32) {
         let Some(program) = self.view() else { return };
         let modules = program.target().modules();
-        let hooks = &mut self.processes.entry(pid).or_default().hooks;
+        let process = self.processes.entry(pid).or_default();
+        let (hooks, is_loaded) =
+            (&mut process.hooks, |at| program.target().module_at(at).is_some());
         let new: Vec<_> =
             modules.iter().filter(|it| !hooks.modules.contains(&it.range)).cloned().collect();
-        hooks.modules = modules.iter().map(|module| module.range.clone()).collect();
-        hooks.by_address.retain(|&at, _| program.target().module_at(at).is_some());
-        ALWAYS
-            .into_iter()
-            .chain([EventKind::Silenceable])
+        let before = std::mem::replace(
+            &mut hooks.modules,
+            modules.iter().map(|it| it.range.clone()).collect(),
+        );
+        if before.iter().any(|range| !hooks.modules.contains(range)) {
+            hooks.by_address.retain(|&at, _| is_loaded(at));
+            hooks.probed.retain(|&at, _| is_loaded(at));
+            process.probed_libraries.retain(|&at, _| is_loaded(at));
+            process
+                .link
+                .iter_mut()
+                .for_each(|link| link.keep_modules(&self.tracees, &hooks.modules));
+            process.fixed_reasons.retain(|&at, _| is_loaded(at));
+            process.passes.keep_classes(is_loaded);
+        }
+        let has_patterns = self.wants.rewrites || process.extra_wants & wants::ATTEMPTS != 0;
+        let kinds = ALWAYS.into_iter().chain([EventKind::Silenceable]);
+        kinds
+            .chain(has_patterns.then_some(EventKind::Applicator))
             .for_each(|kind| self.hook_in(&new, kind));
         self.hook_sanitizer(pid, &program, &new);
         // Its functions cannot even be looked for.

@@ -10,7 +10,7 @@ use crate::debuginfo::Program;
 use crate::runtime::sanitizer;
 use crate::target::Module;
 
-/// A process that is let go at the next [`Follower::resume`].
+/// A process that is let go at the next event.
 pub(super) struct Leaving {
     pid: u32,
     /// What it has called `exit` with, if that is why.

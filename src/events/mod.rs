@@ -1,95 +1,62 @@
-//! Turns a command's stops into MLIR's events.
+//! One stream of MLIR's events from a running command.
 //!
-//! Each module that defines an event's function gets a breakpoint there, and each call gets one
-//! where it returns. So every thread has a stack of [`Call`]s, and a worker's calls are tied to the
-//! pass that handed it the op. A process without MLIR stops only when it loads a library.
+//! What is frequent is recorded within the process, by the `agent`: passes with copies of their IR,
+//! patterns, folds, and what becomes of ops. irdump takes its `records` whenever a thread stops, and
+//! tells them in the order in which they happened. What is rare has a breakpoint (`hooks`, `stops`).
+//! So every thread has a stack of [`Call`]s, and a worker's calls are tied to the pass that handed it
+//! the op. A process without MLIR stops only when it loads a library.
+//!
+//! [`follow`] gives the events to listeners. What could not be seen is a [`Gap`].
 
 mod awaited;
 mod call;
+mod clock;
+mod contexts;
+mod copies;
+mod event;
 mod gaps;
 mod hooks;
+mod keys;
 mod leak_check;
+mod link;
+mod listener;
 mod mutations;
-mod patterns;
-mod rewrites;
+mod passes;
+mod probes;
+mod questions;
+mod records;
+pub mod rewrites;
+mod stops;
 mod watched;
+#[allow(dead_code, unsafe_code, reason = "the agent shares it, and its records are plain words")]
+mod wire;
 
 use std::collections::VecDeque;
-use std::process::{Command, ExitStatus};
-use std::rc::Rc;
+use std::process::Command;
+use std::rc::{Rc, Weak};
 use std::sync::Arc;
 use std::time::Instant;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
-use self::awaited::last_event;
-pub use self::call::Call;
+pub use self::call::{Call, CallKind};
+use self::clock::Clock;
+use self::copies::Identities;
+pub use self::copies::{CopiedOp, IrCopy};
+pub use self::event::{Action, Activity, Actor, Attempt, CallEnd, Event, OpRef, Outcome};
 pub use self::gaps::Gap;
+use self::hooks::Hooks;
 pub use self::hooks::SymbolCache;
-use self::hooks::{Hook, Hooks};
+pub use self::keys::CallNames;
+use self::link::{Link, Record};
+pub use self::listener::{Listener, Wants, follow};
+pub use self::passes::PassInfo;
 use crate::control::{LaunchError, Remote, StopReason, Tracees};
 use crate::debuginfo::Program;
-use crate::ir::{Capture, Context, Diagnostic, Operation, Snapshot};
-use crate::layout::events::{Arguments, EventKind};
-use crate::layout::rewriter::context_of_pattern;
-use crate::runtime::sanitizer;
-use crate::target::live::ARCH;
+use crate::ir::{Context, Operation, Snapshot};
+use crate::layout::flat;
+use crate::print::{self, Renderer};
 use crate::target::{Addr, Target, Thread};
-
-/// What has happened. [`Follower::here`] is the thread that it happened to.
-pub enum Event {
-    Entered(Rc<Call>),
-    /// `result` is `None` if the call was left by a jump or an exception, or by its thread's end.
-    /// Its op and context may then be gone.
-    Left {
-        call: Rc<Call>,
-        result: Option<u64>,
-    },
-    /// `Operation::create` is about to return this op.
-    Created(Addr),
-    /// This op is about to be copied.
-    Cloning(Addr),
-    /// The running pattern gives its reason for failing, as a `function_ref<void(Diagnostic &)>`.
-    MatchFailure {
-        function: Addr,
-        closure: Addr,
-    },
-    /// The thread is at an instruction that [`Follower::watch`] was given.
-    Reached,
-    /// The process is about to end of its own accord.
-    Exiting,
-    /// The process is about to be let go, and can be read for the last time. If that is because it
-    /// has called `exit`, `Ended` follows.
-    LettingGo {
-        pid: u32,
-    },
-    /// An error is about to be reported.
-    Error(Diagnostic),
-    /// A signal that tells of a crash is about to arrive.
-    Fault {
-        has_handler: bool,
-    },
-    /// AddressSanitizer has reported a bad access, with this summary.
-    BadAccess(String),
-    /// The thread is ending with this status. Its process's memory can still be read.
-    ThreadEnding(ExitStatus),
-    /// The handler of that thread's fault has returned to where it struck.
-    FaultHandled {
-        pid: u32,
-        tid: u32,
-    },
-    /// `SIGINT` was sent, and is kept back until [`Tracees::deliver_interrupt`].
-    Interrupted,
-    Alarm,
-    /// A process has ended. If it is the command's own, `Finished` follows.
-    Ended {
-        pid: u32,
-        status: ExitStatus,
-        began: Instant,
-        had_mlir: bool,
-    },
-    Finished(ExitStatus),
-}
 
 /// A thread that has stopped.
 #[derive(Clone)]
@@ -101,69 +68,152 @@ pub struct Here {
 pub struct Follower {
     pub tracees: Tracees,
     symbols: Arc<SymbolCache>,
+    wants: Wants,
     processes: FxHashMap<u32, Followed>,
+    /// What has come from the command, and the events of the part that was taken last.
+    pending: VecDeque<Pending>,
     events: VecDeque<Event>,
+    /// The calls that those events end.
+    ended_calls: Vec<Rc<Call>>,
     here: Option<Here>,
-    /// What has been read at this stop.
-    view: Option<Arc<Program>>,
-    captured: Option<Rc<Capture>>,
+    /// What has been read of a process since the command last stopped.
+    view: Option<(u32, Arc<Program>)>,
+    /// The processes that are held, with the ticks at which that began.
+    holds: FxHashMap<u32, u64>,
+    /// The latest ids of calls and of ops.
     calls: u64,
+    ops: u64,
+    keys: keys::Keys,
+    patterns: questions::PatternNames,
+    clock: Clock,
     gaps: Vec<(u32, Gap)>,
     leaving: Option<leak_check::Leaving>,
+}
+
+enum Pending {
+    /// With its thread, if that waits.
+    Record(Record, Option<Box<Here>>),
+    Stop(Box<StopReason>),
 }
 
 #[derive(Default)]
 struct Followed {
     hooks: Hooks,
-    /// The calls that each thread is in, outermost first.
-    stacks: FxHashMap<u32, Vec<Rc<Call>>>,
-    /// Those of the patterns whose functions are hooked.
-    vtables: FxHashSet<Addr>,
+    link: Option<Link>,
+    threads: FxHashMap<u32, FollowedThread>,
+    identities: Identities,
+    passes: passes::Passes,
+    /// The token of the context of each call that has brought its own, by the call's id.
+    roots: FxHashMap<u64, u64>,
+    /// By the token of their context.
+    patterns_alone: FxHashMap<u64, Rc<Call>>,
+    /// The answers that hold only while their context lives.
+    passing_answers: Vec<(wire::Question, u64)>,
+    /// By their callback.
+    fixed_reasons: FxHashMap<Addr, Arc<str>>,
+    /// The modules with probes for changes, by the MLIR that they belong to.
+    probed_libraries: FxHashMap<Addr, Vec<usize>>,
+    /// What the agent is to do for a while, besides what the listeners want.
+    extra_wants: u64,
     /// Of an earlier stop, and kept only to hand its layouts to the next.
     earlier: Option<Snapshot>,
     /// When it last started a program.
     began: Option<Instant>,
-    /// By thread.
-    mutating: FxHashMap<u32, mutations::Mutating>,
+}
+
+#[derive(Default)]
+struct FollowedThread {
+    /// The calls and the attempts that it is in, outermost first.
+    stack: Vec<Rc<Call>>,
+    attempts: Vec<Rc<Attempt>>,
+    /// The other thread's call that it last did something for, and in which op.
+    helping: Option<(Weak<Call>, Option<Addr>)>,
+    copies: [Option<Rc<IrCopy>>; wire::SNAPSHOT_SLOTS],
+    mutating: Option<mutations::Mutating>,
+}
+
+impl Followed {
+    /// A copy has the same code and the same agent, and is in none of the calls.
+    fn forked(&self, pid: u32) -> Self {
+        Self {
+            hooks: self.hooks.clone(),
+            link: self.link.as_ref().map(|link| link.forked(pid)),
+            fixed_reasons: self.fixed_reasons.clone(),
+            probed_libraries: self.probed_libraries.clone(),
+            extra_wants: self.extra_wants,
+            ..Self::default()
+        }
+    }
+}
+
+impl FollowedThread {
+    /// The innermost call that is not just awaited.
+    fn call(&self) -> Option<&Rc<Call>> {
+        self.stack.iter().rfind(|call| call.runs_passes())
+    }
 }
 
 impl Follower {
-    pub fn launch(
+    fn launch(
         command: Command,
         remote: Remote,
         symbols: Arc<SymbolCache>,
+        wants: Wants,
     ) -> Result<Self, LaunchError> {
         Ok(Self {
+            clock: Clock::start(),
             tracees: Tracees::launch(command, remote)?,
             symbols,
+            wants,
             processes: FxHashMap::default(),
-            events: VecDeque::new(),
+            pending: VecDeque::new(),
+            events: VecDeque::from([Event::Started]),
+            ended_calls: Vec::new(),
             here: None,
             view: None,
-            captured: None,
+            holds: FxHashMap::default(),
             calls: 0,
+            ops: 0,
+            keys: keys::Keys::default(),
+            patterns: questions::PatternNames::default(),
             gaps: Vec::new(),
             leaving: None,
         })
     }
 
-    /// Lets the command run until the next event. All that was read from it is then stale.
-    pub fn resume(&mut self) -> Event {
+    /// Lets the command run until there is an event. All that was read from it may then be stale.
+    fn next_event(&mut self) -> Event {
         loop {
             if let Some(event) = self.events.pop_front() {
                 return event;
             }
-            (self.here, self.view, self.captured) = (None, None, None);
+            std::mem::take(&mut self.ended_calls).iter().for_each(|call| self.end_root(call));
+            self.here = None;
             if let Some(leaving) = self.leaving.take() {
                 self.let_go(leaving);
                 continue;
             }
-            let reason = self.tracees.resume();
-            self.stopped(reason);
+            match self.pending.pop_front() {
+                Some(Pending::Record(record, here)) => {
+                    self.view.take_if(|_| here.is_some());
+                    self.here = here.map(|here| *here);
+                    self.take_record(record);
+                }
+                Some(Pending::Stop(reason)) => {
+                    self.view = None;
+                    self.take_stop(*reason);
+                }
+                None => {
+                    self.end_holds();
+                    let reason = self.tracees.resume();
+                    self.view = None;
+                    self.collect(reason);
+                }
+            }
         }
     }
 
-    /// `None` for the events that are not a stopped thread's.
+    /// `None` unless the event's thread is waiting.
     pub fn here(&self) -> Option<&Here> {
         self.here.as_ref()
     }
@@ -173,88 +223,79 @@ impl Follower {
         self.processes.iter().filter(|(_, it)| it.hooks.has_mlir()).map(|(&pid, _)| pid)
     }
 
-    /// The functions of [`hooks::ALWAYS`] that a process with MLIR lacks.
-    pub fn missing(&self, pid: u32) -> Vec<&'static str> {
-        self.processes.get(&pid).map(|process| process.hooks.missing()).unwrap_or_default()
-    }
-
     /// The innermost call of each thread that is in one.
     pub fn running(&self, pid: u32) -> impl Iterator<Item = &Rc<Call>> {
-        let stacks = self.processes.get(&pid).into_iter().flat_map(|it| it.stacks.values());
-        stacks.filter_map(|stack| last_event(stack))
+        let threads = self.processes.get(&pid).into_iter().flat_map(|it| it.threads.values());
+        threads.filter_map(FollowedThread::call)
     }
 
     /// The innermost call of one thread.
     pub fn call_of(&self, pid: u32, tid: u32) -> Option<&Rc<Call>> {
-        last_event(self.processes.get(&pid)?.stacks.get(&tid)?)
+        self.processes.get(&pid)?.threads.get(&tid)?.call()
     }
 
-    /// The innermost call that runs on `op` or on an op around it, on whichever thread.
-    pub fn running_around(&self, pid: u32, op: Operation) -> Option<Rc<Call>> {
-        let calls =
-            || self.running(pid).flat_map(|call| call.chain()).filter(|call| call.runs_passes());
-        op.ancestors().find_map(|op| {
-            calls().filter(|call| call.op == op.addr()).max_by_key(|call| call.id).cloned()
-        })
+    /// The innermost call that runs on one of these ops, on whichever thread. Each lies in the next.
+    pub fn running_around(
+        &self,
+        pid: u32,
+        mut ops: impl Iterator<Item = Addr>,
+    ) -> Option<Rc<Call>> {
+        let calls = || self.running(pid).flat_map(|call| call.chain());
+        ops.find_map(|op| calls().filter(|call| call.op == op).max_by_key(|call| call.id).cloned())
     }
 
     /// The process that has stopped here. Its other threads may be changing it.
     pub fn view(&mut self) -> Option<Arc<Program>> {
-        let Here { pid, thread } = self.here.as_ref()?;
-        let read = || self.symbols.program(Arc::new(self.tracees.view(*pid, thread)));
-        Some(self.view.get_or_insert_with(read).clone())
+        Some(self.view_of(self.here.as_ref()?.pid))
     }
 
-    /// The context of a call as it is now, for reading the ops that this thread owns.
-    pub fn try_context(&mut self, call: &Call) -> Result<Context, Gap> {
-        let context = call.context.as_ref().ok_or(Gap::NoContext(call.function()))?;
-        Ok(context.later(self.view().ok_or(Gap::NotStopped)?))
+    /// All its threads but the one here may be running.
+    fn view_of(&mut self, pid: u32) -> Arc<Program> {
+        self.view.take_if(|view| view.0 != pid);
+        let thread = self.here.as_ref().filter(|here| here.pid == pid).map(|here| &here.thread);
+        let read = || (pid, self.symbols.program(Arc::new(self.tracees.view(pid, thread))));
+        self.view.get_or_insert_with(read).1.clone()
     }
 
-    /// If there is none, [`Self::gaps`] says why.
+    /// The context of a call as it is now. Its ops can only be read if they are the thread's that
+    /// waits here. If there is none, [`Self::gaps`] says why.
     pub fn context(&mut self, call: &Call) -> Option<Context> {
-        self.try_context(call).ok()
-    }
-
-    /// If there is none, [`Self::gaps`] says why.
-    pub fn capture(&mut self, call: &Call) -> Option<Rc<Capture>> {
-        self.try_capture(call).ok()
-    }
-
-    /// A copy of the op of a call that was just entered, or has just returned. While the op does
-    /// not change, the passes on it get the same one.
-    pub fn try_capture(&mut self, call: &Call) -> Result<Rc<Capture>, Gap> {
-        let cx = self.try_context(call)?;
-        let keeper = call.parent.as_deref().filter(|_| call.is_pass()).unwrap_or(call);
-        let mut kept = keeper.captures.borrow_mut();
-        let latest = kept.get(&call.tid).or_else(|| kept.get(&keeper.tid));
-        let fresh = self.captured.as_ref().filter(|it| it.root() == call.op);
-        let is_current = |it: &&Rc<Capture>| it.root() == call.op && it.is_current(cx.target());
-        let capture = match fresh.or_else(|| latest.filter(is_current)) {
-            Some(capture) => capture.clone(),
-            None => Rc::new(Capture::of(self.op_of(call, &cx)?)),
-        };
-        kept.insert(call.tid, capture.clone());
-        self.captured = Some(capture.clone());
-        Ok(capture)
+        Some(call.context.as_ref()?.later(self.view_of(call.pid)))
     }
 
     /// The op of a call. If it cannot be read, that is a gap.
     pub fn op_of<'c>(&mut self, call: &Call, cx: &'c Context) -> Result<Operation<'c>, Gap> {
-        Operation::at(cx, call.op).map_err(|damage| match self.living_pid() {
-            Some(pid) => self.note_gap(
-                pid,
-                Gap::UnreadableOp { function: call.function(), why: damage.to_string() },
-            ),
-            None => Gap::NotStopped,
+        Operation::at(cx, call.op).map_err(|damage| {
+            match self.here.is_none() || self.living_pid().is_some() {
+                true => self.note_gap(
+                    call.pid,
+                    Gap::UnreadableOp { function: call.function(), why: damage.to_string() },
+                ),
+                false => Gap::NotStopped,
+            }
         })
     }
 
-    /// Stops all threads of a process until the next [`Self::resume`], and reads it as a whole.
+    /// Stops all threads of a process until the command is resumed, and reads it as a whole.
     pub fn hold(&mut self, pid: u32) -> Snapshot {
+        self.note_hold(pid);
         let first = self.here.as_ref().filter(|here| here.pid == pid).map(|here| &here.thread);
         let target = Arc::new(self.tracees.hold(pid, first));
         self.snapshot(pid, target)
+    }
+
+    fn note_hold(&mut self, pid: u32) {
+        self.holds.entry(pid).or_insert_with(clock::ticks);
+    }
+
+    fn end_holds(&mut self) {
+        for (pid, since) in self.holds.drain() {
+            if let Some(link) =
+                self.processes.get_mut(&pid).and_then(|process| process.link.as_mut())
+            {
+                link.note_held(&self.tracees, clock::ticks().wrapping_sub(since));
+            }
+        }
     }
 
     /// `target` is the process, or a [`Restorer`](crate::ir::Restorer)'s view of it.
@@ -266,232 +307,7 @@ impl Follower {
         }
     }
 
-    fn stopped(&mut self, reason: StopReason) {
-        match reason {
-            StopReason::Breakpoint { pid, thread } => {
-                self.here = Some(Here { pid, thread });
-                self.hit();
-            }
-            StopReason::Loaded { pid, thread, is_new } => {
-                if is_new {
-                    self.forget(pid);
-                    self.processes.entry(pid).or_default().began = Some(Instant::now());
-                }
-                self.processes.entry(pid).or_default().earlier = None;
-                self.here = Some(Here { pid, thread });
-                self.hook_modules(pid);
-            }
-            StopReason::Unreadable { pid, why } => self.note_not_followed(pid, why),
-            StopReason::Forked { parent, child } => {
-                let hooks =
-                    self.processes.get(&parent).map(|it| it.hooks.clone()).unwrap_or_default();
-                self.processes.insert(
-                    child,
-                    Followed { hooks, began: Some(Instant::now()), ..Followed::default() },
-                );
-            }
-            StopReason::Fault { pid, thread, has_handler } => {
-                self.here = Some(Here { pid, thread });
-                self.events.push_back(Event::Fault { has_handler });
-            }
-            StopReason::FaultHandled { pid, tid } => {
-                self.events.push_back(Event::FaultHandled { pid, tid })
-            }
-            StopReason::ThreadEnding { pid, thread, status } => {
-                self.here = Some(Here { pid, thread });
-                self.events.push_back(Event::ThreadEnding(status));
-            }
-            StopReason::Interrupted => self.events.push_back(Event::Interrupted),
-            StopReason::Alarm => self.events.push_back(Event::Alarm),
-            StopReason::ThreadEnded { pid, tid } => {
-                let stack = self.processes.get_mut(&pid).and_then(|it| it.stacks.remove(&tid));
-                self.abandon(stack.unwrap_or_default());
-            }
-            StopReason::Ended { pid, status } => self.ended(pid, status),
-            StopReason::Finished(status) => {
-                if self.processes.contains_key(&self.tracees.root()) {
-                    self.ended(self.tracees.root(), status);
-                }
-                self.events.push_back(Event::Finished(status));
-            }
-        }
-    }
-
-    fn ended(&mut self, pid: u32, status: ExitStatus) {
-        let process = self.processes.get(&pid);
-        let began = process.and_then(|process| process.began).unwrap_or_else(Instant::now);
-        let had_mlir = process.is_some_and(|process| process.hooks.has_mlir());
-        if had_mlir && !status.success() {
-            self.note_missing(pid);
-        }
-        self.forget(pid);
-        self.events.push_back(Event::Ended { pid, status, began, had_mlir });
-    }
-
-    fn forget(&mut self, pid: u32) {
-        let stacks = self.processes.remove(&pid).map(|process| process.stacks).unwrap_or_default();
-        self.abandon(stacks.into_values().flatten().collect());
-    }
-
-    fn abandon(&mut self, mut calls: Vec<Rc<Call>>) {
-        calls.sort_by_key(|call| std::cmp::Reverse(call.id));
-        self.events.extend(calls.into_iter().map(|call| Event::Left { call, result: None }));
-    }
-
-    fn hit(&mut self) -> Option<()> {
-        let Here { pid, thread } = self.here.clone()?;
-        let (pc, sp) = (thread.registers.pc, thread.registers.stack_pointer(ARCH)?);
-        let process = self.processes.get_mut(&pid)?;
-        let hook = process.hooks.at(pc)?;
-        // It may be anywhere in a function, so the stack pointer says nothing of calls.
-        if hook == Hook::Watched {
-            self.events.push_back(Event::Reached);
-            return Some(());
-        }
-        let stack = process.stacks.entry(thread.tid).or_default();
-        let op = thread.registers.argument(ARCH, 1).map(Addr);
-        let under_applicator =
-            last_event(stack).is_some_and(|it| it.is_applicator() && Some(it.op) == op);
-        // What a pattern or the applicator calls may be a pattern's function too.
-        if hook == Hook::Entry(EventKind::Pattern) && !under_applicator {
-            return self.unhook_patterns_if_spare(pid);
-        }
-        // A function's own return address is on the stack at its start, and gone after it.
-        let in_caller = matches!(hook, Hook::Return | Hook::Mutated | Hook::PatternCall { .. });
-        let caller_sp = if in_caller { sp } else { sp + 8 };
-        while let Some(call) = stack.pop_if(|call| call.returns_with <= caller_sp) {
-            let returned = call.returns_with == sp && call.returns_to == pc;
-            let result = thread.registers.result().filter(|_| returned);
-            self.events.push_back(Event::Left { call, result });
-        }
-        match hook {
-            Hook::Mutating => self.begin_mutation(),
-            Hook::Mutated => self.end_mutation(),
-            Hook::Return | Hook::Watched => {}
-            Hook::Exiting => self.events.push_back(Event::Exiting),
-            Hook::Created => {
-                self.events.push_back(Event::Created(Addr(thread.registers.result()?)))
-            }
-            Hook::MatchFailure => {
-                let event = self.match_failure(&thread.registers)?;
-                self.events.push_back(event);
-            }
-            Hook::Entry(kind) => {
-                let Some(returns_to) = self.tracees.return_address(&thread) else {
-                    self.note_call_missed(hooks::name_of(kind), "its stack could not be read");
-                    return None;
-                };
-                if kind == EventKind::Pattern {
-                    self.hook_pattern_calls(pid, returns_to);
-                }
-                let arguments = kind.arguments(ARCH, &thread.registers)?;
-                self.enter(pid, thread.tid, arguments, returns_to, caller_sp)?
-            }
-            Hook::PatternCall { returns_to } => {
-                let arguments = EventKind::Pattern.arguments(ARCH, &thread.registers)?;
-                self.enter(pid, thread.tid, arguments, returns_to, caller_sp)?
-            }
-            Hook::Summary => {
-                let text = Addr(thread.registers.argument(ARCH, 0)?);
-                let summary = sanitizer::bad_access(self.view()?.target(), text);
-                self.events.extend(summary.map(Event::BadAccess));
-            }
-            Hook::Exit => {
-                self.announce_leaving(pid, Some(thread.registers.argument(ARCH, 0)? as u8))
-            }
-            Hook::Pdl => self.note_pdl(pid),
-            Hook::LeakCheck => self.announce_leaving(pid, None),
-        }
-        Some(())
-    }
-
-    fn enter(
-        &mut self,
-        pid: u32,
-        tid: u32,
-        arguments: Arguments,
-        returns_to: Addr,
-        returns_with: Addr,
-    ) -> Option<()> {
-        if let Arguments::Diagnostic { in_flight: at } | Arguments::Silenceable { failure: at } =
-            arguments
-        {
-            let read = match arguments {
-                Arguments::Diagnostic { .. } => Diagnostic::error_in_flight,
-                _ => Diagnostic::silenceable_error,
-            };
-            let error = read(self.view()?.target(), at);
-            self.events.extend(error.map(Event::Error));
-            return Some(());
-        }
-        if let Arguments::Clone { op } = arguments {
-            self.events.push_back(Event::Cloning(op));
-            return Some(());
-        }
-        // One overload of `fold` calls the other.
-        if matches!(arguments, Arguments::Fold { .. })
-            && self.innermost().is_some_and(|it| it.arguments == Some(arguments))
-        {
-            return None;
-        }
-        let op = arguments.op()?;
-        let (parent, context) = self.surroundings(pid, tid, arguments, op);
-        // A call that looks like that of a pattern may be of something else.
-        if let (Arguments::Pattern { pattern, .. }, Some(cx)) = (arguments, &context) {
-            (context_of_pattern(self.view()?.target(), pattern) == Some(cx.addr())).then_some(())?;
-        }
-        self.calls += 1;
-        let call = Call::of_frame(self.calls, pid, tid, returns_to, returns_with);
-        let call = Rc::new(call.with(arguments, parent, context));
-        if !self.hook(returns_to, Hook::Return) {
-            self.note_call_missed(call.function(), "no breakpoint could be set where it returns");
-            return None;
-        }
-        if call.context.is_none() && self.living_pid().is_some() {
-            self.note_gap(pid, Gap::NoContext(call.function()));
-        }
-        if call.runs_passes() && call.parent.is_none() {
-            self.note_missing(pid);
-        }
-        self.processes.get_mut(&pid)?.stacks.entry(tid).or_default().push(call.clone());
-        if call.is_pipeline() {
-            self.hook_mutations(&call);
-        }
-        match arguments {
-            Arguments::Applicator { applicator, .. } => self.hook_patterns(&call, applicator),
-            Arguments::Pattern { rewriter, .. } => self.hook_listener(&call, rewriter),
-            _ => None,
-        };
-        self.events.push_back(Event::Entered(call));
-        Some(())
-    }
-
-    /// The call that a new one is part of, and its context.
-    fn surroundings(
-        &mut self,
-        pid: u32,
-        tid: u32,
-        arguments: Arguments,
-        op: Addr,
-    ) -> (Option<Rc<Call>>, Option<Arc<Context>>) {
-        let own = self.call_of(pid, tid).cloned();
-        // A pass may run a pass manager of its own, in another context.
-        if !matches!(arguments, Arguments::Pipeline { .. }) {
-            let parent = own.clone().or_else(|| {
-                let others: Vec<_> = self.running(pid).cloned().collect();
-                others.iter().find_map(|other| {
-                    let cx = self.context(other)?;
-                    self.running_around(pid, Operation::at(&cx, op).ok()?)
-                })
-            });
-            if let Some(context) = parent.as_ref().and_then(|parent| parent.context.clone()) {
-                return (parent, Some(context));
-            }
-        }
-        let Some(view) = self.view() else { return (own, None) };
-        let snapshot = self.snapshot(pid, view.shared_target());
-        let context = snapshot.operation(op).map(|op| Arc::new(op.context().later(view)));
-        self.processes.entry(pid).or_default().earlier = Some(snapshot);
-        (own, context)
+    fn renderer(&self) -> Renderer {
+        Renderer::new(print::Options { exec: self.wants.runs_code, ..print::Options::default() })
     }
 }

@@ -4,18 +4,9 @@
 use super::hooks::Hook;
 use super::{Call, Follower, Here};
 use crate::ir::{Attribute, Context, Mutations, Type};
-use crate::layout::functions::{Function, Library, NEW_FLAGS};
+use crate::layout::events::EventKind;
 use crate::target::Addr;
 use crate::target::live::ARCH;
-
-/// `StorageUniquer::mutateImpl(TypeID, BaseStorage *, function_ref)`
-const MUTATE: Function = Function::new(
-    "StorageUniquer::mutateImpl",
-    &[
-        "_ZN4mlir14StorageUniquer10mutateImplENS_6TypeIDEPNS0_11BaseStorageEN4llvm12function_refIFNS4_13LogicalResultERNS0_16StorageAllocatorEEEE",
-        "_ZN4mlir14StorageUniquer10mutateImplENS_6TypeIDEPNS0_11BaseStorageEN4llvm12function_refIFNS_13LogicalResultERNS0_16StorageAllocatorEEEE",
-    ],
-);
 
 /// A storage's size is not known. None is known to be larger.
 const STORAGE_SIZE: u64 = 256;
@@ -29,24 +20,23 @@ pub(super) struct Mutating {
 }
 
 impl Follower {
-    /// Follows them from the start of this pipeline on.
-    pub(super) fn hook_mutations(&mut self, pipeline: &Call) {
-        let Some(cx) = self.context(pipeline).filter(|_| !self.sees_mutations(pipeline.pid)) else {
+    /// Follows them from the start of a pipeline in this context on.
+    pub(super) fn hook_mutations(&mut self, pid: u32, cx: &Context) {
+        if self.processes.get(&pid).is_some_and(|process| process.hooks.holds(Hook::Mutating)) {
             return;
-        };
+        }
         // A build that has symbols and lacks the function has no type that needs it.
-        let is_seen = match find(&cx, MUTATE) {
-            Some(at) => self.hook(at, Hook::Mutating),
-            None => find(&cx, NEW_FLAGS).is_some(),
+        let is_seen = match self.find(cx, EventKind::Mutate).first() {
+            Some(function) => self.hook(function.start, Hook::Mutating),
+            None => !self.find(cx, EventKind::Create).is_empty(),
         };
         if !is_seen {
-            log::info!("cannot stop at {}, so changes to mutable types are not seen", MUTATE.name);
+            log::info!(
+                "cannot stop at {}, so changes to mutable types are not seen",
+                EventKind::Mutate.name()
+            );
             cx.mutations().miss();
         }
-    }
-
-    fn sees_mutations(&self, pid: u32) -> bool {
-        self.processes.get(&pid).is_some_and(|process| process.hooks.holds(Hook::Mutating))
     }
 
     pub(super) fn begin_mutation(&mut self) {
@@ -77,8 +67,8 @@ impl Follower {
         });
         match self.tracees.return_address(&thread) {
             Some(returns_to) if self.hook(returns_to, Hook::Mutated) => {
-                let mutating = &mut self.processes.entry(pid).or_default().mutating;
-                mutating.insert(thread.tid, Mutating { storage, old, noted_in });
+                let thread = self.processes.entry(pid).or_default().threads.entry(thread.tid);
+                thread.or_default().mutating = Some(Mutating { storage, old, noted_in });
             }
             _ => noted_in.iter().for_each(Mutations::miss),
         }
@@ -88,16 +78,13 @@ impl Follower {
         let (Some(Here { pid, thread }), Some(view)) = (self.here.clone(), self.view()) else {
             return;
         };
-        let begun = self.processes.entry(pid).or_default().mutating.remove(&thread.tid);
+        let process = self.processes.entry(pid).or_default();
+        let begun = process.threads.get_mut(&thread.tid).and_then(|thread| thread.mutating.take());
+        process.link.iter_mut().for_each(|link| link.forget_snapshots(&self.tracees));
         if let Some(Mutating { storage, old, noted_in }) = begun
             && let Ok(new) = view.target().bytes(storage, old.len())
         {
             noted_in.iter().for_each(|mutations| mutations.note(storage, &old, &new));
         }
     }
-}
-
-fn find(cx: &Context, function: Function) -> Option<Addr> {
-    let core = cx.target().module_at(cx.layouts().mlir_core)?;
-    Some(Library { program: cx.program(), core }.find(function)?.addr)
 }

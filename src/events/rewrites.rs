@@ -1,105 +1,360 @@
-//! What a history of patterns needs besides the patterns: folds, creations, clones, and the reasons
-//! for which patterns fail.
+//! Puts one thread's actions within one step together into attempts and rewrites.
+//!
+//! A change belongs to the innermost pattern that is running. A fold's and a dead op's come after the
+//! fact, so such a rewrite stays open until its op goes, or something else is tried. A conversion puts
+//! off its erasures; if the step ends with those not made, the conversion has failed and undone its work.
+
+#[cfg(test)]
+mod tests;
 
 use std::rc::Rc;
+use std::sync::Arc;
 
-use super::hooks::Hook;
-use super::{Call, Event, Follower};
-use crate::layout::events::{Arguments, EventKind};
-use crate::layout::{functions, rewriter};
-use crate::target::live::ARCH;
-use crate::target::{Addr, Registers};
+use rustc_hash::{FxHashMap, FxHashSet};
 
-const FOLLOWED: [EventKind; 2] = [EventKind::Fold, EventKind::Clone];
+use super::{Action, Actor, Attempt, OpRef, Outcome};
+use crate::layout::flat::Digest;
 
-impl Follower {
-    /// Starts or stops following them and the patterns, in the process that has stopped. Returns
-    /// the functions that it lacks.
-    pub fn follow_rewrites(&mut self, pid: u32, follows: bool) -> Vec<&'static str> {
-        self.follow_patterns(pid, follows);
-        let Some(program) = self.view().filter(|_| follows) else {
-            self.unhook(|hook| match hook {
-                Hook::Entry(kind) => FOLLOWED.contains(&kind),
-                _ => matches!(hook, Hook::Created | Hook::MatchFailure),
-            });
-            return Vec::new();
+/// One change by a driver. An op that it both made and erased is in none of its lists.
+#[derive(Clone, Debug)]
+pub struct Rewrite {
+    pub by: Actor,
+    pub op: OpRef,
+    pub made: Vec<OpRef>,
+    pub erased: Vec<OpRef>,
+    pub modified: Vec<Modification>,
+    /// Each op that it replaced, with those that define the replacements.
+    pub replaced: Vec<(OpRef, Vec<OpRef>)>,
+    pub is_rolled_back: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Modification {
+    pub op: OpRef,
+    pub digest: Digest,
+    pub is_subject: bool,
+}
+
+/// An attempt, and what came of it.
+#[derive(Clone, Debug)]
+pub struct Tried {
+    pub attempt: Rc<Attempt>,
+    /// `Applied`, `Declined` or `RolledBack`; `Unseen` if it has not returned.
+    pub outcome: Outcome,
+    /// The last that it gave, if it declined.
+    pub reason: Option<Arc<str>>,
+}
+
+/// Attempts in the order in which they began, and rewrites in that in which they were made.
+#[derive(Default)]
+pub struct Work {
+    pub attempts: Vec<Tried>,
+    pub rewrites: Vec<Rewrite>,
+}
+
+#[derive(Default)]
+pub struct Assembler {
+    work: Work,
+    /// For each of its rewrites, its attempt and the conversion that it may be part of.
+    sources: Vec<Source>,
+    running: Vec<Running>,
+    /// The fold or the removal whose changes are still coming, with its attempt.
+    open: Option<(Rewrite, Option<usize>)>,
+    /// The rewrite whose conversion has yet to erase each op, by the op's id. `None` while that is a draft.
+    put_off: FxHashMap<u64, Option<usize>>,
+    /// Rises whenever a conversion may have ended.
+    round: u64,
+    /// How many of the rewrites [`Self::newly_settled`] has given.
+    settled: usize,
+    /// What attempts changed that then declined, or have not returned.
+    strays: Vec<Rewrite>,
+}
+
+struct Source {
+    attempt: Option<usize>,
+    conversion: Option<(u64, u64)>,
+}
+
+struct Running {
+    attempt: Rc<Attempt>,
+    /// Its place among the attempts, unless those have been taken since.
+    index: Option<usize>,
+    /// Its changes, or once it has matched its place among the rewrites.
+    draft: Option<Rewrite>,
+    rewrite: Option<usize>,
+}
+
+impl Rewrite {
+    fn new(by: Actor, op: OpRef) -> Self {
+        let (made, erased, modified, replaced) = Default::default();
+        Self { by, op, made, erased, modified, replaced, is_rolled_back: false }
+    }
+
+    fn is_empty(&self) -> bool {
+        self.made.is_empty() && self.erased.is_empty() && self.modified.is_empty()
+    }
+
+    /// Leaves each op in one list, once.
+    fn tidy(&mut self) {
+        let ids = |ops: &[OpRef]| ops.iter().map(|op| op.id).collect::<FxHashSet<_>>();
+        let (made, erased, mut seen) = (ids(&self.made), ids(&self.erased), FxHashSet::default());
+        self.made.retain(|op| !erased.contains(&op.id));
+        self.erased.retain(|op| !made.contains(&op.id) && seen.insert(op.id));
+        self.replaced.retain(|(op, _)| !made.contains(&op.id));
+        // One overload of `replaceOp` calls the other.
+        self.replaced.dedup_by_key(|(op, _)| op.id);
+        // The last has the op as it was left, and says if it is the subject.
+        self.modified.reverse();
+        self.modified.retain(|it| !made.contains(&it.op.id) && seen.insert(it.op.id));
+        self.modified.reverse();
+    }
+}
+
+impl Assembler {
+    pub fn note(&mut self, action: &Action) {
+        match *action {
+            Action::Tried(ref attempt) => {
+                self.close();
+                let index = Some(self.work.attempts.len());
+                self.work.attempts.push(Tried {
+                    attempt: attempt.clone(),
+                    outcome: Outcome::Unseen,
+                    reason: None,
+                });
+                self.running.push(Running {
+                    attempt: attempt.clone(),
+                    index,
+                    draft: None,
+                    rewrite: None,
+                });
+            }
+            Action::Reason(ref reason) => {
+                if let Some(index) = self.running.last().and_then(|running| running.index) {
+                    self.work.attempts[index].reason = Some(reason.clone());
+                }
+            }
+            Action::Matched => {
+                let Some(mut running) = self.running.pop() else { return };
+                running.rewrite =
+                    Some(self.add(running.take_draft(), running.index, running.attempt.driver));
+                self.running.push(running);
+            }
+            Action::Ended(outcome, _) => self.end(outcome),
+            Action::Created { op, .. } => self.change(|it| it.made.push(op)),
+            Action::Modified { op, digest, is_subject } => {
+                // A fold within a pattern has another subject.
+                self.change(|it| {
+                    it.modified.push(Modification {
+                        op,
+                        digest,
+                        is_subject: is_subject && it.op.id == op.id,
+                    })
+                });
+            }
+            Action::Replaced { op, ref with, is_put_off } => {
+                self.change(|it| it.replaced.push((op, with.clone())));
+                if is_put_off {
+                    self.discard(op);
+                }
+            }
+            Action::Discarded(op) => self.discard(op),
+            Action::Dead(op) if !self.is_in_pattern() => {
+                self.close();
+                self.open = Some((Rewrite::new(Actor::Dead, op), None));
+            }
+            Action::Dead(_) => {}
+            Action::Destroyed(op) => {
+                self.put_off.remove(&op.id);
+                self.round += u64::from(self.running.is_empty() && self.open.is_none());
+                // A rollback destroys what the patterns had made.
+                if self.open.is_some() || self.running.last().is_some_and(|it| it.rewrite.is_none())
+                {
+                    self.change(|it| it.erased.push(op));
+                }
+                self.close_if_about(op);
+            }
+        }
+    }
+
+    /// The rewrites that no rollback of an attempt can undo any more, and the changes of attempts
+    /// that are none. Each is given once.
+    pub fn newly_settled(&mut self, mut take: impl FnMut(&Rewrite)) {
+        self.strays.drain(..).for_each(|stray| take(&stray));
+        if self.running.is_empty() {
+            self.settle(take);
+        }
+    }
+
+    /// How many attempts and rewrites it holds.
+    pub fn len(&self) -> usize {
+        self.work.attempts.len() + self.work.rewrites.len()
+    }
+
+    /// Whether no attempt is running.
+    pub fn is_idle(&self) -> bool {
+        self.running.is_empty()
+    }
+
+    /// All that it holds, if nothing can change that any more.
+    pub fn take_if_final(&mut self) -> Option<Work> {
+        (self.running.is_empty() && self.open.is_none() && self.put_off.is_empty())
+            .then(|| self.take())
+    }
+
+    /// All that it holds, at the step's end or at a failure within it. Attempts that are running stay
+    /// without an outcome. `has_returned` says that no conversion is running.
+    pub fn finish(&mut self, has_returned: bool, mut settle: impl FnMut(&Rewrite)) -> Work {
+        self.close();
+        if has_returned {
+            self.undo_conversions();
+        }
+        for running in &mut self.running {
+            self.strays.extend(running.draft.take());
+            (running.index, running.rewrite) = (None, None);
+        }
+        self.put_off.clear();
+        self.strays.drain(..).for_each(|stray| settle(&stray));
+        self.settle(settle);
+        self.take()
+    }
+
+    fn settle(&mut self, mut take: impl FnMut(&Rewrite)) {
+        for rewrite in &mut self.work.rewrites[self.settled..] {
+            rewrite.tidy();
+            take(rewrite);
+        }
+        self.settled = self.work.rewrites.len();
+    }
+
+    fn take(&mut self) -> Work {
+        self.settle(|_| ());
+        (self.sources, self.settled) = Default::default();
+        let mut work = std::mem::take(&mut self.work);
+        work.attempts.retain(|it| it.outcome != Outcome::Refused);
+        work
+    }
+
+    fn is_in_pattern(&self) -> bool {
+        self.running
+            .iter()
+            .rfind(|it| it.attempt.by != Actor::Fold)
+            .is_some_and(|it| it.rewrite.is_none())
+    }
+
+    fn change(&mut self, change: impl FnOnce(&mut Rewrite)) {
+        let owner = match self.is_in_pattern() {
+            true => self.running.iter().rposition(|it| it.attempt.by != Actor::Fold),
+            false => self.running.len().checked_sub(1),
         };
-        let modules = program.target().modules();
-        FOLLOWED.into_iter().for_each(|kind| self.hook_in(modules, kind));
-        for module in modules {
-            let [alone, other] = [functions::FOLD_OPERATION_ALONE, functions::FOLD_OPERATION]
-                .map(|it| it.find(&program, module));
-            let forwards =
-                |it: &_| other.as_ref().is_some_and(|other| program.calls(it, other.addr));
-            if let Some(alone) = alone.filter(|it| !forwards(it)) {
-                self.hook_function(
-                    alone.addr,
-                    Hook::Entry(EventKind::Fold),
-                    functions::FOLD_OPERATION_ALONE.name,
-                );
+        match (&mut self.open, owner.map(|index| &mut self.running[index])) {
+            (Some((open, _)), _) => change(open),
+            (None, Some(Running { rewrite: Some(index), .. })) => {
+                change(&mut self.work.rewrites[*index])
+            }
+            (None, Some(Running { attempt, draft, .. })) => {
+                change(draft.get_or_insert_with(|| Rewrite::new(attempt.by.clone(), attempt.op)))
+            }
+            (None, None) => {}
+        }
+    }
+
+    fn discard(&mut self, op: OpRef) {
+        if self.open.is_some() || !self.running.is_empty() {
+            self.change(|it| it.erased.push(op));
+            let own = self.running.last().and_then(|it| it.rewrite).filter(|_| self.open.is_none());
+            self.put_off.insert(op.id, own);
+            self.close_if_about(op);
+        }
+    }
+
+    fn add(&mut self, rewrite: Rewrite, attempt: Option<usize>, driver: u64) -> usize {
+        self.sources
+            .push(Source { attempt, conversion: (driver != 0).then_some((driver, self.round)) });
+        let index = self.work.rewrites.len();
+        for op in &rewrite.erased {
+            self.put_off.entry(op.id).and_modify(|owner| *owner = Some(index));
+        }
+        self.work.rewrites.push(rewrite);
+        index
+    }
+
+    fn end(&mut self, outcome: Outcome) {
+        self.close();
+        let Some(mut running) = self.running.pop() else { return };
+        let is_own_fold = running.attempt.by == Actor::Fold && !self.is_in_pattern();
+        let shown = match outcome {
+            Outcome::Applied if is_own_fold => {
+                self.add(running.take_draft(), running.index, 0);
+                outcome
+            }
+            // Whether it has applied is seen from what its caller does.
+            Outcome::Folded | Outcome::Unseen if is_own_fold => {
+                self.open = Some((running.take_draft(), running.index));
+                Outcome::Declined
+            }
+            Outcome::Folded => Outcome::Applied,
+            Outcome::RolledBack => {
+                let first = running.rewrite.unwrap_or(self.work.rewrites.len());
+                (first..self.work.rewrites.len()).for_each(|index| self.roll_back(index));
+                outcome
+            }
+            _ => outcome,
+        };
+        if let Some(draft) = running.draft.filter(|draft| !draft.is_empty()) {
+            draft.erased.iter().for_each(|op| _ = self.put_off.remove(&op.id));
+            self.strays.push(draft);
+        }
+        self.set_outcome(running.index, shown);
+    }
+
+    fn set_outcome(&mut self, attempt: Option<usize>, outcome: Outcome) {
+        if let Some(tried) = attempt.map(|index| &mut self.work.attempts[index]) {
+            tried.outcome = outcome;
+            tried.reason.take_if(|_| outcome != Outcome::Declined);
+        }
+    }
+
+    fn close_if_about(&mut self, op: OpRef) {
+        if self.open.as_ref().is_some_and(|(open, _)| open.op.id == op.id) {
+            self.close();
+        }
+    }
+
+    /// A fold that has led to no change of its op has only told its caller something.
+    fn close(&mut self) {
+        let Some((rewrite, attempt)) = self.open.take() else { return };
+        let is_own = |op: &OpRef| op.id == rewrite.op.id;
+        if rewrite.erased.iter().any(is_own) || rewrite.replaced.iter().any(|it| is_own(&it.0)) {
+            self.add(rewrite, attempt, 0);
+            self.set_outcome(attempt, Outcome::Applied);
+        } else {
+            rewrite.erased.iter().for_each(|op| _ = self.put_off.remove(&op.id));
+        }
+    }
+
+    fn roll_back(&mut self, index: usize) {
+        let rewrite = &mut self.work.rewrites[index];
+        rewrite.is_rolled_back = true;
+        rewrite.erased.iter().for_each(|op| _ = self.put_off.remove(&op.id));
+        self.set_outcome(self.sources[index].attempt, Outcome::RolledBack);
+    }
+
+    fn undo_conversions(&mut self) {
+        let undone: FxHashSet<usize> = self.put_off.values().flatten().copied().collect();
+        let failed: FxHashSet<_> =
+            undone.iter().filter_map(|&index| self.sources.get(index)?.conversion).collect();
+        for index in 0..self.work.rewrites.len() {
+            if undone.contains(&index)
+                || self.sources[index].conversion.is_some_and(|it| failed.contains(&it))
+            {
+                self.roll_back(index);
             }
         }
-        // Only at its return is the new op's address known, and there one stop is enough.
-        let creators =
-            modules.iter().filter_map(|it| functions::CREATE_OPERATION.find(&program, it));
-        for at in creators.flat_map(|it| program.returns(&it)) {
-            self.hook_function(at, Hook::Created, functions::CREATE_OPERATION.name);
-        }
-        let hooks = &self.processes.entry(pid).or_default().hooks;
-        let missing =
-            FOLLOWED.into_iter().chain([EventKind::Applicator]).filter(|&it| !hooks.has(it));
-        let creator = (!hooks.holds(Hook::Created)).then_some(functions::CREATE_OPERATION);
-        missing.filter_map(EventKind::function).chain(creator).map(|it| it.name).collect()
     }
+}
 
-    pub fn sees_creations(&self, pid: u32) -> bool {
-        self.processes.get(&pid).is_some_and(|process| process.hooks.holds(Hook::Created))
-    }
-
-    /// Asks for [`Event::Exiting`] from the process that has stopped.
-    pub fn follow_exit(&mut self) {
-        let Some(program) = self.view() else { return };
-        for name in ["exit", "_exit"] {
-            let mut modules = program.target().modules().iter();
-            if let Some(function) = modules.find_map(|module| program.exported_by(module, name)) {
-                self.hook(function.addr, Hook::Exiting);
-            }
-        }
-    }
-
-    /// The innermost call of the thread that has stopped.
-    pub fn innermost(&self) -> Option<&Rc<Call>> {
-        let here = self.here.as_ref()?;
-        self.call_of(here.pid, here.thread.tid)
-    }
-
-    /// Hooks the function that the pattern's rewriter passes a reason to.
-    pub(super) fn hook_listener(&mut self, call: &Call, rewriter: Addr) -> Option<()> {
-        self.processes.get(&call.pid)?.hooks.has(EventKind::Fold).then_some(())?;
-        let (program, layouts) = (self.view()?, call.context.as_ref()?.layouts());
-        let listener = rewriter::listener(program.target(), rewriter, layouts.llvm)?;
-        let vtable = program.target().pointer(listener).ok()?;
-        self.processes.get_mut(&call.pid)?.vtables.insert(vtable).then_some(())?;
-        let function = program.virtual_function(listener, rewriter::NOTIFY_MATCH_FAILURE)?;
-        self.hook(function, Hook::MatchFailure).then_some(())
-    }
-
-    /// In a release build the function may be empty, and so share its code with any other.
-    pub(super) fn match_failure(&mut self, registers: &Registers) -> Option<Event> {
-        let call = self.innermost()?.clone();
-        let Some(Arguments::Pattern { rewriter, .. }) = call.arguments else { return None };
-        let [this, _, function, closure] =
-            [0, 1, 2, 3].map(|it| registers.argument(ARCH, it).map(Addr));
-        let (program, function, closure) = (self.view()?, function?, closure?);
-        let on_stack = registers.stack_pointer(ARCH)?..call.returns_with;
-        let is_real = on_stack.contains(&closure)
-            && this
-                == rewriter::listener(
-                    program.target(),
-                    rewriter,
-                    call.context.as_ref()?.layouts().llvm,
-                )
-            && program.target().module_at(function).is_some();
-        is_real.then_some(Event::MatchFailure { function, closure })
+impl Running {
+    fn take_draft(&mut self) -> Rewrite {
+        self.draft.take().unwrap_or_else(|| Rewrite::new(self.attempt.by.clone(), self.attempt.op))
     }
 }

@@ -23,11 +23,9 @@ impl Follower {
     /// Ends the calls of the thread that has stopped, as far out as the frame with the stack
     /// pointer `sp`, where an exception or a jump takes it.
     pub fn leave_calls_within(&mut self, sp: Addr) {
-        let Some(Here { pid, thread }) = &self.here else { return };
-        let stack = self.processes.get_mut(pid).and_then(|it| it.stacks.get_mut(&thread.tid));
-        let Some(stack) = stack else { return };
-        let left = stack.split_off(stack.partition_point(|call| call.returns_with > sp));
-        self.abandon(left);
+        if let Some(Here { pid, thread }) = &self.here {
+            self.end_calls_within(*pid, thread.tid, sp, None);
+        }
     }
 
     /// The running passes that run no other.

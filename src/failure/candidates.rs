@@ -6,12 +6,12 @@
 
 use std::io;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use super::steps::Steps;
 use super::texts::Past;
 use crate::events::Call;
 use crate::ir::{Capture, Operation, Restorer, Snapshot};
-use crate::layout::events::Arguments;
 use crate::print::{Options, is_adaptor};
 use crate::reproduce::{BlobCache, Candidate};
 use crate::target::Addr;
@@ -23,7 +23,7 @@ const MAX_TEXT: u64 = 256 << 20;
 pub struct Plan {
     op: Addr,
     /// What the first pass was given.
-    given: Rc<Capture>,
+    given: Arc<Capture>,
     passes: Vec<Addr>,
     verifies: bool,
 }
@@ -37,7 +37,6 @@ pub fn plan(
 ) -> Vec<Plan> {
     let mut plans = Vec::new();
     for call in step.chain() {
-        let Some(Arguments::Pass { verifies, .. }) = call.arguments else { continue };
         let Some((sequence, op)) = steps.of(call).zip(snapshot.operation(call.op)) else {
             continue;
         };
@@ -51,7 +50,7 @@ pub fn plan(
                 op,
                 given: given.clone(),
                 passes: sequence.passes[*index..].into(),
-                verifies,
+                verifies: call.verifies(),
             }));
         }
     }

@@ -22,7 +22,6 @@ use super::repeats::Likeness;
 use super::steps::Steps;
 use crate::events::{Call, Event, Follower};
 use crate::ir::{Diagnostic, DiagnosticArgument, Operation};
-use crate::layout::events::is_true;
 use crate::print::{Options, Renderer};
 use crate::target::Addr;
 use crate::target::live::ARCH;
@@ -71,8 +70,8 @@ impl Errors {
     pub fn note(&mut self, follower: &mut Follower, steps: &Steps, event: &Event) {
         match event {
             Event::Error(error) => self.reported(follower, steps, error),
-            Event::Left { call, result } if call.runs_passes() => {
-                self.left(follower, steps, call, result.map(is_true));
+            Event::Left { call, end } if call.runs_passes() => {
+                self.left(follower, steps, call, end.as_ref().map(|end| end.succeeded));
             }
             Event::Left { call, .. } => self.process(call.pid).returned(call.id),
             _ => {}

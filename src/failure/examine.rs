@@ -167,7 +167,9 @@ impl FailureSite<'_> {
         let thrower = self.escape.and_then(|escape| escape.thrower.as_ref());
         let target: Arc<dyn crate::target::Target> =
             match thrower.or(follower.here().map(|it| &it.thread)).cloned() {
-                Some(thread) if self.is_brief => Arc::new(follower.tracees.view(self.pid, &thread)),
+                Some(thread) if self.is_brief => {
+                    Arc::new(follower.tracees.view(self.pid, Some(&thread)))
+                }
                 Some(thread) if thrower.is_some() => {
                     Arc::new(follower.tracees.hold(self.pid, Some(&thread)))
                 }
@@ -211,7 +213,8 @@ impl FailureSite<'_> {
             .remarks
             .extend(undecodable.map(|(_, why)| format!("its MLIR cannot be decoded: {why}")));
         let in_pass = |call: &Rc<Call>| call.chain().find(|call| call.is_pass()).cloned();
-        let by_op = || follower.running_around(self.pid, triage.current()?);
+        let by_op =
+            || follower.running_around(self.pid, triage.current()?.ancestors().map(|op| op.addr()));
         let step = self.call.clone().or_else(by_op).as_ref().and_then(in_pass);
         let given = step.as_ref().map(|step| steps.given(step));
         if given.is_some_and(|given| given.is_none()) {

@@ -129,6 +129,7 @@ impl Watches {
                 here.pid
             );
             self.unwatch_unwinder(follower);
+            follower.stop_at_passes(here.pid);
             let program = follower.hold(here.pid).program().clone();
             let calls = follower.running(here.pid).flat_map(Call::chain);
             let calls: Vec<_> = calls.filter(|it| it.runs_passes()).cloned().collect();

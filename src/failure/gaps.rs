@@ -54,7 +54,7 @@ impl Gaps {
                     }));
                 }
             }
-            Event::Left { call, result: None }
+            Event::Left { call, end: None }
                 if call.is_pass() && !self.thrown_from.contains(&call.id) =>
             {
                 self.reasons.insert("a pass did not return, and what left it was not seen".into());

@@ -13,9 +13,10 @@ use super::examine::{CollectOptions, Failure, FailureSite};
 use super::report::{HangReport, SlowPattern};
 use super::rewrites::Rewrites;
 use super::steps::Steps;
-use crate::events::{Call, Event, Follower};
-use crate::ir::{Fingerprint, Operation, Pattern};
-use crate::layout::events::{Arguments, EventKind, is_true};
+use crate::events::{Action, Activity, Actor, Call, Event, Follower};
+use crate::ir::{Fingerprint, Operation};
+use crate::layout::events::EventKind;
+use crate::print::without_anonymous;
 use crate::target::Addr;
 use crate::triage::{Activation, FailureKind, HangKey, HangKind, Triage};
 
@@ -99,7 +100,7 @@ impl Hang {
             Event::Alarm | Event::Interrupted if self.samples.len() < SAMPLES => {
                 self.sample(follower, steps);
                 if self.samples.len() == SAMPLES {
-                    follower.follow_patterns(self.pid, true);
+                    follower.stop_at_patterns(self.pid, true);
                     self.sees_patterns = follower.sees(self.pid, EventKind::Applicator);
                     self.follows_until = Instant::now() + MAX_FOLLOWING;
                     self.await_innermost(follower);
@@ -126,18 +127,12 @@ impl Hang {
                 self.await_innermost(follower);
                 return false;
             }
-            Event::Left { call, result: Some(result) } if is_true(*result) => {
-                self.applied(follower, call);
-                return false;
-            }
             Event::Entered(call) => {
                 self.has_begun_passes |=
                     self.stuck.is_none() && call.pid == self.pid && call.is_pass();
-                let Some(name) = self.pattern(follower, call) else { return false };
-                let scope = &mut self.scope;
-                self.rewrites.tried(&name, call.op, || fingerprint(follower, call, scope));
-                return self.closing.as_ref().is_some_and(|blamed| blamed.contains(&name));
+                return false;
             }
+            Event::Activity(activity) => return self.note_attempt(follower, activity),
             Event::Ended { pid, .. } => return *pid == self.pid,
             _ => return false,
         };
@@ -194,18 +189,42 @@ impl Hang {
 
     fn stop_following(&self, follower: &mut Follower) {
         if self.samples.len() == SAMPLES {
-            follower.follow_patterns(self.pid, false);
+            follower.stop_at_patterns(self.pid, false);
             self.awaited.iter().for_each(|call| follower.stop_awaiting(call));
         }
     }
 
-    fn applied(&mut self, follower: &mut Follower, call: &Rc<Call>) {
+    /// Returns whether a pattern that is to blame is about to be tried.
+    fn note_attempt(&mut self, follower: &mut Follower, activity: &Activity) -> bool {
+        let Activity { call: Some(call), attempt: Some(attempt), action, .. } = activity else {
+            return false;
+        };
+        let pass = call.chain().find(|call| call.is_pass()).map(|it| it.id);
+        let is_own = call.pid == self.pid && pass == self.stuck.as_ref().map(|it| it.id);
+        // The IR can only be read while the thread waits.
+        let (Actor::Pattern(name), true) = (&attempt.by, is_own && follower.here().is_some())
+        else {
+            return false;
+        };
+        let (name, op) = (without_anonymous(name), attempt.op.addr);
+        match action {
+            Action::Tried(_) => {
+                let scope = &mut self.scope;
+                self.rewrites.tried(&name, op, || fingerprint(follower, call, op, scope));
+                return self.closing.as_ref().is_some_and(|blamed| blamed.contains(&name));
+            }
+            Action::Matched => self.applied(follower, call, name, op),
+            _ => {}
+        }
+        false
+    }
+
+    fn applied(&mut self, follower: &mut Follower, call: &Call, name: String, op: Addr) {
         let start = Instant::now();
         if self.closing.is_none()
-            && let Some(name) = self.pattern(follower, call)
-            && let Some(ir) = fingerprint(follower, call, &mut self.scope)
+            && let Some(ir) = fingerprint(follower, call, op, &mut self.scope)
         {
-            self.rewrites.applied(name, call.op, &ir);
+            self.rewrites.applied(name, op, &ir);
             self.closing = self.rewrites.cycle(false).map(|cycle| cycle.patterns);
             if self.rewrites.count() <= FREE_REWRITES && self.rewrites.may_be_cycle() {
                 self.follows_until += start.elapsed();
@@ -305,18 +324,6 @@ impl Hang {
         });
     }
 
-    /// The name of the pattern that `call` is of, if the stuck pass is trying it.
-    fn pattern(&self, follower: &mut Follower, call: &Rc<Call>) -> Option<String> {
-        let Some(Arguments::Pattern { pattern, .. }) = call.arguments else { return None };
-        let pass = call.chain().find(|call| call.is_pass());
-        (pass.map(|it| it.id) == self.stuck.as_ref().map(|it| it.id)).then_some(())?;
-        let name = Pattern::at(&follower.context(call)?, pattern)?.name();
-        Some(
-            name.and_then(crate::print::readable_name)
-                .unwrap_or_else(|| "<<unnamed pattern>>".into()),
-        )
-    }
-
     /// The innermost function that it never left. If it has no name, its caller says more.
     fn function(&self) -> Option<String> {
         let innermost = &self.common.last()?.name;
@@ -331,15 +338,16 @@ fn stuck(follower: &Follower, pid: u32) -> Option<Rc<Call>> {
     follower.innermost_passes(pid).into_iter().min_by_key(|call| call.id)
 }
 
-/// Of the op `scope`. Outside any pass, that becomes the root of the op that `call` is about to try.
+/// Of the op `scope`. Outside any pass, that becomes the root of `op`, which is about to be tried.
 fn fingerprint(
     follower: &mut Follower,
     call: &Call,
+    op: Addr,
     scope: &mut Option<Addr>,
 ) -> Option<Fingerprint> {
     let cx = follower.context(call)?;
     if scope.is_none() {
-        *scope = Operation::at(&cx, call.op).ok()?.ancestors().last().map(Operation::addr);
+        *scope = Operation::at(&cx, op).ok()?.ancestors().last().map(Operation::addr);
     }
     Some(Fingerprint::of(Operation::at(&cx, (*scope)?).ok()?))
 }

@@ -30,16 +30,15 @@ mod watch;
 
 use std::io;
 use std::os::unix::process::ExitStatusExt;
-use std::process::{Command, ExitStatus};
+use std::process::ExitStatus;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use self::examine::{CollectOptions, Evidence, Failure};
 pub use self::options::RunFiles;
 pub use self::report::FailureReport;
-pub use self::watch::Witness;
-use self::watch::{Watch, Watched};
-use crate::control::{LaunchError, Remote};
+use self::watch::{Watch, WatchOptions, Watched};
+use crate::control::Remote;
 use crate::events::SymbolCache;
 use crate::message::Message;
 use crate::print;
@@ -83,31 +82,17 @@ impl Outcome {
 }
 
 impl Runner<'_> {
-    /// `witness` is made on the thread that follows the command, and sees each event.
-    pub fn execute<W: Witness, T: Send>(
-        &self,
-        command: Command,
-        witness: impl FnOnce() -> W + Send,
-        finish: impl FnOnce(W) -> T + Send,
-    ) -> Result<(Outcome, T), LaunchError> {
-        let began = SystemTime::now();
+    /// The listener, to be made on the thread that follows the command.
+    pub fn watch(&self) -> Watch<'_> {
         let files = self.files.as_ref();
         let (reduces, core) = files.map_or((false, false), |files| (files.reduce, files.core));
         let collect =
             Some(CollectOptions { print: self.print, reproduces: files.is_some(), reduces, core });
-        let (watched, seen) = crate::parallel::on_own_thread(|| {
-            let (symbols, remote, mut witness) =
-                (self.symbols.clone(), self.remote.clone(), witness());
-            let watch = Watch {
-                symbols,
-                remote,
-                timeout: self.timeout,
-                collect,
-                stop: None,
-                tell: &|it| (self.warn)(it.into()),
-            };
-            Ok::<_, LaunchError>((watch.run(command, &mut witness)?, finish(witness)))
-        })??;
+        Watch::new(WatchOptions { timeout: self.timeout, collect, stop: None, warn: self.warn })
+    }
+
+    /// Reports what that has seen of a command which `began` then, and tries its reproducer.
+    pub fn conclude(&self, watched: Watched, began: SystemTime) -> Outcome {
         let (status, timed_out, elapsed) = (watched.status, watched.timed_out, watched.elapsed);
         let mut outcome = Outcome { status, timed_out, report: None, unsaved: None };
         match watched {
@@ -121,6 +106,6 @@ impl Runner<'_> {
             _ if status.success() && !timed_out => {}
             _ => gaps::unexplained(&watched).into_iter().for_each(|line| (self.warn)(line.into())),
         }
-        Ok((outcome, seen))
+        outcome
     }
 }

@@ -13,10 +13,10 @@ use super::examine::Details;
 use super::folder::{self, Folder};
 use super::report::FailureReport;
 use super::saved::{ReducedReport, ReproducerReport};
-use super::watch::{Watch, Watched};
+use super::watch::{Watch, WatchOptions, Watched};
 use crate::control::{LaunchError, Remote};
 use crate::escape::printable_path;
-use crate::events::SymbolCache;
+use crate::events::{SymbolCache, follow};
 use crate::reproduce::reduce::Progress;
 use crate::reproduce::{Proof, Prover, REDUCED, REPRODUCER, ReplayEnd, stand_in};
 use crate::save::Scratch;
@@ -138,15 +138,11 @@ fn watch_replay(
 ) -> Result<ReplayEnd, LaunchError> {
     let Watched { status, timed_out, elapsed, failure, .. } =
         crate::parallel::on_own_thread(|| {
-            let watch = Watch {
-                symbols: symbols.clone(),
-                remote: Remote::default(),
-                timeout: Some(limit),
-                collect: None,
-                stop: Some(stop),
-                tell: &|_| {},
-            };
-            watch.run(command, &mut ())
+            let options =
+                WatchOptions { timeout: Some(limit), collect: None, stop: Some(stop), warn: &drop };
+            let mut watch = Watch::new(options);
+            follow(command, Remote::default(), symbols.clone(), &mut [&mut watch])
+                .map(|()| watch.into_watched())
         })??;
     Ok(ReplayEnd { key: failure.map(|failure| failure.key), status, timed_out, elapsed })
 }

@@ -3,11 +3,11 @@
 //! Only the pipeline's first capture and its last few are kept, so memory does not grow with the
 //! number of passes.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::events::{Call, Event, Follower};
+use crate::events::{Call, Event};
 use crate::ir::Capture;
 use crate::target::Addr;
 
@@ -25,13 +25,13 @@ pub struct Sequence {
     op: Addr,
     pub passes: Vec<Addr>,
     /// What some of them were given, each with its index.
-    pub given: Vec<(usize, Rc<Capture>)>,
+    pub given: Vec<(usize, Arc<Capture>)>,
 }
 
 impl Steps {
-    pub fn note(&mut self, follower: &mut Follower, event: &Event) {
+    pub fn note(&mut self, event: &Event) {
         match event {
-            Event::Entered(call) => self.begin(follower, call),
+            Event::Entered(call) => self.begin(call),
             Event::Left { call, .. } => _ = self.sequences.remove(&call.id),
             _ => {}
         }
@@ -45,13 +45,13 @@ impl Steps {
     }
 
     /// What a running pass was given.
-    pub fn given(&self, call: &Call) -> Option<&Rc<Capture>> {
+    pub fn given(&self, call: &Call) -> Option<&Arc<Capture>> {
         let sequence = self.of(call)?;
         let (index, capture) = sequence.given.last()?;
         (index + 1 == sequence.passes.len()).then_some(capture)
     }
 
-    fn begin(&mut self, follower: &mut Follower, call: &Call) {
+    fn begin(&mut self, call: &Call) {
         let Some(pass) = call.pass() else { return };
         let new = || Sequence { op: call.op, passes: Vec::new(), given: Vec::new() };
         let sequences = self.sequences.entry(keeper(call)).or_default();
@@ -65,8 +65,8 @@ impl Steps {
             sequence.given.remove(1);
         }
         // A failure in this pass then gets a remark.
-        match follower.capture(call) {
-            Some(capture) => sequence.given.push((sequence.passes.len() - 1, capture)),
+        match &call.given {
+            Some(copy) => sequence.given.push((sequence.passes.len() - 1, copy.capture.clone())),
             None => log::warn!("the op at {} cannot be read before its pass", call.op),
         }
     }

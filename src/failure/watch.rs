@@ -1,8 +1,8 @@
 //! Follows a command to its end, and finds the failure that explains how it ended.
 
+use std::io;
 use std::os::unix::process::ExitStatusExt;
-use std::process::{Command, ExitStatus};
-use std::sync::Arc;
+use std::process::ExitStatus;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
@@ -13,8 +13,8 @@ use super::faults::Faults;
 use super::gaps::Gaps;
 use super::hang::Hang;
 use super::steps::Steps;
-use crate::control::{LaunchError, Remote};
-use crate::events::{Event, Follower, SymbolCache};
+use crate::events::{Event, Follower, Listener, Wants};
+use crate::message::Message;
 
 /// How long a command whose time is up gets to clean up.
 const GRACE: Duration = Duration::from_secs(1);
@@ -22,28 +22,33 @@ const GRACE: Duration = Duration::from_secs(1);
 /// How often a replay looks whether it is to stop.
 const TICK: Duration = Duration::from_millis(500);
 
-/// Sees each event before the watch does.
-pub trait Witness {
-    fn note(&mut self, follower: &mut Follower, event: &Event);
-}
-
-impl Witness for () {
-    fn note(&mut self, _: &mut Follower, _: &Event) {}
-}
-
-pub struct Watch<'a> {
-    pub symbols: Arc<SymbolCache>,
-    pub remote: Remote,
+pub struct WatchOptions<'a> {
     pub timeout: Option<Duration>,
     /// `None` for a replay, which is ended as soon as its failure is known.
     pub collect: Option<CollectOptions>,
     /// Set to end a replay.
     pub stop: Option<&'a AtomicBool>,
     /// Tells the user something while the command runs.
-    pub tell: &'a dyn Fn(&str),
+    pub warn: &'a dyn Fn(Message),
+}
+
+/// The listener for failures.
+pub struct Watch<'a> {
+    options: WatchOptions<'a>,
+    began: Instant,
+    phase: Phase,
+    steps: Steps,
+    errors: Errors,
+    faults: Faults,
+    exceptions: Exceptions,
+    hang: Option<Hang>,
+    findings: Findings,
+    /// It is filled in as the command runs.
+    watched: Watched,
 }
 
 /// How a command ended.
+#[derive(Default)]
 pub struct Watched {
     pub status: ExitStatus,
     pub timed_out: bool,
@@ -80,131 +85,195 @@ enum Phase {
     Killed,
 }
 
-impl Watch<'_> {
-    /// ptrace ties the command to this thread, which must have no other children.
-    pub fn run(&self, command: Command, witness: &mut dyn Witness) -> Result<Watched, LaunchError> {
-        let began = Instant::now();
-        let deadline = self.timeout.and_then(|timeout| began.checked_add(timeout));
-        let is_late = || deadline.is_some_and(|deadline| Instant::now() >= deadline);
-        let mut follower = Follower::launch(command, self.remote.clone(), self.symbols.clone())?;
-        let next_look =
-            || deadline.into_iter().chain(self.stop.map(|_| Instant::now() + TICK)).min();
-        follower.tracees.set_alarm(next_look())?;
-        let (mut steps, mut findings) = (Steps::default(), Findings::default());
-        let (mut errors, mut faults) = (Errors::new(self.collect), Faults::new(self.collect));
-        let (mut exceptions, mut gaps) = (Exceptions::default(), Gaps::default());
-        let (mut hang, mut phase) = (None::<Hang>, Phase::Running);
-        let status = loop {
-            let event = follower.resume();
-            witness.note(&mut follower, &event);
-            if !matches!(phase, Phase::TimedOut | Phase::Killed) {
-                gaps.note(&mut follower, &event);
-                faults.note(&mut follower, &steps, (&errors, &exceptions), &event);
-                let pid = follower.here().map(|here| here.pid);
-                let escape = exceptions.note(&mut follower, &event);
-                // What follows a crash is its handler's doing.
-                if !pid.is_some_and(|pid| faults.has_crashed(pid)) {
-                    errors.note(&mut follower, &steps, &event);
-                    if let Some(escape) = escape {
-                        gaps.saw(&escape);
-                        match &escape.call {
-                            Some(call) if !escape.is_swallowed => {
-                                errors.thrown(&mut follower, &steps, call, &escape)
-                            }
-                            _ => faults.swallowed(&mut follower, &steps, &escape),
-                        }
-                    }
-                }
-                if self.collect.is_none() && pid.is_some_and(|pid| faults.is_beyond_doubt(pid)) {
-                    phase = kill(&follower);
-                }
-            }
-            if self.collect.is_some() {
-                steps.note(&mut follower, &event);
-            }
-            let mut is_examined = false;
-            match (&event, phase) {
-                (Event::Finished(status), _) => break *status,
-                (&Event::Ended { pid, status, began, had_mlir }, _) => {
-                    findings.ended(status, began, had_mlir, faults.take(pid), &mut errors, pid);
-                }
-                _ if hang.is_some() => {}
-                (_, Phase::Killed) => {}
-                (Event::Alarm, Phase::TimedOut) => follower.tracees.signal_all(libc::SIGKILL),
-                (Event::Interrupted, Phase::Unmoved) => phase = kill(&follower),
-                (Event::Interrupted, _) if self.collect.is_none() => phase = kill(&follower),
-                (Event::Alarm, Phase::Running) if !is_late() => {
-                    if self.stop.is_some_and(|stop| stop.load(Ordering::Relaxed)) {
-                        phase = kill(&follower);
-                    }
-                    follower.tracees.set_alarm(next_look())?;
-                }
-                (Event::Interrupted, Phase::Interrupted | Phase::TimedOut) => {
-                    follower.tracees.deliver_interrupt()
-                }
-                (Event::Alarm, Phase::Interrupted) if !is_late() => {
-                    let is_stuck = follower
-                        .compilers()
-                        .any(|pid| follower.running(pid).any(|it| it.is_pass()));
-                    phase = if is_stuck { Phase::Unmoved } else { Phase::Running };
-                    if is_stuck {
-                        (self.tell)(
-                            "the command goes on; press Ctrl-C again to end it and see the report",
-                        );
-                    }
-                    follower.tracees.set_alarm(deadline)?;
-                }
-                (Event::Alarm | Event::Interrupted, _) => {
-                    hang = Hang::find(&mut follower, !is_late());
-                    is_examined = hang.is_none();
-                }
-                _ => {}
-            }
-            is_examined = is_examined
-                || hang.as_mut().is_some_and(|it| it.note(&mut follower, &steps, &event));
-            if is_examined {
-                let failure =
-                    hang.take().and_then(|it| it.finish(&mut follower, &steps, self.collect));
-                follower.tracees.deliver_interrupt();
-                if is_late() {
-                    phase = Phase::TimedOut;
-                    follower.tracees.signal_all(if self.collect.is_some() {
-                        libc::SIGTERM
-                    } else {
-                        libc::SIGKILL
-                    });
-                    follower.tracees.signal_all(libc::SIGCONT);
-                } else if failure.is_some() {
-                    phase = Phase::Interrupted;
-                }
-                findings.hang = failure.or(findings.hang.take());
-                let soon = Some(Instant::now() + GRACE);
-                follower.tracees.set_alarm(if phase == Phase::Running {
-                    deadline
-                } else {
-                    soon
-                })?;
-            }
-        };
-        let timed_out = phase == Phase::TimedOut;
-        // A server that outlives the command may have crashed, and recovered, on its behalf.
-        for pid in follower.compilers().collect::<Vec<_>>() {
-            let crash = faults.take(pid).filter(|crash| crash.key.is_in_mlir());
-            findings.crash = findings.crash.take().or(crash);
+impl Listener for Watch<'_> {
+    fn wants(&self) -> Wants {
+        Wants { given: self.options.collect.is_some(), ..Wants::default() }
+    }
+
+    fn note(&mut self, follower: &mut Follower, event: &Event) -> io::Result<()> {
+        match *event {
+            Event::Started => return follower.tracees.set_alarm(self.next_look()),
+            Event::Activity(_) if self.hang.is_none() => return Ok(()),
+            Event::Finished(status) => return self.conclude(follower, status),
+            _ => {}
         }
-        match self.collect {
+        if !matches!(self.phase, Phase::TimedOut | Phase::Killed) {
+            self.look_for_failure(follower, event);
+        }
+        if self.options.collect.is_some() {
+            self.steps.note(event);
+        }
+        if let &Event::Ended { pid, status, began, had_mlir } = event {
+            self.findings.ended(
+                status,
+                began,
+                had_mlir,
+                self.faults.take(pid),
+                &mut self.errors,
+                pid,
+            );
+        }
+        let has_no_hang = self.hang.is_none() && self.at_alarm(follower, event)?;
+        if has_no_hang || self.hang.as_mut().is_some_and(|it| it.note(follower, &self.steps, event))
+        {
+            self.end_hang(follower)?;
+        }
+        Ok(())
+    }
+}
+
+impl<'a> Watch<'a> {
+    pub fn new(options: WatchOptions<'a>) -> Self {
+        Self {
+            began: Instant::now(),
+            phase: Phase::Running,
+            steps: Steps::default(),
+            errors: Errors::new(options.collect),
+            faults: Faults::new(options.collect),
+            exceptions: Exceptions::default(),
+            hang: None,
+            findings: Findings::default(),
+            watched: Watched::default(),
+            options,
+        }
+    }
+
+    /// Once the command has finished.
+    pub fn into_watched(self) -> Watched {
+        self.watched
+    }
+
+    fn is_replay(&self) -> bool {
+        self.options.collect.is_none()
+    }
+
+    fn deadline(&self) -> Option<Instant> {
+        self.began.checked_add(self.options.timeout?)
+    }
+
+    fn is_late(&self) -> bool {
+        self.deadline().is_some_and(|deadline| Instant::now() >= deadline)
+    }
+
+    fn next_look(&self) -> Option<Instant> {
+        self.deadline().into_iter().chain(self.options.stop.map(|_| Instant::now() + TICK)).min()
+    }
+
+    fn look_for_failure(&mut self, follower: &mut Follower, event: &Event) {
+        let Self { steps, errors, faults, exceptions, watched: Watched { gaps, .. }, .. } = self;
+        gaps.note(follower, event);
+        faults.note(follower, steps, (errors, exceptions), event);
+        let pid = follower.here().map(|here| here.pid);
+        let escape = exceptions.note(follower, event);
+        // What follows a crash is its handler's doing.
+        if !pid.is_some_and(|pid| faults.has_crashed(pid)) {
+            errors.note(follower, steps, event);
+            if let Some(escape) = escape {
+                gaps.saw(&escape);
+                match &escape.call {
+                    Some(call) if !escape.is_swallowed => {
+                        errors.thrown(follower, steps, call, &escape)
+                    }
+                    _ => faults.swallowed(follower, steps, &escape),
+                }
+            }
+        }
+        if self.is_replay() && pid.is_some_and(|pid| self.faults.is_beyond_doubt(pid)) {
+            self.phase = kill(follower);
+        }
+    }
+
+    /// Deals with an alarm or with Ctrl-C. Returns whether it has looked for a hang, and found none.
+    fn at_alarm(&mut self, follower: &mut Follower, event: &Event) -> io::Result<bool> {
+        match (event, self.phase) {
+            (_, Phase::Killed) => {}
+            (Event::Alarm, Phase::TimedOut) => follower.tracees.signal_all(libc::SIGKILL),
+            (Event::Interrupted, Phase::Unmoved) => self.phase = kill(follower),
+            (Event::Interrupted, _) if self.is_replay() => self.phase = kill(follower),
+            (Event::Alarm, Phase::Running) if !self.is_late() => {
+                if self.options.stop.is_some_and(|stop| stop.load(Ordering::Relaxed)) {
+                    self.phase = kill(follower);
+                }
+                follower.tracees.set_alarm(self.next_look())?;
+            }
+            (Event::Interrupted, Phase::Interrupted | Phase::TimedOut) => {
+                follower.tracees.deliver_interrupt()
+            }
+            (Event::Alarm, Phase::Interrupted) if !self.is_late() => {
+                let is_stuck =
+                    follower.compilers().any(|pid| follower.running(pid).any(|it| it.is_pass()));
+                self.phase = if is_stuck { Phase::Unmoved } else { Phase::Running };
+                if is_stuck {
+                    (self.options.warn)(
+                        "the command goes on; press Ctrl-C again to end it and see the report"
+                            .into(),
+                    );
+                }
+                follower.tracees.set_alarm(self.deadline())?;
+            }
+            (Event::Alarm | Event::Interrupted, _) => {
+                self.hang = Hang::find(follower, !self.is_late());
+                return Ok(self.hang.is_none());
+            }
+            _ => {}
+        }
+        Ok(false)
+    }
+
+    /// Once a hang has been looked at, or there is none.
+    fn end_hang(&mut self, follower: &mut Follower) -> io::Result<()> {
+        let failure =
+            self.hang.take().and_then(|it| it.finish(follower, &self.steps, self.options.collect));
+        follower.tracees.deliver_interrupt();
+        if self.is_late() {
+            self.phase = Phase::TimedOut;
+            follower.tracees.signal_all(if self.is_replay() {
+                libc::SIGKILL
+            } else {
+                libc::SIGTERM
+            });
+            follower.tracees.signal_all(libc::SIGCONT);
+        } else if failure.is_some() {
+            self.phase = Phase::Interrupted;
+        }
+        self.findings.hang = failure.or(self.findings.hang.take());
+        let next = if self.phase == Phase::Running {
+            self.deadline()
+        } else {
+            Some(Instant::now() + GRACE)
+        };
+        follower.tracees.set_alarm(next)
+    }
+
+    fn conclude(&mut self, follower: &mut Follower, status: ExitStatus) -> io::Result<()> {
+        let timed_out = self.phase == Phase::TimedOut;
+        let Findings { mut crash, hang, error, other_crash, gone_on_from } =
+            std::mem::take(&mut self.findings);
+        // A server that outlives the command may have crashed, and recovered, on its behalf.
+        for pid in follower.compilers() {
+            crash = crash.or(self.faults.take(pid).filter(|crash| crash.key.is_in_mlir()));
+        }
+        match self.options.collect {
             Some(_) if timed_out => follower.tracees.await_rest(Instant::now() + GRACE)?,
             Some(_) => follower.tracees.release_all(),
             None => {}
         }
-        let Findings { crash, hang, error, other_crash, gone_on_from } = findings;
         // A command that takes Ctrl-C in its stride may fail of something else later.
-        let hang = hang.filter(|_| phase != Phase::Running || error.is_none());
+        let hang = hang.filter(|_| self.phase != Phase::Running || error.is_none());
         let of_failure = || hang.or(error.map(|(it, _)| it)).or(other_crash);
         let mut failure =
             crash.or_else(|| (timed_out || !status.success()).then(of_failure).flatten());
-        gaps.finish(&follower, failure.as_mut());
-        Ok(Watched { status, timed_out, elapsed: began.elapsed(), failure, gone_on_from, gaps })
+        let mut gaps = std::mem::take(&mut self.watched.gaps);
+        gaps.finish(follower, failure.as_mut());
+        self.watched = Watched {
+            status,
+            timed_out,
+            elapsed: self.began.elapsed(),
+            failure,
+            gone_on_from,
+            gaps,
+        };
+        Ok(())
     }
 }
 

@@ -159,7 +159,7 @@ impl<'c> Properties<'c> {
 
 impl OperationName {
     /// How many of its attributes' names stand for an attribute, and not for segment sizes.
-    pub(super) fn attribute_slots(&self) -> usize {
+    pub fn attribute_slots(&self) -> usize {
         self.attribute_names.iter().filter(|(_, name)| !is_segments(name)).count()
     }
 }

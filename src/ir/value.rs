@@ -2,11 +2,9 @@
 
 use super::{Block, Context, Damage, Location, Operation, Result, Type};
 use crate::layout::OperandLayout;
+use crate::layout::flat::BLOCK_ARGUMENT;
+pub(super) use crate::layout::flat::OUT_OF_LINE;
 use crate::target::{Addr, Window};
-
-/// The kinds below this are the numbers of inline results.
-pub(super) const OUT_OF_LINE: u64 = 6;
-const BLOCK_ARGUMENT: u64 = 7;
 
 /// A handle that may be null or wild; reading it tells.
 #[derive(Clone, Copy)]

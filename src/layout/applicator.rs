@@ -9,9 +9,6 @@ const BY_NAME: u64 = 8;
 const BUCKET_WORDS: u64 = 5;
 const MAX_PATTERNS: u64 = 1 << 12;
 
-/// `PDLByteCode::match`, which tries all the PDL patterns of an applicator on an op.
-pub const MATCH_PDL: &str = "_ZNK4mlir6detail11PDLByteCode5matchEPNS_9OperationERNS_15PatternRewriterERN4llvm15SmallVectorImplINS1_11MatchResultEEERNS0_23PDLByteCodeMutableStateE";
-
 /// The `RewritePattern`s that an applicator holds: those for ops of this `OperationName`, or for
 /// every name, and then those for any op. A hash table's leftovers may be among them.
 pub fn patterns(

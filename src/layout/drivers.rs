@@ -20,6 +20,7 @@ pub mod pass {
     /// `PipelineParentInfo::parentPass`.
     pub const PARENT_PASS: u64 = 8;
     /// Indices in the virtual table.
+    pub const DELETE: u64 = 1;
     pub const GET_NAME: u64 = 2;
     pub const GET_ARGUMENT: u64 = 4;
 }
@@ -47,22 +48,6 @@ pub mod std_function {
     pub const MANAGER_AND_INVOKER: [u64; 2] = [16, 24];
     /// libc++ has a pointer to an object with a virtual table.
     pub const CALLABLE: u64 = 32;
-}
-
-/// `mlir::Pattern` (PatternMatch.h).
-pub mod pattern {
-    /// Where it lies in a `RewritePattern`: after the pointer to the virtual table.
-    pub const IN_REWRITE_PATTERN: u64 = 8;
-    pub const ROOT_VALUE: u64 = 0;
-    pub const ROOT_KIND: u64 = 8;
-    /// With a flag in its low bits.
-    pub const CONTEXT: u64 = 16;
-    pub const DEBUG_NAME: u64 = 56;
-    /// `FnPattern::implFn`, from the start of the `RewritePattern`, which it follows.
-    pub const FUNCTION: u64 = 96;
-    /// The `RootKind` of a pattern for one op name, and the number of kinds.
-    pub const KIND_OPERATION_NAME: u32 = 1;
-    pub const KINDS: u32 = 4;
 }
 
 /// `mlir::Lexer` (Lexer.h), which lies in the frame that parses a file.

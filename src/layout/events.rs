@@ -1,101 +1,183 @@
-//! The functions of MLIR whose calls are events, and how to read their arguments.
+//! The one table of the functions whose calls are events.
 //!
-//! `irdump run`, `irdump trace` and the debuggers' `mlir break` all stop at these. Each lists its
+//! `irdump run`, `irdump trace` and the debuggers all take theirs from it. [`EventKind`] lists the
 //! arguments where the calling convention puts them, so no DWARF is needed.
 
-use super::functions::{self, Function};
-use crate::target::{Addr, Arch, Registers};
+pub use super::event_kind::EventKind;
+use super::functions::{self as f, Function};
 
-/// A function whose call is an event.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum EventKind {
-    /// `PassManager::run`.
-    Pipeline,
-    /// `OpToOpPassAdaptor::run`: one pass or adaptor on one op, and the verifier after it.
-    Pass,
-    /// `PatternApplicator::matchAndRewrite`: the patterns for an op are tried in turn.
-    Applicator,
-    /// One pattern's `matchAndRewrite`. It is virtual; [`PATTERN_SLOTS`] finds it.
-    Pattern,
-    /// `InFlightDiagnostic::report`.
-    Diagnostic,
-    /// `DiagnosedSilenceableFailure::checkAndReport`, by which the transform dialect's errors
-    /// reach the handlers without being in flight.
-    Silenceable,
-    /// `Operation::fold`.
-    Fold,
-    /// `Operation::clone`. The next op that the thread creates is the copy.
-    Clone,
+const fn method(
+    name: &'static str,
+    manglings: &'static [&'static str],
+    kind: EventKind,
+) -> (Function, EventKind) {
+    (Function::new(name, manglings), kind)
 }
 
-/// What such a function was called with.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Arguments {
-    Pipeline { op: Addr },
-    Pass { pass: Addr, op: Addr, verifies: bool },
-    Applicator { applicator: Addr, op: Addr, rewriter: Addr },
-    Pattern { pattern: Addr, op: Addr, rewriter: Addr },
-    Diagnostic { in_flight: Addr },
-    Silenceable { failure: Addr },
-    Fold { op: Addr },
-    Clone { op: Addr },
-}
+const EVENTS: &[(Function, EventKind)] = {
+    use EventKind::*;
+    &[
+        (f::RUN_PASS_MANAGER, Pipeline),
+        (f::RUN_PASS, Pass),
+        (f::APPLY_PATTERNS, Applicator),
+        (f::VERIFY, Verify),
+        (f::REPORT_DIAGNOSTIC, Diagnostic),
+        (f::EMIT_DIAGNOSTIC, Emit),
+        method(
+            "DiagnosedSilenceableFailure::checkAndReport",
+            &["_ZN4mlir27DiagnosedSilenceableFailure14checkAndReportEv"],
+            Silenceable,
+        ),
+        // The first calls the second, or has it inlined.
+        method(
+            "Operation::fold",
+            &["_ZN4mlir9Operation4foldERN4llvm15SmallVectorImplINS_12OpFoldResultEEE"],
+            Fold,
+        ),
+        method(
+            "Operation::fold",
+            &[
+                "_ZN4mlir9Operation4foldEN4llvm8ArrayRefINS_9AttributeEEERNS1_15SmallVectorImplINS_12OpFoldResultEEE",
+            ],
+            FoldWithConstants,
+        ),
+        method("isOpTriviallyDead", &["_ZN4mlir17isOpTriviallyDeadEPNS_9OperationE"], IsDead),
+        // The overload that allocates, which the others end in.
+        method(
+            "Operation::create",
+            &[
+                "_ZN4mlir9Operation6createENS_8LocationENS_13OperationNameENS_9TypeRangeENS_10ValueRangeENS_14DictionaryAttrENS_11PropertyRefENS_10BlockRangeEj",
+                "_ZN4mlir9Operation6createENS_8LocationENS_13OperationNameENS_9TypeRangeENS_10ValueRangeENS_14DictionaryAttrENS_16OpaquePropertiesENS_10BlockRangeEj",
+                "_ZN4mlir9Operation6createENS_8LocationENS_13OperationNameENS_9TypeRangeENS_10ValueRangeENS_14DictionaryAttrE*",
+                "_ZN4mlir9Operation6createENS_8LocationENS_13OperationNameENS_9TypeRangeENS_10ValueRangeEONS_13NamedAttrListENS_10BlockRangeEj",
+            ],
+            Create,
+        ),
+        // The overload with a mapping, which the other ends in, and a region's clone calls for each op.
+        method(
+            "Operation::clone",
+            &[
+                "_ZN4mlir9Operation5cloneERNS_9IRMappingERKNS0_12CloneOptionsE",
+                "_ZN4mlir9Operation5cloneERNS_9IRMappingENS0_12CloneOptionsE",
+                "_ZN4mlir9Operation5cloneERNS_20BlockAndValueMappingENS0_12CloneOptionsE",
+            ],
+            Clone,
+        ),
+        // A conversion's own calls this one. Before MLIR 17 it is empty, and has no code to probe.
+        method(
+            "RewriterBase::finalizeOpModification",
+            &[
+                "_ZN4mlir12RewriterBase22finalizeOpModificationEPNS_9OperationE",
+                "_ZN4mlir12RewriterBase18finalizeRootUpdateEPNS_9OperationE",
+            ],
+            Modify,
+        ),
+        method(
+            "RewriterBase::replaceOp",
+            &["_ZN4mlir12RewriterBase9replaceOpEPNS_9OperationENS_10ValueRangeE"],
+            ReplaceWithValues,
+        ),
+        method(
+            "RewriterBase::replaceOp",
+            &["_ZN4mlir12RewriterBase9replaceOpEPNS_9OperationES2_"],
+            ReplaceWithOp,
+        ),
+        method(
+            "RewriterBase::eraseOp",
+            &["_ZN4mlir12RewriterBase7eraseOpEPNS_9OperationE"],
+            EraseByRewriter,
+        ),
+        method(
+            "ConversionPatternRewriter::replaceOp",
+            &["_ZN4mlir25ConversionPatternRewriter9replaceOpEPNS_9OperationENS_10ValueRangeE"],
+            ReplaceWithValuesLater,
+        ),
+        method(
+            "ConversionPatternRewriter::replaceOp",
+            &["_ZN4mlir25ConversionPatternRewriter9replaceOpEPNS_9OperationES2_"],
+            ReplaceWithOpLater,
+        ),
+        method(
+            "ConversionPatternRewriter::replaceOpWithMultiple",
+            &[
+                "_ZN4mlir25ConversionPatternRewriter21replaceOpWithMultipleEPNS_9OperationEON4llvm11SmallVectorINS4_INS_5ValueELj6EEELj1EEE",
+                "_ZN4mlir25ConversionPatternRewriter21replaceOpWithMultipleEPNS_9OperationEN4llvm8ArrayRefINS_10ValueRangeEEE",
+            ],
+            EraseLater,
+        ),
+        method(
+            "ConversionPatternRewriter::eraseOp",
+            &["_ZN4mlir25ConversionPatternRewriter7eraseOpEPNS_9OperationE"],
+            EraseLater,
+        ),
+        // Each calls the next, or has it inlined. `Block::clear` starts at the second.
+        method("Operation::erase", &["_ZN4mlir9Operation5eraseEv"], Erase),
+        method(
+            "ilist_traits<Operation>::deleteNode",
+            &["_ZN4llvm12ilist_traitsIN4mlir9OperationEE10deleteNodeEPS2_"],
+            DeleteNode,
+        ),
+        method("Operation::destroy", &["_ZN4mlir9Operation7destroyEv"], Destroy),
+        method(
+            "Operation::~Operation",
+            &["_ZN4mlir9OperationD2Ev", "_ZN4mlir9OperationD1Ev"],
+            Destruct,
+        ),
+        // The list's callbacks see every move, but are inlined into `Operation`'s own methods.
+        method("Operation::remove", &["_ZN4mlir9Operation6removeEv"], Move),
+        method("Operation::moveBefore", &["_ZN4mlir9Operation10moveBeforeEPS0_"], Move),
+        method("Operation::moveBefore", &["_ZN4mlir9Operation10moveBeforeEPNS_5BlockE*"], Move),
+        method("Operation::moveAfter", &["_ZN4mlir9Operation9moveAfterEPS0_"], Move),
+        method("Operation::moveAfter", &["_ZN4mlir9Operation9moveAfterEPNS_5BlockE*"], Move),
+        method(
+            "ilist_traits<Operation>::addNodeToList",
+            &["_ZN4llvm12ilist_traitsIN4mlir9OperationEE13addNodeToListEPS2_"],
+            Insert,
+        ),
+        method(
+            "ilist_traits<Operation>::removeNodeFromList",
+            &["_ZN4llvm12ilist_traitsIN4mlir9OperationEE18removeNodeFromListEPS2_"],
+            Remove,
+        ),
+        method(
+            "ilist_traits<Operation>::transferNodesFromList",
+            &["_ZN4llvm12ilist_traitsIN4mlir9OperationEE21transferNodesFromListE*"],
+            Splice,
+        ),
+        method(
+            "StorageUniquer::mutateImpl",
+            &[
+                "_ZN4mlir14StorageUniquer10mutateImplENS_6TypeIDEPNS0_11BaseStorageEN4llvm12function_refIFNS4_13LogicalResultERNS0_16StorageAllocatorEEEE",
+                "_ZN4mlir14StorageUniquer10mutateImplENS_6TypeIDEPNS0_11BaseStorageEN4llvm12function_refIFNS_13LogicalResultERNS0_16StorageAllocatorEEEE",
+            ],
+            Mutate,
+        ),
+        method(
+            "DialectResourceBlobManager::insert",
+            &[
+                "_ZN4mlir26DialectResourceBlobManager6insertEN4llvm9StringRefESt8optionalINS_15AsmResourceBlobEE",
+                "_ZN4mlir26DialectResourceBlobManager6insertEN4llvm9StringRefENSt3__18optionalINS_15AsmResourceBlobEEE",
+            ],
+            NewResource,
+        ),
+        method(
+            "MLIRContext::~MLIRContext",
+            &["_ZN4mlir11MLIRContextD2Ev", "_ZN4mlir11MLIRContextD1Ev"],
+            DestroyContext,
+        ),
+    ]
+};
 
 impl EventKind {
-    /// `None` for one that has no name of its own.
-    pub fn function(self) -> Option<Function> {
-        Some(match self {
-            Self::Pipeline => functions::RUN_PASS_MANAGER,
-            Self::Pass => functions::RUN_PASS,
-            Self::Applicator => functions::APPLY_PATTERNS,
-            Self::Pattern => return None,
-            Self::Silenceable => functions::REPORT_SILENCEABLE,
-            Self::Diagnostic => functions::REPORT_DIAGNOSTIC,
-            Self::Fold => functions::FOLD_OPERATION,
-            Self::Clone => functions::CLONE_OPERATION,
-        })
+    /// None for a callback or a virtual function, which has no one name.
+    pub fn functions(self) -> impl Iterator<Item = Function> {
+        EVENTS.iter().filter(move |it| it.1 == self).map(|it| it.0)
     }
 
-    /// From the registers at the function's first instruction.
-    pub fn arguments(self, arch: Arch, registers: &Registers) -> Option<Arguments> {
-        let word = |index| registers.argument(arch, index).map(Addr);
-        Some(match self {
-            Self::Pipeline => Arguments::Pipeline { op: word(1)? },
-            Self::Pass => {
-                Arguments::Pass { pass: word(0)?, op: word(1)?, verifies: is_true(word(3)?.0) }
-            }
-            Self::Applicator => {
-                Arguments::Applicator { applicator: word(0)?, op: word(1)?, rewriter: word(2)? }
-            }
-            Self::Pattern => {
-                Arguments::Pattern { pattern: word(0)?, op: word(1)?, rewriter: word(2)? }
-            }
-            Self::Silenceable => Arguments::Silenceable { failure: word(0)? },
-            Self::Diagnostic => Arguments::Diagnostic { in_flight: word(0)? },
-            Self::Fold => Arguments::Fold { op: word(0)? },
-            Self::Clone => Arguments::Clone { op: word(0)? },
-        })
+    /// For messages.
+    pub fn name(self) -> &'static str {
+        self.functions().next().map_or("a callback of a pattern's driver", |function| function.name)
     }
-}
-
-impl Arguments {
-    /// The op that the function works on.
-    pub fn op(self) -> Option<Addr> {
-        match self {
-            Self::Pipeline { op }
-            | Self::Pass { op, .. }
-            | Self::Applicator { op, .. }
-            | Self::Fold { op }
-            | Self::Clone { op }
-            | Self::Pattern { op, .. } => Some(op),
-            Self::Diagnostic { .. } | Self::Silenceable { .. } => None,
-        }
-    }
-}
-
-/// The `bool` or `LogicalResult` in a register, whose other bytes are undefined.
-pub fn is_true(register: u64) -> bool {
-    register as u8 != 0
 }
 
 /// The indices in a `RewritePattern`'s virtual table among which `matchAndRewrite` is: the last

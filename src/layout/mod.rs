@@ -19,7 +19,12 @@ pub mod composites;
 pub mod conversion;
 mod drivers;
 mod dwarf;
+#[allow(dead_code, reason = "only the agent names the callbacks")]
+mod event_kind;
 pub mod events;
+#[allow(dead_code, reason = "parts of it are for the agent alone")]
+pub mod flat;
+mod flatten;
 mod float;
 pub mod frames;
 pub mod functions;
@@ -32,7 +37,6 @@ mod nesting;
 pub mod printing_flags;
 mod quirks;
 mod release;
-pub mod rewriter;
 mod samples;
 mod schema;
 mod select;
@@ -50,11 +54,11 @@ pub use census::Dialect;
 pub use choice::{Fit, Provenance};
 pub use classes::{ClassChoice, Origin};
 pub use drivers::{
-    lexer, operation_state, pass, pass_manager, pattern, recovery, small_string, std_function,
-    symbols,
+    lexer, operation_state, pass, pass_manager, recovery, small_string, std_function, symbols,
 };
 #[cfg(fuzzing)]
 pub use dwarf::describe;
+pub use flat::pattern;
 pub use float::{FLOAT_FORMATS, FloatFormat, NonFinite};
 pub use generate::generate;
 pub use handles::{

@@ -17,6 +17,12 @@ pub struct Nesting {
 }
 
 impl Nesting {
+    /// Its lists of ops and of arguments are its last fields.
+    pub(super) fn block_size(&self) -> u64 {
+        const VECTOR_SIZE: u64 = 24;
+        (self.block_operations + 16).max(self.block_arguments + VECTOR_SIZE)
+    }
+
     pub(super) fn of(block: &Class, region: &Class) -> Result<Self, NoLayout> {
         let offset = |name| block.offset(name).ok_or_else(|| NoLayout::field(names::BLOCK, name));
         Ok(Self {
@@ -47,12 +53,8 @@ impl Structure {
         })
     }
 
-    /// Its lists of ops and of arguments are its last fields.
     pub fn block_size(&self, target: &dyn Target, block: Addr) -> u64 {
-        const VECTOR_SIZE: u64 = 24;
-        let Nesting { block_operations, block_arguments, .. } =
-            self.nesting_of_block(target, block);
-        (block_operations + 16).max(block_arguments + VECTOR_SIZE)
+        self.nesting_of_block(target, block).block_size()
     }
 
     /// How far apart the regions of `op` lie, given the first: the second names `op` too.

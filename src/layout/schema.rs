@@ -1,5 +1,6 @@
 //! What is known about a C++ class: its fields, where they lie, and how to read them.
 
+use super::flat::Bits;
 use serde::{Deserialize, Serialize};
 
 /// A class, with the fields of its bases flattened into it.
@@ -143,6 +144,10 @@ impl Slot {
 
     pub fn offset(self) -> u64 {
         self.offset.into()
+    }
+
+    pub(super) fn bits(self) -> Bits {
+        Bits { offset: self.offset.into(), shift: self.shift.into(), mask: self.mask }
     }
 
     /// The field's value. Bytes past the end of `object` read as zero.

@@ -1,5 +1,6 @@
 //! A trace's steps, listings, diffs and patterns, in the shapes that the page's script reads.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::Path;
@@ -15,7 +16,7 @@ use crate::diff::Diff;
 use crate::escape::shell_words;
 use crate::print::Fidelity;
 use crate::streamed::streamed;
-use crate::traces::{Anchor, Attempt, Ir, Origin, Outcome, Step, Table, Trace, Version};
+use crate::traces::{Anchor, Attempt, Ir, Origin, Outcome, Recording, Step, Table, Trace, Version};
 
 #[derive(Serialize)]
 pub struct StepEntry<'t> {
@@ -74,7 +75,8 @@ pub fn write_trace(trace: &Trace, out: impl Write) -> Result<Fidelity, PageError
     for (id, version) in versions {
         let ir = trace.ir_shortened(version)?;
         check_length(ir.text.len())?;
-        let (text, ops) = (document.text(ir.text.as_bytes())?, document.json(&Ops::of(&ir))?);
+        let (text, ops) =
+            (document.text(ir.text.as_bytes())?, document.json(&Ops::of(&ir, recording))?);
         listings.insert(id, Listing { text, ops: Some(ops), count: Some(version.ops) });
         nesting.see(&ir);
         fidelity = fidelity.max(ir.fidelity);
@@ -117,7 +119,7 @@ pub fn write_trace(trace: &Trace, out: impl Write) -> Result<Fidelity, PageError
         ir: listing(trace.last()),
         culprit: None,
         steps: entries,
-        has_patterns: recording.patterns,
+        has_patterns: recording.patterns || recording.rewrites,
     })?;
     Ok(fidelity)
 }
@@ -160,10 +162,16 @@ fn attempts(
 ) -> Result<Attempts, PageError> {
     let (mut counts, mut strings, mut held) =
         (Attempts::default(), Table::<Arc<str>>::default(), 0);
-    let row = |it: &Attempt, strings: &mut Table<Arc<str>>| {
+    let mut names = FxHashMap::<Arc<str>, Arc<str>>::default();
+    let mut row = |it: &Attempt, strings: &mut Table<Arc<str>>| {
+        let short = names
+            .entry(it.pattern.clone())
+            .or_insert_with_key(|name| trace.recording().pattern_text(name).into());
         let [pattern, name, location] =
-            [&it.pattern, &it.op_name, &it.location].map(|text| strings.index(text));
-        (pattern, name, location, it.applied, it.reason.as_ref().map(|text| strings.index(text)))
+            [&*short, &it.op_name, &it.location].map(|text| strings.index(text));
+        let verdict =
+            if it.rolled_back { "rolled back".into() } else { serde_json::Value::from(it.applied) };
+        (pattern, name, location, verdict, it.reason.as_ref().map(|text| strings.index(text)))
     };
     for attempt in trace.attempts(step) {
         let (attempt, known) = (attempt?, strings.items.len());
@@ -194,7 +202,7 @@ struct Ops<'a> {
 }
 
 impl<'a> Ops<'a> {
-    fn of(ir: &'a Ir) -> Self {
+    fn of(ir: &'a Ir, recording: &Recording) -> Self {
         let (mut ops, mut locations, mut origins) = <(Self, Table<_>, Table<_>)>::default();
         for op in ir.ops.iter().filter(|op| !op.lines.is_empty()) {
             ops.lines.push(op.lines.start);
@@ -202,6 +210,12 @@ impl<'a> Ops<'a> {
             ops.locations.push(locations.index(&&*op.location));
             ops.origins.push(origins.index(&OriginEntry::of(&op.origin)));
         }
+        let makers = origins.items.iter_mut().flat_map(|it: &mut OriginEntry| {
+            [Some(&mut it.maker), it.original.as_mut(), it.modified.as_mut()].into_iter().flatten()
+        });
+        makers
+            .filter_map(|it| it.pattern.as_mut())
+            .for_each(|name| *name = recording.pattern_text(name).into());
         Self { location_table: locations.items, origin_table: origins.items, ..ops }
     }
 }
@@ -219,7 +233,7 @@ struct OriginEntry<'a> {
 struct Maker<'a> {
     step: Option<usize>,
     pass: Option<&'a str>,
-    pattern: Option<&'a str>,
+    pattern: Option<Cow<'a, str>>,
     certain: bool,
 }
 
@@ -228,7 +242,7 @@ impl<'a> OriginEntry<'a> {
         let maker = |it: &'a Origin| Maker {
             step: it.step,
             pass: it.pass.as_deref(),
-            pattern: it.pattern.as_deref(),
+            pattern: it.pattern.as_deref().map(Cow::from),
             certain: it.certain,
         };
         Self {

@@ -79,6 +79,16 @@ impl fmt::Debug for Addr {
     }
 }
 
+#[cfg(test)]
+impl<'de> serde::Deserialize<'de> for Addr {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = String::deserialize(deserializer)?;
+        u64::from_str_radix(text.trim_start_matches("0x"), 16)
+            .map(Self)
+            .map_err(serde::de::Error::custom)
+    }
+}
+
 impl serde::Serialize for Addr {
     /// As a `0x` string: JSON numbers lose the low bits of a large address.
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

@@ -10,6 +10,7 @@ mod cache;
 mod corefile;
 mod debuginfod;
 mod discover;
+mod embedded;
 mod error;
 mod file;
 mod hosted;
@@ -29,6 +30,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use self::embedded::{Aligned, relocated};
 pub use address::{Addr, FileOffset, LinkAddr, intersect};
 pub use cache::BlockCache;
 #[cfg(fuzzing)]

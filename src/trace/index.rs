@@ -132,6 +132,7 @@ impl Lines for Builder {
             b"ir" => Bulk::Ir,
             b"constant" => Bulk::Constant,
             b"attempts" => Bulk::Attempts,
+            b"rewrites" => Bulk::Rewrites,
             _ if self.wants(line) => {
                 self.record(serde_json::from_slice(line).map_err(unparsed)?);
                 return Ok(());
@@ -168,9 +169,9 @@ impl Builder {
     }
 
     fn step(&mut self, record: StepRecord) {
-        let StepRecord { mut pass, mut anchor, .. } = record;
+        let StepRecord { mut pass, mut anchor, mut key, .. } = record;
         let names = [&mut pass.argument, &mut pass.name, &mut pass.options, &mut anchor.name];
-        clean(names.into_iter().chain(&mut anchor.symbol));
+        clean(names.into_iter().chain(&mut anchor.symbol).chain(&mut key));
         let index = &mut self.index;
         let number = index.steps.len() + 1;
         index.numbers.insert(record.id, number);
@@ -178,6 +179,7 @@ impl Builder {
         self.parents.push(record.parent);
         index.steps.push(Step {
             number,
+            key,
             pass,
             anchor,
             parent: None,
@@ -189,6 +191,7 @@ impl Builder {
             duration: Duration::from_micros(record.duration_us),
             outcome: if record.let_go { Outcome::LetGo } else { record.outcome },
             changed: record.changed,
+            rewrites: record.rewrites,
             before: record.before,
             after: record.after,
             id: record.id,

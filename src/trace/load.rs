@@ -9,8 +9,9 @@ use super::frames::Place;
 use super::limits::{json_weight, text_weight};
 use super::records::{
     AttemptRow, AttemptsRecord, Bulk, Constant, ConstantRecord, IrRecord, OriginRecord, Piece,
+    RewriteRow, RewritesRecord,
 };
-use super::{Attempt, Ir, Op, Origin, Trace, Version};
+use super::{Attempt, Ir, Op, OpName, Origin, Replacement, Rewrite, Step, Trace, Version};
 use crate::escape::printable;
 use crate::print::Fidelity;
 use crate::size::Size;
@@ -38,13 +39,58 @@ impl Trace {
     ) -> impl Iterator<Item = Result<Attempt, Problem>> + use<'_> {
         let places = self.index.places.get(&(Bulk::Attempts, step)).into_iter().flatten();
         places.flat_map(|&place| {
-            let (strings, rows, error) = match self.parse::<AttemptsRecord>(place) {
-                Ok(record) => (Strings::of(&record.strings), record.rows, None),
-                Err(problem) => (Strings::of(&[]), Vec::new(), Some(Err(problem))),
+            let (strings, rows, rolled_back, error) = match self.parse::<AttemptsRecord>(place) {
+                Ok(record) => (Strings::of(&record.strings), record.rows, record.rolled_back, None),
+                Err(problem) => (Strings::of(&[]), Vec::new(), Vec::new(), Some(Err(problem))),
             };
-            let attempt = move |row| strings.attempt(row).ok_or_else(|| inconsistent(place));
-            rows.into_iter().map(attempt).chain(error)
+            let attempt = move |(row, index)| {
+                strings
+                    .attempt(row, rolled_back.binary_search(&index).is_ok())
+                    .ok_or_else(|| inconsistent(place))
+            };
+            rows.into_iter().zip(0..).map(attempt).chain(error)
         })
+    }
+
+    pub(super) fn load_rewrites<'t>(
+        &'t self,
+        step: &'t Step,
+    ) -> impl Iterator<Item = Result<Rewrite, Problem>> + use<'t> {
+        let places = self.index.places.get(&(Bulk::Rewrites, step.id)).into_iter().flatten();
+        let all = places.flat_map(|&place| match self.rewrites_at(place) {
+            Ok(rewrites) => rewrites.into_iter().map(Ok).collect(),
+            Err(problem) => vec![Err(problem)],
+        });
+        all.zip(1..).map(|(rewrite, number)| {
+            let key = format!("{}.{number}", step.key.as_deref().unwrap_or_default());
+            Ok(Rewrite { number, key, ..rewrite? })
+        })
+    }
+
+    fn rewrites_at(&self, place: Place) -> Result<Vec<Rewrite>, Problem> {
+        let record: RewritesRecord = self.parse(place)?;
+        let strings = Strings::of(&record.strings);
+        let op = |index: u32| {
+            let &(id, name, location) = record.ops.get(index as usize)?;
+            Some(OpName { id, name: strings.get(name)?, location: strings.get(location)? })
+        };
+        let ops = |indices: &[u32]| indices.iter().copied().map(op).collect::<Option<Vec<_>>>();
+        let replacement =
+            |(old, new): &(u32, Vec<u32>)| Some(Replacement { op: op(*old)?, with: ops(new)? });
+        let rewrite = |row: &RewriteRow| {
+            Some(Rewrite {
+                number: 0,
+                key: String::new(),
+                pattern: strings.get(row.pattern)?,
+                op: op(row.op)?,
+                made: ops(&row.made)?,
+                erased: ops(&row.erased)?,
+                modified: ops(&row.modified)?,
+                replaced: row.replaced.iter().map(replacement).collect::<Option<_>>()?,
+                rolled_back: row.rolled_back,
+            })
+        };
+        record.rows.iter().map(rewrite).collect::<Option<_>>().ok_or_else(|| inconsistent(place))
     }
 
     fn place(&self, kind: Bulk, id: u64) -> Result<Place, Problem> {
@@ -172,6 +218,7 @@ impl Strings {
     fn attempt(
         &self,
         (pattern, op, name, location, applied, reason): AttemptRow,
+        rolled_back: bool,
     ) -> Option<Attempt> {
         Some(Attempt {
             pattern: self.get(pattern)?,
@@ -179,6 +226,7 @@ impl Strings {
             op_name: self.get(name)?,
             location: self.get(location)?,
             applied,
+            rolled_back,
             reason: self.optional(reason)?,
         })
     }

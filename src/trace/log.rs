@@ -6,9 +6,14 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 
-use super::{Attempt, Op, Result, Step, Trace, Version};
+use super::{Attempt, Op, Result, Rewrite, Step, Trace, Version};
 use crate::escape::printable;
 use crate::near_miss::did_you_mean;
+use crate::print::short_pattern_name;
+
+/// What a trace lacks that was recorded without `--patterns`.
+pub const DECLINED_UNSEEN: &str =
+    "the attempts that declined are only recorded by `irdump trace --patterns`";
 
 /// What a log is narrowed to.
 #[derive(Default)]
@@ -20,6 +25,8 @@ pub struct Filter {
     /// The name of an op that a step must add or remove or, with `patterns`, be tried on.
     pub op: Option<String>,
     pub patterns: bool,
+    /// Whether rewrites are listed, and `op` is one that they are on.
+    pub rewrites: bool,
     /// A part of a pattern's name.
     pub pattern: Option<String>,
 }
@@ -67,8 +74,12 @@ impl Filter {
         self.symbol.as_ref().and_then(|symbol| symbol.rsplit('@').next())
     }
 
-    fn takes_pattern(&self, attempt: &Attempt) -> bool {
-        self.pattern.as_ref().is_none_or(|part| attempt.pattern.contains(part.as_str()))
+    fn takes_pattern(&self, name: &str) -> bool {
+        // A short name is not always a part of the whole one.
+        let is_in = |part: &String| {
+            name.contains(part) || name.contains('<') && short_pattern_name(name).contains(part)
+        };
+        self.pattern.as_ref().is_none_or(is_in)
     }
 
     fn takes_op(&self, name: &str) -> bool {
@@ -89,16 +100,32 @@ impl Trace {
         step: &Step,
         filter: &'t Filter,
     ) -> impl Iterator<Item = Result<Attempt>> + use<'t> {
-        let takes = |it: &Attempt| filter.takes_pattern(it) && filter.takes_op(&it.op_name);
+        let takes =
+            |it: &Attempt| filter.takes_pattern(&it.pattern) && filter.takes_op(&it.op_name);
         let all = filter.patterns.then(|| self.attempts(step)).into_iter().flatten();
         all.filter(move |it| it.as_ref().map_or(true, takes))
     }
 
-    fn entry<'t>(&self, step: &'t Step, filter: &Filter) -> Result<Option<Entry<'t>>> {
+    /// The same for its rewrites. Unless they are listed, an op narrows only the steps.
+    pub fn rewrites_in<'t>(
+        &'t self,
+        step: &'t Step,
+        filter: &'t Filter,
+    ) -> impl Iterator<Item = Result<Rewrite>> + use<'t> {
+        let is_listed = filter.patterns || filter.rewrites;
+        let takes = move |it: &Rewrite| {
+            filter.takes_pattern(&it.pattern) && (!is_listed || filter.takes_op(&it.op.name))
+        };
+        self.rewrites(step).filter(move |it| it.as_ref().map_or(true, takes))
+    }
+
+    fn entry<'t>(&'t self, step: &'t Step, filter: &'t Filter) -> Result<Option<Entry<'t>>> {
         let mut entry = Entry { step, counts: None };
-        if filter.patterns {
+        if filter.patterns || filter.rewrites {
             let is_narrowed = filter.pattern.is_some() || filter.op.is_some();
-            let is_kept = !is_narrowed || self.tried(step, filter).next().transpose()?.is_some();
+            let is_kept = !is_narrowed
+                || self.tried(step, filter).next().transpose()?.is_some()
+                || filter.rewrites && self.rewrites_in(step, filter).next().transpose()?.is_some();
             return Ok(is_kept.then_some(entry));
         }
         if filter.op.is_some() {
@@ -129,8 +156,8 @@ impl Trace {
             let mut is_active = false;
             for attempt in self.attempts(step) {
                 let attempt = attempt?;
-                is_active |= filter.takes_pattern(&attempt);
-                if filter.takes_pattern(&attempt) && filter.takes_op(&attempt.op_name) {
+                is_active |= filter.takes_pattern(&attempt.pattern);
+                if filter.takes_pattern(&attempt.pattern) && filter.takes_op(&attempt.op_name) {
                     verdict.tried += 1;
                     verdict.applied += usize::from(attempt.applied == Some(true));
                     let times = verdict.tried_on.entry(attempt.op_name.clone()).or_default();
@@ -143,6 +170,9 @@ impl Trace {
             active.extend(is_active.then_some(step));
         }
         verdict.unseen = self.unseen().to_vec();
+        if !self.recording().patterns {
+            verdict.unseen.push(DECLINED_UNSEEN.into());
+        }
         if !self.index.lists_unseen && !self.has_patterns()? {
             verdict.unseen.push("it has no pattern at all, and the irdump that wrote it saw none in a build with assertions".into());
         }

@@ -13,6 +13,7 @@ mod load;
 pub mod log;
 pub mod record;
 pub mod records;
+mod rewrite;
 mod secrets;
 mod step;
 #[cfg(test)]
@@ -26,10 +27,13 @@ pub use self::error::{Problem, TraceError};
 use self::index::Index;
 pub use self::ir::{Ir, Op, Origin};
 use self::limits::Limits;
+pub use self::rewrite::{OpName, Replacement, Rewrite};
 pub use self::step::{Anchor, Attempt, Ending, Outcome, Pass, Recording, Step, Version};
 use self::unpack::Unpacked;
 pub use self::write::{DataId, Table, Writer};
 use crate::diff::{Diff, Side};
+use crate::escape::printable;
+use crate::near_miss::did_you_mean;
 use crate::print::Fidelity;
 
 type Result<T> = std::result::Result<T, TraceError>;
@@ -86,6 +90,18 @@ impl Trace {
         let steps = self.steps().len();
         (self.steps().get(number.wrapping_sub(1)))
             .ok_or_else(|| self.error(Problem::NoStep { number, steps }))
+    }
+
+    /// The step with this number or this key.
+    pub fn find_step(&self, name: &str) -> Result<&Step> {
+        if let Ok(number) = name.parse() {
+            return self.step(number);
+        }
+        let keys = || self.steps().iter().filter_map(|step| step.key.as_deref());
+        let step = self.steps().iter().find(|step| step.key.as_deref() == Some(name));
+        step.ok_or_else(|| {
+            self.lacks(format!("a step {}{}", printable(name), did_you_mean(name, keys())))
+        })
     }
 
     /// `None` if the trace was cut off.
@@ -167,20 +183,32 @@ impl Trace {
         })
     }
 
-    /// The patterns and folds that `step` tried, in the order in which they began. It is empty if
-    /// they were not recorded. One record of them is held at a time.
+    /// The patterns and folds that `step` tried, in the order in which they began. Those that declined
+    /// are there only if they were recorded. One record of them is held at a time.
     pub fn attempts(&self, step: &Step) -> impl Iterator<Item = Result<Attempt>> + use<'_> {
         self.load_attempts(step.id).map(|it| it.map_err(|problem| self.error(problem)))
     }
 
-    /// The same, all at once.
-    pub fn all_attempts(&self, step: &Step) -> Result<Vec<Attempt>> {
+    /// The rewrites of `step`, likewise.
+    pub fn rewrites<'t>(
+        &'t self,
+        step: &'t Step,
+    ) -> impl Iterator<Item = Result<Rewrite>> + use<'t> {
+        self.load_rewrites(step).map(|it| it.map_err(|problem| self.error(problem)))
+    }
+
+    /// All of these at once, if the file can account for what they `weigh`.
+    pub fn all<T>(
+        &self,
+        items: impl Iterator<Item = Result<T>>,
+        weigh: impl Fn(&T) -> u64,
+    ) -> Result<Vec<T>> {
         let (mut size, limit) = (0, self.limits.whole);
-        let counted = |attempt: Result<Attempt>| {
-            size += 16;
-            if size > limit { Err(self.error(Problem::TooLarge(limit))) } else { attempt }
+        let counted = |item: Result<T>| {
+            size += item.as_ref().map_or(0, &weigh);
+            if size > limit { Err(self.error(Problem::TooLarge(limit))) } else { item }
         };
-        self.attempts(step).map(counted).collect()
+        items.map(counted).collect()
     }
 
     /// Refuses to hold more bytes, gathered from many records, than the file can account for.

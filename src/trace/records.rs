@@ -45,12 +45,14 @@ pub enum Bulk {
     Ir,
     Constant,
     Attempts,
+    Rewrites,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct StepRecord {
     /// Given when it begins, since ops name the step that made them before it has a number.
     pub id: u64,
+    pub key: Option<String>,
     pub parent: Option<u64>,
     pub depth: u32,
     pub pipeline: u64,
@@ -65,6 +67,9 @@ pub struct StepRecord {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub let_go: bool,
     pub changed: bool,
+    /// How many it made.
+    #[serde(default)]
+    pub rewrites: usize,
     pub before: Option<Version>,
     pub after: Option<Version>,
 }
@@ -171,7 +176,37 @@ pub struct AttemptsRecord {
     pub attempts: u64,
     pub strings: Vec<Arc<str>>,
     pub rows: Vec<AttemptRow>,
+    /// The indices of the rows that were rolled back, rising.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rolled_back: Vec<u32>,
 }
 
 /// The pattern; the op's id, name and location; whether it applied; the reason.
 pub type AttemptRow = (u32, u64, u32, u32, Option<bool>, Option<u32>);
+
+/// Some of a step's rewrites. A step may have many such records.
+#[derive(Serialize, Deserialize)]
+pub struct RewritesRecord {
+    /// The step's id.
+    pub rewrites: u64,
+    pub strings: Vec<Arc<str>>,
+    /// The id, name and location of each op that the rows refer to by index.
+    pub ops: Vec<(u64, u32, u32)>,
+    pub rows: Vec<RewriteRow>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct RewriteRow {
+    pub pattern: u32,
+    pub op: u32,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub made: Vec<u32>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub erased: Vec<u32>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub modified: Vec<u32>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub replaced: Vec<(u32, Vec<u32>)>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub rolled_back: bool,
+}

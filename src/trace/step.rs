@@ -6,12 +6,17 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::print::{Line, PassName, short_pattern_name, without_anonymous};
+
 /// One pass on one op. Adaptors, which only run other passes on nested ops, are not steps.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Step {
     /// From 1, in the order in which steps ended, as `--mlir-print-ir-after-all` has them.
     pub number: usize,
+    /// The same in every run of the command, such as `cse@main/sum:2`. `None` in a trace that has no
+    /// [rewrites](Recording::rewrites).
+    pub key: Option<String>,
     /// The pass.
     pub pass: Pass,
     /// The op that it ran on.
@@ -29,12 +34,14 @@ pub struct Step {
     pub thread: u32,
     /// When it began, from the start of the command.
     pub start: Duration,
-    /// How long it took, less the time for which irdump held it to copy and print IR.
+    /// How long it took, less the time that irdump took to copy and print IR.
     pub duration: Duration,
     /// How it ended.
     pub outcome: Outcome,
     /// Whether the text of the IR differs after it.
     pub changed: bool,
+    /// How many rewrites it made, those that were rolled back included.
+    pub rewrites: usize,
     /// The IR of its op before it, unless that could not be read.
     pub before: Option<Version>,
     /// The same after it. For an unfinished step, the IR at the failure.
@@ -55,6 +62,15 @@ pub struct Pass {
 }
 
 impl Pass {
+    /// What could not be read or asked for is a mark.
+    pub(super) fn of(name: &PassName) -> Self {
+        Self {
+            argument: name.argument.clone().unwrap_or_default(),
+            name: name.name.clone().unwrap_or_else(|| Line::mark("pass").text),
+            options: name.options.clone().unwrap_or_else(|| Line::mark("unknown").text),
+        }
+    }
+
     /// Its argument, or its name if it has none.
     pub fn title(&self) -> &str {
         if self.argument.is_empty() { &self.name } else { &self.argument }
@@ -127,8 +143,10 @@ pub struct Attempt {
     pub op_name: Arc<str>,
     /// That op's location.
     pub location: Arc<str>,
-    /// Whether it succeeded. `None` if it never returned.
+    /// Whether it succeeded, and its changes were kept. `None` if it never returned.
     pub applied: Option<bool>,
+    /// Whether it succeeded, and a conversion then undid its changes.
+    pub rolled_back: bool,
     /// What it last told `notifyMatchFailure`, if it failed.
     pub reason: Option<Arc<str>>,
 }
@@ -153,12 +171,27 @@ pub struct Recording {
     pub command: Vec<String>,
     /// Whether the IR is in generic form, and not each dialect's own.
     pub generic: bool,
-    /// Whether patterns and folds were recorded.
+    /// Whether the patterns and folds that declined were recorded.
     pub patterns: bool,
+    /// Whether rewrites, and the attempts that made them, were. The first release recorded none.
+    #[serde(default)]
+    pub rewrites: bool,
     /// The passes that it was narrowed to, if any.
     pub only: Vec<String>,
     /// The symbol that it was narrowed to.
     pub symbol: Option<String>,
+}
+
+impl Recording {
+    /// What text calls a pattern of this trace, whose whole name JSON has. A trace keeps the
+    /// spelling of the release that wrote it.
+    pub(crate) fn pattern_text(&self, name: &str) -> String {
+        match name {
+            Attempt::FOLD => name.into(),
+            _ if self.rewrites => short_pattern_name(name),
+            _ => without_anonymous(name),
+        }
+    }
 }
 
 /// How the command ended.

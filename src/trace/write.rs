@@ -12,10 +12,10 @@ use zstd::stream::raw::{CParameter, Encoder, Operation, OutBuffer};
 
 use super::records::{
     AttemptsRecord, Constant, ConstantRecord, Header, IrRecord, OpColumns, OriginRecord, Piece,
-    Record, VERSION,
+    Record, RewriteRow, RewritesRecord, VERSION,
 };
 use super::secrets::Secrets;
-use super::{Attempt, Ir, Origin, Recording};
+use super::{Attempt, Ir, OpName, Origin, Recording, Rewrite};
 use crate::diff::names::string_at;
 use crate::print::Fidelity;
 
@@ -145,7 +145,38 @@ impl<W: Write> Writer<W> {
             (pattern, it.op, name, location, it.applied, reason)
         };
         let rows = attempts.iter().map(row).collect();
-        self.line(&AttemptsRecord { attempts: step, strings: strings.items, rows })
+        let rolled_back =
+            attempts.iter().zip(0..).filter(|it| it.0.rolled_back).map(|it| it.1).collect();
+        let record = AttemptsRecord { attempts: step, strings: strings.items, rows, rolled_back };
+        if attempts.is_empty() { Ok(()) } else { self.line(&record) }
+    }
+
+    /// Adds to its rewrites, whose numbers and keys follow from their order.
+    pub fn rewrites(&mut self, step: u64, rewrites: &[Rewrite]) -> io::Result<()> {
+        let (mut strings, mut ops) = <(Table<_>, Table<_>)>::default();
+        let row = |it: &Rewrite| {
+            let pattern = strings.index(&it.pattern);
+            let mut op = |op: &OpName| {
+                ops.index(&(op.id, strings.index(&op.name), strings.index(&op.location)))
+            };
+            RewriteRow {
+                pattern,
+                op: op(&it.op),
+                made: it.made.iter().map(&mut op).collect(),
+                erased: it.erased.iter().map(&mut op).collect(),
+                modified: it.modified.iter().map(&mut op).collect(),
+                replaced: it
+                    .replaced
+                    .iter()
+                    .map(|it| (op(&it.op), it.with.iter().map(&mut op).collect()))
+                    .collect(),
+                rolled_back: it.rolled_back,
+            }
+        };
+        let rows = rewrites.iter().map(row).collect();
+        let record =
+            RewritesRecord { rewrites: step, strings: strings.items, ops: ops.items, rows };
+        if rewrites.is_empty() { Ok(()) } else { self.line(&record) }
     }
 
     fn constant(&mut self, text: &str) -> io::Result<Constant> {

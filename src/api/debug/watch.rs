@@ -16,8 +16,37 @@ use crate::api::Stop;
 use crate::discover::looks_freed;
 use crate::escape::printable;
 use crate::ir::{Entity, Mutable, Operation, ValueKind};
-use crate::layout::breakpoints::{Effect, WATCHED};
+use crate::layout::events::EventKind;
 use crate::target::{Addr, Thread};
+
+/// What a call is about to do to the op that is watched.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Effect {
+    Erases,
+    Destroys,
+    Moves,
+    Inserts,
+    Removes,
+    Splices,
+    /// Nothing. It is only a time to look for changes.
+    None,
+}
+
+/// A creation is where freed memory may become another op.
+const WATCHED: [(EventKind, Effect); 12] = [
+    (EventKind::Erase, Effect::Erases),
+    (EventKind::Destruct, Effect::Destroys),
+    (EventKind::Move, Effect::Moves),
+    (EventKind::Insert, Effect::Inserts),
+    (EventKind::Remove, Effect::Removes),
+    (EventKind::Splice, Effect::Splices),
+    (EventKind::Modify, Effect::None),
+    (EventKind::Create, Effect::None),
+    (EventKind::Applicator, Effect::None),
+    (EventKind::Pass, Effect::None),
+    (EventKind::Verify, Effect::None),
+    (EventKind::Diagnostic, Effect::None),
+];
 
 pub struct Watch {
     subject: Subject,
@@ -80,9 +109,11 @@ impl Session {
             }
             let mut effects = FxHashMap::default();
             for module in program.target().modules() {
-                let found = WATCHED
-                    .iter()
-                    .filter_map(|(it, effect)| Some((it.find(program, module)?, *effect)));
+                let functions = WATCHED
+                    .into_iter()
+                    .flat_map(|(kind, effect)| kind.functions().map(move |it| (it, effect)));
+                let found =
+                    functions.filter_map(|(it, effect)| Some((it.find(program, module)?, effect)));
                 effects.extend(found.map(|(symbol, effect)| (symbol.addr, effect)));
             }
             if !effects.values().any(|effect| *effect == Effect::Moves) {

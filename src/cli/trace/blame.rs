@@ -7,18 +7,18 @@ use serde_json::{Value, json};
 
 use super::paint::{self, Paint, width};
 use crate::api::Fidelity;
-use crate::api::output::{streamed, without_anonymous};
+use crate::api::output::streamed;
 use crate::api::trace::{Ir, Origin, Trace};
 use crate::cli::{Error, Output};
 
 pub fn run(
     trace: &Trace,
-    step: Option<usize>,
+    step: Option<String>,
     paint: Paint,
     out: &mut Output,
 ) -> Result<Fidelity, Error> {
     let state = match step {
-        Some(step) => trace.state_after(trace.step(step)?)?,
+        Some(step) => trace.state_after(trace.find_step(&step)?)?,
         None => trace.last_state()?,
     };
     let ir = state.shortened()?;
@@ -33,14 +33,14 @@ pub fn run(
         return Ok(ir.fidelity);
     }
     let widen = |widths: [usize; 3], index| {
-        let cells = cells(&ir, index);
+        let cells = cells(trace, &ir, index);
         [0, 1, 2].map(|column| width([&cells[column]], 64).max(widths[column]))
     };
     let [number, pass, how] = (0..ir.ops.len()).fold([0; 3], widen);
     let how = how + usize::from(how > 0);
     for ((at, line), owner) in ir.text.lines().enumerate().zip(ir.owners()) {
         let first = owner.filter(|&index| ir.ops[index].lines.start == at);
-        let [a, b, c] = first.map(|index| cells(&ir, index)).unwrap_or_default();
+        let [a, b, c] = first.map(|index| cells(trace, &ir, index)).unwrap_or_default();
         let is_input = first.is_some_and(|index| ir.author(index).pass.is_none());
         paint.text(out, paint::STEP, format_args!("{a:>number$} "))?;
         let style = if is_input { paint::DIM } else { paint::PLAIN };
@@ -52,7 +52,7 @@ pub fn run(
 }
 
 /// The step, the pass, and the pattern with what else is to be said.
-fn cells(ir: &Ir, index: usize) -> [String; 3] {
+fn cells(trace: &Trace, ir: &Ir, index: usize) -> [String; 3] {
     let (origin, author) = (&ir.ops[index].origin, ir.author(index));
     let step = author.step.map(|step| step.to_string()).unwrap_or_default();
     let copied = origin.clone_of.as_ref().map(|(_, first)| match (first.step, &first.pass) {
@@ -61,8 +61,13 @@ fn cells(ir: &Ir, index: usize) -> [String; 3] {
         (None, None) => "(clone of the input's)".into(),
     });
     let note = if std::ptr::eq(origin, author) { copied } else { Some("(in place)".into()) };
-    let how: Vec<_> =
-        author.pattern.as_deref().map(without_anonymous).into_iter().chain(note).collect();
+    let how: Vec<_> = author
+        .pattern
+        .as_deref()
+        .map(|name| trace.recording().pattern_text(name))
+        .into_iter()
+        .chain(note)
+        .collect();
     let mark = if author.certain { "" } else { "?" };
     [format!("{mark}{step}"), author.pass.as_deref().unwrap_or("input").into(), how.join(" ")]
 }

@@ -1,19 +1,17 @@
 //! `irdump log`.
 
-use std::cell::Cell;
-use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::time::Duration;
 
 use clap::Args;
-use serde::Serialize;
-use serde_json::{Value, json};
 
-use super::TraceFile;
 use super::paint::{self, Paint, width};
-use crate::api::output::{count, printable, streamed, without_anonymous};
-use crate::api::trace::{Attempt, Entry, Filter, Log, Outcome, Recording, Step, Trace, Verdict};
-use crate::api::{self, Fidelity};
+use super::{TraceFile, json};
+use crate::api::Fidelity;
+use crate::api::output::{count, printable};
+use crate::api::trace::{
+    Attempt, DECLINED_UNSEEN, Entry, Filter, Outcome, Recording, Rewrite, Step, Trace, Verdict,
+};
 use crate::cli::args::Options;
 use crate::cli::error::warn;
 use crate::cli::{Error, Output};
@@ -28,9 +26,12 @@ pub struct LogArgs {
     /// Only this pass, by its argument or its class; may be repeated
     #[arg(long, value_name = "PASS")]
     pass: Vec<String>,
-    /// Only the steps that added or removed such an op; with --patterns, only what was tried on one
+    /// Only the steps that added or removed such an op; with --rewrites or --patterns, only those on one
     #[arg(long, value_name = "NAME")]
     op: Option<String>,
+    /// Each step's key and its rewrites
+    #[arg(long)]
+    rewrites: bool,
     /// Each pattern and fold that was tried, and why it did not apply
     #[arg(long)]
     patterns: bool,
@@ -50,17 +51,21 @@ pub fn run(args: LogArgs, options: &Options, out: &mut Output) -> Result<Fidelit
         symbol: options.part.symbol.as_ref().map(|symbol| printable(symbol.as_encoded_bytes())),
         op: args.op,
         patterns: args.patterns || args.pattern.is_some(),
+        rewrites: args.rewrites,
         pattern: args.pattern,
     };
     let log = trace.log(&filter)?;
     let verdict = log.verdict()?;
+    if filter.patterns && verdict.is_none() && !trace.recording().patterns {
+        warn(DECLINED_UNSEEN);
+    }
     log.unknown_steps().iter().for_each(warn);
     let mut entries = log.entries().peekable();
     if entries.peek().is_none() && (filter.op.is_some() || filter.pattern.is_some()) {
         log.unknown_contents()?.iter().for_each(warn);
     }
     if out.wants_json {
-        write_json(&trace, log, entries, verdict, out)?;
+        json::write(&trace, log, entries, verdict, out)?;
         return Ok(Fidelity::Exact);
     }
     let table = Table::new(&trace, args.options, paint);
@@ -74,6 +79,12 @@ pub fn run(args: LogArgs, options: &Options, out: &mut Output) -> Result<Fidelit
         }
         let entry = entry?;
         table.entry(out, &entry)?;
+        if let Some(key) = entry.step.key.as_ref().filter(|_| filter.rewrites) {
+            paint.line(out, paint::DIM, format_args!("{}key {key}", table.indent(entry.step)))?;
+            for rewrite in log.rewrites(entry.step) {
+                table.rewrite(out, entry.step, &rewrite?)?;
+            }
+        }
         for attempt in log.attempts(entry.step) {
             table.attempt(out, entry.step, &attempt?)?;
         }
@@ -87,15 +98,17 @@ pub fn run(args: LogArgs, options: &Options, out: &mut Output) -> Result<Fidelit
 }
 
 /// Rows are written as they are read, so the widths are those of all steps.
-struct Table {
+struct Table<'t> {
+    recording: &'t Recording,
     widths: [usize; 5],
     shows_options: bool,
     paint: Paint,
 }
 
-impl Table {
-    fn new(trace: &Trace, shows_options: bool, paint: Paint) -> Self {
-        let mut table = Self { widths: [4, 4, 2, 3, 4], shows_options, paint };
+impl<'t> Table<'t> {
+    fn new(trace: &'t Trace, shows_options: bool, paint: Paint) -> Self {
+        let mut table =
+            Self { recording: trace.recording(), widths: [4, 4, 2, 3, 4], shows_options, paint };
         for step in trace.steps() {
             let cells = table.cells(step);
             table
@@ -158,14 +171,38 @@ impl Table {
     fn attempt(&self, out: &mut Output, step: &Step, attempt: &Attempt) -> io::Result<()> {
         let Attempt { pattern, op_name, location, applied, reason, .. } = attempt;
         let (style, result) = match applied {
+            _ if attempt.rolled_back => (paint::BAD, "rolled back"),
             Some(true) => (paint::GOOD, "applied "),
             Some(false) => (paint::DIM, "no match"),
             None => (paint::BAD, "running "),
         };
         self.paint.text(out, style, format_args!("{}{result}", self.indent(step)))?;
-        write!(out, "  {} on {op_name} {location}", without_anonymous(pattern))?;
+        write!(out, "  {} on {op_name} {location}", self.recording.pattern_text(pattern))?;
         if let Some(reason) = reason {
             self.paint.text(out, paint::STEP, format_args!(": {reason}"))?;
+        }
+        writeln!(out)
+    }
+
+    fn rewrite(&self, out: &mut Output, step: &Step, rewrite: &Rewrite) -> io::Result<()> {
+        let Rewrite { number, pattern, op, made, erased, modified, .. } = rewrite;
+        self.paint.text(
+            out,
+            paint::STEP,
+            format_args!("{}{}.{number}", self.indent(step), step.number),
+        )?;
+        write!(out, "  {} on {} {}", self.recording.pattern_text(pattern), op.name, op.location)?;
+        let lists = [("made", made), ("erased", erased), ("modified", modified)];
+        let counts = lists
+            .iter()
+            .filter(|it| !it.1.is_empty())
+            .map(|(verb, ops)| format!("{verb} {}", ops.len()));
+        let counts: Vec<_> = counts.collect();
+        if !counts.is_empty() {
+            write!(out, ": {}", counts.join(", "))?;
+        }
+        if rewrite.rolled_back {
+            self.paint.text(out, paint::BAD, " (rolled back)")?;
         }
         writeln!(out)
     }
@@ -209,10 +246,12 @@ fn write_verdict(
             out,
             "Either no pass has it in its set, or no op that it is for came up before another pattern took it."
         )?;
-        writeln!(
-            out,
-            "Patterns that are written in PDL, or that run outside any pass, are not recorded."
-        )?;
+        if !recording.rewrites {
+            writeln!(
+                out,
+                "Patterns that are written in PDL, or that run outside any pass, are not recorded."
+            )?;
+        }
     } else {
         let on: Vec<_> =
             verdict.tried_on.iter().map(|(op, times)| format!("{op} ({times})")).collect();
@@ -237,89 +276,4 @@ fn write_verdict(
         writeln!(out, "It was never tried on the other ops of those steps: {}.", names.join(", "))?;
     }
     Ok(())
-}
-
-pub fn step_json(step: &Step) -> Value {
-    json!({
-        "number": step.number,
-        "pass": step.pass,
-        "anchor": step.anchor,
-        "changed": step.changed,
-        "failed": step.outcome.is_failure(),
-        "outcome": step.outcome,
-        "parent": step.parent,
-        "depth": step.depth,
-        "pipeline": step.pipeline,
-        "process": step.process,
-        "thread": step.thread,
-        "start": step.start.as_secs_f64(),
-        "seconds": step.duration.as_secs_f64(),
-        "ops_before": step.before.map(|version| version.ops),
-        "ops_after": step.after.map(|version| version.ops),
-    })
-}
-
-fn write_json<'t>(
-    trace: &Trace,
-    log: Log,
-    entries: impl Iterator<Item = api::Result<Entry<'t>>>,
-    verdict: Option<Verdict>,
-    out: &mut Output,
-) -> Result<(), Error> {
-    #[derive(Serialize)]
-    struct Listed<'a, T> {
-        command: &'a [String],
-        status: Option<u8>,
-        steps: T,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        pattern: Option<Verdict>,
-        report: Option<&'a Value>,
-        warnings: &'a [String],
-    }
-    let failure = Cell::new(None);
-    let entries = until_error(entries, &failure);
-    let attempts = |step, is_fold| {
-        let all = until_error(log.attempts(step), &failure);
-        Field::Attempts(streamed(all.filter(move |it| it.is_fold() == is_fold).map(attempt_json)))
-    };
-    let entry_json = |entry: Entry<'t>| {
-        let mut step = step_json(entry.step);
-        if let Some((added, removed)) = entry.counts {
-            (step["added"], step["removed"]) = (added.into(), removed.into());
-        }
-        let fields = step.as_object_mut().map(std::mem::take).unwrap_or_default();
-        let lists =
-            [("patterns", false), ("folds", true)].into_iter().filter(|_| log.filter.patterns);
-        (fields.into_iter().map(|(key, value)| (key, Field::Value(value))))
-            .chain(lists.map(|(key, is_fold)| (key.into(), attempts(entry.step, is_fold))))
-            .collect::<BTreeMap<_, _>>()
-    };
-    out.json(&Listed {
-        command: &trace.recording().command,
-        status: trace.ending().map(|ending| ending.status),
-        steps: streamed(entries.map(entry_json)),
-        pattern: verdict,
-        report: trace.ending().and_then(|ending| ending.report_json.as_ref()),
-        warnings: trace.warnings(),
-    })?;
-    failure.take().map_or(Ok(()), |error| Err(error.into()))
-}
-
-fn until_error<T>(
-    items: impl Iterator<Item = api::Result<T>>,
-    failure: &Cell<Option<api::Error>>,
-) -> impl Iterator<Item = T> {
-    items.map_while(|it| it.map_err(|error| failure.set(Some(error))).ok())
-}
-
-#[derive(Serialize)]
-#[serde(untagged)]
-enum Field<T> {
-    Value(Value),
-    Attempts(T),
-}
-
-fn attempt_json(it: Attempt) -> Value {
-    let op = json!({ "name": it.op_name, "location": it.location, "id": it.op });
-    json!({ "pattern": it.pattern, "op": op, "applied": it.applied, "reason": it.reason })
 }

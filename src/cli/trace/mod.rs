@@ -1,6 +1,7 @@
 //! The commands that record a trace, and those that read one.
 
 mod blame;
+mod json;
 mod log;
 mod paint;
 pub mod record;
@@ -29,8 +30,8 @@ pub enum Command {
     Show {
         #[command(flatten)]
         trace: TraceFile,
-        /// Its number, as `irdump log` gives it
-        step: usize,
+        /// Its number or its key, as `irdump log` gives them
+        step: String,
         /// The IR that the step was given
         #[arg(long)]
         before: bool,
@@ -39,8 +40,8 @@ pub enum Command {
     Diff {
         #[command(flatten)]
         trace: TraceFile,
-        /// Its number, as `irdump log` gives it
-        step: usize,
+        /// Its number or its key, as `irdump log` gives them
+        step: String,
         /// How many lines to show around each change
         #[arg(short = 'U', long, value_name = "N", default_value_t = 3)]
         unified: usize,
@@ -50,7 +51,7 @@ pub enum Command {
         #[command(flatten)]
         trace: TraceFile,
         /// The IR after this step, not at the end
-        step: Option<usize>,
+        step: Option<String>,
     },
 }
 
@@ -81,11 +82,11 @@ pub fn run(command: Command, options: &Options, out: &mut Output) -> Result<Fide
         Command::Log(args) => log::run(args, options, out),
         Command::Show { trace, step, before } => {
             let (trace, _) = trace.open()?;
-            show::run(&trace, trace.step(step)?, before, out)
+            show::run(&trace, trace.find_step(&step)?, before, out)
         }
         Command::Diff { trace, step, unified } => {
             let (trace, paint) = trace.open()?;
-            diff(&trace, trace.step(step)?, unified, paint, out)
+            diff(&trace, trace.find_step(&step)?, unified, paint, out)
         }
         Command::Blame { trace, step } => {
             let (trace, paint) = trace.open()?;
@@ -116,7 +117,7 @@ fn diff(
             .map(|hunk| BTreeMap::from([("lines", streamed(hunk.lines.iter().map(line)))]));
         out.json(&Changes {
             hunks: streamed(hunks),
-            step: log::step_json(step),
+            step: json::step(step),
             warnings: trace.warnings(),
         })?;
     } else if !hunks.is_empty() {

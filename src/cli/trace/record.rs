@@ -15,7 +15,7 @@ pub struct TraceArgs {
     /// The trace to write
     #[arg(short, long, value_name = "FILE", default_value = "irdump.trace", value_hint = ValueHint::FilePath)]
     output: PathBuf,
-    /// Also record each pattern and fold that is tried, and which one makes each op; much slower
+    /// Also record the patterns and folds that declined, and their reasons
     #[arg(long)]
     patterns: bool,
     /// Record the IR in generic form, not in each dialect's own

@@ -7,7 +7,7 @@ use std::io::{self, Write};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
-use super::log::step_json;
+use super::json;
 use crate::api::trace::{IrState, Step, Trace};
 use crate::api::{self, Fidelity};
 use crate::cli::{Error, Output};
@@ -27,7 +27,7 @@ pub fn run(trace: &Trace, step: &Step, before: bool, out: &mut Output) -> Result
     // What is wrong with the record is then told before any JSON is written.
     let fidelity = state.shortened()?.fidelity;
     let text = Text { state, error: Cell::new(None) };
-    out.json(&Shown { before, step: step_json(step), text: &text, warnings: trace.warnings() })?;
+    out.json(&Shown { before, step: json::step(step), text: &text, warnings: trace.warnings() })?;
     text.error.take().map_or(Ok(fidelity), |error| Err(error.into()))
 }
 

@@ -6,6 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use super::Capture;
 use crate::escape::printable;
 use crate::ir::{AttrTypeWalker, Attribute, AttributeKind, Entity, Operation, Resource};
+use crate::layout::flat::LOWEST_POINTER;
 use crate::target::{Addr, Target};
 
 /// Where a resource's data lay.
@@ -54,8 +55,7 @@ fn find_resources<'c>(
 ) {
     let bytes = op.property_bytes().unwrap_or_default();
     let words = bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word));
-    let pointers =
-        words.filter(|&word| word >= super::owned::LOWEST_POINTER && word.is_multiple_of(8));
+    let pointers = words.filter(|&word| word >= LOWEST_POINTER && word.is_multiple_of(8));
     for attribute in
         pointers.map(|at| Attribute::new(op.context(), Addr(at))).chain([op.attributes()])
     {

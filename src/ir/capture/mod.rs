@@ -10,21 +10,19 @@
 
 mod doubts;
 mod mutations;
+mod overlay;
 mod owned;
 mod restore;
 
-use std::hash::{Hash, Hasher};
 use std::ops::Range;
 use std::sync::Arc;
-
-use rustc_hash::FxHasher;
 
 use self::doubts::Blob;
 pub(super) use self::doubts::ResourceSearch;
 pub use self::mutations::{Moment, Mutations};
 use self::owned::Watched;
 pub use self::restore::{Placed, Restorer};
-use super::{AttrTypeWalker, Block, Operation, Region};
+use super::{AttrTypeWalker, Block, Context, Operation, Region};
 use crate::target::{Addr, Target};
 
 /// Objects that lie this close are read in one piece. No page fits between them.
@@ -40,49 +38,80 @@ pub struct Capture {
     bytes: Vec<u8>,
     /// The fields that point just past an object: the ends of vectors.
     end_pointers: Vec<Addr>,
-    /// The objects that properties own.
-    owned: Vec<Range<Addr>>,
     /// The words of properties that are not known to be pointers to any of the objects. A `bool`
     /// and the stale bytes that pad it may look like one.
     literals: Vec<Addr>,
     watched: Vec<Watched>,
     blobs: Vec<Blob>,
     moment: Moment,
-    outside_hash: u64,
+}
+
+/// The memory of an op and all inside it.
+#[derive(Default)]
+pub struct CaptureParts {
+    /// The address of each object and its part of `bytes`, the root's first.
+    pub objects: Vec<(Addr, Range<usize>)>,
+    pub bytes: Vec<u8>,
+    /// As in a [`Capture`].
+    pub end_pointers: Vec<Addr>,
+    pub literals: Vec<Addr>,
 }
 
 impl Capture {
     /// What cannot be read is left out, and shows as damage when it is restored.
     pub fn of(root: Operation) -> Self {
-        let layout = &root.context().structure().operation;
-        let links = [layout.links.prev, layout.links.next, layout.block.offset()];
-        let mut capture = Self {
-            root: root.addr(),
-            root_object: root.allocation(),
-            root_links: links.map(|offset| root.addr() + offset),
-            objects: Vec::new(),
-            bytes: Vec::new(),
-            end_pointers: Vec::new(),
-            owned: Vec::new(),
-            literals: Vec::new(),
-            watched: Vec::new(),
-            blobs: Vec::new(),
-            moment: root.context().mutations().now(),
-            outside_hash: 0,
-        };
+        let mut capture = Self::empty(root.context(), root.addr(), root.allocation());
         let mut attributes = AttrTypeWalker::default();
         for op in root.walk() {
             capture.add(op);
             capture.add_blobs(op, &mut attributes);
         }
-        let (target, mut hash) = (root.context().target(), FxHasher::default());
-        capture.copy(target);
-        for buffer in &capture.owned {
-            target.bytes(buffer.start, length(buffer)).unwrap_or_default().hash(&mut hash);
+        let (target, mut objects) = (root.context().target(), std::mem::take(&mut capture.objects));
+        objects.sort_unstable_by_key(|object| object.start);
+        for object in objects {
+            capture.append(
+                object.start,
+                &target.bytes(object.start, length(&object)).unwrap_or_default(),
+            );
         }
-        (&capture.watched, &capture.moment).hash(&mut hash);
-        capture.outside_hash = hash.finish();
         capture
+    }
+
+    /// From a copy that was made within the process, whose properties own nothing.
+    pub fn from_parts(cx: &Context, root: Addr, parts: CaptureParts) -> Self {
+        let CaptureParts { mut objects, bytes, end_pointers, literals } = parts;
+        let root_object = objects.first().map(|(at, part)| *at..*at + part.len() as u64);
+        let mut capture = Self {
+            end_pointers,
+            literals,
+            ..Self::empty(cx, root, root_object.unwrap_or_default())
+        };
+        capture.bytes.reserve_exact(bytes.len());
+        objects.sort_unstable_by_key(|(at, _)| *at);
+        objects.into_iter().for_each(|(at, part)| capture.append(at, &bytes[part]));
+        capture
+    }
+
+    fn empty(cx: &Context, root: Addr, root_object: Range<Addr>) -> Self {
+        let layout = &cx.structure().operation;
+        let links = [layout.links.prev, layout.links.next, layout.block.offset()];
+        Self {
+            root,
+            root_object,
+            root_links: links.map(|offset| root + offset),
+            objects: Vec::new(),
+            bytes: Vec::new(),
+            end_pointers: Vec::new(),
+            literals: Vec::new(),
+            watched: Vec::new(),
+            blobs: Vec::new(),
+            moment: cx.mutations().now(),
+        }
+    }
+
+    /// Whether it uses a resource, whose data a pass may replace.
+    pub fn has_resources(&self) -> bool {
+        !self.blobs.is_empty()
     }
 
     /// Where the op lay.
@@ -98,11 +127,6 @@ impl Capture {
     /// How many bytes it holds.
     pub fn size(&self) -> usize {
         self.bytes.len()
-    }
-
-    /// A hash of what its text depends on besides its ops, blocks and values.
-    pub fn outside_hash(&self) -> u64 {
-        self.outside_hash
     }
 
     /// When it was taken, among the changes to its context's types and attributes.
@@ -169,18 +193,15 @@ impl Capture {
         self.objects.extend(arguments.iter().map(|value| value.addr()..value.addr() + size));
     }
 
-    fn copy(&mut self, target: &dyn Target) {
-        let mut objects = std::mem::take(&mut self.objects);
-        objects.sort_unstable_by_key(|object| object.start);
-        for mut object in objects {
-            // Only damaged ones overlap.
-            object.start = self.objects.last().map_or(object.start, |it| it.end.max(object.start));
-            let bytes = (!object.is_empty()).then(|| target.bytes(object.start, length(&object)));
-            let Some(Ok(bytes)) = bytes else { continue };
-            self.bytes.extend_from_slice(&bytes);
-            match self.objects.last_mut().filter(|last| last.end == object.start) {
-                Some(last) => last.end = object.end,
-                None => self.objects.push(object),
+    /// Objects come in the order of their addresses. Only damaged ones overlap.
+    fn append(&mut self, at: Addr, bytes: &[u8]) {
+        let (start, end) =
+            (self.objects.last().map_or(at, |last| last.end.max(at)), at + bytes.len() as u64);
+        if start < end {
+            self.bytes.extend_from_slice(&bytes[(start - at) as usize..]);
+            match self.objects.last_mut().filter(|last| last.end == start) {
+                Some(last) => last.end = end,
+                None => self.objects.push(start..end),
             }
         }
     }

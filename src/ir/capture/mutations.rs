@@ -5,7 +5,6 @@
 //! those words back.
 
 use std::collections::BTreeMap;
-use std::hash::{Hash, Hasher};
 use std::ops::Range;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -67,12 +66,6 @@ impl Mutations {
 pub struct Moment {
     mutations: Mutations,
     count: usize,
-}
-
-impl Hash for Moment {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.count.hash(state);
-    }
 }
 
 impl Moment {

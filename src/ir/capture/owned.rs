@@ -8,11 +8,10 @@ use std::ops::Range;
 
 use super::Capture;
 use crate::ir::{Attribute, Context, Operation, Type};
+use crate::layout::flat::LOWEST_POINTER;
 use crate::runtime::{asan, glibc};
 use crate::target::{Addr, Target};
 
-/// Smaller words are numbers, such as two segment sizes.
-pub(super) const LOWEST_POINTER: u64 = 1 << 16;
 /// Anything that claims to be larger is taken for no container.
 const LARGEST: u64 = 64 << 20;
 /// How far containers in containers are followed.
@@ -21,6 +20,15 @@ const MAX_DEPTH: u32 = 3;
 const LARGEST_SEARCHED: u64 = 256 << 10;
 
 impl Capture {
+    /// Whether an aligned `word` of some properties, which follows `before`, points to nothing that
+    /// a capture would have to copy or watch.
+    pub fn can_ignore(cx: &Context, word: Addr, before: Addr) -> bool {
+        let target = cx.target();
+        target.chunk(word).is_err()
+            || is_uniqued(cx, word, Some(before))
+            || target.module_at(word).is_some()
+    }
+
     pub(super) fn add_properties(&mut self, op: Operation) {
         let Ok(bytes) = op.property_bytes() else { return };
         // ODS puts the attributes first, and each takes at least a word.
@@ -57,7 +65,6 @@ impl Capture {
                 if depth < MAX_DEPTH && used.end - used.start <= LARGEST_SEARCHED {
                     self.add_pointees(cx, used, 0, depth + 1);
                 }
-                self.owned.push(buffer.clone());
                 self.objects.push(buffer);
             } else {
                 self.literals.push(field);
@@ -70,7 +77,6 @@ impl Capture {
 }
 
 /// Memory of unknown size that a field points to.
-#[derive(Hash)]
 pub(super) struct Watched {
     pub field: Addr,
     to: Addr,

@@ -139,37 +139,3 @@ pub const APPLY_PATTERNS: Function = Function::new(
     "PatternApplicator::matchAndRewrite",
     &["_ZN4mlir17PatternApplicator15matchAndRewriteE*"],
 );
-/// The overload that allocates, which the others end in. It returns the op.
-pub const CREATE_OPERATION: Function = Function::new(
-    "Operation::create",
-    &[
-        "_ZN4mlir9Operation6createENS_8LocationENS_13OperationNameENS_9TypeRangeENS_10ValueRangeENS_14DictionaryAttrE*",
-        "_ZN4mlir9Operation6createENS_8LocationENS_13OperationNameENS_9TypeRangeENS_10ValueRangeEONS_13NamedAttrListENS_10BlockRangeEj",
-    ],
-);
-/// The overload with a mapping, which the other ends in, and a region's clone calls for each op.
-pub const CLONE_OPERATION: Function = Function::new(
-    "Operation::clone",
-    &[
-        "_ZN4mlir9Operation5cloneERNS_9IRMappingERKNS0_12CloneOptionsE",
-        "_ZN4mlir9Operation5cloneERNS_9IRMappingENS0_12CloneOptionsE",
-        "_ZN4mlir9Operation5cloneERNS_20BlockAndValueMappingENS0_12CloneOptionsE",
-    ],
-);
-pub const ERASE_OPERATION: Function =
-    Function::new("Operation::erase", &["_ZN4mlir9Operation5eraseEv"]);
-/// The overload that finds the constant operands itself. It calls the other, or has it inlined.
-pub const FOLD_OPERATION_ALONE: Function = Function::new(
-    "Operation::fold",
-    &["_ZN4mlir9Operation4foldERN4llvm15SmallVectorImplINS_12OpFoldResultEEE"],
-);
-pub const FOLD_OPERATION: Function = Function::new(
-    "Operation::fold",
-    &[
-        "_ZN4mlir9Operation4foldEN4llvm8ArrayRefINS_9AttributeEEERNS1_15SmallVectorImplINS_12OpFoldResultEEE",
-    ],
-);
-pub const REPORT_SILENCEABLE: Function = Function::new(
-    "DiagnosedSilenceableFailure::checkAndReport",
-    &["_ZN4mlir27DiagnosedSilenceableFailure14checkAndReportEv"],
-);

@@ -200,8 +200,7 @@ class CodeView {
     if (!origin) return h(".blame");
     const { step, pass, pattern, certain } = origin;
     const isHere = step !== null && step === this.#shown.step;
-    const name = pattern?.replace(/^(?:\w+::|\(anonymous namespace\)::)+/, "");
-    const label = (isHere && name) || [step, pass ?? "input"].filter(Boolean).join(" ");
+    const label = (isHere && pattern) || [step, pass ?? "input"].filter(Boolean).join(" ");
     const attributes = { title: describeOrigin(origin).join(""), onclick: () => this.on.op(place) };
     return h(
       isHere ? ".blame.clip.here" : ".blame.clip",

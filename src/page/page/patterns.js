@@ -3,6 +3,7 @@
 const VERDICTS = new Map([
   [true, [".verdict.good", "applied"]],
   [false, [".verdict.soft", "failed"]],
+  ["rolled back", [".verdict.bad", "rolled back"]],
   [null, [".verdict.bad", "unfinished"]],
 ]);
 

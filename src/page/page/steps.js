@@ -120,7 +120,7 @@ function stepHeading(step, link, varies) {
     ops.length > 0 &&
       h("", ops.length > 1 ? `${ops.map(grouped).join(" → ")} ops` : count(ops[0], "op")),
     step.seconds != null && h("", duration(step.seconds)),
-    step.tried > 0 && h("", `${grouped(step.applied)} of ${count(step.tried, "attempt")} applied`),
+    step.tried > 0 && h("", `${grouped(step.applied)} of ${count(step.tried, "recorded attempt")} applied`),
     step.parent && h("", "run by ", link(step.parent)),
     ...["process", "thread"].map(
       (key) => step[key] != null && varies(key) && h("", `${key} ${step[key]}`),

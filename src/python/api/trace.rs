@@ -12,6 +12,8 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<Trace>()?;
     module.add_class::<Step>()?;
     module.add_class::<Attempt>()?;
+    module.add_class::<Rewrite>()?;
+    module.add_class::<NamedOp>()?;
     module.add_class::<TracedOp>()?;
     module.add_function(wrap_pyfunction!(open_trace, module)?)
 }
@@ -62,9 +64,9 @@ impl Trace {
         self.0.steps().iter().map(|step| Step::new(&self.0, step)).collect()
     }
 
-    /// The step with this number, from 1.
-    fn step(&self, number: usize) -> PyResult<Step> {
-        Ok(Step::new(&self.0, self.0.step(number).map_err(error)?))
+    /// The step with this number, from 1, or with this key.
+    fn step(&self, number: &Bound<PyAny>) -> PyResult<Step> {
+        Ok(Step::new(&self.0, self.0.find_step(&number.str()?.to_cow()?).map_err(error)?))
     }
 
     /// The ops at the end, each with what made it.
@@ -83,6 +85,9 @@ struct Step {
     trace: Arc<trace::Trace>,
     #[pyo3(get)]
     number: usize,
+    /// The same in every run of the command.
+    #[pyo3(get)]
+    key: Option<String>,
     /// The pass's name on a command line.
     #[pyo3(get)]
     argument: String,
@@ -116,6 +121,7 @@ impl Step {
         Self {
             trace: trace.clone(),
             number: step.number,
+            key: step.key.clone(),
             argument: pass.argument,
             name: pass.name,
             options: pass.options,
@@ -162,6 +168,28 @@ impl Step {
         self.read(py, trace::Trace::after).map(blame)
     }
 
+    /// What its drivers changed, one pattern, fold or dead op at a time.
+    fn rewrites(&self, py: Python) -> PyResult<Vec<Rewrite>> {
+        let op = |it: &trace::OpName| NamedOp {
+            id: it.id,
+            name: it.name.to_string(),
+            location: it.location.to_string(),
+        };
+        let ops = |ops: &[trace::OpName]| ops.iter().map(op).collect();
+        let rewrite = |it: trace::Rewrite| Rewrite {
+            number: it.number,
+            pattern: it.pattern.to_string(),
+            op: op(&it.op),
+            made: ops(&it.made),
+            erased: ops(&it.erased),
+            modified: ops(&it.modified),
+            replaced: it.replaced.iter().map(|it| (op(&it.op), ops(&it.with))).collect(),
+            rolled_back: it.rolled_back,
+            key: it.key,
+        };
+        Ok(self.read(py, trace::Trace::rewrites)?.into_iter().map(rewrite).collect())
+    }
+
     /// The patterns and folds that it tried.
     fn attempts(&self, py: Python) -> PyResult<Vec<Attempt>> {
         let attempt = |it: trace::Attempt| Attempt {
@@ -170,6 +198,7 @@ impl Step {
             op_id: it.op,
             location: it.location.to_string(),
             applied: it.applied,
+            rolled_back: it.rolled_back,
             reason: it.reason.as_deref().map(String::from),
         };
         Ok(self.read(py, trace::Trace::attempts)?.into_iter().map(attempt).collect())
@@ -189,7 +218,31 @@ struct Attempt {
     op_id: u64,
     location: String,
     applied: Option<bool>,
+    rolled_back: bool,
     reason: Option<String>,
+}
+
+/// One change by a driver. Its `pattern` is a name, `"fold"` or `"dead"`.
+#[pyclass(frozen, get_all, module = "irdump")]
+struct Rewrite {
+    number: usize,
+    key: String,
+    pattern: String,
+    op: NamedOp,
+    made: Vec<NamedOp>,
+    erased: Vec<NamedOp>,
+    modified: Vec<NamedOp>,
+    replaced: Vec<(NamedOp, Vec<NamedOp>)>,
+    rolled_back: bool,
+}
+
+/// An op that a rewrite names.
+#[pyclass(frozen, get_all, module = "irdump")]
+#[derive(Clone)]
+struct NamedOp {
+    id: u64,
+    name: String,
+    location: String,
 }
 
 /// An op of a trace, with what `irdump blame` says of it.

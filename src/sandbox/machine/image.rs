@@ -15,10 +15,7 @@ use object::{LittleEndian, Object, ObjectSegment, ObjectSymbol};
 
 use crate::sandbox::Failure;
 use crate::sandbox::wire::REGION_SIZE;
-use crate::target::{Addr, Mapping, PAGE};
-
-#[repr(align(8))]
-struct Aligned<T: ?Sized>(T);
+use crate::target::{Addr, Aligned, Mapping, PAGE, relocated};
 
 /// Empty on hosts that the child is not written for.
 static CHILD: &Aligned<[u8]> = &Aligned(*include_bytes!(concat!(env!("OUT_DIR"), "/child")));
@@ -75,14 +72,7 @@ impl Image {
     }
 
     fn executable(&self) -> Vec<u8> {
-        let mut bytes = Vec::new();
-        for segment in self.elf.segments() {
-            put(&mut bytes, segment.address(), segment.data().unwrap_or_default());
-        }
-        // `-Bsymbolic` leaves only R_X86_64_RELATIVE.
-        for (at, relocation) in self.elf.dynamic_relocations().into_iter().flatten() {
-            put(&mut bytes, at, &(self.start + relocation.addend() as u64).0.to_le_bytes());
-        }
+        let mut bytes = relocated(&self.elf, self.start);
 
         // The linked file's own headers are kept, and turned from ET_DYN into ET_EXEC.
         let (e_type, e_entry, e_phoff, e_phnum) = (16, 24, 32, 56);
@@ -93,20 +83,14 @@ impl Image {
             [load | rwx, 0, start, start, file_size, self.end - self.start, PAGE],
             [stack | rw, 0, 0, 0, 0, 0, 0],
         ];
-        put(&mut bytes, e_type, &libc::ET_EXEC.to_le_bytes());
-        put(&mut bytes, e_entry, &(start + self.elf.entry()).to_le_bytes());
-        put(&mut bytes, e_phoff, &header_size.to_le_bytes());
-        put(&mut bytes, e_phnum, &(segments.len() as u16).to_le_bytes());
+        let mut put =
+            |at: u64, part: &[u8]| bytes[at as usize..][..part.len()].copy_from_slice(part);
+        put(e_type, &libc::ET_EXEC.to_le_bytes());
+        put(e_entry, &(start + self.elf.entry()).to_le_bytes());
+        put(e_phoff, &header_size.to_le_bytes());
+        put(e_phnum, &(segments.len() as u16).to_le_bytes());
         let table: Vec<u8> = segments.as_flattened().iter().flat_map(|w| w.to_le_bytes()).collect();
-        put(&mut bytes, header_size, &table);
+        put(header_size, &table);
         bytes
-    }
-}
-
-fn put(bytes: &mut Vec<u8>, at: u64, part: &[u8]) {
-    let range = at as usize..at as usize + part.len();
-    if !range.is_empty() {
-        bytes.resize(bytes.len().max(range.end), 0);
-        bytes[range].copy_from_slice(part);
     }
 }

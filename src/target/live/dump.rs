@@ -7,7 +7,7 @@ use std::os::unix::fs::FileExt;
 
 use object::elf;
 
-use super::{procfs, ptrace};
+use super::{UserRegs, procfs};
 use crate::target::{Mapping, PAGE, Target, Thread};
 
 const FILE_HEADER: u64 = 64;
@@ -100,23 +100,13 @@ fn notes(target: &dyn Target, pid: u32, tid: u32) -> Vec<u8> {
     notes
 }
 
-/// An `elf_prstatus`, with the pc that the thread would have without breakpoints.
+/// An `elf_prstatus`, of the thread as it would be without breakpoints and probes.
 fn status(thread: &Thread) -> Vec<u8> {
     const REGISTERS: usize = 112;
     let signal = thread.signal.map_or(0, |signal| signal.number).to_le_bytes();
-    let (registers, pc) =
-        (ptrace::user_regs(thread.tid).unwrap_or_default(), thread.registers.pc.0);
-    let (tid, pc_at) = (thread.tid.to_le_bytes(), REGISTERS + ptrace::RIP as usize);
-    record(
-        336,
-        &[
-            (0, &signal),
-            (12, &signal),
-            (32, &tid),
-            (REGISTERS, &registers),
-            (pc_at, &pc.to_le_bytes()),
-        ],
-    )
+    let registers = UserRegs::of(thread.tid).map(|it| it.with_general(&thread.registers).bytes());
+    let (tid, registers) = (thread.tid.to_le_bytes(), registers.unwrap_or_default());
+    record(336, &[(0, &signal), (12, &signal), (32, &tid), (REGISTERS, &registers)])
 }
 
 /// `size` bytes, which are zero but for these fields at their offsets.

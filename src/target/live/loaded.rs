@@ -28,7 +28,7 @@ impl LoadedFiles {
         earlier: &[Module],
     ) -> Result<Self, OpenError> {
         let (mappings, mut files) = procfs::parse_maps(&procfs::read(tid, "maps"));
-        let memory = Live::new(tid, Arc::default(), Vec::new(), Arc::default());
+        let memory = Live::new(tid, Arc::default(), Vec::new(), Default::default());
         let mappings = memory.mappings.get_or_init(|| mappings);
         // A seccomp profile may allow ptrace, yet forbid reading memory.
         if !mappings.iter().any(|mapping| memory.read(mapping.range.start, &mut [0]) > 0) {

@@ -32,8 +32,24 @@ use super::{STREAM_BLOCK, Search, Target, Thread};
 
 pub const ARCH: Arch = if cfg!(target_arch = "aarch64") { Arch::AArch64 } else { Arch::X86_64 };
 
-/// The bytes that breakpoints have replaced, by address.
+/// The program's own bytes, by address.
 pub type ReplacedBytes = BTreeMap<Addr, u8>;
+
+/// What irdump has done to a process, and no view of it shows.
+#[derive(Default)]
+pub struct Footprint {
+    /// By breakpoints, and by probes.
+    pub replaced: [Arc<ReplacedBytes>; 2],
+    pub mapped: Arc<Vec<Range<Addr>>>,
+}
+
+impl Footprint {
+    fn is_ours(&self, range: &Range<Addr>) -> bool {
+        let parts =
+            self.mapped.iter().map(|it| super::intersect(it, range)).filter(|it| !it.is_empty());
+        parts.map(|it| it.end - it.start).sum::<u64>() == range.end - range.start
+    }
+}
 
 /// Stops all threads of process `pid` until the target is dropped, or irdump ends in any way.
 pub fn attach(pid: u32, search: &Search) -> Result<Arc<dyn Target>, OpenError> {
@@ -51,7 +67,7 @@ pub fn attach(pid: u32, search: &Search) -> Result<Arc<dyn Target>, OpenError> {
     let stuck =
         |tid| format!("thread {tid} is stuck in the kernel; most of its registers are unknown");
     loaded.process.warnings.splice(..0, stopped.stuck.into_iter().map(stuck).map(Into::into));
-    let live = Live::new(tid, Arc::new(loaded), stopped.threads, Arc::default());
+    let live = Live::new(tid, Arc::new(loaded), stopped.threads, Footprint::default());
     Ok(Arc::new(Live { block_pages: 16, tracer: Some(tracer), ..live }))
 }
 
@@ -60,7 +76,7 @@ pub struct Live {
     tid: u32,
     loaded: Arc<LoadedFiles>,
     threads: Vec<Thread>,
-    replaced: Arc<ReplacedBytes>,
+    footprint: Footprint,
     block_pages: u64,
     cache: OnceLock<BlockCache>,
     mappings: OnceLock<Vec<Mapping>>,
@@ -71,18 +87,18 @@ pub struct Live {
 }
 
 impl Live {
-    /// The process of thread `tid`, as it would be without its breakpoints.
+    /// The process of thread `tid`, as it would be without irdump.
     pub fn new(
         tid: u32,
         loaded: Arc<LoadedFiles>,
         threads: Vec<Thread>,
-        replaced: Arc<ReplacedBytes>,
+        footprint: Footprint,
     ) -> Self {
         Self {
             tid,
             loaded,
             threads,
-            replaced,
+            footprint,
             // Most stops of a running compiler read one function, which lies here and there.
             block_pages: 1,
             cache: OnceLock::new(),
@@ -98,7 +114,9 @@ impl Live {
     fn read(&self, at: Addr, buffer: &mut [u8]) -> usize {
         let part = RemoteIoVec { base: at.0 as usize, len: buffer.len() };
         let filled = self.read_parts(&[part], buffer);
-        for (&place, &byte) in self.replaced.range(at..at.max(at + filled as u64)) {
+        let range = at..at.max(at + filled as u64);
+        for (&place, &byte) in self.footprint.replaced.iter().flat_map(|it| it.range(range.clone()))
+        {
             buffer[(place - at) as usize] = byte;
         }
         filled
@@ -215,7 +233,12 @@ impl Target for Live {
     }
 
     fn mappings(&self) -> &[Mapping] {
-        self.mappings.get_or_init(|| procfs::parse_maps(&procfs::read(self.tid, "maps")).0)
+        self.mappings.get_or_init(|| {
+            let mut mappings = procfs::parse_maps(&procfs::read(self.tid, "maps")).0;
+            // Ours are left out of cores, so the kernel joins them only to others that are.
+            mappings.retain(|it| !self.footprint.is_ours(&it.range));
+            mappings
+        })
     }
 
     fn modules(&self) -> &[Module] {

@@ -1,11 +1,14 @@
-//! The ptrace requests. All but `seize` and `interrupt` need a thread that has stopped, and fail
+//! The ptrace requests. Unless they say otherwise, all but `seize` and `interrupt` need a thread that has stopped, and fail
 //! for one that has been killed meanwhile, whose end is then the next thing heard of it.
 //!
 //! nix's own cannot pass on a real-time signal.
 
 #![allow(unsafe_code)]
 
+use std::io::{IoSlice, IoSliceMut};
+
 use nix::errno::Errno;
+use nix::sys::uio::{RemoteIoVec, process_vm_readv, process_vm_writev};
 
 use super::ARCH;
 use crate::target::linux::{field, user_registers, words};
@@ -129,7 +132,7 @@ pub fn detach(tid: u32, signal: i32) -> bool {
 }
 
 /// Where x86-64's `user_regs_struct` has the pc.
-pub const RIP: u64 = 16 * 8;
+const RIP: u64 = 16 * 8;
 
 /// x86-64 only.
 pub fn set_pc(tid: u32, pc: Addr) {
@@ -164,6 +167,23 @@ pub fn write(tid: u32, at: Addr, bytes: &[u8]) -> Option<()> {
             other => set_word(tid, Addr(start), other),
         }
     })
+}
+
+/// Fills `buffer` up to the first page that cannot be read, and returns how far that is. The thread
+/// may be running.
+pub fn read_data(tid: u32, at: Addr, buffer: &mut [u8]) -> usize {
+    let part = RemoteIoVec { base: at.0 as usize, len: buffer.len() };
+    process_vm_readv(pid(tid), &mut [IoSliceMut::new(buffer)], &[part]).unwrap_or(0)
+}
+
+/// Writes the parts in their order, where the process itself could. The thread may be running.
+pub fn write_data(tid: u32, parts: &[(Addr, &[u8])]) -> bool {
+    let remote =
+        |&(at, bytes): &(Addr, &[u8])| RemoteIoVec { base: at.0 as usize, len: bytes.len() };
+    let local: Vec<_> = parts.iter().map(|(_, bytes)| IoSlice::new(bytes)).collect();
+    let written =
+        process_vm_writev(pid(tid), &local, &parts.iter().map(remote).collect::<Vec<_>>());
+    written == Ok(parts.iter().map(|(_, bytes)| bytes.len()).sum())
 }
 
 /// The id of the thread or process that `tid` has just made, or the status that it ends with.

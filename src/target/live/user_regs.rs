@@ -1,7 +1,7 @@
 //! The registers of a stopped x86-64 thread, for changing them. Nothing here allocates.
 
 use super::{ARCH, ptrace};
-use crate::target::{Addr, Arch};
+use crate::target::{Addr, Arch, Registers};
 
 /// The kernel's `user_regs_struct`.
 #[derive(Clone, Copy)]
@@ -14,8 +14,13 @@ const RSP: usize = 19;
 /// rdi, rsi, rdx, r10, r8 and r9.
 const ARGUMENTS: [usize; 6] = [14, 13, 12, 7, 9, 8];
 
+/// In the order of their DWARF numbers.
+const GENERAL: [usize; 16] = [RAX, 12, 11, 5, 13, 14, 4, RSP, 9, 8, 7, 6, 3, 2, 1, 0];
+
 /// x86-64's numbers of the system calls that are looked at or made.
 pub mod syscall {
+    pub const MMAP: u64 = 9;
+    pub const MPROTECT: u64 = 10;
     pub const RT_SIGACTION: u64 = 13;
     pub const RT_SIGRETURN: u64 = 15;
     pub const MADVISE: u64 = 28;
@@ -101,10 +106,28 @@ impl UserRegs {
     }
 
     /// Ready for a `syscall` instruction, and with no earlier call for the kernel to restart.
-    pub fn with_system_call(mut self, number: u64, arguments: [u64; 4]) -> Self {
+    pub fn with_system_call(mut self, number: u64, arguments: &[u64]) -> Self {
         (self.0[RAX], self.0[ORIG_RAX]) = (number, u64::MAX);
-        ARGUMENTS.into_iter().zip(arguments).for_each(|(slot, value)| self.0[slot] = value);
+        ARGUMENTS.into_iter().zip(arguments).for_each(|(slot, &value)| self.0[slot] = value);
         self
+    }
+
+    pub fn general(&self) -> Registers {
+        let general = std::array::from_fn(|number| GENERAL.get(number).map(|&slot| self.0[slot]));
+        Registers { pc: self.pc(), general }
+    }
+
+    /// With this pc, and those of these registers that are known.
+    pub fn with_general(mut self, registers: &Registers) -> Self {
+        for (slot, value) in GENERAL.into_iter().zip(registers.general) {
+            self.0[slot] = value.unwrap_or(self.0[slot]);
+        }
+        self.with_pc(registers.pc)
+    }
+
+    /// As a core has them.
+    pub fn bytes(&self) -> Vec<u8> {
+        self.0.into_iter().flat_map(u64::to_le_bytes).collect()
     }
 
     /// If the stop has cut short a call that the kernel would not restart, the registers with which

@@ -3,7 +3,6 @@
 //! Printing needs the process held and a sandbox started, which costs far more than a pass. So
 //! states wait as captures, and many are printed at one stop while their context still lives.
 
-use std::cell::Cell;
 use std::hash::BuildHasher;
 use std::io;
 use std::rc::Rc;
@@ -11,63 +10,30 @@ use std::sync::Arc;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::identity::Row;
 use super::output::{Item, Output};
-use super::passes::describe;
+use super::states::State;
+use super::texts::Texts;
 use super::weights::Weights;
 use crate::debuginfo::Program;
-use crate::escape::printable;
-use crate::events::Follower;
-use crate::ir::{
-    Capture, Context, Entity, Location, Moment, Operation, OperationName, Placed, Restorer,
-};
+use crate::events::rewrites::Work;
+use crate::events::{CopiedOp, Follower, PassInfo};
+use crate::ir::{Context, Moment, Operation, Placed, Restorer};
 use crate::print::{self, Renderer};
 use crate::target::Addr;
 use crate::traces::records::{PipelineRecord, Record, StepRecord};
-use crate::traces::{Attempt, Ir, Op, Version};
+use crate::traces::{Ir, Op, Origin, Pass, Version};
 
-const LOCATION_WIDTH: usize = 400;
-
-/// One state of an op's IR.
-pub struct State {
-    pub context: Rc<Context>,
-    pub capture: Rc<Capture>,
-    /// For a state that no verifier has passed, what its op lay in, outermost first.
-    pub unverified: Option<Vec<Rc<Capture>>>,
-    pub rows: Vec<Row>,
-    pub fingerprint: u64,
-    /// With a hash of its text.
-    pub printed: Cell<Option<(Version, u64)>>,
-}
-
-impl State {
-    pub fn size(&self) -> usize {
-        self.capture.size() + size_of_val(&self.rows[..])
-    }
-}
-
-/// An [`Attempt`] whose op's name and location are still addresses.
-pub struct Tried {
-    pub pattern: Arc<str>,
-    pub op: u64,
-    pub name: Addr,
-    pub location: Addr,
-    pub applied: Option<bool>,
-    pub reason: Option<Arc<str>>,
-}
-
-#[expect(clippy::large_enum_variant, reason = "nearly all are steps")]
 pub enum Pending {
-    /// With its pass, if that is still to be asked for its options.
+    /// Its pass may still have to be asked for its options.
     Step {
-        record: StepRecord,
-        pass: Option<(Rc<Context>, Addr)>,
+        record: Box<StepRecord>,
+        pass: Rc<PassInfo>,
         states: [Option<Rc<State>>; 2],
     },
-    Attempts {
+    Work {
         step: u64,
-        context: Rc<Context>,
-        tried: Vec<Tried>,
+        context: Arc<Context>,
+        work: Work,
     },
     Pipeline {
         id: u64,
@@ -163,23 +129,23 @@ impl View {
             .map(|(at, data)| Ok((at, weights.id(pid, &cx, data, output)?)));
         let data = data.collect::<io::Result<Vec<_>>>()?;
         let mut line = 0;
-        let op = |row: &Row| {
-            let lines = placed.now(row.addr).and_then(|at| listing.lines.get(&at).cloned());
+        let op = |(&CopiedOp { op, depth, .. }, origin): (_, &Arc<Origin>)| {
+            let lines = placed.now(op.addr).and_then(|at| listing.lines.get(&at).cloned());
             let lines = lines.unwrap_or(line..line);
             line = lines.start;
-            let (name, location) = texts.of(&cx, row.name, row.location);
+            let named = texts.op(&cx, op);
             Op {
-                id: row.id,
-                name,
-                location,
-                depth: row.depth,
+                id: op.id,
+                name: named.name,
+                location: named.location,
+                depth,
                 lines,
-                origin: (*row.origin).clone(),
+                origin: Origin::clone(origin),
             }
         };
-        let ops = state.rows.iter().map(op).collect();
+        let ops = state.copy.ops.iter().zip(&state.origins).map(op).collect();
         printing.versions += 1;
-        let version = Version { id: printing.versions, ops: state.rows.len() };
+        let version = Version { id: printing.versions, ops: state.copy.ops.len() };
         state.printed.set(Some((version, FxBuildHasher.hash_one((&listing.text, &data)))));
         let ir = Ir { text: listing.text, ops, fidelity: listing.fidelity };
         printing.output.send(Item::Ir(version.id, ir, data));
@@ -192,7 +158,7 @@ impl Pending {
         let states = match self {
             Self::Step { states, .. } => states.each_ref().map(Option::as_ref),
             Self::Pipeline { state, .. } | Self::State(state) => [Some(state), None],
-            Self::Attempts { .. } => [None, None],
+            Self::Work { .. } => [None, None],
         };
         states.into_iter().flatten()
     }
@@ -200,10 +166,16 @@ impl Pending {
 
 impl Batch {
     pub fn push(&mut self, item: Pending) {
-        self.size += 2 * size_of::<Pending>();
-        if let Pending::Attempts { tried, .. } = &item {
-            self.size += size_of_val(&tried[..]);
-        }
+        /// Roughly what a rewrite's lists of ops take.
+        const LISTS: usize = 256;
+        self.size += match &item {
+            Pending::Work { work, .. } => {
+                2 * size_of_val(&work.attempts[..])
+                    + size_of_val(&work.rewrites[..])
+                    + LISTS * work.rewrites.len()
+            }
+            _ => 2 * size_of::<StepRecord>(),
+        };
         self.items.push(item);
     }
 
@@ -220,30 +192,36 @@ impl Batch {
                 continue;
             }
             let mut outer = None;
-            for capture in state.unverified.iter().flatten() {
-                let key = Some(Rc::as_ptr(capture));
+            for copy in state.unverified.iter().flatten() {
+                let key = Some(Rc::as_ptr(copy));
                 if !arounds.contains_key(&key) {
-                    let placed = restorer.place(capture, arounds.get(&outer));
+                    let placed = restorer.place(&copy.capture, arounds.get(&outer));
                     arounds.insert(key, placed);
                 }
                 outer = key;
             }
-            places.insert(Rc::as_ptr(state), restorer.place(&state.capture, arounds.get(&outer)));
+            places.insert(
+                Rc::as_ptr(state),
+                restorer.place(&state.copy.capture, arounds.get(&outer)),
+            );
         }
         let (restored, options) = (restorer.finish(), printing.options);
-        let view_of = |target| View::new(follower.snapshot(pid, target).program().clone(), options);
+        let mut present =
+            View::new(follower.snapshot(pid, restored.clone()).program().clone(), options);
+        follower.ask_passes(pid, &present.program, &present.renderer);
         // States from before a type was changed need a view, and so a sandbox, of their own.
-        let (mut present, mut past) = (view_of(restored.clone()), None::<(Moment, View)>);
-        let (mut texts, mut passes) = (Texts::new(), FxHashMap::default());
+        let view_of = |target| View::new(follower.snapshot(pid, target).program().clone(), options);
+        let mut past = None::<(Moment, View)>;
+        let mut texts = Texts::new();
         for item in &self.items {
             for state in item.states().filter(|state| state.printed.get().is_none()) {
-                let moment = state.capture.moment();
+                let moment = state.copy.capture.moment();
                 let view = if moment.is_past() {
                     past.take_if(|(at, _)| at != moment)
                         .into_iter()
                         .for_each(|it| it.1.close(printing));
                     let rewound =
-                        || (moment.clone(), view_of(state.capture.rewind(restored.clone())));
+                        || (moment.clone(), view_of(state.copy.capture.rewind(restored.clone())));
                     &mut past.get_or_insert_with(rewound).1
                 } else {
                     &mut present
@@ -254,31 +232,11 @@ impl Batch {
                 }
             }
             match item {
-                Pending::Attempts { step, context, tried } => {
+                Pending::Work { step, context, work } => {
                     let cx = present.context(context);
-                    let attempt = |it: &Tried| {
-                        let (op_name, location) = texts.of(&cx, it.name, it.location);
-                        let (pattern, reason) = (it.pattern.clone(), it.reason.clone());
-                        Attempt {
-                            pattern,
-                            op: it.op,
-                            op_name,
-                            location,
-                            applied: it.applied,
-                            reason,
-                        }
-                    };
-                    printing
-                        .output
-                        .send(Item::Attempts(*step, tried.iter().map(attempt).collect()));
-                }
-                Pending::Step { record, pass: Some((context, pass)), states } => {
-                    let cx = present.context(context);
-                    let pass = passes
-                        .entry(*pass)
-                        .or_insert_with(|| describe(&present.renderer, &cx, *pass));
-                    let pass = pass.clone().unwrap_or_else(|| record.pass.clone());
-                    write_step(StepRecord { pass, ..record.clone() }, states, printing);
+                    let attempts = work.attempts.iter().map(|it| texts.attempt(&cx, it)).collect();
+                    let rewrites = work.rewrites.iter().map(|it| texts.rewrite(&cx, it)).collect();
+                    printing.output.send(Item::Work(*step, attempts, rewrites));
                 }
                 _ => write_printed(item, printing),
             }
@@ -291,7 +249,7 @@ impl Batch {
     /// Writes what can be once its context is gone. `why` says what happened to that.
     pub fn abandon(self, why: &str, printing: &mut Printing) {
         let is_lost = |item: &&Pending| {
-            matches!(item, Pending::Attempts { .. })
+            matches!(item, Pending::Work { .. })
                 || item.states().any(|it| it.printed.get().is_none())
         };
         if self.items.iter().any(|item| is_lost(&item)) {
@@ -303,7 +261,11 @@ impl Batch {
 
 fn write_printed(item: &Pending, printing: &Printing) {
     match item {
-        Pending::Step { record, states, .. } => write_step(record.clone(), states, printing),
+        Pending::Step { record, pass, states } => write_step(
+            StepRecord { pass: Pass::of(&pass.name()), ..StepRecord::clone(record) },
+            states,
+            printing,
+        ),
         Pending::Pipeline { id, state } => {
             if let Some((after, _)) = state.printed.get() {
                 printing
@@ -311,7 +273,7 @@ fn write_printed(item: &Pending, printing: &Printing) {
                     .send(Item::Record(Record::Pipeline(PipelineRecord { id: *id, after })));
             }
         }
-        Pending::Attempts { .. } | Pending::State(_) => {}
+        Pending::Work { .. } | Pending::State(_) => {}
     }
 }
 
@@ -328,27 +290,4 @@ fn write_step(record: StepRecord, states: &[Option<Rc<State>>; 2], printing: &Pr
         after,
         ..record
     })));
-}
-
-/// The names and locations of ops.
-struct Texts {
-    renderer: Renderer,
-    known: FxHashMap<Addr, Arc<str>>,
-}
-
-impl Texts {
-    fn new() -> Self {
-        Self { renderer: Renderer::new(print::Options::default()), known: FxHashMap::default() }
-    }
-
-    fn of(&mut self, cx: &Context, name: Addr, location: Addr) -> (Arc<str>, Arc<str>) {
-        let spell = || {
-            OperationName::at(cx, name)
-                .map_or(print::Line::mark("op").text, |it| printable(&it.bytes))
-        };
-        let name = self.known.entry(name).or_insert_with(|| spell().into()).clone();
-        let spell =
-            || self.renderer.summary(Entity::Location(Location::new(cx, location)), LOCATION_WIDTH);
-        (name, self.known.entry(location).or_insert_with(|| spell().text.into()).clone())
-    }
 }

@@ -1,40 +1,41 @@
-//! Records a command's history in a trace.
+//! The listener that records a command's history in a trace.
 //!
-//! At the start and the end of each pass, its op is captured and its ops are told apart
-//! (`steps`, `identity`). States that differ wait in a `batch` until a pipeline ends, the process is
-//! about to, or too many wait. Then the process is held, one sandbox prints them all, and another
-//! thread writes them (`output`, `file`). Large constants go there apart from the text (`weights`).
-//! With patterns, each try, fold and creation is an event too (`rewrites`).
+//! Each step has a copy of its IR from before and after it (`steps`, `states`), its rewrites
+//! (`rewrites`), and for each op what made it (`origins`). These wait in a `batch` until a pipeline
+//! ends, the process is about to, or too many wait. Then the process is held, one sandbox prints them
+//! all, and another thread writes them (`output`, `file`). Large constants go there apart from the
+//! text (`weights`).
 //!
 //! Whatever cannot be seen or read becomes a warning in the trace.
 
 mod batch;
 mod file;
-mod identity;
+mod origins;
 mod output;
-mod passes;
 mod rewrites;
+mod states;
 mod steps;
+mod texts;
 mod weights;
 
+use std::io;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use self::batch::{Batch, Printing, State, Tried};
+use self::batch::{Batch, Printing};
 pub use self::file::Claim;
-use self::identity::{Ids, Ops};
+use self::origins::Origins;
 use self::output::Item;
 pub use self::output::{Output, Written};
-use self::rewrites::Rewrites;
+use self::states::State;
 use self::steps::End;
 use crate::escape::printable;
-use crate::events::{Call, Event, Follower, Gap};
-use crate::failure::Witness;
-use crate::ir::{Capture, Context};
-use crate::layout::events::Arguments;
+use crate::events::{Action, Activity, Call, Event, Follower, Gap, IrCopy, Listener, Wants};
+use crate::ir::Context;
+use crate::layout::events::EventKind;
 use crate::near_miss::did_you_mean;
 use crate::print;
 use crate::target::Addr;
@@ -51,12 +52,10 @@ pub struct Recorder {
     printing: Printing,
     began: Instant,
     input: Arc<Origin>,
-    ids: Ids,
     pipelines: u64,
     processes: FxHashMap<u32, Recorded>,
     /// By call.
     running: FxHashMap<u64, Running>,
-    rewrites: Rewrites,
     names: Names,
     /// How many of the follower's have been told.
     gaps: usize,
@@ -73,38 +72,30 @@ struct Names {
 /// What is kept for one process.
 #[derive(Default)]
 struct Recorded {
-    ops: Ops,
-    classes: passes::Classes,
-    /// The last state of each op that a pass ran on, and its last capture.
-    latest: FxHashMap<Addr, (Rc<Capture>, Rc<State>)>,
+    origins: Origins,
+    /// The last copy of each op that a pass ran on, and its state.
+    latest: FxHashMap<Addr, (Rc<IrCopy>, Rc<State>)>,
     batch: Batch,
     flushed: Option<Instant>,
-    /// How many pipelines are running that no pass runs.
-    outermost: usize,
-    /// For how long each thread has waited for the recorder, and all of them for printing.
-    held: FxHashMap<u32, Duration>,
-    all_held: Duration,
 }
 
 /// A pipeline, an adaptor or a pass that has begun.
 struct Running {
     call: Rc<Call>,
-    context: Rc<Context>,
+    context: Arc<Context>,
     /// Whether its context may be destroyed once it has returned.
     is_last_of_context: bool,
+    /// Whether all of its op is to be recorded.
+    is_in_symbol: bool,
     pipeline: u64,
     depth: u32,
     /// What an op gets that is made now. Its `step` is the id of the innermost step.
     origin: Arc<Origin>,
-    /// The ops around its own as they were last captured, outermost first, and then its own.
-    around: Vec<Rc<Capture>>,
-    capture: Option<Rc<Capture>>,
+    /// The ops around its own as they were last copied, outermost first.
+    around: Vec<Rc<IrCopy>>,
     step: Option<steps::Step>,
     before: Option<Rc<State>>,
     at_failure: Option<(Rc<State>, Instant)>,
-    tried: Vec<Tried>,
-    /// How many of those have not returned.
-    unfinished: usize,
 }
 
 impl Running {
@@ -133,11 +124,9 @@ impl Recorder {
             printing: Printing::new(options, output),
             began: Instant::now(),
             input: Arc::new(Origin::of_input()),
-            ids: Ids::default(),
             pipelines: 0,
             processes: FxHashMap::default(),
             running: FxHashMap::default(),
-            rewrites: Rewrites::default(),
             names: Names::default(),
             gaps: 0,
         }
@@ -162,80 +151,89 @@ impl Recorder {
 
     fn begin_outermost(&mut self, follower: &mut Follower, pid: u32) {
         let process = self.processes.entry(pid).or_default();
-        process.outermost += 1;
-        if process.outermost > 1 {
-            return;
-        }
+        process.origins.are_in_doubt = !follower.sees(pid, EventKind::Create);
         if process.flushed.replace(Instant::now()).is_none() {
             follower.follow_exit();
             self.printing.output.send(Item::Start);
         }
-        let mut missing = follower.missing(pid);
-        if self.recording.patterns {
-            missing.extend(follower.follow_rewrites(pid, true));
-            process.ops.sees_creations = follower.sees_creations(pid);
-        }
-        for name in missing {
-            self.printing.warn_unseen(format!(
-                "this build has no {name} to stop at, so its calls were not seen"
-            ));
-        }
-    }
-
-    fn end_outermost(&mut self, follower: &mut Follower, pid: u32) {
-        let process = self.processes.entry(pid).or_default();
-        process.outermost = process.outermost.saturating_sub(1);
-        if process.outermost == 0 && self.recording.patterns {
-            follower.follow_rewrites(pid, false);
-        }
     }
 
     fn flush(&mut self, follower: &mut Follower, pid: u32) {
-        let (start, process) = (Instant::now(), self.processes.entry(pid).or_default());
+        let process = self.processes.entry(pid).or_default();
         process.batch.flush(follower, pid, &mut self.printing);
-        process.all_held += start.elapsed();
         process.flushed = Some(Instant::now());
     }
 
-    fn held(&self, call: &Call) -> Duration {
-        let held =
-            |it: &Recorded| it.all_held + it.held.get(&call.tid).copied().unwrap_or_default();
-        self.processes.get(&call.pid).map(held).unwrap_or_default()
+    fn flush_if_due(&mut self, follower: &mut Follower, pid: u32) {
+        let is_due = |it: &Recorded| {
+            it.batch.size > BATCH_SIZE || it.flushed.is_some_and(|at| at.elapsed() > BATCH_AGE)
+        };
+        if self.processes.get(&pid).is_some_and(is_due) {
+            self.flush(follower, pid);
+        }
     }
 
-    fn take(&mut self, follower: &mut Follower, event: &Event) {
-        let here = follower.here().map(|here| (here.pid, here.thread.tid));
-        match (event, here) {
-            (Event::Entered(call), _) => match call.arguments {
-                Some(Arguments::Pipeline { .. } | Arguments::Pass { .. }) => {
-                    if let Err(why) = self.begin(follower, call) {
-                        self.printing.warn_unseen(why);
-                    }
-                }
-                Some(Arguments::Pattern { .. } | Arguments::Fold { .. })
-                    if self.recording.patterns =>
-                {
-                    if let Err(why) = self.begin_attempt(follower, call) {
-                        self.printing.warn_unseen(format!(
-                            "some patterns or folds were not recorded: {why}"
-                        ));
-                    }
-                }
-                _ => {}
-            },
-            (Event::Left { call, result }, _) if call.runs_passes() => {
-                self.end(follower, call, result.map_or(End::Abandoned, End::Returned))
+    fn note_activity(&mut self, follower: &mut Follower, activity: &Activity) {
+        let Some(process) = self.processes.get_mut(&activity.pid) else { return };
+        let is_step = |id: &u64| self.running.get(id).is_some_and(|it| it.step.is_some());
+        let id = activity.call.iter().flat_map(Call::chain).map(|call| call.id).find(is_step);
+        let running = id.and_then(|id| self.running.get_mut(&id));
+        match activity.action {
+            Action::Created { op, copy_of } => {
+                // What a helper makes outside its attempts may be for any step.
+                let is_own = |it: &&&mut Running| {
+                    it.call.tid == activity.tid && it.call.runs_passes()
+                        || activity.attempt.is_some()
+                };
+                process.origins.created(
+                    op,
+                    copy_of,
+                    running.as_ref().filter(is_own).map(|it| &it.origin),
+                );
             }
-            (Event::Left { call, result }, _) => self.end_attempt(follower, call, *result),
-            (&Event::Cloning(op), Some((_, tid))) => _ = self.rewrites.cloning.insert(tid, op),
-            (&Event::Created(op), Some((pid, tid))) => self.created(follower, pid, tid, op),
-            (&Event::MatchFailure { function, closure }, _) => {
-                self.match_failure(follower, function, closure)
+            Action::Destroyed(op) => process.origins.destroyed(op),
+            _ => {}
+        }
+        let Some(Running { call, step: Some(step), .. }) = running else { return };
+        step.work.note(call, activity, &mut process.origins);
+        if step.work.has_done()
+            && let Some(mut running) = id.and_then(|id| self.running.remove(&id))
+        {
+            self.hand_on(&mut running);
+            self.running.insert(running.call.id, running);
+            self.flush_if_due(follower, activity.pid);
+        }
+    }
+
+    fn pids(&self) -> Vec<u32> {
+        self.processes.keys().copied().collect()
+    }
+}
+
+impl Listener for Recorder {
+    fn wants(&self) -> Wants {
+        let (reasons, runs_code) = (self.recording.patterns, self.printing.options.exec);
+        Wants { given: true, names: true, rewrites: true, reasons, runs_code, stops: false }
+    }
+
+    fn note(&mut self, follower: &mut Follower, event: &Event) -> io::Result<()> {
+        match (event, follower.here().map(|here| here.pid)) {
+            (Event::Activity(activity), _) => self.note_activity(follower, activity),
+            (Event::Entered(call), _) => {
+                if let Err(why) = self.begin(follower, call) {
+                    self.printing.warn_unseen(why.into());
+                }
             }
-            (Event::Fault { .. } | Event::Exiting, Some((pid, _))) => self.secure(follower, pid),
-            (&Event::LettingGo { pid }, _) => self.secure(follower, pid),
+            (Event::Left { call, end: Some(end) }, _) => {
+                self.end(follower, call, End::Returned(end));
+                self.flush_if_due(follower, call.pid);
+            }
+            (Event::Left { call, end: None }, _) => self.end(follower, call, End::Abandoned),
+            (Event::Fault { .. } | Event::Exiting, Some(pid)) | (&Event::LettingGo { pid }, _) => {
+                self.flush_running_steps(follower, pid)
+            }
             (Event::Alarm | Event::Interrupted, _) => {
-                self.pids().into_iter().for_each(|pid| self.secure(follower, pid))
+                self.pids().into_iter().for_each(|pid| self.flush_running_steps(follower, pid))
             }
             (Event::Ended { pid, .. }, _) => {
                 if let Some(process) = self.processes.remove(pid) {
@@ -249,35 +247,15 @@ impl Recorder {
             }
             _ => {}
         }
-    }
-
-    fn pids(&self) -> Vec<u32> {
-        self.processes.keys().copied().collect()
-    }
-}
-
-impl Witness for Recorder {
-    fn note(&mut self, follower: &mut Follower, event: &Event) {
-        let (start, here) =
-            (Instant::now(), follower.here().map(|here| (here.pid, here.thread.tid)));
-        let printing = |this: &Self| Some(this.processes.get(&here?.0)?.all_held);
-        let before = printing(self).unwrap_or_default();
-        self.take(follower, event);
         for (_, gap) in &follower.gaps()[self.gaps..] {
-            // Of these, `begin` and `begin_attempt` say what was lost.
-            if !matches!(gap, Gap::NoContext(_) | Gap::UnreadableOp { .. }) {
+            // Of these, `begin` says what was lost.
+            if !matches!(gap, Gap::UnreadableOp { .. })
+                && !matches!(gap, Gap::NoContext(it) if *it != EventKind::Applicator.name())
+            {
                 self.printing.warn_unseen(gap.to_string());
             }
         }
         self.gaps = follower.gaps().len();
-        let printed = printing(self).unwrap_or_default().saturating_sub(before);
-        let Some((pid, tid)) = here else { return };
-        let Some(process) = self.processes.get_mut(&pid) else { return };
-        *process.held.entry(tid).or_default() += start.elapsed().saturating_sub(printed);
-        let is_due = process.batch.size > BATCH_SIZE
-            || process.flushed.is_some_and(|at| at + BATCH_AGE < start);
-        if is_due && matches!(event, Event::Left { result: Some(_), .. }) {
-            self.flush(follower, pid);
-        }
+        Ok(())
     }
 }

@@ -7,7 +7,7 @@ use std::thread::JoinHandle;
 
 use super::file::Claim;
 use crate::traces::records::Record;
-use crate::traces::{Attempt, DataId, Ir, Recording, Writer};
+use crate::traces::{Attempt, DataId, Ir, Recording, Rewrite, Writer};
 
 pub enum Item {
     /// The command is running.
@@ -16,7 +16,8 @@ pub enum Item {
     Data(DataId, Vec<u8>),
     /// With where in its text the digits of each large constant belong.
     Ir(u64, Ir, Vec<(usize, DataId)>),
-    Attempts(u64, Vec<Attempt>),
+    /// The next of the step with this id.
+    Work(u64, Vec<Attempt>, Vec<Rewrite>),
     Record(Record),
 }
 
@@ -96,7 +97,9 @@ fn write(claim: Claim, recording: Recording, items: Receiver<Item>) -> Written {
             Item::Start => Ok(()),
             Item::Data(id, bytes) => writer.data(id, &bytes),
             Item::Ir(id, ir, data) => writer.ir(id, &ir, &data),
-            Item::Attempts(step, attempts) => writer.attempts(step, &attempts),
+            Item::Work(step, attempts, rewrites) => {
+                writer.attempts(step, &attempts).and_then(|()| writer.rewrites(step, &rewrites))
+            }
             Item::Record(record) => writer.record(record),
         });
         if let Err(error) = result {

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use super::request::{Kind, Request, short_name};
 use crate::debuginfo::Program;
 use crate::layout::breakpoints::{self as layout, PatternCode};
-use crate::layout::functions::{self, Function};
+use crate::layout::events::EventKind;
+use crate::layout::functions::Function;
 use crate::layout::{holds_mlir, may_hold_mlir};
 use crate::target::{Addr, Module};
 
@@ -56,27 +57,27 @@ struct Searched {
 /// The first is the one without which nothing is seen.
 fn functions_of(request: &Request) -> Vec<(Function, Site)> {
     let mut all = match request.kind {
-        Kind::Pass => vec![(functions::RUN_PASS, Site::RunPass)],
-        Kind::Pattern => vec![(functions::APPLY_PATTERNS, Site::ApplyPatterns)],
-        Kind::Create => vec![(functions::CREATE_OPERATION, Site::Create)],
+        Kind::Pass => vec![(EventKind::Pass, Site::RunPass)],
+        Kind::Pattern => vec![(EventKind::Applicator, Site::ApplyPatterns)],
+        Kind::Create => vec![(EventKind::Create, Site::Create)],
         Kind::Erase => vec![
-            (functions::ERASE_OPERATION, Site::Erase),
-            (layout::DELETE_NODE, Site::DeleteNode),
-            (layout::DESTROY_OPERATION, Site::Destroy),
-            (layout::DESTRUCT_OPERATION, Site::Destruct),
+            (EventKind::Erase, Site::Erase),
+            (EventKind::DeleteNode, Site::DeleteNode),
+            (EventKind::Destroy, Site::Destroy),
+            (EventKind::Destruct, Site::Destruct),
         ],
         Kind::Error => vec![
-            (functions::REPORT_DIAGNOSTIC, Site::Report),
-            (functions::REPORT_SILENCEABLE, Site::ReportSilenceable),
-            (functions::EMIT_DIAGNOSTIC, Site::Emit),
+            (EventKind::Diagnostic, Site::Report),
+            (EventKind::Silenceable, Site::ReportSilenceable),
+            (EventKind::Emit, Site::Emit),
         ],
     };
     match request.kind {
-        Kind::Create if request.within.is_some() => all.push((layout::ADD_NODE, Site::Insert)),
-        Kind::Erase if request.within.is_some() => all.push((layout::REMOVE_NODE, Site::Remove)),
+        Kind::Create if request.within.is_some() => all.push((EventKind::Insert, Site::Insert)),
+        Kind::Erase if request.within.is_some() => all.push((EventKind::Remove, Site::Remove)),
         _ => {}
     }
-    all
+    all.into_iter().flat_map(|(kind, site)| kind.functions().map(move |it| (it, site))).collect()
 }
 
 impl Searched {

@@ -1,0 +1,77 @@
+//! The start and the end of pipelines and passes.
+
+use super::thread::{Call, Kind};
+use super::wire::{Entry, Exit, Question, Snapshot, Words, answer, kind, outcome, snapshot, wants};
+use super::{Hit, known, read, x86_64};
+
+/// A second or two. After that irdump gets a chance to write what it has.
+const LONGEST_SILENCE: u64 = 1 << 32;
+
+impl Hit<'_> {
+    pub fn enter_pass(&mut self, is_pipeline: bool) {
+        if !self.thread.has_room() {
+            return;
+        }
+        let (sp, op, clock) = (self.registers.sp(), self.registers.argument(1), self.thread.clock());
+        let pass = if is_pipeline { 0 } else { self.registers.argument(0) };
+        let vtable = if is_pipeline || self.is_careful { 0 } else { read(pass) };
+        let is_named = || [vtable, pass].iter().any(|&it| known(Question::Pass, it) == answer::YES);
+        let must_wait = is_pipeline
+            || self.wants(wants::STOP_AT_PASSES)
+            || self.wants(wants::NAMES) && !is_named()
+            || known(Question::Context, self.context_token(op)) != answer::PIPELINE;
+        let ancestors = self.ancestors(op);
+        let snapshot = match self.wants(wants::SNAPSHOTS) {
+            // What irdump reads of it also settles which layouts this MLIR has.
+            true if is_pipeline => Snapshot { state: snapshot::WANTED, ..Snapshot::default() },
+            true => self.snapshot(op),
+            false => Snapshot::default(),
+        };
+        let entry = Entry {
+            module: self.module,
+            sp,
+            returns_to: read(sp),
+            op,
+            pass,
+            vtable,
+            verifies: u64::from(self.registers.argument(3) as u8),
+            ticks: x86_64::ticks(),
+            clock,
+            snapshot,
+        };
+        self.thread.push(Kind::Pass, sp, op, 0);
+        let must_wait = must_wait || snapshot.state == snapshot::WANTED;
+        self.thread.innermost().into_iter().for_each(|call| call.helper = must_wait.into());
+        self.thread.send_or_wait(must_wait, kind::ENTERED, &[entry.words(), ancestors.ops()]);
+        self.thread.set_clock(clock);
+    }
+
+    pub fn leave_pass(&mut self, is_pipeline: bool) {
+        if !self.is_returning_from(Kind::Pass) {
+            return;
+        }
+        let Some(&mut call) = self.thread.innermost() else { return };
+        let (clock, succeeded) = (self.thread.clock(), self.registers.result() as u8 != 0);
+        let wants_results = self.wants(wants::RESULTS);
+        let snapshot = if wants_results { self.snapshot(call.op) } else { Snapshot::default() };
+        // If no pipeline was seen around it, its context may end with it.
+        let may_be_outermost = self.thread.depth() == 1 && call.helper != 0;
+        let must_wait = is_pipeline
+            || may_be_outermost
+            || !succeeded
+            || snapshot.state == snapshot::WANTED
+            || self.wants(wants::STOP_AT_PASSES)
+            || wants_results && x86_64::ticks() - self.thread.last_ring > LONGEST_SILENCE;
+        let (module, outcome) = (self.module, succeeded.into());
+        let exit = Exit { module, sp: call.sp, outcome, clock, snapshot };
+        self.thread.pop();
+        self.thread.send_or_wait(must_wait, kind::LEFT, &[exit.words()]);
+        self.thread.set_clock(clock);
+    }
+
+    pub fn leave_pass_unseen(&mut self, call: &Call) {
+        let (outcome, clock) = (outcome::UNSEEN, self.thread.clock());
+        let exit = Exit { sp: call.sp, outcome, clock, ..Exit::default() };
+        self.thread.send(kind::LEFT, &[exit.words()]);
+    }
+}
