@@ -18,6 +18,11 @@ from harness.cores import make_core
 from harness.fixtures import fixture
 
 RUNS = 5
+IREE_FLAGS = [
+    "--iree-hal-target-device=local",
+    "--iree-hal-local-target-device-backends=llvm-cpu",
+    "--iree-llvmcpu-target-cpu=generic",
+]
 
 
 @dataclass
@@ -72,6 +77,12 @@ def measure(
         statistics.median(cost.seconds for cost in costs[1:]),
         statistics.median(cost.megabytes for cost in costs[1:]),
     )
+
+
+def in_turns(*commands: Sequence[str | Path], env: Mapping[str, str] | None = None) -> list[float]:
+    """The median time of each. They take turns, so that the machine's drift touches all alike."""
+    turns = [[measure(line, env=env, runs=1).seconds for line in commands] for _ in range(RUNS)]
+    return [statistics.median(times) for times in zip(*turns, strict=True)]
 
 
 def _run_once(

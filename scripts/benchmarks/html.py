@@ -10,13 +10,7 @@ from harness import ROOT, irdump
 from harness.browser import browser_page, settle, visit
 from harness.toolchains import toolchain, wheel
 
-from . import RUNS, Row, arithmetic
-
-IREE_FLAGS = [
-    "--iree-hal-target-device=local",
-    "--iree-hal-local-target-device-backends=llvm-cpu",
-    "--iree-llvmcpu-target-cpu=generic",
-]
+from . import IREE_FLAGS, RUNS, Row, arithmetic
 
 
 def run(scratch: Path) -> Iterator[Row]:

@@ -1,6 +1,5 @@
 """What `irdump run` costs a command that does not fail, or that goes on from its failures."""
 
-import statistics
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,13 +9,7 @@ from harness import ROOT, irdump
 from harness.fixtures import fixture
 from harness.toolchains import toolchain, wheel
 
-from . import RUNS, Row, arithmetic, measure
-
-IREE_FLAGS = [
-    "--iree-hal-target-device=local",
-    "--iree-hal-local-target-device-backends=llvm-cpu",
-    "--iree-llvmcpu-target-cpu=generic",
-]
+from . import IREE_FLAGS, Row, arithmetic, in_turns, measure
 
 
 def run(scratch: Path) -> Iterator[Row]:
@@ -31,7 +24,7 @@ def run(scratch: Path) -> Iterator[Row]:
         "/dev/null",
     ]
     env = {"PYTHONPATH": str(iree)}
-    yield beside_plain("`run` on `iree-compile`, four layers", compiler, env, 1.5)
+    yield beside_plain("`run` on `iree-compile`, four layers", compiler, env, 1.3)
     shell = ["sh", "-c", "for n in $(seq 300); do /bin/true; done"]
     yield beside_plain("`run` on 300 processes without MLIR", shell, {}, None)
 
@@ -70,10 +63,7 @@ def many_failures(scratch: Path) -> Iterator[Row]:
 def beside_plain(
     work: str, command: Sequence[str | Path], env: Mapping[str, str], target: float | None
 ) -> Row:
-    """In turns, so that the machine's drift touches both alike."""
-    lines = ([irdump(), "run", "--", *command], command)
-    turns = [[measure(line, env=env, runs=1).seconds for line in lines] for _ in range(RUNS)]
-    ours, plain = map(statistics.median, zip(*turns, strict=True))
+    ours, plain = in_turns([irdump(), "run", "--", *command], command, env=env)
     return Row(work, ours, "the plain run", plain, target)
 
 
