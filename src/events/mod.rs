@@ -24,6 +24,8 @@ mod mutations;
 mod passes;
 mod probes;
 mod questions;
+#[cfg(test)]
+pub mod recorded;
 mod records;
 pub mod rewrites;
 mod stops;

@@ -25,6 +25,8 @@ mod rewrites;
 mod save;
 mod saved;
 mod steps;
+#[cfg(test)]
+mod tests;
 mod texts;
 mod watch;
 

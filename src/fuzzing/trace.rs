@@ -23,6 +23,10 @@ pub fn trace_file(input: &[u8]) {
             assert!(is_safe(&ir.text) && ir.ops.iter().all(|op| is_safe(&op.location)));
             ir.owners().into_iter().flatten().for_each(|index| _ = ir.author(index));
         }
+        for rewrite in trace.rewrites(step).take(20).flatten() {
+            let (key, pattern, op) = (rewrite.key, rewrite.pattern, rewrite.op);
+            assert!(is_safe(&format!("{key} {pattern} {} {}", op.name, op.location)));
+        }
         assert!(trace.diff(step).ok().is_none_or(|diff| is_safe(&diff.to_string())));
     }
     for patterns in [false, true] {

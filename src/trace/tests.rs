@@ -25,6 +25,7 @@ fn ir(text: &str, step: Option<usize>) -> Ir {
 fn step(id: u64, parent: Option<u64>) -> Record {
     Record::Step(StepRecord {
         id,
+        key: None,
         parent,
         depth: 0,
         pipeline: 1,
@@ -37,6 +38,7 @@ fn step(id: u64, parent: Option<u64>) -> Record {
         outcome: Outcome::Succeeded,
         let_go: false,
         changed: true,
+        rewrites: 0,
         before: None,
         after: Some(Version { id, ops: 1 }),
     })

@@ -15,6 +15,8 @@ mod output;
 mod rewrites;
 mod states;
 mod steps;
+#[cfg(test)]
+mod tests;
 mod texts;
 mod weights;
 

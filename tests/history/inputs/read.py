@@ -12,7 +12,9 @@ assert "-  affine.for" in step.diff() and "scf.for" in step.after()
 assert all(attempt.applied for attempt in step.attempts())
 first = trace.step(step.key).rewrites()[0]
 assert (first.key, first.op.name) == ("lower-affine@scale/fill:1.1", "affine.for")
-assert [op.id for op in first.erased] == [first.op.id] and "scf.for" in [op.name for op in first.made]
+assert [op.id for op in first.erased] == [first.op.id] and "scf.for" in [
+    op.name for op in first.made
+]
 made = {op.name: op.step for op in step.blame()}
 assert made["scf.for"] == 8 and made["func.return"] is None
 assert trace.blame()[0].name == "builtin.module"
