@@ -17,8 +17,8 @@ use super::cache::Cache;
 use super::elf::{Elf, Reader};
 use crate::target::{Addr, LinkAddr, Module};
 
-/// Sorting a table costs about as much as this many linear searches.
-const SEARCHES_BEFORE_SORTING: u32 = 24;
+/// Loading a sorted table from the cache costs about as much as this many linear searches.
+const SEARCHES_BEFORE_SORTING: u32 = 4;
 
 /// Substitutions let a short mangled name stand for exponentially long text.
 const MAX_DEMANGLED: usize = 1 << 18;
@@ -78,14 +78,15 @@ fn unlevel(name: &str) -> String {
 /// `.symtab` or `.dynsym`.
 pub struct SymbolTable {
     elf: Arc<Elf>,
+    section: &'static str,
     entries: Reader,
     strings: Reader,
     gnu_hash: Option<Reader>,
     /// The hash of each entry's name.
     hashes: OnceLock<Vec<u32>>,
     cache: Cache,
-    /// The address and index of each definition, sorted.
-    by_address: OnceLock<Vec<(u64, u32)>>,
+    /// The index of each entry. Definitions come last, sorted by address.
+    by_address: OnceLock<Vec<u32>>,
     searches: AtomicU32,
     /// The index of each name that was looked for. Every sandbox looks for the same hundred.
     found: Mutex<FxHashMap<Vec<u8>, Option<usize>>>,
@@ -93,23 +94,24 @@ pub struct SymbolTable {
 
 impl SymbolTable {
     /// The table that the dynamic linker uses.
-    pub fn exported(elf: &Arc<Elf>) -> Option<Self> {
-        Self::new(elf, ".dynsym", ".dynstr", elf.section(".gnu.hash"))
+    pub fn exported(elf: &Arc<Elf>, cache: Cache) -> Option<Self> {
+        Self::new(elf, [".dynsym", ".dynstr"], elf.section(".gnu.hash"), cache)
     }
 
     /// The table that `strip` removes.
     pub fn full(elf: &Arc<Elf>, cache: Cache) -> Option<Self> {
-        Some(Self { cache, ..Self::new(elf, ".symtab", ".strtab", None)? })
+        Self::new(elf, [".symtab", ".strtab"], None, cache)
     }
 
-    fn new(elf: &Arc<Elf>, entries: &str, strings: &str, gnu_hash: Option<Reader>) -> Option<Self> {
+    fn new(elf: &Arc<Elf>, [entries, strings]: [&'static str; 2], gnu_hash: Option<Reader>, cache: Cache) -> Option<Self> {
         Some(Self {
             elf: elf.clone(),
             entries: elf.section(entries)?,
             strings: elf.section(strings)?,
             gnu_hash,
             hashes: OnceLock::new(),
-            cache: Cache::default(),
+            cache,
+            section: entries,
             by_address: OnceLock::new(),
             searches: AtomicU32::new(0),
             found: Mutex::default(),
@@ -181,33 +183,32 @@ impl SymbolTable {
     }
 
     fn hashes(&self) -> &[u32] {
-        /// A smaller table is hashed as soon as it is loaded.
-        const WORTH_CACHING: usize = 50_000;
         self.hashes.get_or_init(|| {
             // The hash of a known text stands for the function.
-            let key = format!(
-                "symbols {:x} {:?} {:?}",
-                hash(b"irdump"),
-                self.elf.path(),
-                self.elf.stamp()
-            );
-            let cache = Some(&self.cache).filter(|_| self.entry_count() >= WORTH_CACHING);
-            if let Some(bytes) = cache.and_then(|cache| cache.load(&key))
-                && bytes.len() == self.entry_count() * 4
-            {
-                return bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
-            }
-            let hashes: Vec<_> =
-                self.entries().iter().map(|entry| hash(self.name(entry))).collect();
-            self.elf.release(&self.strings);
-            if let Some(cache) = cache {
-                cache.store(
-                    &key,
-                    &hashes.iter().flat_map(|it| it.to_le_bytes()).collect::<Vec<_>>(),
-                );
-            }
-            hashes
+            self.cached(&format!("symbols {:x}", hash(b"irdump")), || {
+                let hashes = self.entries().iter().map(|entry| hash(self.name(entry))).collect();
+                self.elf.release(&self.strings);
+                hashes
+            })
         })
+    }
+
+    /// A list that is dear to make for a large table, and is then kept on disk.
+    fn cached(&self, name: &str, make: impl FnOnce() -> Vec<u32>) -> Vec<u32> {
+        const WORTH_CACHING: usize = 50_000;
+        let (path, count) = (self.elf.path(), self.entry_count());
+        let key = format!("{name} {} {path:?} {:?}", self.section, self.elf.stamp());
+        let cache = Some(&self.cache).filter(|_| count >= WORTH_CACHING);
+        if let Some(bytes) = cache.and_then(|cache| cache.load(&key))
+            && bytes.len() == count * 4
+        {
+            return bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
+        }
+        let list = make();
+        if let Some(cache) = cache {
+            cache.store(&key, &list.iter().flat_map(|it| it.to_le_bytes()).collect::<Vec<_>>());
+        }
+        list
     }
 
     /// Every definition whose name starts with `prefix`. Costs one pass over the names.
@@ -234,9 +235,10 @@ impl SymbolTable {
             // Symbols nest only in assembly code, and never deeply.
             const NEIGHBOURS: usize = 64;
             let table = self.by_address();
-            let end = table.partition_point(|&(address, _)| address <= at);
+            let entry = |&index: &u32| self.entries().get(index as usize);
+            let end = table.partition_point(|it| entry(it).and_then(address) <= Some(at));
             let near = table[end.saturating_sub(NEIGHBOURS)..end].iter();
-            near.filter_map(|&(_, index)| self.entries().get(index as usize))
+            near.filter_map(entry)
                 .filter(holds)
                 .max_by_key(rank)
         } else {
@@ -245,15 +247,19 @@ impl SymbolTable {
         entry.map(|entry| self.symbol(module, entry))
     }
 
-    fn by_address(&self) -> &[(u64, u32)] {
+    fn by_address(&self) -> &[u32] {
         self.by_address.get_or_init(|| {
-            let definitions = self.entries().iter().zip(0..).filter(|(entry, _)| defines(entry));
-            let mut table: Vec<_> =
-                definitions.map(|(entry, index)| (entry.st_value(LE), index)).collect();
-            table.sort_unstable();
-            table
+            self.cached("addresses", || {
+                let mut table: Vec<_> = self.entries().iter().map(address).zip(0..).collect();
+                table.sort_unstable();
+                table.into_iter().map(|(_, index)| index).collect()
+            })
         })
     }
+}
+
+fn address(entry: &Sym64<LE>) -> Option<u64> {
+    defines(entry).then(|| entry.st_value(LE))
 }
 
 /// Whether the entry's value is an address in its module.

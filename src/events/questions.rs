@@ -103,9 +103,10 @@ impl Follower {
         let Some(pattern) = Pattern::at(cx, object) else {
             return self.patterns.number(PDL.into());
         };
-        let (name, class) = (pattern.name(), pattern.class_name());
-        let by_function = if name == class { 0 } else { answer::BY_FUNCTION };
-        name.map_or(answer::NO, |name| self.patterns.number(printable(name).into()) | by_function)
+        let class = pattern.class_name();
+        let function = pattern.function_name(class.as_deref());
+        let by_function = if function.is_some() { answer::BY_FUNCTION } else { 0 };
+        function.or(class).map_or(answer::NO, |name| self.patterns.number(printable(name).into()) | by_function)
     }
 
     fn probe_listener(&mut self, cx: &Context, listener: Addr, module: u64) -> Option<u64> {

@@ -45,7 +45,7 @@ pub use affine::{AffineExpr, AffineExprKind, AffineMap, AffineOp, IntegerSet};
 pub use attr_type_walker::AttrTypeWalker;
 pub use attribute::{Attribute, AttributeKind, NamedAttribute};
 pub use block::{Block, Region};
-pub use capture::{Capture, CaptureParts, Moment, Mutations, Placed, Restorer};
+pub use capture::{Capture, CaptureParts, Mutations, Placed, Restorer};
 pub use context::Context;
 pub use diagnostic::{Diagnostic, DiagnosticArgument};
 pub use elements::{DenseArray, DenseElements, ElementData, Resource, Scalar};

@@ -131,14 +131,17 @@ impl<'c> Pattern<'c> {
     /// function's address at [`pattern::FUNCTION`], 96 bytes into the object.
     pub fn name(self) -> Option<Vec<u8>> {
         let class = self.class_name();
-        if class.as_ref().is_none_or(|name| name.ends_with(b"::FnPattern"))
-            && let Some(function) = self.function()
-            // Without a class, only the function's type shows that this is an `FnPattern`.
-            && (class.is_some() || function.ends_with(", mlir::PatternRewriter&)"))
-        {
-            return Some(function.into());
+        self.function_name(class.as_deref()).or(class)
+    }
+
+    /// `None` unless it is an `FnPattern` whose function has a symbol. `class` is its own.
+    pub fn function_name(self, class: Option<&[u8]>) -> Option<Vec<u8>> {
+        if class.is_some_and(|name| !name.ends_with(b"::FnPattern")) {
+            return None;
         }
-        class
+        // Without a class, only the function's type shows that this is an `FnPattern`.
+        let fits = |it: &String| class.is_some() || it.ends_with(", mlir::PatternRewriter&)");
+        self.function().filter(fits).map(Vec::from)
     }
 
     fn function(self) -> Option<String> {

@@ -73,6 +73,31 @@ impl<'c> Constants<'c> {
     }
 }
 
+/// Looks through many ops, and through what they share only once.
+#[derive(Default)]
+pub(super) struct LargeConstants(AttrTypeWalker);
+
+impl LargeConstants {
+    pub fn are_in(&mut self, root: Operation) -> bool {
+        let mut is_found = false;
+        for attribute in root.walk().flat_map(Operation::held_attributes) {
+            self.0.walk(Entity::Attribute(attribute), |term| {
+                if let Ok(Entity::Attribute(attribute)) = term
+                    && let Ok(AttributeKind::DenseElements(it)) = attribute.kind()
+                {
+                    is_found |= it.raw.end - it.raw.start >= LARGE;
+                }
+            });
+            if is_found {
+                // The next op may hold the same one.
+                *self = Self::default();
+                return true;
+            }
+        }
+        false
+    }
+}
+
 impl Bulk {
     pub fn of(root: Operation, options: Options, has_resources: bool) -> Self {
         Self::new(root.context().target(), Constants::of(root, options), has_resources)

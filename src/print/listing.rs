@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::bulk::Bulk;
+use super::bulk::{Bulk, LargeConstants};
 use super::custom::DANGLING;
 use super::draft::Draft;
 use super::emit::Emitter;
@@ -34,9 +34,31 @@ impl Renderer {
         self.list(op, is_valid, Collector::default())
     }
 
-    /// The same without the digits of large constants, whose data is not read.
-    pub fn listing_without_data(&self, op: Operation, is_valid: bool) -> io::Result<Listing> {
-        self.list(op, is_valid, Collector { takes_data: true, ..Collector::default() })
+    /// The same for many ops of one context, without the digits of large constants, whose data is not
+    /// read. Those that need no special care are printed together.
+    pub fn listings_without_data(&self, ops: &[(Operation, bool)]) -> Vec<io::Result<Listing>> {
+        let mut sizes = LargeConstants::default();
+        let is_plain = |op: Operation| !sizes.are_in(op) && !op.has_dangling_uses();
+        let are_plain: Vec<_> = ops.iter().map(|it| it.0).map(is_plain).collect();
+        let plain = ops.iter().zip(&are_plain).filter(|it| *it.1);
+        let plain: Vec<_> = plain.map(|(&(op, is_valid), _)| (op.addr(), is_valid)).collect();
+        let sandbox = ops.first().and_then(|it| self.sandbox(it.0.context()));
+        let printed = sandbox.map(|it| it.print_each_located(&plain, self.listing_form()));
+        let mut printed = printed.into_iter().flatten();
+        let listing = |(&(op, is_valid), is_plain): (&(Operation, bool), bool)| {
+            match is_plain.then(|| printed.next()).flatten().flatten() {
+                Some(located) => {
+                    let lines = place(op, &located);
+                    Listing::of(op, OwnText { text: located.text, lines, invalid: Vec::new() })
+                }
+                None => self.list(op, is_valid, Collector { takes_data: true, ..Collector::default() }),
+            }
+        };
+        ops.iter().zip(are_plain).map(listing).collect()
+    }
+
+    fn listing_form(&self) -> OpForm {
+        OpForm { generic: !self.options.custom, local_scope: true, skip_regions: false }
     }
 
     fn list(&self, op: Operation, is_valid: bool, mut out: Collector) -> io::Result<Listing> {
@@ -77,8 +99,7 @@ impl Renderer {
             Err(failure @ Failure::Unavailable(_)) => return Err(("printer", failure)),
             Err(failure) => return Err(("verifier", failure)),
         }
-        let form = OpForm { generic: !self.options.custom, local_scope: true, skip_regions: false };
-        let request = Request::new(sandbox, op, form, true);
+        let request = Request::new(sandbox, op, self.listing_form(), true);
         let mut bulk = Bulk::of(op, self.options, false);
         let own = bulk.print(|edits| request.print(edits), |own| &own.text);
         Ok(Some((own.map_err(|failure| ("printer", failure))?, bulk)))

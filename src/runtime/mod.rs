@@ -18,13 +18,20 @@ pub mod x86_64;
 pub use code::Code;
 
 use crate::debuginfo::Program;
-use crate::target::{Addr, Arch};
+use crate::target::{Addr, Arch, Image, Load, Module};
 
 const MAX_LITERAL: usize = 4096;
 
 impl Program {
     pub fn is_code(&self, at: Addr) -> bool {
-        self.target().mapping_at(at).is_some_and(|mapping| mapping.executable)
+        // A module's headers say so without a list of mappings, which a live process is slow to give.
+        let is_in_text = |module: &Module| {
+            let image = module.file.as_ref().ok().and_then(|file| Image::from_file(file.bytes()));
+            let holds = |it: &Load| at.0.wrapping_sub(it.start(module.bias).0) < it.memory_size;
+            image.is_some_and(|it| it.loads.iter().any(|load| load.executable && holds(load)))
+        };
+        self.target().module_at(at).is_some_and(is_in_text)
+            || self.target().mapping_at(at).is_some_and(|mapping| mapping.executable)
     }
 
     /// Whether a thread that stands at `pc` is inside a system call.

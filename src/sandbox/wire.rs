@@ -58,3 +58,21 @@ pub mod reply {
     /// Number of a system call that the child itself needs, `errno`.
     pub const REFUSED: u64 = 8;
 }
+
+/// The most bytes that the fields of a `DenseMap` take.
+pub const MAP_FIELDS: usize = 24;
+
+/// What `locate_each` is given. The ops follow it, each with whether it needs no verifying.
+///
+/// For each it emits the text, the buckets of the printer's `LocationMap`, the fields of that map,
+/// and the length of the text. An op that does not verify has no text.
+#[repr(C)]
+pub struct LocatingJob {
+    /// `verify`, the constructor of `AsmState`, `Operation::print`, and the state's destructor.
+    pub functions: [u64; 4],
+    pub stream: u64,
+    pub flags: u64,
+    pub state: u64,
+    pub map: u64,
+    pub map_fields: u64,
+}

@@ -40,7 +40,7 @@ pub use debuginfod::{Artifact, Debuginfod};
 pub use error::{AttachError, MissingFile, OpenError};
 pub use file::ModuleFile;
 pub use hosted::{Host, Hosted, Loaded};
-pub use image::{Image, PAGE};
+pub use image::{Image, Load, PAGE};
 pub use live::attach;
 pub use locate::{DEBUG_ROOT, Search, build_id_path, package_path, under};
 pub use memory::Fault;

@@ -37,6 +37,9 @@ pub struct Writer<W> {
     line: Vec<u8>,
     compressed: Vec<u8>,
     in_frame: usize,
+    /// How many records there are, and how many there were at the last flush.
+    records: u64,
+    flushed: u64,
     /// The first id and the number of parts of each constant, by a keyed hash and its length.
     constants: FxHashMap<(u64, usize), (u64, u64)>,
     hasher: RandomState,
@@ -57,6 +60,8 @@ impl<W: Write> Writer<W> {
             line: Vec::new(),
             compressed: Vec::with_capacity(256 << 10),
             in_frame: 0,
+            records: 0,
+            flushed: 0,
             constants: FxHashMap::default(),
             hasher: RandomState::new(),
             parts: 0,
@@ -69,14 +74,22 @@ impl<W: Write> Writer<W> {
         Ok(writer)
     }
 
-    /// Once it returns, a file that is cut off after what has been written still has the record.
+    /// A file that is cut off later loses no more than a sixteenth of the records before the cut.
     pub fn record(&mut self, mut record: Record) -> io::Result<()> {
         self.secrets.hide_in(&mut record);
         self.line(&record)?;
+        self.records += 1;
         match record {
             Record::End(_) => self.end_frame(),
-            _ => self.drain(|encoder, out| encoder.flush(out)),
+            _ if self.records > self.flushed + self.flushed / 16 => self.flush(),
+            _ => Ok(()),
         }
+    }
+
+    /// Once it returns, the file has all that was written.
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.flushed = self.records;
+        self.drain(|encoder, out| encoder.flush(out))
     }
 
     /// Adds the next bytes of a constant. Nothing else may be written between its parts.

@@ -3,6 +3,7 @@
 //! Where a release added a parameter, callers pass it to the older function too, which ignores it.
 
 use super::Function;
+use crate::layout::drivers::symbols::APPLICATORS;
 
 pub const TYPE_CONTEXT: Function =
     Function::new("Type::getContext", &["_ZNK4mlir4Type10getContextEv"]);
@@ -137,5 +138,5 @@ pub const RUN_PASS_MANAGER: Function =
     Function::new("PassManager::run", &["_ZN4mlir11PassManager3runEPNS_9OperationE"]);
 pub const APPLY_PATTERNS: Function = Function::new(
     "PatternApplicator::matchAndRewrite",
-    &["_ZN4mlir17PatternApplicator15matchAndRewriteE*"],
+    &[APPLICATORS[0], APPLICATORS[1], "_ZN4mlir17PatternApplicator15matchAndRewriteE*"],
 );

@@ -1,6 +1,10 @@
 //! Calls printers on the parent's behalf, where a round trip for each cannot be had or is too slow.
 
+use core::mem::transmute;
+use core::slice::from_raw_parts;
+
 use crate::channel::{emit, emitted};
+use crate::wire::{LocatingJob, MAP_FIELDS};
 
 type Print = unsafe extern "C" fn(object: u64, stream: u64, zero: u64, zero_too: u64);
 
@@ -38,6 +42,34 @@ unsafe extern "C" fn print_each(print: Print, handles: u64, count: u64, stream: 
         unsafe {
             print(handles + index * 8, stream, state, 0);
             emit(0, (emitted() - start).to_le_bytes().as_ptr(), size_of::<u64>());
+        }
+    }
+}
+
+type Method = unsafe extern "C" fn(u64, u64, u64, u64, u64) -> u64;
+
+/// Verifies and prints each op of a job, and emits what [`LocatingJob`] says.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn locate_each(job: &LocatingJob, count: usize) {
+    let &LocatingJob { stream, flags, state, map, map_fields, .. } = job;
+    // SAFETY: a bad pointer faults, which fails the call.
+    unsafe {
+        let [verify, new_state, print, delete_state]: [Method; 4] = transmute(job.functions);
+        for &[op, is_verified] in from_raw_parts((&raw const *job).add(1).cast::<[u64; 2]>(), count) {
+            let start = emitted();
+            (map as *mut u8).write_bytes(0, (map_fields - map) as usize + MAP_FIELDS);
+            if is_verified != 0 || verify(op, 1, 0, 0, 0) as u8 != 0 {
+                new_state(state, op, flags, map, 0);
+                print(op, stream, state, flags, 0);
+                delete_state(state, 0, 0, 0, 0);
+            }
+            let text = emitted() - start;
+            // In every release the number of buckets is the last field.
+            let numbers = from_raw_parts((map_fields + 8) as *const u32, (MAP_FIELDS - 8) / 4);
+            let buckets = numbers.iter().rfind(|&&it| it != 0).map_or(0, |&it| it as usize);
+            emit(0, *(map_fields as *const *const u8), buckets * 16);
+            emit(0, map_fields as *const u8, MAP_FIELDS);
+            emit(0, text.to_le_bytes().as_ptr(), size_of::<u64>());
         }
     }
 }

@@ -51,6 +51,8 @@ pub enum Builtin {
     Copy,
     /// `(print, handles, count, stream, state)`: prints each, and emits its length after it.
     PrintEach,
+    /// `(job, count)`: see [`LocatingJob`](super::wire::LocatingJob).
+    LocateEach,
 }
 
 /// Runs the target's functions. Set it up before the first call: a running child sees no change.
@@ -109,6 +111,7 @@ impl Machine {
             Builtin::Allocate => "allocate",
             Builtin::Copy => "memcpy",
             Builtin::PrintEach => "print_each",
+            Builtin::LocateEach => "locate_each",
         })
     }
 

@@ -155,7 +155,18 @@ impl Sandbox {
 
     /// The same text whole, with the place of each op in it.
     pub fn print_located(&self, op: Addr, form: OpForm) -> Result<Located, Failure> {
-        self.with(|printer| printer.located(op, form))
+        self.with(|printer| printer.located(&[(op, true)], form)?.pop().flatten().ok_or(Failure::Garbled))
+    }
+
+    /// The same for many, in few calls. Each op comes with whether it is known to be valid. One that
+    /// is not, or that was in a call which failed, gives `None`.
+    pub fn print_each_located(&self, ops: &[(Addr, bool)], form: OpForm) -> Vec<Option<Located>> {
+        const MAX_AT_ONCE: usize = 128;
+        let ask = |some: &[_]| match self.with(|printer| printer.located(some, form)) {
+            Ok(all) => all,
+            Err(_) => some.iter().map(|_| None).collect(),
+        };
+        ops.chunks(MAX_AT_ONCE).flat_map(ask).collect()
     }
 
     /// What a `function_ref<void(Diagnostic &)>` adds to a diagnostic.

@@ -3,6 +3,7 @@
 //! MLIR's own constructors and setters fill in objects that are merely large enough. Only where
 //! they are stripped of their names is a layout assumed, and then proven.
 
+mod located;
 mod questions;
 
 use std::sync::Arc;
@@ -10,11 +11,11 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::leaves::Distinct;
-use super::{Located, OpForm, PassInfo, PrintFlags};
+use super::{OpForm, PassInfo, PrintFlags};
 use crate::debuginfo::Program;
 use crate::escape::{printable, printable_path};
 use crate::layout::functions::{self, Function, Library};
-use crate::layout::llvm::{DenseMap, RAW_OSTREAM_VTABLE, StreamMethod};
+use crate::layout::llvm::{RAW_OSTREAM_VTABLE, StreamMethod};
 use crate::layout::{Layouts, Operands, Samples, pass as pass_layout, printing_flags};
 use crate::sandbox::Failure;
 use crate::sandbox::machine::{Builtin, Machine};
@@ -128,28 +129,6 @@ impl Printer {
             out(bytes);
         })?;
         if is_empty { Err(Failure::Garbled) } else { Ok(()) }
-    }
-
-    pub fn located(&mut self, op: Addr, form: OpForm) -> Result<Located, Failure> {
-        let print = self.address(functions::OPERATION_PRINT_WITH_STATE)?;
-        // The one object holds the state, which is a pointer, and then the map.
-        let (state, map) = (self.spare, self.spare + 64);
-        self.build_flags(form, self.wanted)?;
-        self.clear(map, self.layouts.containers.dense_map_size() as usize);
-        self.call(functions::NEW_OPERATION_STATE, &[state.0, op.0, self.flags.0, map.0, 0])?;
-        let text = self.text(print, &[op.0, self.stream.0, state.0, self.flags.0])?;
-        self.call(functions::DELETE_ASM_STATE, &[state.0])?;
-
-        let header =
-            self.read(self.layouts.containers.fields(map), DenseMap::FIELDS_SIZE as u64)?;
-        let (at, count) =
-            header.first_chunk().and_then(DenseMap::extent).ok_or(Failure::Garbled)?;
-        let buckets = self.read(at, count * 16)?;
-        let entry = |&bucket: &[u8; 16]| {
-            let bucket = u128::from_le_bytes(bucket);
-            (Addr(bucket as u64), ((bucket >> 64) as u32, (bucket >> 96) as u32))
-        };
-        Ok(Located { text, places: buckets.as_chunks().0.iter().map(entry).collect() })
     }
 
     pub fn diagnostic(&mut self, function: Addr, closure: Addr) -> Result<Vec<u8>, Failure> {

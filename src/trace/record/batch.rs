@@ -8,7 +8,7 @@ use std::io;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::output::{Item, Output};
 use super::states::State;
@@ -17,11 +17,13 @@ use super::weights::Weights;
 use crate::debuginfo::Program;
 use crate::events::rewrites::Work;
 use crate::events::{CopiedOp, Follower, PassInfo};
-use crate::ir::{Context, Moment, Operation, Placed, Restorer};
-use crate::print::{self, Renderer};
+use crate::ir::{Context, Operation, Placed, Restorer};
+use crate::print::{self, Listing, Renderer};
 use crate::target::Addr;
 use crate::traces::records::{PipelineRecord, Record, StepRecord};
 use crate::traces::{Ir, Op, Origin, Pass, Version};
+
+const PRINTED_AT_ONCE: usize = 64;
 
 pub enum Pending {
     /// Its pass may still have to be asked for its options.
@@ -71,6 +73,7 @@ impl Printing {
         if !self.warnings.contains(&warning) {
             log::debug!("the trace has a gap: {warning}");
             self.output.send(Item::Record(Record::Warning(warning.clone())));
+            self.output.flush();
             self.warnings.push(warning);
         }
     }
@@ -80,6 +83,7 @@ impl Printing {
         if !self.unseen.contains(&warning) {
             self.warn(warning.clone());
             self.output.send(Item::Record(Record::Unseen(warning.clone())));
+            self.output.flush();
             self.unseen.push(warning);
         }
     }
@@ -106,19 +110,40 @@ impl View {
         self.renderer.warnings().into_iter().for_each(|warning| printing.warn(warning.to_string()));
     }
 
-    /// Writes a state of process `pid`.
-    fn write(
+    /// Writes states of process `pid` that share a context.
+    fn write_all(
         &mut self,
         pid: u32,
+        states: &[(&State, Placed)],
+        texts: &mut Texts,
+        printing: &mut Printing,
+    ) {
+        let Some(cx) = states.first().map(|it| self.context(&it.0.context)) else { return };
+        let roots = states.iter().map(|it| Some((it, Operation::at(&cx, it.1.root()).ok()?)));
+        let roots: Vec<_> = roots.flatten().collect();
+        if roots.len() < states.len() {
+            printing.warn("some steps lack their IR: its op is damaged".into());
+        }
+        let ops: Vec<_> = roots.iter().map(|(it, op)| (*op, it.0.unverified.is_none())).collect();
+        for (((state, placed), _), listing) in
+            roots.iter().zip(self.renderer.listings_without_data(&ops))
+        {
+            let write = |listing| Self::write(pid, &cx, state, placed, listing, texts, printing);
+            if let Err(error) = listing.and_then(write) {
+                printing.warn(format!("some steps lack their IR: {error}"));
+            }
+        }
+    }
+
+    fn write(
+        pid: u32,
+        cx: &Context,
         state: &State,
         placed: &Placed,
+        listing: Listing,
         texts: &mut Texts,
         printing: &mut Printing,
     ) -> io::Result<()> {
-        let cx = self.context(&state.context);
-        let root =
-            Operation::at(&cx, placed.root()).map_err(|_| io::Error::other("its op is damaged"))?;
-        let listing = self.renderer.listing_without_data(root, state.unverified.is_none())?;
         if let Some(why) = &listing.generic_since {
             printing.warn(format!("some IR is in generic form: {why}"));
         }
@@ -126,14 +151,14 @@ impl View {
         let data = listing
             .left_out
             .into_iter()
-            .map(|(at, data)| Ok((at, weights.id(pid, &cx, data, output)?)));
+            .map(|(at, data)| Ok((at, weights.id(pid, cx, data, output)?)));
         let data = data.collect::<io::Result<Vec<_>>>()?;
         let mut line = 0;
         let op = |(&CopiedOp { op, depth, .. }, origin): (_, &Arc<Origin>)| {
             let lines = placed.now(op.addr).and_then(|at| listing.lines.get(&at).cloned());
             let lines = lines.unwrap_or(line..line);
             line = lines.start;
-            let named = texts.op(&cx, op);
+            let named = texts.op(cx, op);
             Op {
                 id: op.id,
                 name: named.name,
@@ -185,10 +210,10 @@ impl Batch {
             return;
         }
         let mut restorer = Restorer::new(follower.hold(pid).program().shared_target());
-        let mut places = FxHashMap::default();
+        let (mut states, mut seen) = (Vec::new(), FxHashSet::default());
         let mut arounds = FxHashMap::default();
         for state in self.items.iter().flat_map(Pending::states) {
-            if state.printed.get().is_some() || places.contains_key(&Rc::as_ptr(state)) {
+            if state.printed.get().is_some() || !seen.insert(Rc::as_ptr(state)) {
                 continue;
             }
             let mut outer = None;
@@ -200,37 +225,32 @@ impl Batch {
                 }
                 outer = key;
             }
-            places.insert(
-                Rc::as_ptr(state),
-                restorer.place(&state.copy.capture, arounds.get(&outer)),
-            );
+            states.push((&**state, restorer.place(&state.copy.capture, arounds.get(&outer))));
         }
         let (restored, options) = (restorer.finish(), printing.options);
         let mut present =
             View::new(follower.snapshot(pid, restored.clone()).program().clone(), options);
         follower.ask_passes(pid, &present.program, &present.renderer);
-        // States from before a type was changed need a view, and so a sandbox, of their own.
-        let view_of = |target| View::new(follower.snapshot(pid, target).program().clone(), options);
-        let mut past = None::<(Moment, View)>;
         let mut texts = Texts::new();
-        for item in &self.items {
-            for state in item.states().filter(|state| state.printed.get().is_none()) {
-                let moment = state.copy.capture.moment();
-                let view = if moment.is_past() {
-                    past.take_if(|(at, _)| at != moment)
-                        .into_iter()
-                        .for_each(|it| it.1.close(printing));
-                    let rewound =
-                        || (moment.clone(), view_of(state.copy.capture.rewind(restored.clone())));
-                    &mut past.get_or_insert_with(rewound).1
-                } else {
-                    &mut present
-                };
-                let placed = &places[&Rc::as_ptr(state)];
-                if let Err(error) = view.write(pid, state, placed, &mut texts, printing) {
-                    printing.warn(format!("some steps lack their IR: {error}"));
-                }
+        // The writer works on one part while the next is printed.
+        let parts = states.chunks(PRINTED_AT_ONCE);
+        let are_alike = |a: &(&State, _), b: &(&State, _)| {
+            a.0.context.addr() == b.0.context.addr()
+                && a.0.copy.capture.moment() == b.0.copy.capture.moment()
+        };
+        for alike in parts.flat_map(|part| part.chunk_by(are_alike)) {
+            let capture = &alike[0].0.copy.capture;
+            if capture.moment().is_past() {
+                // States from before a type was changed need a view, and so a sandbox, of their own.
+                let past = follower.snapshot(pid, capture.rewind(restored.clone()));
+                let mut view = View::new(past.program().clone(), options);
+                view.write_all(pid, alike, &mut texts, printing);
+                view.close(printing);
+            } else {
+                present.write_all(pid, alike, &mut texts, printing);
             }
+        }
+        for item in &self.items {
             match item {
                 Pending::Work { step, context, work } => {
                     let cx = present.context(context);
@@ -241,8 +261,9 @@ impl Batch {
                 _ => write_printed(item, printing),
             }
         }
-        past.into_iter().map(|it| it.1).chain([present]).for_each(|view| view.close(printing));
-        drop((places, arounds));
+        present.close(printing);
+        printing.output.flush();
+        drop((states, arounds));
         *self = Self::default();
     }
 
@@ -256,10 +277,11 @@ impl Batch {
             printing.warn_unseen(format!("{why}, so its last steps lack their IR and patterns"));
         }
         self.items.iter().for_each(|item| write_printed(item, printing));
+        printing.output.flush();
     }
 }
 
-fn write_printed(item: &Pending, printing: &Printing) {
+fn write_printed(item: &Pending, printing: &mut Printing) {
     match item {
         Pending::Step { record, pass, states } => write_step(
             StepRecord { pass: Pass::of(&pass.name()), ..StepRecord::clone(record) },
@@ -277,7 +299,7 @@ fn write_printed(item: &Pending, printing: &Printing) {
     }
 }
 
-fn write_step(record: StepRecord, states: &[Option<Rc<State>>; 2], printing: &Printing) {
+fn write_step(record: StepRecord, states: &[Option<Rc<State>>; 2], printing: &mut Printing) {
     let [before, after] = states.each_ref().map(|state| state.as_ref()?.printed.get());
     let changed = match before.zip(after) {
         Some((before, after)) => before.1 != after.1,

@@ -113,7 +113,7 @@ pub struct Unended {
 }
 
 impl Unended {
-    pub fn end(self, ending: Ending) -> Written {
+    pub fn end(mut self, ending: Ending) -> Written {
         self.output.send(Item::Record(Record::End(ending)));
         self.output.finish()
     }
@@ -156,7 +156,7 @@ impl Recorder {
         process.origins.are_in_doubt = !follower.sees(pid, EventKind::Create);
         if process.flushed.replace(Instant::now()).is_none() {
             follower.follow_exit();
-            self.printing.output.send(Item::Start);
+            self.printing.output.flush();
         }
     }
 

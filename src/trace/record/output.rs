@@ -10,8 +10,8 @@ use crate::traces::records::Record;
 use crate::traces::{Attempt, DataId, Ir, Recording, Rewrite, Writer};
 
 pub enum Item {
-    /// The command is running.
-    Start,
+    /// What has come so far is to be in the file. The first of these begins it.
+    Flush,
     /// The next bytes of a large constant.
     Data(DataId, Vec<u8>),
     /// With where in its text the digits of each large constant belong.
@@ -34,8 +34,11 @@ pub struct Written {
 
 pub struct Output {
     /// Both are there until it is finished.
-    sender: Option<SyncSender<Item>>,
+    sender: Option<SyncSender<Vec<Item>>>,
     thread: Option<JoinHandle<Written>>,
+    /// Items go together, since waking the thread costs more than writing a small one.
+    unsent: Vec<Item>,
+    unsent_size: usize,
 }
 
 impl Output {
@@ -51,13 +54,34 @@ impl Output {
             }
             write(claim, recording, items)
         })?;
-        Ok(Self { sender: Some(sender), thread: Some(thread) })
+        Ok(Self { sender: Some(sender), thread: Some(thread), unsent: Vec::new(), unsent_size: 0 })
     }
 
-    pub fn send(&self, item: Item) {
+    pub fn send(&mut self, item: Item) {
+        const BUNDLE: usize = 64 << 10;
+        const RECORD: usize = 256;
+        self.unsent_size += match &item {
+            Item::Flush => BUNDLE,
+            Item::Data(_, bytes) => bytes.len(),
+            Item::Ir(_, ir, _) => RECORD + ir.text.len(),
+            Item::Work(_, attempts, rewrites) => RECORD * (attempts.len() + rewrites.len()),
+            Item::Record(_) => RECORD,
+        };
+        self.unsent.push(item);
+        if self.unsent_size >= BUNDLE {
+            self.send_bundle();
+        }
+    }
+
+    pub fn flush(&mut self) {
+        self.send(Item::Flush);
+    }
+
+    fn send_bundle(&mut self) {
+        self.unsent_size = 0;
         // The thread takes items until there are no more, and `finish` tells if it has panicked.
         if let Some(sender) = &self.sender {
-            let _ = sender.send(item);
+            let _ = sender.send(std::mem::take(&mut self.unsent));
         }
     }
 
@@ -69,6 +93,7 @@ impl Output {
     }
 
     fn join(&mut self) -> Option<std::thread::Result<Written>> {
+        self.send_bundle();
         self.sender = None;
         self.thread.take().map(JoinHandle::join)
     }
@@ -81,8 +106,8 @@ impl Drop for Output {
     }
 }
 
-fn write(claim: Claim, recording: Recording, items: Receiver<Item>) -> Written {
-    let (mut items, mut written) = (items.into_iter().peekable(), Written::default());
+fn write(claim: Claim, recording: Recording, items: Receiver<Vec<Item>>) -> Written {
+    let (mut items, mut written) = (items.into_iter().flatten().peekable(), Written::default());
     if items.peek().is_none() {
         claim.give_up();
         return written;
@@ -94,7 +119,7 @@ fn write(claim: Claim, recording: Recording, items: Receiver<Item>) -> Written {
     for item in items {
         let is_step = matches!(item, Item::Record(Record::Step(_)));
         let result = writer.as_mut().map_or(Ok(()), |writer| match item {
-            Item::Start => Ok(()),
+            Item::Flush => writer.flush(),
             Item::Data(id, bytes) => writer.data(id, &bytes),
             Item::Ir(id, ir, data) => writer.ir(id, &ir, &data),
             Item::Work(step, attempts, rewrites) => {

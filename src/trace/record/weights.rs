@@ -40,7 +40,7 @@ impl Weights {
         pid: u32,
         cx: &Context,
         data: Range<Addr>,
-        output: &Output,
+        output: &mut Output,
     ) -> io::Result<DataId> {
         if let Some(&id) = self.by_place.get(&(pid, cx.addr())).and_then(|known| known.get(&data)) {
             return Ok(id);
