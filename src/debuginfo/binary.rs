@@ -97,7 +97,9 @@ impl Binary {
     }
 
     pub(super) fn exported_symbols(&self) -> Option<&SymbolTable> {
-        self.exported.get_or_init(|| SymbolTable::exported(self.elf(), Cache::new(self.cache().dir.clone()))).as_ref()
+        self.exported
+            .get_or_init(|| SymbolTable::exported(self.elf(), Cache::new(self.cache().dir.clone())))
+            .as_ref()
     }
 
     /// Symbols alone never cause a download.

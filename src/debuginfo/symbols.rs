@@ -103,7 +103,12 @@ impl SymbolTable {
         Self::new(elf, [".symtab", ".strtab"], None, cache)
     }
 
-    fn new(elf: &Arc<Elf>, [entries, strings]: [&'static str; 2], gnu_hash: Option<Reader>, cache: Cache) -> Option<Self> {
+    fn new(
+        elf: &Arc<Elf>,
+        [entries, strings]: [&'static str; 2],
+        gnu_hash: Option<Reader>,
+        cache: Cache,
+    ) -> Option<Self> {
         Some(Self {
             elf: elf.clone(),
             entries: elf.section(entries)?,
@@ -238,9 +243,7 @@ impl SymbolTable {
             let entry = |&index: &u32| self.entries().get(index as usize);
             let end = table.partition_point(|it| entry(it).and_then(address) <= Some(at));
             let near = table[end.saturating_sub(NEIGHBOURS)..end].iter();
-            near.filter_map(entry)
-                .filter(holds)
-                .max_by_key(rank)
+            near.filter_map(entry).filter(holds).max_by_key(rank)
         } else {
             self.entries().iter().filter(holds).max_by_key(rank)
         };

@@ -106,7 +106,9 @@ impl Follower {
         let class = pattern.class_name();
         let function = pattern.function_name(class.as_deref());
         let by_function = if function.is_some() { answer::BY_FUNCTION } else { 0 };
-        function.or(class).map_or(answer::NO, |name| self.patterns.number(printable(name).into()) | by_function)
+        function
+            .or(class)
+            .map_or(answer::NO, |name| self.patterns.number(printable(name).into()) | by_function)
     }
 
     fn probe_listener(&mut self, cx: &Context, listener: Addr, module: u64) -> Option<u64> {

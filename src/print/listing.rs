@@ -45,14 +45,16 @@ impl Renderer {
         let sandbox = ops.first().and_then(|it| self.sandbox(it.0.context()));
         let printed = sandbox.map(|it| it.print_each_located(&plain, self.listing_form()));
         let mut printed = printed.into_iter().flatten();
-        let listing = |(&(op, is_valid), is_plain): (&(Operation, bool), bool)| {
-            match is_plain.then(|| printed.next()).flatten().flatten() {
-                Some(located) => {
-                    let lines = place(op, &located);
-                    Listing::of(op, OwnText { text: located.text, lines, invalid: Vec::new() })
-                }
-                None => self.list(op, is_valid, Collector { takes_data: true, ..Collector::default() }),
+        let listing = |(&(op, is_valid), is_plain): (&(Operation, bool), bool)| match is_plain
+            .then(|| printed.next())
+            .flatten()
+            .flatten()
+        {
+            Some(located) => {
+                let lines = place(op, &located);
+                Listing::of(op, OwnText { text: located.text, lines, invalid: Vec::new() })
             }
+            None => self.list(op, is_valid, Collector { takes_data: true, ..Collector::default() }),
         };
         ops.iter().zip(are_plain).map(listing).collect()
     }

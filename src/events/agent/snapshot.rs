@@ -177,7 +177,7 @@ impl Hit<'_> {
         let (first, count) = parts.property_words;
         for field in self.plain_properties(it, op, parts) {
             let word = read(field);
-            if may_be_pointer(word) && word % 8 == 0 && !(first..=first + count * 8).contains(&word) {
+            if may_be_pointer(word) && word.is_multiple_of(8) && !(first..=first + count * 8).contains(&word) {
                 require(self.ask(Question::Word, word, op, read(field - 8)) == answer::YES)?;
             }
         }
@@ -214,7 +214,7 @@ impl Hit<'_> {
             self.object(start, end);
             self.object(operands, operands + count * it.operand_size);
         }
-        for field in self.plain_properties(it, op, parts).filter(|&at| read(at) % 8 != 0) {
+        for field in self.plain_properties(it, op, parts).filter(|&at| !read(at).is_multiple_of(8)) {
             self.thread.send(kind::LITERAL, &[&[field]]);
         }
         if self.wants(wants::RESULTS) {

@@ -73,7 +73,10 @@ impl Restorer {
         // Tags in a pointer's low bits keep it within its object. Most words lie in none.
         let (first, last) = (capture.objects.first(), capture.objects.last());
         let all = first.zip(last).map_or(Addr::NULL..Addr::NULL, |it| it.0.start..it.1.end);
-        self.rewrite(placed.range(), |word| if all.contains(&word) { placed.now(word) } else { None });
+        self.rewrite(
+            placed.range(),
+            |word| if all.contains(&word) { placed.now(word) } else { None },
+        );
         let process = self.process.clone();
         let mut mend = |field: Addr, moved: &dyn Fn(Addr) -> Option<Addr>| {
             let Some(field) = placed.now(field) else { return };

@@ -55,7 +55,8 @@ unsafe extern "C" fn locate_each(job: &LocatingJob, count: usize) {
     // SAFETY: a bad pointer faults, which fails the call.
     unsafe {
         let [verify, new_state, print, delete_state]: [Method; 4] = transmute(job.functions);
-        for &[op, is_verified] in from_raw_parts((&raw const *job).add(1).cast::<[u64; 2]>(), count) {
+        for &[op, is_verified] in from_raw_parts((&raw const *job).add(1).cast::<[u64; 2]>(), count)
+        {
             let start = emitted();
             (map as *mut u8).write_bytes(0, (map_fields - map) as usize + MAP_FIELDS);
             if is_verified != 0 || verify(op, 1, 0, 0, 0) as u8 != 0 {

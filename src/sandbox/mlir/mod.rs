@@ -155,7 +155,9 @@ impl Sandbox {
 
     /// The same text whole, with the place of each op in it.
     pub fn print_located(&self, op: Addr, form: OpForm) -> Result<Located, Failure> {
-        self.with(|printer| printer.located(&[(op, true)], form)?.pop().flatten().ok_or(Failure::Garbled))
+        self.with(|printer| {
+            printer.located(&[(op, true)], form)?.pop().flatten().ok_or(Failure::Garbled)
+        })
     }
 
     /// The same for many, in few calls. Each op comes with whether it is known to be valid. One that
