@@ -8,6 +8,7 @@
 //! # Ok::<(), irdump::Error>(())
 //! ```
 
+use std::borrow::Cow;
 use std::path::Path;
 use std::{fmt, io};
 
@@ -15,10 +16,10 @@ pub use super::record::TraceOptions;
 use super::{Cause, Error, ErrorKind, Fidelity, Result};
 pub use crate::diff::{Diff, DiffLine, Hunk};
 pub(crate) use crate::traces::log::{DECLINED_UNSEEN, Entry, Filter, Verdict};
-use crate::traces::{self, Problem, TraceError};
+use crate::traces::{self, Moment, Problem, TraceError};
 pub use crate::traces::{
-    Anchor, Attempt, Ending, Ir, Op, OpName, Origin, Outcome, Pass, Recording, Replacement,
-    Rewrite, Step, Version,
+    Anchor, Attempt, Ending, Ir, Occurrences, Op, OpName, Origin, Outcome, Pass, Recording,
+    Replacement, Rewrite, Step, Version, View,
 };
 
 /// A trace file. Its steps are held in memory, and all else is read when it is asked for.
@@ -63,22 +64,57 @@ impl Trace {
 
     /// The IR that `step` was given.
     pub fn before(&self, step: &Step) -> Result<Ir> {
-        self.state_before(step)?.whole()
+        self.view_before(step, &View::new())
     }
 
     /// The IR that `step` left.
     pub fn after(&self, step: &Step) -> Result<Ir> {
-        self.state_after(step)?.whole()
+        self.view_after(step, &View::new())
     }
 
     /// The whole IR as the last pipeline left it.
     pub fn last(&self) -> Result<Ir> {
-        self.last_state()?.whole()
+        self.view_last(&View::new())
+    }
+
+    /// More or less than the IR that `step` was given.
+    pub fn view_before(&self, step: &Step, view: &View) -> Result<Ir> {
+        self.state_before(step, view)?.whole()
+    }
+
+    /// More or less than the IR that `step` left.
+    pub fn view_after(&self, step: &Step, view: &View) -> Result<Ir> {
+        self.state_after(step, view)?.whole()
+    }
+
+    /// A part of the IR that the last pipeline left.
+    pub fn view_last(&self, view: &View) -> Result<Ir> {
+        self.last_state(view)?.whole()
     }
 
     /// What `step` changed. String literals of 1 KiB or more are shortened in it.
     pub fn diff(&self, step: &Step) -> Result<Diff> {
         self.0.diff(step).map_err(Cause::public)
+    }
+
+    /// What changed from the start of `first` to the end of `last`, which may be the same step. If the
+    /// steps from one to the other ran on several ops, it is the diff of the module.
+    pub fn diff_range(&self, first: &Step, last: &Step, view: &View) -> Result<Diff> {
+        self.0.diff_range(first, last, view).map_err(Cause::public)
+    }
+
+    /// The steps after which `text` occurs more or less often in the IR of their op.
+    pub fn search(&self, text: &str) -> Result<Vec<Occurrences<'_>>> {
+        if text.is_empty() {
+            return Err(Error::new(ErrorKind::InvalidInput, "the text to search for is empty"));
+        }
+        self.0.search(text).map_err(Cause::public)
+    }
+
+    /// The steps that ran on the op that defines `symbol`, or within it.
+    pub fn steps_in(&self, symbol: &str) -> Result<Vec<&Step>> {
+        let numbers = self.0.steps_in(symbol).map_err(Cause::public)?;
+        Ok(self.steps().iter().filter(|step| numbers.contains(&step.number)).collect())
     }
 
     /// The patterns and folds that `step` tried, in the order in which they began. Those that declined
@@ -103,16 +139,34 @@ impl Trace {
         traces::Trace::is_trace(path)
     }
 
-    pub(crate) fn state_before(&self, step: &Step) -> Result<IrState<'_>> {
-        Ok(IrState(&self.0, self.0.before(step).map_err(Cause::public)?))
+    /// The first and the last step of `STEP` or `FIRST..LAST`.
+    pub(crate) fn find_range(&self, name: &str) -> Result<(&Step, &Step)> {
+        self.0.find_range(name).map_err(Cause::public)
     }
 
-    pub(crate) fn state_after(&self, step: &Step) -> Result<IrState<'_>> {
-        Ok(IrState(&self.0, self.0.after(step).map_err(Cause::public)?))
+    pub(crate) fn state_before(&self, step: &Step, view: &View) -> Result<IrState<'_>> {
+        self.state(self.0.before(step), Some(Moment::before(step)), view)
     }
 
-    pub(crate) fn last_state(&self) -> Result<IrState<'_>> {
-        Ok(IrState(&self.0, self.0.end().map_err(Cause::public)?))
+    pub(crate) fn state_after(&self, step: &Step, view: &View) -> Result<IrState<'_>> {
+        self.state(self.0.after(step), Some(Moment::after(step)), view)
+    }
+
+    pub(crate) fn last_state(&self, view: &View) -> Result<IrState<'_>> {
+        self.state(self.0.end(), None, view)
+    }
+
+    fn state(
+        &self,
+        own: Result<Version, TraceError>,
+        at: Option<Moment>,
+        view: &View,
+    ) -> Result<IrState<'_>> {
+        let content = match *view == View::new() {
+            true => own.map(Content::Recorded),
+            false => self.0.view(at, view).map(Content::Made),
+        };
+        Ok(IrState(&self.0, content.map_err(Cause::public)?))
     }
 
     /// It is an error to ask for patterns that were not recorded.
@@ -132,22 +186,41 @@ impl Trace {
     }
 }
 
-/// One state of the IR, not yet read.
-#[derive(Clone, Copy)]
-pub(crate) struct IrState<'t>(&'t traces::Trace, Version);
+/// One state of the IR, whose large constants are not yet read.
+pub(crate) struct IrState<'t>(&'t traces::Trace, Content);
+
+enum Content {
+    Recorded(Version),
+    /// From the parts of recorded ones.
+    Made(Ir),
+}
 
 impl IrState<'_> {
     fn whole(self) -> Result<Ir> {
-        self.0.ir(self.1).map_err(Cause::public)
+        let ir = match self.1 {
+            Content::Recorded(version) => self.0.ir(version),
+            Content::Made(ir) => self.0.in_full(ir),
+        };
+        ir.map_err(Cause::public)
     }
 
     /// With a short name in place of each large constant.
-    pub fn shortened(self) -> Result<Ir> {
-        self.0.ir_shortened(self.1).map_err(Cause::public)
+    pub fn shortened(&self) -> Result<Cow<'_, Ir>> {
+        Ok(match &self.1 {
+            Content::Recorded(it) => Cow::Owned(self.0.ir_shortened(*it).map_err(Cause::public)?),
+            Content::Made(ir) => Cow::Borrowed(ir),
+        })
+    }
+
+    pub fn warnings(&self) -> &[String] {
+        match &self.1 {
+            Content::Recorded(_) => &[],
+            Content::Made(ir) => &ir.warnings,
+        }
     }
 
     /// Hands on its text in parts, so that no large constant is held whole.
-    pub fn stream(self, mut write: impl FnMut(&str) -> io::Result<()>) -> Result<Fidelity> {
+    pub fn stream(&self, mut write: impl FnMut(&str) -> io::Result<()>) -> Result<Fidelity> {
         struct StreamError(Error);
         impl From<TraceError> for StreamError {
             fn from(error: TraceError) -> Self {
@@ -155,7 +228,11 @@ impl IrState<'_> {
             }
         }
         let write = |part: &str| write(part).map_err(|error| StreamError(error.public()));
-        self.0.stream(self.1, write).map_err(|error| error.0)
+        let streamed = match &self.1 {
+            Content::Recorded(version) => self.0.stream(*version, write),
+            Content::Made(ir) => self.0.stream_in_full(ir, write),
+        };
+        streamed.map_err(|error| error.0)
     }
 }
 
@@ -207,6 +284,7 @@ impl Cause for TraceError {
         let kind = match self.problem {
             Problem::Damaged { .. } => ErrorKind::Damaged,
             Problem::NoStep { .. } | Problem::Lacks(_) => ErrorKind::NotFound,
+            Problem::Backwards(..) => ErrorKind::InvalidInput,
             _ => ErrorKind::Open,
         };
         Error::new(kind, self.to_string())

@@ -17,8 +17,7 @@ fn takes(command: &str, option: &str) -> bool {
     let groups: &[&[&str]] = match command {
         "run" => &[STYLE, &["debug_dir", "layouts"]],
         "trace" => &[&["locs", "elide", "no_exec", "symbol", "debug_dir", "layouts"]],
-        "log" => &[&["json", "symbol"]],
-        "show" | "diff" | "blame" => &[&["json"]],
+        "log" | "show" | "diff" | "blame" => &[&["json", "symbol"]],
         "ir" => &[REPORT, FILES, STYLE, PART],
         "print" | "crash" => &[REPORT, FILES, STYLE],
         "roots" | "info" | "tensor" => &[REPORT, FILES, &["no_exec"]],

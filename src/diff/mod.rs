@@ -54,6 +54,8 @@ pub struct Diff {
     pub lines: Vec<DiffLine>,
     /// Whether either holds a `<<...>>` mark.
     pub fidelity: Fidelity,
+    /// Why either may not be quite as it was.
+    pub warnings: Vec<String>,
 }
 
 /// A line that was removed, added or, if it has both numbers, kept.
@@ -121,7 +123,7 @@ impl Diff {
             after.get(new).into_iter().for_each(|line| push(Some(old), Some(new), line));
             next = (old + 1, new + 1);
         }
-        Self { lines, fidelity: Fidelity::Exact }
+        Self { lines, ..Self::default() }
     }
 
     /// Whether nothing changed but names.

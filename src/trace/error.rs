@@ -46,6 +46,8 @@ pub enum Problem {
         _ => format!("the steps are 1 to {steps}, and `irdump log` lists them"),
     })]
     NoStep { number: usize, steps: usize },
+    #[error("step {0} comes after step {1}; name the earlier one first")]
+    Backwards(usize, usize),
     #[error("the trace lacks {0}")]
     Lacks(String),
 }

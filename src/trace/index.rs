@@ -1,5 +1,6 @@
 //! What opening a trace keeps.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
@@ -24,6 +25,8 @@ pub struct Index {
     pub numbers: FxHashMap<u64, usize>,
     pub places: FxHashMap<(Bulk, u64), SmallVec<[Place; 1]>>,
     pub last: Option<Version>,
+    /// The state at the end of each outermost pipeline.
+    pub pipelines: BTreeMap<u64, Version>,
     pub warnings: Vec<String>,
     pub unseen: Vec<String>,
     /// Whether `unseen` is sure to be complete.
@@ -158,7 +161,10 @@ impl Builder {
         let index = &mut self.index;
         match record {
             Record::Step(step) => self.step(step),
-            Record::Pipeline(pipeline) => index.last = Some(pipeline.after),
+            Record::Pipeline(pipeline) => {
+                index.last = Some(pipeline.after);
+                index.pipelines.insert(pipeline.id, pipeline.after);
+            }
             Record::Warning(warning) => index.warnings.push(printable(warning)),
             Record::Unseen(why) => index.unseen.push(printable(why)),
             Record::End(ending) => {

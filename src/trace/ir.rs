@@ -3,10 +3,12 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::records::{Constant, Piece};
+use crate::diff::{Diff, Side};
 use crate::print::Fidelity;
 
 /// The text of an op in local scope, and where each op in it lies and came from.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Ir {
     /// It ends with a newline, and has no control character but that and the tab.
@@ -15,6 +17,10 @@ pub struct Ir {
     pub ops: Vec<Op>,
     /// Whether the text holds a `<<...>>` mark.
     pub fidelity: Fidelity,
+    /// Why a module that was put together from several steps may not be quite as it was.
+    pub warnings: Vec<String>,
+    /// Where the text has a short name in place of a large constant, in order.
+    pub(super) constants: Vec<(Range<usize>, Constant)>,
 }
 
 /// An op in one state of the IR.
@@ -56,6 +62,37 @@ pub struct Origin {
 }
 
 impl Ir {
+    pub(super) fn new(text: String, ops: Vec<Op>, fidelity: Fidelity) -> Self {
+        Self { text, ops, fidelity, ..Self::default() }
+    }
+
+    pub(super) fn side(&self) -> Side<'_> {
+        let ops = self.owners().into_iter().map(|owner| Some(self.ops[owner?].id));
+        Side { text: &self.text, ops: ops.collect() }
+    }
+
+    /// Its text, as a record has it.
+    pub(super) fn pieces(&self) -> Vec<Piece<'static>> {
+        let text = |range: Range<usize>| Piece::Text(self.text[range].to_owned().into());
+        let (mut pieces, mut done) = (Vec::new(), 0);
+        for (range, constant) in &self.constants {
+            pieces.extend([text(done..range.start), Piece::Constant(*constant)]);
+            done = range.end;
+        }
+        pieces.push(text(done..self.text.len()));
+        pieces
+    }
+
+    /// What changed from this state to a later one.
+    pub(super) fn diff(&self, new: &Self) -> Diff {
+        let more = new.warnings.iter().filter(|it| !self.warnings.contains(it));
+        Diff {
+            fidelity: self.fidelity.max(new.fidelity),
+            warnings: self.warnings.iter().chain(more).cloned().collect(),
+            ..Diff::between(self.side(), new.side())
+        }
+    }
+
     /// For each line, the index in [`Self::ops`] of the innermost op that it belongs to.
     pub fn owners(&self) -> Vec<Option<usize>> {
         let mut open: Vec<usize> = Vec::new();

@@ -27,10 +27,10 @@ impl Trace {
 
     pub(super) fn load_ir(&self, version: Version, in_full: bool) -> Result<Ir, Problem> {
         let (mut record, place) = self.ir_record(version)?;
-        let text = self.text(std::mem::take(&mut record.text), in_full)?;
-        let ops = self.ops(&record, text.lines().count()).filter(|ops| !ops.is_empty());
+        let ir = self.text(std::mem::take(&mut record.text), in_full)?;
+        let ops = self.ops(&record, ir.text.lines().count()).filter(|ops| !ops.is_empty());
         let ops = ops.ok_or_else(|| inconsistent(place))?;
-        Ok(Ir { text, ops, fidelity: fidelity(record.marked) })
+        Ok(Ir { ops, fidelity: fidelity(record.marked), ..ir })
     }
 
     pub(super) fn load_attempts(
@@ -107,16 +107,26 @@ impl Trace {
         })
     }
 
-    fn text(&self, mut pieces: Vec<Piece<'static>>, in_full: bool) -> Result<String, Problem> {
-        for piece in pieces.iter_mut().filter(|_| !in_full) {
-            if let Piece::Constant(Constant { constant, bytes, .. }) = *piece {
+    /// A state that has only its text.
+    pub(super) fn text(
+        &self,
+        mut pieces: Vec<Piece<'static>>,
+        in_full: bool,
+    ) -> Result<Ir, Problem> {
+        let mut shortened = Vec::new();
+        for (at, piece) in pieces.iter_mut().enumerate().filter(|_| !in_full) {
+            if let Piece::Constant(it @ Constant { constant, bytes, .. }) = *piece {
                 *piece = Piece::Text(format!("<<constant {constant}, {}>>", Size(bytes)).into());
+                shortened.push((at, it));
             }
         }
+        let (mut shortened, mut constants) = (shortened.into_iter().peekable(), Vec::new());
         let limit = if in_full { self.limits.whole } else { self.limits.item };
         let (mut text, mut size, mut weight) = (String::new(), 0, 0);
-        for part in self.parts(pieces) {
+        for (at, part) in self.parts(pieces).enumerate() {
             let part = safe(part?);
+            let place = text.len()..text.len() + part.len();
+            constants.extend(shortened.next_if(|it| it.0 == at).map(|it| (place, it.1)));
             // An empty part counts too, or a file could ask for any number of them.
             size += part.len().max(16) as u64;
             if size > limit {
@@ -127,7 +137,7 @@ impl Trace {
             if text.is_empty() { text = part } else { text += &part }
         }
         text.extend((!text.is_empty() && !text.ends_with('\n')).then_some('\n'));
-        Ok(text)
+        Ok(Ir { text, constants, ..Ir::default() })
     }
 
     /// The text of the pieces, with each constant in its parts.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
 use super::{Attempt, Op, Result, Rewrite, Step, Trace, Version};
@@ -21,7 +21,10 @@ pub struct Filter {
     pub changed: bool,
     /// Arguments or names.
     pub passes: Vec<String>,
-    pub symbol: Option<String>,
+    /// With the numbers of the steps in it.
+    pub symbol: Option<(String, FxHashSet<usize>)>,
+    /// By number, the steps that changed how often a text occurs, with the counts before and after.
+    pub occurrences: Option<FxHashMap<usize, (usize, usize)>>,
     /// The name of an op that a step must add or remove or, with `patterns`, be tried on.
     pub op: Option<String>,
     pub patterns: bool,
@@ -36,6 +39,8 @@ pub struct Entry<'t> {
     pub step: &'t Step,
     /// How many ops of the filter's name it added and removed.
     pub counts: Option<(usize, usize)>,
+    /// How often the filter's text occurs before and after it.
+    pub occurrences: Option<(usize, usize)>,
 }
 
 /// An op by its name and location.
@@ -66,12 +71,14 @@ impl Filter {
         let is_named = |name: &String| *name == step.pass.argument || *name == step.pass.name;
         (step.changed || !self.changed)
             && (self.passes.is_empty() || self.passes.iter().any(is_named))
-            && self.symbol().is_none_or(|symbol| step.anchor.symbol.as_deref() == Some(symbol))
+            && self.symbol.as_ref().is_none_or(|(_, steps)| steps.contains(&step.number))
+            && self.occurrences.as_ref().is_none_or(|steps| steps.contains_key(&step.number))
     }
 
-    /// Without the symbols around it.
-    fn symbol(&self) -> Option<&str> {
-        self.symbol.as_ref().and_then(|symbol| symbol.rsplit('@').next())
+    /// Its symbol without those around it, if no step lies in that.
+    fn unused_symbol(&self) -> Option<&str> {
+        let (symbol, _) = self.symbol.as_ref().filter(|(_, steps)| steps.is_empty())?;
+        symbol.rsplit('@').next()
     }
 
     fn takes_pattern(&self, name: &str) -> bool {
@@ -120,7 +127,8 @@ impl Trace {
     }
 
     fn entry<'t>(&'t self, step: &'t Step, filter: &'t Filter) -> Result<Option<Entry<'t>>> {
-        let mut entry = Entry { step, counts: None };
+        let occurrences = filter.occurrences.as_ref().and_then(|it| it.get(&step.number).copied());
+        let mut entry = Entry { step, counts: None, occurrences };
         if filter.patterns || filter.rewrites {
             let is_narrowed = filter.pattern.is_some() || filter.op.is_some();
             let is_kept = !is_narrowed
@@ -216,7 +224,9 @@ impl Trace {
             filter.passes.iter().filter_map(|pass| unknown("no step has the pass", pass, &passes));
         unknown_passes
             .chain(
-                filter.symbol().and_then(|it| unknown("no step ran on the symbol", it, &symbols)),
+                filter
+                    .unused_symbol()
+                    .and_then(|it| unknown("no step ran on the symbol", it, &symbols)),
             )
             .collect()
     }

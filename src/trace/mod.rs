@@ -11,14 +11,19 @@ mod ir;
 mod limits;
 mod load;
 pub mod log;
+mod moments;
 pub mod record;
 pub mod records;
 mod rewrite;
+mod search;
 mod secrets;
+mod splice;
 mod step;
+mod symbols;
 #[cfg(test)]
 mod tests;
 mod unpack;
+mod view;
 mod write;
 
 use std::path::{Path, PathBuf};
@@ -27,11 +32,15 @@ pub use self::error::{Problem, TraceError};
 use self::index::Index;
 pub use self::ir::{Ir, Op, Origin};
 use self::limits::Limits;
+pub use self::moments::Moment;
+use self::records::Piece;
 pub use self::rewrite::{OpName, Replacement, Rewrite};
+pub use self::search::Occurrences;
 pub use self::step::{Anchor, Attempt, Ending, Outcome, Pass, Recording, Step, Version};
 use self::unpack::Unpacked;
+pub use self::view::View;
 pub use self::write::{DataId, Table, Writer};
-use crate::diff::{Diff, Side};
+use crate::diff::Diff;
 use crate::escape::printable;
 use crate::near_miss::did_you_mean;
 use crate::print::Fidelity;
@@ -139,17 +148,48 @@ impl Trace {
     pub fn stream<E: From<TraceError>>(
         &self,
         version: Version,
-        mut take: impl FnMut(&str) -> std::result::Result<(), E>,
+        take: impl FnMut(&str) -> std::result::Result<(), E>,
     ) -> std::result::Result<Fidelity, E> {
         let (record, _) = self.ir_record(version).map_err(|problem| self.error(problem))?;
+        self.stream_pieces(record.text, take).map(|()| load::fidelity(record.marked))
+    }
+
+    /// The same for a state whose constants have been shortened.
+    pub fn stream_in_full<E: From<TraceError>>(
+        &self,
+        ir: &Ir,
+        take: impl FnMut(&str) -> std::result::Result<(), E>,
+    ) -> std::result::Result<Fidelity, E> {
+        self.stream_pieces(ir.pieces(), take).map(|()| ir.fidelity)
+    }
+
+    fn stream_pieces<E: From<TraceError>>(
+        &self,
+        pieces: Vec<Piece<'static>>,
+        mut take: impl FnMut(&str) -> std::result::Result<(), E>,
+    ) -> std::result::Result<(), E> {
         let mut is_whole_line = true;
-        for part in self.parts(record.text) {
+        for part in self.parts(pieces) {
             let part = load::safe(part.map_err(|problem| self.error(problem))?);
             is_whole_line = part.chars().last().map_or(is_whole_line, |last| last == '\n');
             take(&part)?;
         }
-        take(if is_whole_line { "" } else { "\n" })?;
-        Ok(load::fidelity(record.marked))
+        take(if is_whole_line { "" } else { "\n" })
+    }
+
+    /// Puts back the constants that have been shortened.
+    pub fn in_full(&self, ir: Ir) -> Result<Ir> {
+        let whole = self.text(ir.pieces(), true).map_err(|problem| self.error(problem))?;
+        Ok(Ir { text: whole.text, constants: Vec::new(), ..ir })
+    }
+
+    /// All states of steps and pipelines, in the order in which they are read fastest.
+    fn versions(&self) -> Vec<Version> {
+        let of_steps = self.steps().iter().flat_map(|it| it.before.into_iter().chain(it.after));
+        let mut versions: Vec<_> = of_steps.chain(self.index.pipelines.values().copied()).collect();
+        versions.sort_by_key(|version| version.id);
+        versions.dedup_by_key(|version| version.id);
+        versions
     }
 
     /// One state of the IR. Reading them in the order of their ids is fastest.
@@ -175,12 +215,7 @@ impl Trace {
 
     /// What `step` changed, with large constants shortened.
     pub fn diff(&self, step: &Step) -> Result<Diff> {
-        let (old, new) = (self.before(step)?, self.after(step)?);
-        let (old, new) = (self.ir_shortened(old)?, self.ir_shortened(new)?);
-        Ok(Diff {
-            fidelity: old.fidelity.max(new.fidelity),
-            ..Diff::between(old.side(), new.side())
-        })
+        self.diff_range(step, step, &View::new())
     }
 
     /// The patterns and folds that `step` tried, in the order in which they began. Those that declined
@@ -222,12 +257,5 @@ impl Trace {
 
     fn error(&self, problem: Problem) -> TraceError {
         TraceError { path: self.path.clone(), problem }
-    }
-}
-
-impl Ir {
-    fn side(&self) -> Side<'_> {
-        let ops = self.owners().into_iter().map(|owner| Some(self.ops[owner?].id));
-        Side { text: &self.text, ops: ops.collect() }
     }
 }

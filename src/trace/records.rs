@@ -100,7 +100,7 @@ pub enum Piece<'a> {
 }
 
 /// The inside of a long string literal: `parts` records, with ids from `constant` on.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Constant {
     pub constant: u64,
     pub parts: u64,

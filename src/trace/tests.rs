@@ -19,7 +19,7 @@ fn ir(text: &str, step: Option<usize>) -> Ir {
     let origin = Origin { step, pattern: Some("P".into()), clone_of, ..input };
     let (name, location) = ("a.b".into(), "loc(unknown)".into());
     let op = Op { id: 9, name, location, depth: 0, lines: 0..1, origin };
-    Ir { text: text.into(), ops: vec![op], fidelity: Fidelity::Exact }
+    Ir::new(text.into(), vec![op], Fidelity::Exact)
 }
 
 fn step(id: u64, parent: Option<u64>) -> Record {

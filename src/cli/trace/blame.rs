@@ -8,28 +8,30 @@ use serde_json::{Value, json};
 use super::paint::{self, Paint, width};
 use crate::api::Fidelity;
 use crate::api::output::streamed;
-use crate::api::trace::{Ir, Origin, Trace};
+use crate::api::trace::{Ir, Origin, Trace, View};
 use crate::cli::{Error, Output};
 
 pub fn run(
     trace: &Trace,
     step: Option<String>,
+    view: &View,
     paint: Paint,
     out: &mut Output,
 ) -> Result<Fidelity, Error> {
     let state = match step {
-        Some(step) => trace.state_after(trace.find_step(&step)?)?,
-        None => trace.last_state()?,
+        Some(step) => trace.state_after(trace.find_step(&step)?, view)?,
+        None => trace.last_state(view)?,
     };
     let ir = state.shortened()?;
+    let warnings = super::warnings(trace, &ir.warnings);
     if out.wants_json {
         #[derive(Serialize)]
         struct Blame<'a, T> {
             ops: T,
-            warnings: &'a [String],
+            warnings: Vec<&'a String>,
         }
         let ops = streamed((0..ir.ops.len()).map(|index| op_json(&ir, index)));
-        out.json(&Blame { ops, warnings: trace.warnings() })?;
+        out.json(&Blame { ops, warnings })?;
         return Ok(ir.fidelity);
     }
     let widen = |widths: [usize; 3], index| {

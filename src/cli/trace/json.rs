@@ -65,6 +65,9 @@ pub fn write<'t>(
         if let Some((added, removed)) = entry.counts {
             (fields["added"], fields["removed"]) = (added.into(), removed.into());
         }
+        if let Some((before, after)) = entry.occurrences {
+            fields["occurrences"] = json!({ "before": before, "after": after });
+        }
         let fields = fields.as_object_mut().map(std::mem::take).unwrap_or_default();
         let lists =
             [("patterns", false), ("folds", true)].into_iter().filter(|_| log.filter.patterns);

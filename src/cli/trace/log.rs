@@ -10,7 +10,8 @@ use super::{TraceFile, json};
 use crate::api::Fidelity;
 use crate::api::output::{count, printable};
 use crate::api::trace::{
-    Attempt, DECLINED_UNSEEN, Entry, Filter, Outcome, Recording, Rewrite, Step, Trace, Verdict,
+    Attempt, DECLINED_UNSEEN, Entry, Filter, Occurrences, Outcome, Recording, Rewrite, Step, Trace,
+    Verdict,
 };
 use crate::cli::args::Options;
 use crate::cli::error::warn;
@@ -29,6 +30,9 @@ pub struct LogArgs {
     /// Only the steps that added or removed such an op; with --rewrites or --patterns, only those on one
     #[arg(long, value_name = "NAME")]
     op: Option<String>,
+    /// Only the steps after which this text occurs more or less often
+    #[arg(short = 'S', long, value_name = "TEXT", allow_hyphen_values = true)]
+    search: Option<String>,
     /// Each step's key and its rewrites
     #[arg(long)]
     rewrites: bool,
@@ -45,10 +49,23 @@ pub struct LogArgs {
 
 pub fn run(args: LogArgs, options: &Options, out: &mut Output) -> Result<Fidelity, Error> {
     let (trace, paint) = args.trace.open()?;
+    let symbol = match super::symbol(options) {
+        Some(symbol) => {
+            let steps = trace.steps_in(&symbol)?.iter().map(|step| step.number).collect();
+            Some((symbol, steps))
+        }
+        None => None,
+    };
+    let found = args.search.map(|text| trace.search(&text)).transpose()?;
+    if found.as_ref().is_some_and(Vec::is_empty) {
+        warn("no step changed how often that text occurs");
+    }
+    let counts = |it: &Occurrences| (it.step.number, (it.before, it.after));
     let filter = Filter {
         changed: args.changed,
         passes: args.pass,
-        symbol: options.part.symbol.as_ref().map(|symbol| printable(symbol.as_encoded_bytes())),
+        symbol,
+        occurrences: found.map(|found| found.iter().map(counts).collect()),
         op: args.op,
         patterns: args.patterns || args.pattern.is_some(),
         rewrites: args.rewrites,
@@ -150,10 +167,15 @@ impl<'t> Table<'t> {
         self.paint.line(out, style, row.trim_end())
     }
 
-    fn entry(&self, out: &mut Output, Entry { step, counts }: &Entry) -> io::Result<()> {
+    fn entry(
+        &self,
+        out: &mut Output,
+        Entry { step, counts, occurrences }: &Entry,
+    ) -> io::Result<()> {
         let mut cells = self.cells(step);
         cells[5]
             .extend(counts.map(|(added, removed)| format!(": {added} added, {removed} removed")));
+        cells[5].extend(occurrences.map(|(before, after)| format!(": {before} -> {after} times")));
         let style = match step.outcome {
             Outcome::Succeeded if step.changed => paint::PLAIN,
             Outcome::Succeeded => paint::DIM,
@@ -232,7 +254,10 @@ fn write_verdict(
     if verdict.tried == 0 && !verdict.unseen.is_empty() {
         writeln!(out, "The trace has no try of a pattern whose name holds `{name}` on any {op}.")?;
     } else if verdict.tried == 0 {
-        let is_narrowed = filter.changed || !filter.passes.is_empty() || filter.symbol.is_some();
+        let is_narrowed = filter.changed
+            || !filter.passes.is_empty()
+            || filter.symbol.is_some()
+            || filter.occurrences.is_some();
         let steps = match (is_narrowed, recording.only.is_empty() && recording.symbol.is_none()) {
             (true, _) => "the steps asked for",
             (false, false) => "the steps that were recorded",

@@ -1,26 +1,24 @@
 //! The commands that record a trace, and those that read one.
 
 mod blame;
+mod diff;
 mod json;
 mod log;
 mod paint;
 pub mod record;
 mod show;
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand, ValueHint};
-use serde::Serialize;
-use serde_json::{Value, json};
 
 use self::paint::{Colour, Paint};
 use super::args::{Options, or_standard};
 use super::error::warn;
 use super::{Error, Output};
 use crate::api::Fidelity;
-use crate::api::output::streamed;
-use crate::api::trace::{DiffLine, Step, Trace};
+use crate::api::output::printable;
+use crate::api::trace::{Trace, View};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -35,16 +33,20 @@ pub enum Command {
         /// The IR that the step was given
         #[arg(long)]
         before: bool,
+        #[command(flatten)]
+        view: ViewArgs,
     },
-    /// Show what a step of a trace changed; renumbered values are no change
+    /// Show what a step of a trace, or a range of them, changed; renumbered values are no change
     Diff {
         #[command(flatten)]
         trace: TraceFile,
-        /// Its number or its key, as `irdump log` gives them
+        /// Its number or its key, as `irdump log` gives them; FIRST..LAST for a range of steps
         step: String,
         /// How many lines to show around each change
         #[arg(short = 'U', long, value_name = "N", default_value_t = 3)]
         unified: usize,
+        #[command(flatten)]
+        view: ViewArgs,
     },
     /// Print the IR of a trace with the step and the pattern that made each op
     Blame {
@@ -52,7 +54,32 @@ pub enum Command {
         trace: TraceFile,
         /// The IR after this step, not at the end
         step: Option<String>,
+        #[command(flatten)]
+        view: ViewArgs,
     },
+}
+
+#[derive(Args)]
+pub struct ViewArgs {
+    /// The whole module as it was then, not only the op that the pass ran on
+    #[arg(long)]
+    module: bool,
+}
+
+impl ViewArgs {
+    fn view(&self, options: &Options) -> View {
+        View::new().module(self.module).symbol(symbol(options))
+    }
+}
+
+fn symbol(options: &Options) -> Option<String> {
+    options.part.symbol.as_ref().map(|symbol| printable(symbol.as_encoded_bytes()))
+}
+
+/// Tells the warnings of one answer, and gives them with the trace's own.
+fn warnings<'a>(trace: &'a Trace, more: &'a [String]) -> Vec<&'a String> {
+    more.iter().for_each(warn);
+    trace.warnings().iter().chain(more).collect()
 }
 
 #[derive(Args)]
@@ -80,61 +107,17 @@ pub fn open(path: &Path) -> Result<Trace, Error> {
 pub fn run(command: Command, options: &Options, out: &mut Output) -> Result<Fidelity, Error> {
     match command {
         Command::Log(args) => log::run(args, options, out),
-        Command::Show { trace, step, before } => {
+        Command::Show { trace, step, before, view } => {
             let (trace, _) = trace.open()?;
-            show::run(&trace, trace.find_step(&step)?, before, out)
+            show::run(&trace, trace.find_step(&step)?, before, &view.view(options), out)
         }
-        Command::Diff { trace, step, unified } => {
+        Command::Diff { trace, step, unified, view } => {
             let (trace, paint) = trace.open()?;
-            diff(&trace, trace.find_step(&step)?, unified, paint, out)
+            diff::run(&trace, &step, &view.view(options), unified, paint, out)
         }
-        Command::Blame { trace, step } => {
+        Command::Blame { trace, step, view } => {
             let (trace, paint) = trace.open()?;
-            blame::run(&trace, step, paint, out)
+            blame::run(&trace, step, &view.view(options), paint, out)
         }
     }
-}
-
-fn diff(
-    trace: &Trace,
-    step: &Step,
-    context: usize,
-    paint: Paint,
-    out: &mut Output,
-) -> Result<Fidelity, Error> {
-    let diff = trace.diff(step)?;
-    let hunks = diff.hunks(context);
-    if out.wants_json {
-        #[derive(Serialize)]
-        struct Changes<'a, T> {
-            hunks: T,
-            step: Value,
-            warnings: &'a [String],
-        }
-        let line = |line: &DiffLine| json!({ "old": line.old.map(|it| it + 1), "new": line.new.map(|it| it + 1), "text": line.text });
-        let hunks = hunks
-            .iter()
-            .map(|hunk| BTreeMap::from([("lines", streamed(hunk.lines.iter().map(line)))]));
-        out.json(&Changes {
-            hunks: streamed(hunks),
-            step: json::step(step),
-            warnings: trace.warnings(),
-        })?;
-    } else if !hunks.is_empty() {
-        let title = format!("step {}: {} on {}", step.number, step.pass.title(), step.anchor);
-        paint.line(out, paint::HEADING, format_args!("--- before {title}"))?;
-        paint.line(out, paint::HEADING, format_args!("+++ after {title}"))?;
-        for hunk in &hunks {
-            paint.line(out, paint::HUNK, hunk.heading())?;
-            for line in hunk.lines {
-                let style = match line.sign() {
-                    '+' => paint::GOOD,
-                    '-' => paint::BAD,
-                    _ => paint::PLAIN,
-                };
-                paint.line(out, style, format_args!("{}{}", line.sign(), line.text))?;
-            }
-        }
-    }
-    Ok(diff.fidelity)
 }

@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueHint};
 
-use crate::api::output::printable;
 use crate::api::trace::TraceOptions;
 use crate::cli::args::Options;
 use crate::cli::error::tell;
@@ -36,7 +35,7 @@ pub fn run(args: TraceArgs, options: &Options) -> u8 {
         );
         return FAILED;
     }
-    let symbol = options.part.symbol.as_ref().map(|symbol| printable(symbol.as_encoded_bytes()));
+    let symbol = super::symbol(options);
     let what = TraceOptions::new().patterns(args.patterns).generic(args.generic);
     let what = symbol
         .into_iter()

@@ -22,16 +22,30 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
 #[pyfunction]
 fn open_trace(py: Python, path: PathBuf) -> PyResult<Trace> {
     let trace = guarded(py, || trace::Trace::open(path).map_err(error))?;
-    for warning in trace.warnings() {
-        let category = py.get_type::<pyo3::exceptions::PyRuntimeWarning>();
-        PyErr::warn(py, &category, &std::ffi::CString::new(warning.as_str())?, 1)?;
-    }
+    warn(py, trace.warnings())?;
     Ok(Trace(Arc::new(trace)))
+}
+
+fn warn(py: Python, warnings: &[String]) -> PyResult<()> {
+    let category = py.get_type::<pyo3::exceptions::PyRuntimeWarning>();
+    let warn = |text: &String| PyErr::warn(py, &category, &std::ffi::CString::new(&**text)?, 1);
+    warnings.iter().try_for_each(warn)
+}
+
+fn view(module: bool, symbol: Option<String>) -> trace::View {
+    trace::View::new().module(module).symbol(symbol)
 }
 
 /// The history of a compilation.
 #[pyclass(frozen, module = "irdump")]
 struct Trace(Arc<trace::Trace>);
+
+impl Trace {
+    /// `name` is a number or a key.
+    fn find(&self, name: &Bound<PyAny>) -> PyResult<&trace::Step> {
+        self.0.find_step(&name.str()?.to_cow()?).map_err(error)
+    }
+}
 
 #[pymethods]
 impl Trace {
@@ -59,19 +73,46 @@ impl Trace {
         self.0.warnings().to_vec()
     }
 
-    /// All steps, in the order of their numbers.
-    fn steps(&self) -> Vec<Step> {
-        self.0.steps().iter().map(|step| Step::new(&self.0, step)).collect()
+    /// The steps, in the order of their numbers: all, or those on or within the op of `symbol`.
+    #[pyo3(signature = (*, symbol=None))]
+    fn steps(&self, py: Python, symbol: Option<&str>) -> PyResult<Vec<Step>> {
+        let steps = match symbol {
+            Some(symbol) => guarded(py, || self.0.steps_in(symbol).map_err(error))?,
+            None => self.0.steps().iter().collect(),
+        };
+        Ok(steps.into_iter().map(|step| Step::new(&self.0, step)).collect())
+    }
+
+    /// Each step after which `text` occurs more or less often, with how often before and after it.
+    fn search(&self, py: Python, text: &str) -> PyResult<Vec<(Step, usize, usize)>> {
+        let found = guarded(py, || self.0.search(text).map_err(error))?;
+        Ok(found.iter().map(|it| (Step::new(&self.0, it.step), it.before, it.after)).collect())
+    }
+
+    /// What changed from the start of one step to the end of another, as the hunks of a unified diff.
+    #[pyo3(signature = (first, last, *, module=false, symbol=None))]
+    fn diff(
+        &self,
+        py: Python,
+        first: &Bound<PyAny>,
+        last: &Bound<PyAny>,
+        module: bool,
+        symbol: Option<String>,
+    ) -> PyResult<String> {
+        let (first, last, view) = (self.find(first)?, self.find(last)?, view(module, symbol));
+        let diff = guarded(py, || self.0.diff_range(first, last, &view).map_err(error))?;
+        warn(py, &diff.warnings).map(|()| diff.to_string())
     }
 
     /// The step with this number, from 1, or with this key.
     fn step(&self, number: &Bound<PyAny>) -> PyResult<Step> {
-        Ok(Step::new(&self.0, self.0.find_step(&number.str()?.to_cow()?).map_err(error)?))
+        Ok(Step::new(&self.0, self.find(number)?))
     }
 
     /// The ops at the end, each with what made it.
-    fn blame(&self, py: Python) -> PyResult<Vec<TracedOp>> {
-        guarded(py, || self.0.last().map(blame).map_err(error))
+    #[pyo3(signature = (*, symbol=None))]
+    fn blame(&self, py: Python, symbol: Option<String>) -> PyResult<Vec<TracedOp>> {
+        guarded(py, || self.0.view_last(&view(false, symbol)).map(blame).map_err(error))
     }
 
     fn __repr__(&self) -> String {
@@ -148,24 +189,32 @@ impl Step {
 
 #[pymethods]
 impl Step {
-    /// The text of the IR that it was given.
-    fn before(&self, py: Python) -> PyResult<String> {
-        Ok(self.read(py, trace::Trace::before)?.text)
+    /// The text of the IR that it was given: its own op, the whole `module`, or only a `symbol`.
+    #[pyo3(signature = (*, module=false, symbol=None))]
+    fn before(&self, py: Python, module: bool, symbol: Option<String>) -> PyResult<String> {
+        let ir = self.read(py, |trace, step| trace.view_before(step, &view(module, symbol)))?;
+        warn(py, &ir.warnings).map(|()| ir.text)
     }
 
     /// The text of the IR that it left.
-    fn after(&self, py: Python) -> PyResult<String> {
-        Ok(self.read(py, trace::Trace::after)?.text)
+    #[pyo3(signature = (*, module=false, symbol=None))]
+    fn after(&self, py: Python, module: bool, symbol: Option<String>) -> PyResult<String> {
+        let ir = self.read(py, |trace, step| trace.view_after(step, &view(module, symbol)))?;
+        warn(py, &ir.warnings).map(|()| ir.text)
     }
 
     /// What it changed, as the hunks of a unified diff.
-    fn diff(&self, py: Python) -> PyResult<String> {
-        Ok(self.read(py, trace::Trace::diff)?.to_string())
+    #[pyo3(signature = (*, module=false, symbol=None))]
+    fn diff(&self, py: Python, module: bool, symbol: Option<String>) -> PyResult<String> {
+        let diff = self.read(py, |trace, it| trace.diff_range(it, it, &view(module, symbol)))?;
+        warn(py, &diff.warnings).map(|()| diff.to_string())
     }
 
     /// The ops that it left, each with what made it.
-    fn blame(&self, py: Python) -> PyResult<Vec<TracedOp>> {
-        self.read(py, trace::Trace::after).map(blame)
+    #[pyo3(signature = (*, module=false, symbol=None))]
+    fn blame(&self, py: Python, module: bool, symbol: Option<String>) -> PyResult<Vec<TracedOp>> {
+        let ir = self.read(py, |trace, step| trace.view_after(step, &view(module, symbol)))?;
+        warn(py, &ir.warnings).map(|()| blame(ir))
     }
 
     /// What its drivers changed, one pattern, fold or dead op at a time.

@@ -172,7 +172,7 @@ impl View {
         printing.versions += 1;
         let version = Version { id: printing.versions, ops: state.copy.ops.len() };
         state.printed.set(Some((version, FxBuildHasher.hash_one((&listing.text, &data)))));
-        let ir = Ir { text: listing.text, ops, fidelity: listing.fidelity };
+        let ir = Ir::new(listing.text, ops, listing.fidelity);
         printing.output.send(Item::Ir(version.id, ir, data));
         Ok(())
     }
