@@ -1,4 +1,4 @@
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from os import PathLike
 from typing import Any, final
 
@@ -20,6 +20,7 @@ __all__ = [
     "TracedOp",
     "Value",
     "attach",
+    "compare_runs",
     "launch",
     "open",
     "open_trace",
@@ -135,6 +136,13 @@ class Attribute:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any: ...
 
 def open_trace(path: _Path) -> Trace: ...
+def compare_runs(
+    command: Sequence[_Path],
+    runs: int,
+    *,
+    folder: _Path = ...,
+    env: Mapping[str, str] | None = None,
+) -> Report: ...
 
 @final
 class Trace:
@@ -148,6 +156,7 @@ class Trace:
     def warnings(self) -> list[str]: ...
     def steps(self, *, symbol: str | None = None) -> list[Step]: ...
     def step(self, number: int | str) -> Step: ...
+    def compare(self, other: Trace) -> Report: ...
     def search(self, text: str) -> list[tuple[Step, int, int]]: ...
     def diff(
         self, first: int | str, last: int | str, *, module: bool = False, symbol: str | None = None
@@ -253,7 +262,9 @@ class TracedOp:
     @property
     def clone_of(self) -> int | None: ...
 
-def launch(command: Sequence[_Path], *, patterns: bool = False) -> Launch: ...
+def launch(
+    command: Sequence[_Path], *, patterns: bool = False, env: Mapping[str, str] | None = None
+) -> Launch: ...
 
 @final
 class Launch:

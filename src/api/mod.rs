@@ -19,6 +19,7 @@ pub(crate) mod output;
 mod page;
 mod process;
 mod record;
+mod repeat;
 mod reports;
 mod run;
 mod stop;

@@ -13,8 +13,10 @@ use std::path::Path;
 use std::{fmt, io};
 
 pub use super::record::TraceOptions;
+pub use super::repeat::{Repeated, repeat};
 use super::{Cause, Error, ErrorKind, Fidelity, Result};
 pub use crate::diff::{Diff, DiffLine, Hunk};
+pub use crate::traces::compare::{Comparison, Divergence, OtherOptions, Unpaired};
 pub(crate) use crate::traces::log::{DECLINED_UNSEEN, Entry, Filter, Verdict};
 use crate::traces::{self, Moment, Problem, TraceError};
 pub use crate::traces::{
@@ -126,9 +128,12 @@ impl Trace {
     /// What the drivers in `step` changed, in the order of their numbers.
     pub fn rewrites(&self, step: &Step) -> Result<Vec<Rewrite>> {
         self.log(&Filter { rewrites: true, ..Filter::default() })?;
-        let weigh =
-            |it: &Rewrite| 16 * (4 + it.made.len() + it.erased.len() + it.modified.len()) as u64;
-        self.0.all(self.0.rewrites(step), weigh).map_err(Cause::public)
+        self.0.all_rewrites(step).map_err(Cause::public)
+    }
+
+    /// Where this compilation, as A, and another, as B, first part.
+    pub fn compare(&self, other: &Self) -> Result<Comparison> {
+        traces::compare::compare([&self.0, &other.0]).map_err(Cause::public)
     }
 }
 

@@ -83,6 +83,8 @@ pub enum Command {
     Trace(super::trace::record::TraceArgs),
     #[command(flatten)]
     History(super::trace::Command),
+    /// Find where two traces, or several runs of one command, first part
+    Compare(super::trace::compare::CompareArgs),
     /// Print every top-level op (the default)
     Ir(Core),
     /// Print global variables, @symbols, or what lies at 0x addresses

@@ -34,7 +34,9 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
         logging::start(cli.options.verbose);
         let mut out = Output::new(cli.options.json);
         let status = dispatch(cli, &mut out)?;
-        out.flush()?;
+        if status != trace::compare::TROUBLE {
+            out.flush()?;
+        }
         Ok::<_, Error>(status)
     };
     run().unwrap_or_else(|error| match error.report() {
@@ -53,6 +55,7 @@ fn dispatch(Cli { command, core, options }: Cli, out: &mut Output) -> Result<u8,
     let fidelity = match command {
         Command::Run(args) => return Ok(run::run(args, &options)),
         Command::Trace(args) => return Ok(trace::record::run(args, &options)),
+        Command::Compare(args) => return Ok(trace::compare::run(args, &options, out)),
         Command::History(command) => trace::run(command, &options, out),
         Command::Ir(core) => options.with_stop(core.path, |stop| ir::run(stop, &options, out)),
         Command::Print { operands, storage } => {

@@ -4,6 +4,7 @@
 //! the large constants and the patterns tried are read when they are asked for. Nothing in the
 //! file is trusted: sizes are bounded by its own, and text is made safe for a terminal.
 
+pub mod compare;
 mod error;
 mod frames;
 mod index;
@@ -20,6 +21,7 @@ mod secrets;
 mod splice;
 mod step;
 mod symbols;
+mod syntax;
 #[cfg(test)]
 mod tests;
 mod unpack;
@@ -230,6 +232,13 @@ impl Trace {
         step: &'t Step,
     ) -> impl Iterator<Item = Result<Rewrite>> + use<'t> {
         self.load_rewrites(step).map(|it| it.map_err(|problem| self.error(problem)))
+    }
+
+    /// The same at once, if the file can account for them.
+    pub fn all_rewrites(&self, step: &Step) -> Result<Vec<Rewrite>> {
+        let weigh =
+            |it: &Rewrite| 16 * (4 + it.made.len() + it.erased.len() + it.modified.len()) as u64;
+        self.all(self.rewrites(step), weigh)
     }
 
     /// All of these at once, if the file can account for what they `weigh`.

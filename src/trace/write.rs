@@ -15,8 +15,8 @@ use super::records::{
     Record, RewriteRow, RewritesRecord, VERSION,
 };
 use super::secrets::Secrets;
+use super::syntax::literals;
 use super::{Attempt, Ir, OpName, Origin, Recording, Rewrite};
-use crate::diff::names::string_at;
 use crate::print::Fidelity;
 
 /// A frame is closed once it holds this much. Each state of the IR is mostly a copy of one before
@@ -255,13 +255,7 @@ impl<W: Write> Writer<W> {
 
 /// The insides of the long string literals. Dense constants are such, in hexadecimal.
 fn large_literals(text: &str) -> impl Iterator<Item = Range<usize>> {
-    let (bytes, mut at) = (text.as_bytes(), 0);
-    let literals = std::iter::from_fn(move || {
-        let literal = string_at(bytes, at + memchr::memchr(b'"', &bytes[at..])?);
-        at = literal.end;
-        Some(literal)
-    });
-    (literals.filter(|literal| literal.len() >= LARGE_CONSTANT && bytes[literal.end - 1] == b'"'))
+    (literals(text).filter(|it| it.len() >= LARGE_CONSTANT && text[..it.end].ends_with('"')))
         .map(|literal| literal.start + 1..literal.end - 1)
 }
 

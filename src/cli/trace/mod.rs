@@ -1,6 +1,7 @@
 //! The commands that record a trace, and those that read one.
 
 mod blame;
+pub mod compare;
 mod diff;
 mod json;
 mod log;

@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex};
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::types::PyMapping;
 
 use super::ir::Operation;
 use super::{Error, Process, error, guarded, lock};
@@ -21,14 +22,41 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(launch, module)?)
 }
 
-/// Starts a command, which runs only while the result is asked for its next event.
+/// A command as Python gives it, with the whole of its environment if that is not this process's.
+pub struct CommandLine {
+    words: Vec<OsString>,
+    env: Option<Vec<(OsString, OsString)>>,
+}
+
+impl CommandLine {
+    pub fn new(words: Vec<OsString>, env: Option<Bound<PyMapping>>) -> PyResult<Self> {
+        if words.is_empty() {
+            return Err(PyValueError::new_err("the command is empty"));
+        }
+        Ok(Self { words, env: env.map(|env| env.items()?.extract()).transpose()? })
+    }
+
+    pub fn command(&self) -> Command {
+        let mut command = Command::new(&self.words[0]);
+        command.args(&self.words[1..]);
+        if let Some(env) = &self.env {
+            command.env_clear().envs(env.iter().cloned());
+        }
+        command
+    }
+}
+
+/// Starts a command, which runs only while the result is asked for its next event. As for
+/// `subprocess`, `env` replaces the environment.
 #[pyfunction]
-#[pyo3(signature = (command, *, patterns=false))]
-fn launch(py: Python, command: Vec<OsString>, patterns: bool) -> PyResult<Launch> {
-    let (program, arguments) =
-        command.split_first().ok_or_else(|| PyValueError::new_err("the command is empty"))?;
-    let mut command = Command::new(program);
-    command.args(arguments);
+#[pyo3(signature = (command, *, patterns=false, env=None))]
+fn launch(
+    py: Python,
+    command: Vec<OsString>,
+    patterns: bool,
+    env: Option<Bound<PyMapping>>,
+) -> PyResult<Launch> {
+    let command = CommandLine::new(command, env)?.command();
     let current = Process::new(py, OpenOptions::from_env(), |options| {
         api::Process::launch(command, options)
     })?;

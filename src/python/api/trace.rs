@@ -1,10 +1,16 @@
 //! A trace, as Python sees it. Its parts are plain values, copied when they are asked for.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
+use std::process::Stdio;
 use std::sync::Arc;
 
 use pyo3::prelude::*;
+use pyo3::types::PyMapping;
+use serde::Serialize;
 
+use super::launch::CommandLine;
+use super::report::Report;
 use super::{error, guarded};
 use crate::api::{self, trace};
 
@@ -15,6 +21,7 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<Rewrite>()?;
     module.add_class::<NamedOp>()?;
     module.add_class::<TracedOp>()?;
+    module.add_function(wrap_pyfunction!(compare_runs, module)?)?;
     module.add_function(wrap_pyfunction!(open_trace, module)?)
 }
 
@@ -24,6 +31,32 @@ fn open_trace(py: Python, path: PathBuf) -> PyResult<Trace> {
     let trace = guarded(py, || trace::Trace::open(path).map_err(error))?;
     warn(py, trace.warnings())?;
     Ok(Trace(Arc::new(trace)))
+}
+
+/// Runs a command up to `runs` times, as `irdump compare --repeat` does.
+#[pyfunction]
+#[pyo3(signature = (command, runs, *, folder=PathBuf::from("irdump-compare"), env=None))]
+fn compare_runs(
+    py: Python,
+    command: Vec<OsString>,
+    runs: usize,
+    folder: PathBuf,
+    env: Option<Bound<PyMapping>>,
+) -> PyResult<Report> {
+    let command = CommandLine::new(command, env)?;
+    let run = || {
+        let mut command = command.command();
+        command.stdin(Stdio::null()).stdout(Stdio::null());
+        api::Run::new(command)
+    };
+    let (what, options) = (trace::TraceOptions::new(), api::OpenOptions::from_env());
+    let repeated =
+        guarded(py, || trace::repeat(runs, run, folder, &what, &options).map_err(error))?;
+    answer(py, &repeated, &repeated.comparison.warnings)
+}
+
+fn answer(py: Python, it: &(impl Serialize + ToString), warnings: &[String]) -> PyResult<Report> {
+    warn(py, warnings).map(|()| Report::new(it, it.to_string(), warnings.is_empty()))
 }
 
 fn warn(py: Python, warnings: &[String]) -> PyResult<()> {
@@ -113,6 +146,12 @@ impl Trace {
     #[pyo3(signature = (*, symbol=None))]
     fn blame(&self, py: Python, symbol: Option<String>) -> PyResult<Vec<TracedOp>> {
         guarded(py, || self.0.view_last(&view(false, symbol)).map(blame).map_err(error))
+    }
+
+    /// Where this compilation, as A, and another, as B, first part.
+    fn compare(&self, py: Python, other: &Self) -> PyResult<Report> {
+        let comparison = guarded(py, || self.0.compare(&other.0).map_err(error))?;
+        answer(py, &comparison, &comparison.warnings)
     }
 
     fn __repr__(&self) -> String {
