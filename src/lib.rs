@@ -64,6 +64,7 @@ mod traces;
 mod triage;
 
 pub use api::trace;
+pub use api::{Reduce, Reduction};
 pub use api::{
     Attribute, AttributeValue, Block, CheckReport, CrashReport, Error, ErrorKind, Event, EventKind,
     FailureKind, FailureReport, Fault, Fidelity, FilePosition, Host, HostMapping, HostThread, Info,

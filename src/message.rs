@@ -32,6 +32,7 @@ pub enum Term {
     /// How to get at MLIR's internal modules, as a whole clause.
     All,
     Symbols,
+    Opt,
 }
 
 impl Term {
@@ -48,6 +49,7 @@ impl Term {
             Self::IgnoreBuildIds => {
                 ["`OpenOptions::ignore_build_ids`", "--ignore-build-ids", "`ignore_build_ids`", ""]
             }
+            Self::Opt => ["`Reduce::opt`", "--opt", "`opt`", "--opt"],
             Self::NoExec => ["`OpenOptions::exec`", "--no-exec", "no_exec", "`mlir set exec off`"],
             Self::Attach => ["`Process::attach`", "--pid", "`irdump.attach`", "`attach`"],
             Self::Output => ["another path", "-o", "another path", "another path"],

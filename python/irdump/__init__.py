@@ -15,6 +15,7 @@ from ._irdump import (
     NamedOp,
     Operation,
     Process,
+    Reduction,
     Region,
     Report,
     Rewrite,
@@ -27,6 +28,7 @@ from ._irdump import (
     launch,
     open,
     open_trace,
+    reduce,
 )
 
 __all__ = [
@@ -39,6 +41,7 @@ __all__ = [
     "NamedOp",
     "Operation",
     "Process",
+    "Reduction",
     "Region",
     "Report",
     "Rewrite",
@@ -51,4 +54,5 @@ __all__ = [
     "launch",
     "open",
     "open_trace",
+    "reduce",
 ]

@@ -12,6 +12,7 @@ __all__ = [
     "NamedOp",
     "Operation",
     "Process",
+    "Reduction",
     "Region",
     "Report",
     "Rewrite",
@@ -24,6 +25,7 @@ __all__ = [
     "launch",
     "open",
     "open_trace",
+    "reduce",
 ]
 
 _Path = str | PathLike[str]
@@ -261,6 +263,32 @@ class TracedOp:
     def certain(self) -> bool: ...
     @property
     def clone_of(self) -> int | None: ...
+
+def reduce(
+    file: _Path,
+    out: _Path,
+    test: Sequence[_Path],
+    *,
+    opt: _Path | None = None,
+    timeout: float | None = None,
+) -> Reduction: ...
+
+@final
+class Reduction:
+    @property
+    def ops_before(self) -> int: ...
+    @property
+    def ops(self) -> int: ...
+    @property
+    def trials(self) -> int: ...
+    @property
+    def seconds(self) -> float: ...
+    @property
+    def outcome(self) -> str: ...
+    @property
+    def tool(self) -> str: ...
+    @property
+    def generic(self) -> bool: ...
 
 def launch(
     command: Sequence[_Path], *, patterns: bool = False, env: Mapping[str, str] | None = None

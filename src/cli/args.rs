@@ -18,6 +18,7 @@ const EXIT_STATUS: &str = "Exit status: 0 complete; 1 failed; 2 usage; \
 #[command(name = "irdump", version, arg_required_else_help = true, after_help = EXIT_STATUS)]
 #[command(override_usage = "irdump run [OPTIONS] -- <COMMAND>...
        irdump trace [OPTIONS] -- <COMMAND>...
+       irdump reduce [OPTIONS] <FILE> -o <OUT> -- <TEST>...
        irdump <log | show | diff | blame> [OPTIONS] <TRACE>
        irdump [COMMAND] [OPTIONS] <CORE | --pid N>")]
 pub struct Cli {
@@ -81,6 +82,9 @@ pub enum Command {
     /// Run a compiler, and record what each pass does to the IR
     #[command(override_usage = "irdump trace [OPTIONS] -- <COMMAND>...", after_help = super::run::EXIT_STATUS)]
     Trace(super::trace::record::TraceArgs),
+    /// Make IR as small as it can be while a test still exits in the same way
+    #[command(override_usage = "irdump reduce [OPTIONS] <FILE> -o <OUT> -- <TEST>...", after_help = super::reduce::AFTER_HELP)]
+    Reduce(super::reduce::ReduceArgs),
     #[command(flatten)]
     History(super::trace::Command),
     /// Find where two traces, or several runs of one command, first part

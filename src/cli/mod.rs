@@ -10,6 +10,7 @@ mod open;
 mod output;
 mod print;
 pub mod progress;
+mod reduce;
 mod repro;
 mod run;
 mod tensor;
@@ -56,6 +57,7 @@ fn dispatch(Cli { command, core, options }: Cli, out: &mut Output) -> Result<u8,
         Command::Run(args) => return Ok(run::run(args, &options)),
         Command::Trace(args) => return Ok(trace::record::run(args, &options)),
         Command::Compare(args) => return Ok(trace::compare::run(args, &options, out)),
+        Command::Reduce(args) => return reduce::run(args, &options, out),
         Command::History(command) => trace::run(command, &options, out),
         Command::Ir(core) => options.with_stop(core.path, |stop| ir::run(stop, &options, out)),
         Command::Print { operands, storage } => {

@@ -1,12 +1,13 @@
 //! Progress bars that appear only on a terminal, and only once the work has taken a second.
 
 use std::collections::BTreeMap;
+use std::io::{self, Write};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 
-use crate::api::Progress;
+use crate::api::{Progress, Reduction};
 
 /// A callback that draws on standard error. Each bar is erased when its task ends.
 pub fn bars() -> impl Fn(Progress<'_>) + Send + Sync + 'static {
@@ -22,6 +23,28 @@ pub fn bars() -> impl Fn(Progress<'_>) + Send + Sync + 'static {
             bar.set_draw_target(ProgressDrawTarget::stderr());
         }
         bar.set_position(progress.done.max(bar.position()));
+    }
+}
+
+/// A callback that keeps one line up to date. Where there is no terminal, it writes one twice a minute.
+pub fn reduction_line() -> impl Fn(&Reduction) + Send + Sync {
+    const INTERVAL: f64 = 30.0;
+    let style = ProgressStyle::with_template("{wide_msg}");
+    let line = ProgressBar::no_length().with_finish(ProgressFinish::AndClear);
+    let line = line.with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
+    let written = Mutex::new(0.0);
+    move |now| {
+        let Reduction { ops, ops_before, trials, seconds, outcome, .. } = now;
+        let text = format!(
+            "reducing while the test {outcome}: {ops} of {ops_before} ops left, {trials} trials, {seconds:.0} s"
+        );
+        let mut written = written.lock().unwrap_or_else(PoisonError::into_inner);
+        if !line.is_hidden() {
+            line.set_message(text);
+        } else if seconds - *written >= INTERVAL {
+            *written = *seconds;
+            let _ = writeln!(io::stderr(), "irdump: {text}");
+        }
     }
 }
 

@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use clap::{Args, ValueHint};
 
+pub use self::stand_in::cancel_on_signals;
 use super::args::Options;
 use super::error::tell;
 use crate::api::{self, Ending, ErrorKind, Outcome, Run};

@@ -1,6 +1,8 @@
 //! The parts of ops spelled one by one, for a caller that puts other ops together from them.
 
-use rustc_hash::FxHashMap;
+use std::hash::BuildHasher;
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::draft::Strings;
 use super::term::Printer;
@@ -20,6 +22,25 @@ pub struct Piece(u32);
 pub struct Pieces {
     texts: Vec<String>,
     pub fidelity: Fidelity,
+    /// By the hash of their text. It is filled when one is first added.
+    numbers: FxHashMap<u64, Piece>,
+}
+
+impl Pieces {
+    /// The number of a text, which is new unless it has one.
+    pub fn add(&mut self, text: &str) -> Piece {
+        let hash = |text: &str| FxBuildHasher.hash_one(text);
+        if self.numbers.is_empty() {
+            self.numbers = self.texts.iter().map(|it| hash(it)).zip((0..).map(Piece)).collect();
+        }
+        if let Some(&known) = self.numbers.get(&hash(text)).filter(|&&it| self[it] == *text) {
+            return known;
+        }
+        let new = Piece(self.texts.len() as u32);
+        self.texts.push(text.into());
+        self.numbers.insert(hash(text), new);
+        new
+    }
 }
 
 impl std::ops::Index<Piece> for Pieces {
@@ -61,7 +82,7 @@ impl Renderer {
             }
         });
         let texts = all.text.split(char::from(SEPARATOR)).map(String::from).collect();
-        Pieces { texts, fidelity: all.fidelity }
+        Pieces { texts, fidelity: all.fidelity, numbers: FxHashMap::default() }
     }
 }
 

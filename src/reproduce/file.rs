@@ -86,6 +86,12 @@ impl ReproducerFile {
         self.write_with(out, &[], &self.run)
     }
 
+    /// Writes the IR and its resources, with no pipeline.
+    pub fn write_ir(&self, out: &mut dyn Write) -> io::Result<()> {
+        self.ir.write_to(out)?;
+        write_metadata(out, &self.blobs, None, self.release).map(drop)
+    }
+
     fn write_with(
         &self,
         out: &mut dyn Write,

@@ -7,8 +7,11 @@
 //! Whoever follows a running command has the right IR, and makes [`Candidate`]s of it, or else an
 //! [`InputCopy`]. A [`Prover`] runs the tool on each (`replay`) until one fails in the same way, and
 //! can `reduce` that one. Its caller watches each replay, and says how it failed ([`Watcher`]).
+//!
+//! `by_test` reduces any file, for as long as a command of the user's exits as it did.
 
 mod builder;
+pub mod by_test;
 mod candidate;
 mod file;
 mod input;

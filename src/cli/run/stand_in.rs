@@ -64,6 +64,18 @@ pub fn stand_in_for(command: &mut Command) -> Remote {
     remote
 }
 
+/// For work that runs many commands: Ctrl-C and its like cancel it, and are passed to none of them.
+pub fn cancel_on_signals() -> Remote {
+    let ignored = inherited::pass_to(&mut Command::new(""));
+    let new = || StandIn { pid: std::process::id(), remote: Remote::default(), ignored };
+    let remote = STAND_IN.get_or_init(new).remote.clone();
+    for signal in [Signal::SIGHUP, Signal::SIGINT, Signal::SIGQUIT, Signal::SIGTERM] {
+        set_action(signal, SigHandler::SigAction(pass_on));
+    }
+    set_action(Signal::SIGCHLD, SigHandler::SigDfl);
+    remote
+}
+
 /// How the command has ended, if it has started and ended.
 pub fn ending() -> Option<Ending> {
     STAND_IN.get()?.remote.ending()

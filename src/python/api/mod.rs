@@ -6,6 +6,7 @@
 
 mod ir;
 mod launch;
+mod reduce;
 mod report;
 mod trace;
 
@@ -36,6 +37,7 @@ fn error(cause: api::Error) -> PyErr {
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("Error", module.py().get_type::<Error>())?;
     launch::register(module)?;
+    reduce::register(module)?;
     trace::register(module)?;
     module.add_class::<Process>()?;
     module.add_class::<Operation>()?;

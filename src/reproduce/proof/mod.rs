@@ -19,7 +19,7 @@ use self::folder::ReplayFolder;
 pub use self::folder::{REDUCED, REPRODUCER};
 pub use self::verdict::Verdict;
 use super::input::BYTECODE;
-use super::reduce::{Progress, Reduced};
+use super::reduce::{Goal, Progress, Reduced};
 use super::replay::{Replayed, Replayer};
 use super::{Candidate, InputCopy, Invocation, ReproducerFile, Watcher};
 use crate::save::Spool;
@@ -341,7 +341,7 @@ impl<'a> Prover<'a> {
             }
         };
         let case = case.as_ref().map_err(ToString::to_string)?;
-        case.reduce(&still_fails, self.stop, progress).ok_or_else(|| match trouble.get() {
+        case.reduce(Goal::SameFailure, &still_fails, self.stop, progress).ok_or_else(|| match trouble.get() {
             Some(trouble) => trouble.clone(),
             None if self.is_stopped() => "it was interrupted".into(),
             None => "it does not fail in the same way every time".into(),

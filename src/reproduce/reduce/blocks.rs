@@ -2,11 +2,13 @@
 
 use rustc_hash::FxHashMap;
 
+use super::dataflow::{Heirs, passed};
 use super::edit::Sites;
 use super::tree::{Block, Id, Op, Region};
 
-/// With `join`, their ops go to the end of the block before, in the place of its terminator.
-pub fn remove(region: &mut Region, sites: &Sites, join: bool, next_id: &mut Id) {
+/// With `join`, their ops go to the end of the block before, in the place of its terminator. `heirs`
+/// then gets what that passed to them.
+pub fn remove(region: &mut Region, sites: &Sites, join: bool, next_id: &mut Id, heirs: &mut Heirs) {
     if !region.iter().any(|block| sites.contains(&(block.id, 0))) {
         return;
     }
@@ -15,7 +17,10 @@ pub fn remove(region: &mut Region, sites: &Sites, join: bool, next_id: &mut Id) 
     for mut block in std::mem::take(region) {
         match region.last_mut().filter(|_| sites.contains(&(block.id, 0))) {
             Some(before) if join => {
-                before.ops.pop_if(|last| last.is_terminator);
+                let branch = before.ops.pop_if(|last| last.is_terminator);
+                if let Some(branch) = branch.filter(|it| it.successors.last() == Some(&block.id)) {
+                    heirs.extend(passed(&block, &branch.operands));
+                }
                 before.ops.append(&mut block.ops);
             }
             Some(_) => {}

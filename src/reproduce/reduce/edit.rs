@@ -5,17 +5,34 @@
 
 use rustc_hash::FxHashSet;
 
+use super::dataflow::{self, Heirs, Uses};
 use super::repair::Repair;
 use super::tree::{Entry, Id, Op, Stock};
-use super::{Variant, blocks, signatures};
+use super::{Case, Variant, blocks, signatures};
 use crate::reproduce::{Element, Pipeline};
 
 /// An op or a block, and perhaps the index of one of its parts.
 pub type Site = (Id, usize);
 pub type Sites = FxHashSet<Site>;
 
+/// What stands for a value whose definition has gone. With all but the first, what has lost its last
+/// use goes too, and a program that ran may still run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Fill {
+    Argument,
+    /// One of the values that it was computed from, by its rank in [`dataflow::sources`].
+    Source(usize),
+    /// The constant that it is known to be, or else a guess.
+    Constant,
+    OtherConstant,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Edit {
+    /// Drops an op at any depth, or a symbol that nothing names.
+    Cut,
+    /// Puts a function's body in the place of its only call.
+    Inline,
     DropPass,
     DropPassOptions,
     DropResources,
@@ -48,7 +65,7 @@ impl Edit {
     /// Whether a site that failed is worth another trial once ops have gone.
     pub fn may_ripen(self) -> bool {
         use Edit::*;
-        matches!(self, DropOp(_) | ReturnOperands | Hoist | JoinBlock | DropBlock | DropResult)
+        matches!(self, Cut | DropOp(_) | ReturnOperands | Hoist | JoinBlock | DropBlock | DropResult)
     }
 
     /// In the order of the text.
@@ -63,6 +80,12 @@ impl Edit {
             all.filter(|&index| wanted(op.regions[index].len())).collect()
         };
         match self {
+            Self::Cut => {
+                let referenced = root.referenced();
+                let is_named = |op: &Op| op.symbol.is_some_and(|it| referenced.contains(&it));
+                inner().filter(|op| !op.is_terminator && !is_named(op)).map(whole).collect()
+            }
+            Self::Inline => dataflow::sole_calls(root).iter().map(|&(call, _)| (call, 0)).collect(),
             Self::DropPass => state.pass_ids.iter().map(|&id| (id, 0)).collect(),
             Self::DropPassOptions => (state.pass_ids.iter().zip(state.run.pipeline.passes()))
                 .filter_map(|(&id, text)| text.contains('{').then_some((id, 0)))
@@ -118,10 +141,21 @@ impl Edit {
         }
     }
 
-    pub fn apply(self, state: &mut Variant, sites: &Sites, stock: Stock) {
+    pub fn apply(self, state: &mut Variant, sites: &Sites, fill: Fill, case: &Case) {
         let mut repair = Repair { reuses_arguments: self == Self::BypassOp, ..Repair::default() };
         let Variant { root, run, pass_ids, has_resources, next_id } = state;
+        let (stock, keeps_flow) = (case.stock, fill != Fill::Argument);
+        let uses = keeps_flow.then(|| Uses::of(root));
+        // What the arguments of a block that has gone were given.
+        let mut given = Heirs::default();
         match self {
+            Self::Cut => {
+                if let Fill::Source(rank) = fill {
+                    repair.heirs = dataflow::sources(root, sites, rank);
+                }
+                drop_ops(root, sites, &mut repair);
+            }
+            Self::Inline => dataflow::inline(root, sites, &mut repair.heirs),
             Self::DropPass => {
                 let mut ids = pass_ids.iter();
                 run.pipeline
@@ -147,11 +181,11 @@ impl Edit {
                 drop_ops(root, sites, &mut repair);
                 signatures::return_values(root, &(&used - &root.used()), stock);
             }
-            Self::Hoist => root.walk_mut(&mut |op| hoist_children(op, sites, &mut repair)),
+            Self::Hoist => root.walk_mut(&mut |op| hoist_children(op, sites, &mut repair, &mut given)),
             Self::EmptyRegion => root.walk_mut(&mut |op| empty_regions(op, sites, stock)),
             Self::JoinBlock | Self::DropBlock => root.walk_mut(&mut |op| {
                 for region in &mut op.regions {
-                    blocks::remove(region, sites, self == Self::JoinBlock, next_id);
+                    blocks::remove(region, sites, self == Self::JoinBlock, next_id, &mut given);
                 }
             }),
             Self::DropResult => signatures::drop_results(root, sites),
@@ -175,6 +209,15 @@ impl Edit {
                     };
                 }
             }),
+        }
+        if keeps_flow {
+            repair.heirs.extend(given);
+            repair.constants = Some((&case.constants, fill == Fill::OtherConstant));
+        }
+        if let Some(uses) = uses {
+            // Pruning comes before the repair, or what is about to go would be given arguments.
+            repair.follow_heirs(root);
+            dataflow::prune(root, &uses);
         }
         repair.apply(root, stock);
     }
@@ -225,7 +268,7 @@ fn drop_ops(root: &mut Op, sites: &Sites, repair: &mut Repair) {
     }
 }
 
-fn hoist_children(parent: &mut Op, sites: &Sites, repair: &mut Repair) {
+fn hoist_children(parent: &mut Op, sites: &Sites, repair: &mut Repair, given: &mut Heirs) {
     for block in parent.blocks_mut() {
         for mut op in std::mem::take(&mut block.ops) {
             let region = chosen(op.id, op.regions.len(), sites).last();
@@ -233,6 +276,7 @@ fn hoist_children(parent: &mut Op, sites: &Sites, repair: &mut Repair) {
                 block.ops.push(op);
                 continue;
             };
+            given.extend(dataflow::passed(&body, &op.operands));
             let yielded = body.ops.pop_if(|last| last.is_terminator).map(|it| it.operands);
             let pairs = op.results.iter().rev().zip(yielded.iter().flatten().rev());
             repair.heirs.extend(pairs.filter(|it| it.0.ty == it.1.ty).map(|it| (it.0.id, *it.1)));

@@ -3,9 +3,11 @@
 //! It knows no dialect and no process. The IR is copied into a tree (`tree`, `read`), in which
 //! types and attributes are opaque texts. An `edit` takes something away, `repair` defines the
 //! values that it took along, and the caller's test judges the text (`write`). `search` chooses
-//! the edits.
+//! the edits. A program that is to be run keeps its `dataflow`, or gets `constants`.
 
 mod blocks;
+mod constants;
+mod dataflow;
 mod edit;
 mod read;
 mod repair;
@@ -17,10 +19,13 @@ mod write;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::atomic::AtomicBool;
 
+use rustc_hash::FxHashSet;
+
+use self::constants::Constants;
 use self::search::Search;
 use self::tree::{Id, Op, Stock};
 use crate::ir::Operation;
-use crate::print::{Pieces, Renderer};
+use crate::print::{Piece, Pieces, Renderer};
 use crate::reproduce::{PassRun, ReproducerFile};
 use crate::target::Addr;
 
@@ -33,6 +38,18 @@ pub struct Case {
     start: Variant,
     pieces: Pieces,
     stock: Stock,
+    constants: Constants,
+    /// The types of numbers, and of tensors and vectors of them.
+    numeric: FxHashSet<Piece>,
+}
+
+/// What the caller's test asks of a candidate.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Goal {
+    /// That a pass fails on it. The test is called from several threads at once.
+    SameFailure,
+    /// It is not known, and may be that it runs. The test is called for one at a time.
+    AnyTest,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -82,22 +99,42 @@ impl Case {
         file: ReproducerFile,
     ) -> Result<Self, Unreducible> {
         let run = file.run.clone();
-        let read::Copied { root, pieces, stock, next_id } = read::copy(root, renderer)?;
+        let read::Copied { root, mut pieces, stock, next_id, numeric } = read::copy(root, renderer)?;
+        let constants = Constants::new(&root, &numeric, &mut pieces);
+        let numeric = numeric.into_keys().collect();
         let pass_ids = (0..).take(run.pipeline.passes().len()).collect();
         let start = Variant { root, run, pass_ids, has_resources: !file.blobs.is_empty(), next_id };
-        Ok(Self { file, suspect: None, start, pieces, stock })
+        Ok(Self { file, suspect: None, start, pieces, stock, constants, numeric })
     }
 
-    /// `still_fails` is given a whole file, and is called from several threads at once.
+    /// As it is, before any edit.
+    pub fn whole(&self) -> ReproducerFile {
+        self.trial(&self.start).file
+    }
+
+    pub fn ops(&self) -> usize {
+        self.start.root.walk().count()
+    }
+
+    /// Learns what its values are from `fold`, which is to inline and fold a file and read it back.
+    pub fn learn_constants(&mut self, fold: impl FnOnce(&ReproducerFile) -> Option<Self>) {
+        let root = constants::with_probes(&self.start.root, &self.numeric, &mut self.pieces, self.stock);
+        if let Some(folded) = fold(&self.trial(&Variant { root, ..self.start.clone() }).file) {
+            self.constants.learn(&folded.start.root, &folded.pieces, &mut self.pieces);
+        }
+    }
+
+    /// `still_fails` is given a whole file.
     /// Once `stop` is set, the best case so far is the result. `None` if the case does not fail
     /// even as it is.
     pub fn reduce(
         &self,
+        goal: Goal,
         still_fails: &(dyn Fn(&ReproducerFile) -> bool + Sync),
         stop: &AtomicBool,
         progress: &dyn Fn(Progress),
     ) -> Option<Reduced> {
-        let mut search = Search::new(self, still_fails, stop, progress);
+        let mut search = Search::new(self, goal, still_fails, stop, progress);
         search.run().then(|| {
             let Progress { ops, passes, trials } = search.status();
             let file = self.trial(&search.best).file;
@@ -120,17 +157,22 @@ impl Case {
 
 impl Variant {
     /// Every step must lower this, so the search ends.
-    fn size(&self, stock: Stock) -> [usize; 5] {
+    fn size(&self, stock: Stock, goal: Goal) -> [usize; 5] {
         let passes = self.run.pipeline.to_string().len();
         let (mut ops, mut own_ops, mut blocks, mut parts) = (0, 0, 0, 0);
         for op in self.root.walk() {
             ops += 1;
-            own_ops += usize::from(!op.is_source(stock));
+            own_ops += usize::from(!(op.is_source(stock) || op.is_constant && goal == Goal::AnyTest));
             blocks += op.blocks().count();
             parts += op.operands.len() + op.results.len() + op.entries().count();
             parts += op.signature().map_or(0, |it| it.inputs.len() + it.results.len());
             parts += op.large_constants() + usize::from(op.location.is_some());
         }
-        [passes, ops, own_ops, blocks, parts + usize::from(self.has_resources)]
+        parts += usize::from(self.has_resources);
+        match goal {
+            Goal::SameFailure => [passes, ops, own_ops, blocks, parts],
+            // An op may have to give way to several constants before what it uses can go.
+            Goal::AnyTest => [passes, own_ops, ops, blocks, parts],
+        }
     }
 }

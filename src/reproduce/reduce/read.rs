@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::Unreducible;
+use super::constants::Numeric;
 use super::tree::{Block, Entry, Id, Op, Signature, Stock, Value};
 use crate::ir::{self, Attribute, AttributeKind, Operation, TypeKind};
 use crate::print::{Fidelity, Piece, Pieces, Renderer, SpelledEntry, Speller};
@@ -16,6 +17,7 @@ pub struct Copied {
     pub pieces: Pieces,
     pub stock: Stock,
     pub next_id: Id,
+    pub numeric: FxHashMap<Piece, Numeric>,
 }
 
 pub fn copy<'c>(root: Operation<'c>, renderer: &'c Renderer) -> Result<Copied, Unreducible> {
@@ -26,12 +28,14 @@ pub fn copy<'c>(root: Operation<'c>, renderer: &'c Renderer) -> Result<Copied, U
             private: speller.text(r#"sym_visibility = "private""#),
             no_attributes: speller.text("{}"),
         };
-        let mut reader = Reader { speller, ids: FxHashMap::default(), oldest_use: Id::MAX };
-        read = reader.op(root, 0).map(|root| (root, stock, reader.ids.len() as Id));
+        let (ids, numeric) = Default::default();
+        let mut reader = Reader { speller, ids, numeric, oldest_use: Id::MAX };
+        read = reader.op(root, 0).map(|root| (root, stock, reader.ids.len() as Id, reader.numeric));
     });
-    let (root, stock, next_id) = read?;
+    let (root, stock, next_id, numeric) = read?;
+    let numeric = numeric.into_iter().filter_map(|(ty, it)| Some((ty, it?))).collect();
     match pieces.fidelity {
-        Fidelity::Exact => Ok(Copied { root, pieces, stock, next_id }),
+        Fidelity::Exact => Ok(Copied { root, pieces, stock, next_id, numeric }),
         _ => Err(Unreducible::Marked),
     }
 }
@@ -46,6 +50,7 @@ struct Reader<'s, 'p, 'c> {
     speller: &'s mut Speller<'p, 'c>,
     /// In the order in which they were met.
     ids: FxHashMap<Addr, Id>,
+    numeric: FxHashMap<Piece, Option<Numeric>>,
     /// The lowest number among the operands of the regions being read.
     oldest_use: Id,
 }
@@ -57,7 +62,10 @@ impl<'c> Reader<'_, '_, 'c> {
     }
 
     fn value(&mut self, value: ir::Value<'c>) -> ir::Result<Value> {
-        Ok(Value { id: self.id(value.addr()), ty: self.speller.ty(value.ty()?) })
+        let ty = value.ty()?;
+        let piece = self.speller.ty(ty);
+        self.numeric.entry(piece).or_insert_with(|| Numeric::of(ty));
+        Ok(Value { id: self.id(value.addr()), ty: piece })
     }
 
     fn op(&mut self, op: Operation<'c>, depth: usize) -> Result<Op, Unreducible> {
@@ -89,6 +97,9 @@ impl<'c> Reader<'_, '_, 'c> {
         let named: Vec<_> =
             inherent.chain(dictionary).flat_map(|it| references(it.value)).collect();
         let symbol = op.symbol_name().map(|name| self.speller.string(&name));
+        let is_leaf = operands.is_empty() && results.len() == 1 && op.num_regions() == 0;
+        let mut entries = properties.iter().flatten().chain(&attributes);
+        let is_constant = is_leaf && entries.any(|it| matches!(&*it.name, b"value" | b"values"));
         Ok(Op {
             id,
             name: self.speller.string(&op.name().bytes),
@@ -100,6 +111,7 @@ impl<'c> Reader<'_, '_, 'c> {
             references: named.iter().map(|name| self.speller.string(name)).collect(),
             is_scope: op.num_regions() > 0 && (is_closed || symbol.is_some()),
             is_terminator: false,
+            is_constant,
             symbol,
             results,
             operands,

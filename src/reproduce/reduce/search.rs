@@ -9,9 +9,9 @@ use std::thread;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::edit::{Edit, Site, Sites, at_depth};
+use super::edit::{Edit, Fill, Site, Sites, at_depth};
 use super::tree::Op;
-use super::{Case, Progress, Trial, Variant};
+use super::{Case, Goal, Progress, Trial, Variant, dataflow};
 use crate::reproduce::ReproducerFile;
 
 /// With no more sites than this, halves cost more trials than they save.
@@ -19,6 +19,7 @@ const FEW: usize = 4;
 
 pub struct Search<'a> {
     case: &'a Case,
+    goal: Goal,
     still_fails: &'a (dyn Fn(&ReproducerFile) -> bool + Sync),
     stop: &'a AtomicBool,
     progress: &'a dyn Fn(Progress),
@@ -26,7 +27,7 @@ pub struct Search<'a> {
     /// The hashes of the texts that did not fail.
     passing: FxHashSet<u64>,
     /// The sites that were tried alone in vain, each with the number of ops at the time.
-    futile: FxHashMap<(Edit, Site), usize>,
+    futile: FxHashMap<(Edit, Fill, Site), usize>,
     trials: usize,
     /// How many candidates have won.
     gains: usize,
@@ -35,13 +36,14 @@ pub struct Search<'a> {
 impl<'a> Search<'a> {
     pub fn new(
         case: &'a Case,
+        goal: Goal,
         still_fails: &'a (dyn Fn(&ReproducerFile) -> bool + Sync),
         stop: &'a AtomicBool,
         progress: &'a dyn Fn(Progress),
     ) -> Self {
         let (passing, futile) = Default::default();
         let best = case.start.clone();
-        Self { case, still_fails, stop, progress, best, passing, futile, trials: 0, gains: 0 }
+        Self { case, goal, still_fails, stop, progress, best, passing, futile, trials: 0, gains: 0 }
     }
 
     /// Returns whether the case failed to begin with.
@@ -51,7 +53,10 @@ impl<'a> Search<'a> {
         // The large cuts come first, since they make all other trials quicker and fewer.
         if fails {
             self.sweep(Edit::DropResources);
-            while self.gains_by(Self::cut_structure) || self.gains_by(Self::cut_details) {}
+            while self.goal == Goal::AnyTest && self.gains_by(Self::cut_program)
+                || self.gains_by(Self::cut_structure)
+                || self.gains_by(Self::cut_details)
+            {}
         }
         fails
     }
@@ -68,6 +73,25 @@ impl<'a> Search<'a> {
         let before = self.gains;
         step(self);
         self.gains > before
+    }
+
+    /// The edits that keep a program runnable. Which of them suits a part of it cannot be told, so
+    /// each has its turn at one size of chunk before any goes on to the next.
+    fn cut_program(&mut self) {
+        use {Edit::*, Fill::*};
+        let mut size = self.ops();
+        while size > 1 {
+            size = size.min(self.ops()).div_ceil(2);
+            let last = (size == 1).then_some((Cut, OtherConstant));
+            let cuts = [Source(0), Constant, Source(1)].map(|fill| (Cut, fill));
+            let others = [Inline, Hoist, JoinBlock, DropBlock, DropResult, DropArgument];
+            for (edit, fill) in cuts.into_iter().chain(others.map(|it| (it, Constant))).chain(last) {
+                let sites = self.open_sites(edit, fill);
+                if sites.len() > size / 2 {
+                    self.try_each(edit, fill, &sites.rchunks(size).collect::<Vec<_>>());
+                }
+            }
+        }
     }
 
     fn cut_structure(&mut self) {
@@ -94,7 +118,7 @@ impl<'a> Search<'a> {
         let sites: Vec<_> =
             others.iter().filter(|op| !op.is_terminator).map(|op| (op.id, 0)).collect();
         if !involved.is_empty() && sites.len() > 1 {
-            self.try_each(Edit::DropOp(depth), &[&sites]);
+            self.try_each(Edit::DropOp(depth), Fill::Argument, &[&sites]);
         }
     }
 
@@ -108,17 +132,13 @@ impl<'a> Search<'a> {
     fn sweep(&mut self, edit: Edit) {
         let mut size = if edit.is_likely() { usize::MAX } else { 1 };
         loop {
-            let ops = self.ops();
-            let mut sites = edit.sites(&self.best);
-            sites.retain(|&site| {
-                self.futile.get(&(edit, site)).is_none_or(|&then| edit.may_ripen() && ops < then)
-            });
+            let sites = self.open_sites(edit, Fill::Argument);
             size = size.min(sites.len());
             if size == 0 {
                 return;
             }
             // From the end, so that users go before what they use, and no index moves.
-            self.try_each(edit, &sites.rchunks(size).collect::<Vec<_>>());
+            self.try_each(edit, Fill::Argument, &sites.rchunks(size).collect::<Vec<_>>());
             size = match size {
                 1 => return,
                 ..=FEW => 1,
@@ -127,20 +147,34 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn try_each(&mut self, edit: Edit, chunks: &[&[Site]]) {
-        let cores = thread::available_parallelism().map_or(1, NonZero::get);
+    /// Those that are worth a trial.
+    fn open_sites(&self, edit: Edit, fill: Fill) -> Vec<Site> {
+        let (mut sites, ops) = (edit.sites(&self.best), self.ops());
+        sites.retain(|&site| {
+            self.futile.get(&(edit, fill, site)).is_none_or(|&then| edit.may_ripen() && ops < then)
+        });
+        sites
+    }
+
+    /// The best with that edit made, if that is smaller.
+    fn edited(&self, edit: Edit, fill: Fill, sites: &[Site]) -> Option<Variant> {
+        let (mut state, Self { case, goal, best, .. }) = (self.best.clone(), self);
+        edit.apply(&mut state, &Sites::from_iter(sites.iter().copied()), fill, case);
+        let is_chance = *goal == Goal::AnyTest
+            && dataflow::reads_unset_memory(&best.root, &state.root, &case.pieces);
+        (!is_chance && state.size(case.stock, *goal) < best.size(case.stock, *goal)).then_some(state)
+    }
+
+    fn try_each(&mut self, edit: Edit, fill: Fill, chunks: &[&[Site]]) {
+        let cores = match self.goal {
+            Goal::SameFailure => thread::available_parallelism().map_or(1, NonZero::get),
+            Goal::AnyTest => 1,
+        };
         let mut next = 0;
         while next < chunks.len() && !self.stop.load(Ordering::Relaxed) {
-            let size = self.best.size(self.case.stock);
             let candidates = (next..chunks.len()).filter_map(|index| {
-                let mut state = self.best.clone();
-                edit.apply(
-                    &mut state,
-                    &Sites::from_iter(chunks[index].iter().copied()),
-                    self.case.stock,
-                );
-                let trial =
-                    (state.size(self.case.stock) < size).then(|| self.case.trial(&state))?;
+                let state = self.edited(edit, fill, chunks[index])?;
+                let trial = self.case.trial(&state);
                 (!self.passing.contains(&trial.hash)).then_some(((index, state), trial))
             });
             let (mut batch, trials): (Vec<_>, Vec<_>) = candidates.take(cores).unzip();
@@ -148,7 +182,7 @@ impl<'a> Search<'a> {
             let winner = self.test(&trials).map(|first| batch.swap_remove(first));
             let (lost, ops) = (winner.as_ref().map_or(end, |&(index, _)| index), self.ops());
             let alone = chunks[next..lost].iter().filter(|chunk| chunk.len() == 1);
-            self.futile.extend(alone.map(|chunk| ((edit, chunk[0]), ops)));
+            self.futile.extend(alone.map(|chunk| ((edit, fill, chunk[0]), ops)));
             next = lost;
             if let Some((_, state)) = winner {
                 (self.best, self.gains, next) = (state, self.gains + 1, lost + 1);

@@ -117,12 +117,12 @@ fn remove<T>(list: &mut Vec<T>, index: usize) {
 
 type Callees = FxHashMap<Piece, (Id, Signature)>;
 
-fn callees(root: &Op) -> Callees {
+pub fn callees(root: &Op) -> Callees {
     root.walk().filter_map(|op| Some((op.symbol?, (op.id, op.signature()?.clone())))).collect()
 }
 
 /// The function that `op` names, if it has that function's type.
-fn callee_of<'a>(op: &Op, callees: &'a Callees) -> Option<(Id, &'a Signature)> {
+pub fn callee_of<'a>(op: &Op, callees: &'a Callees) -> Option<(Id, &'a Signature)> {
     let (id, signature) = callees.get(op.references.last()?)?;
     let fits = types(&op.operands) == signature.inputs && types(&op.results) == signature.results;
     (fits && op.regions.is_empty()).then_some((*id, signature))

@@ -36,6 +36,8 @@ pub struct Op {
     pub is_scope: bool,
     /// Whether it seems to be what must end its block.
     pub is_terminator: bool,
+    /// Whether it seems to make its one result from an attribute alone.
+    pub is_constant: bool,
 }
 
 pub type Region = Vec<Block>;
@@ -49,7 +51,7 @@ pub struct Block {
 }
 
 /// An attribute of an op. Those that MLIR's core gives a meaning to must follow its edits.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub enum Entry {
     /// `name = value`, which an op may be able to do without.
     Optional(Piece),
@@ -79,6 +81,16 @@ pub fn types(values: &[Value]) -> Vec<Piece> {
     values.iter().map(|value| value.ty).collect()
 }
 
+impl Entry {
+    /// Its text, if it is of a kind that a constant's value can be.
+    pub fn constant_text(&self) -> Option<Piece> {
+        match *self {
+            Self::Optional(text) | Self::Constant { whole: text, .. } => Some(text),
+            _ => None,
+        }
+    }
+}
+
 impl Block {
     pub fn argument_types(&self) -> Vec<Piece> {
         self.arguments.iter().map(|(value, _)| value.ty).collect()
@@ -91,6 +103,32 @@ impl Block {
 }
 
 impl Op {
+    pub fn bare(id: Id, name: Piece, results: Vec<Value>) -> Self {
+        Self {
+            id,
+            name,
+            results,
+            operands: Vec::new(),
+            successors: Vec::new(),
+            properties: Vec::new(),
+            other_properties: None,
+            regions: Vec::new(),
+            attributes: Vec::new(),
+            location: None,
+            origin: Addr::NULL,
+            symbol: None,
+            references: Vec::new(),
+            is_scope: false,
+            is_terminator: false,
+            is_constant: false,
+        }
+    }
+
+    /// Its results, and the arguments of its blocks.
+    pub fn defined(&self) -> impl Iterator<Item = &Value> {
+        self.results.iter().chain(self.blocks().flat_map(|it| &it.arguments).map(|it| &it.0))
+    }
+
     pub fn blocks(&self) -> impl Iterator<Item = &Block> {
         self.regions.iter().flatten()
     }
