@@ -32,6 +32,7 @@ pub fn reduction_line() -> impl Fn(&Reduction) + Send + Sync {
     let style = ProgressStyle::with_template("{wide_msg}");
     let line = ProgressBar::no_length().with_finish(ProgressFinish::AndClear);
     let line = line.with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
+    line.set_message("running the test on the file as it is; if it hangs there, give a timeout");
     let written = Mutex::new(0.0);
     move |now| {
         let Reduction { ops, ops_before, trials, seconds, outcome, .. } = now;

@@ -87,6 +87,9 @@ impl Reducer<'_> {
         std::fs::write(&input, &original)?;
         let place = shop.path("test").join(plain_name(self.file));
         let mut test = Test::new(self.test, place, &original, self.timeout, shop)?;
+        if test.wanted == Exit::TimedOut {
+            (self.warn)("the test runs out of time on the file, so that is what is kept".into());
+        }
         let tools = match self.opt {
             Some(program) => vec![Tool::named(program)],
             None => {
@@ -102,6 +105,7 @@ impl Reducer<'_> {
         let (wanted, is_blind) = (test.wanted, test.run(b"module {\n}\n")? == test.wanted);
         let mut judge = Judge::new(test, tool, shop, &original, self.out);
         if !judge.choose_form(&case.whole())? {
+            judge.test.confirm(&original)?;
             return Err(ReduceError::Reprinted { wanted, tool: tool.name() });
         }
         if is_blind {

@@ -57,6 +57,14 @@ impl<'a> Test<'a> {
         Ok(it)
     }
 
+    /// Makes sure that it still does on `original` what it did at first.
+    pub fn confirm(&mut self, original: &[u8]) -> Result<(), ReduceError> {
+        (0..FIRST_RUNS).try_for_each(|_| match self.run(original)? {
+            exit if exit == self.wanted => Ok(()),
+            exit => Err(ReduceError::Flaky(self.wanted, exit)),
+        })
+    }
+
     /// Puts `text` in place, and gives the command that judges it.
     pub fn command(&self, text: &[u8]) -> std::io::Result<Command> {
         // The test may have done anything to the last one.

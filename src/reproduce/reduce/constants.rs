@@ -105,8 +105,13 @@ impl Constants {
             let mut take = |piece: Piece| ours.add(&theirs[piece]);
             let mut copy = Op::bare(id, take(op.name), vec![Value { id, ty: take(op.results[0].ty) }]);
             let mut entries = |all: &[Entry]| {
-                let texts = all.iter().filter_map(Entry::constant_text);
-                texts.map(|text| Entry::Optional(take(text))).collect()
+                let taken = all.iter().filter_map(|entry| match *entry {
+                    Entry::Constant { whole, zeros } => {
+                        Some(Entry::Constant { whole: take(whole), zeros: take(zeros) })
+                    }
+                    _ => entry.constant_text().map(|text| Entry::Optional(take(text))),
+                });
+                taken.collect()
             };
             (copy.properties, copy.attributes) = (entries(&op.properties), entries(&op.attributes));
             self.by_value.entry(id).or_insert(Op { is_constant: true, ..copy });
