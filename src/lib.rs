@@ -64,7 +64,6 @@ mod traces;
 mod triage;
 
 pub use api::trace;
-pub use api::{Reduce, Reduction};
 pub use api::{
     Attribute, AttributeValue, Block, CheckReport, CrashReport, Error, ErrorKind, Event, EventKind,
     FailureKind, FailureReport, Fault, Fidelity, FilePosition, Host, HostMapping, HostThread, Info,
@@ -72,5 +71,6 @@ pub use api::{
     Remote, Reproducer, Result, Roots, RootsReport, Run, Span, SpanKind, Stats, Stop, Tensor, Text,
     Type, Value, Warning,
 };
+pub use api::{Reduce, Reduction};
 #[cfg(feature = "cli")]
 pub use cli::run;

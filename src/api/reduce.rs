@@ -51,7 +51,7 @@ impl Reduce {
         Self { opt: tool, ..self }
     }
 
-    /// Limits each run of the test. By default that is 2 s and five times what it takes on the file.
+    /// Limits each run of the test. By default that is 2 s and three times what it takes on the file.
     pub fn timeout(self, timeout: Option<Duration>) -> Self {
         Self { timeout, ..self }
     }

@@ -35,7 +35,7 @@ pub struct ReduceArgs {
     /// one beside its compiler, or mlir-opt]
     #[arg(long, value_name = "TOOL", value_hint = ValueHint::CommandName)]
     opt: Option<PathBuf>,
-    /// The limit for each run of TEST [default: 2 s and five times what it takes on FILE]
+    /// The limit for each run of TEST [default: 2 s and three times what it takes on FILE]
     #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
     timeout: Option<Duration>,
     /// Any command. Each {} in it stands for the candidate's path, which otherwise comes last

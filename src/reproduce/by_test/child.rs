@@ -134,7 +134,8 @@ impl Listener for Watch<'_> {
         const POLL: Duration = Duration::from_millis(250);
         match event {
             Event::Started | Event::Alarm => {
-                self.is_over = self.stop.load(Ordering::Relaxed) || self.began.elapsed() > self.limit;
+                self.is_over =
+                    self.stop.load(Ordering::Relaxed) || self.began.elapsed() > self.limit;
                 follower.tracees.set_alarm(Some(Instant::now() + POLL))?;
             }
             Event::Interrupted => follower.tracees.deliver_interrupt(),

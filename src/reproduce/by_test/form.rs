@@ -40,7 +40,8 @@ impl Form {
         let comments = lines.filter(|line| line.trim_ascii_start().starts_with(b"//"));
         let mut text: Vec<u8> = comments.flat_map(|line| [line, b"\n"].concat()).collect();
         text.extend(ir);
-        if let Some(rest) = memmem::rfind(original, b"external_resources:").map(|at| &original[at..])
+        if let Some(rest) =
+            memmem::rfind(original, b"external_resources:").map(|at| &original[at..])
             && let Some(end) = memmem::find(rest, b"#-}")
         {
             text.extend([b"{-#\n  ", &rest[..end], b"#-}\n"].concat());

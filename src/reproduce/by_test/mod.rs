@@ -95,8 +95,7 @@ impl Reducer<'_> {
             None => {
                 test.runs += 1;
                 // Under watch, each process that loads MLIR takes longer to start.
-                let slack = if test.wanted == Exit::TimedOut { 2 } else { 30 };
-                let limit = test.limit.saturating_add(Duration::from_secs(slack));
+                let limit = test.limit.saturating_mul(3);
                 Tool::all_for(test.command(&original)?, limit, shop)?
             }
         };
@@ -128,6 +127,7 @@ impl Reducer<'_> {
             generic: judge.is_generic(),
             interrupted: self.stop.load(Ordering::Relaxed),
         };
+        judge.test.tighten_limit();
         let (judge, ops) = self.search(&case, judge, &status)?;
         if judge.is_stream() {
             judge.save()?;
@@ -177,7 +177,9 @@ impl Reducer<'_> {
     /// Before any time is spent.
     fn check_output(&self) -> Result<(), ReduceError> {
         let program = self.test.first().ok_or(ReduceError::NoTest)?;
-        if let Some(lost) = [self.file, program.as_ref()].iter().find(|it| is_same_file(it, self.out)) {
+        if let Some(lost) =
+            [self.file, program.as_ref()].iter().find(|it| is_same_file(it, self.out))
+        {
             return Err(ReduceError::WouldReplace(printable_path(lost)));
         }
         let writable = match self.out.metadata() {
@@ -190,7 +192,12 @@ impl Reducer<'_> {
     }
 
     /// The first that takes `input`. Failing that, the first that does if it may skip unknown ops.
-    fn choose_tool(&self, tools: Vec<Tool>, input: &Path, shop: &Workshop) -> Result<Tool, ReduceError> {
+    fn choose_tool(
+        &self,
+        tools: Vec<Tool>,
+        input: &Path,
+        shop: &Workshop,
+    ) -> Result<Tool, ReduceError> {
         let (mut complaints, mut lenient) = (Vec::new(), Vec::new());
         for mut tool in tools {
             let why = match tool.print(input, &[], shop) {
@@ -206,7 +213,9 @@ impl Reducer<'_> {
         for tool in lenient {
             if let Ok(Ok(_)) = tool.print(input, &[], shop) {
                 let name = tool.name();
-                (self.warn)(format!("{name} lacks a dialect of the file, whose ops it cannot verify"));
+                (self.warn)(format!(
+                    "{name} lacks a dialect of the file, whose ops it cannot verify"
+                ));
                 return Ok(tool);
             }
         }

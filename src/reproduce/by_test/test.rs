@@ -19,7 +19,9 @@ pub struct Test<'a> {
     /// Where it finds each candidate. It never sees the user's own file.
     file: PathBuf,
     shop: &'a Workshop<'a>,
+    /// Generous, since running out would end the whole reduction, until [`Self::tighten_limit`].
     pub limit: Duration,
+    tight_limit: Duration,
     pub wanted: Exit,
     pub runs: usize,
 }
@@ -38,7 +40,8 @@ impl<'a> Test<'a> {
             filled.push(file.clone().into());
         }
         let limit = timeout.unwrap_or(Duration::MAX);
-        let mut it = Self { words: filled, file, shop, limit, wanted: Exit::TimedOut, runs: 0 };
+        let (words, wanted) = (filled, Exit::TimedOut);
+        let mut it = Self { words, file, shop, limit, tight_limit: limit, wanted, runs: 0 };
         let mut slowest = Duration::ZERO;
         for run in 0..FIRST_RUNS {
             let (mut command, began) = (it.command(original)?, Instant::now());
@@ -49,12 +52,20 @@ impl<'a> Test<'a> {
                     let said = shop.first_error("errors").unwrap_or_else(|| "nothing".into());
                     return Err(ReduceError::Broken { exit, said });
                 }
-                _ if run > 0 && exit != it.wanted => return Err(ReduceError::Flaky(it.wanted, exit)),
+                _ if run > 0 && exit != it.wanted => {
+                    return Err(ReduceError::Flaky(it.wanted, exit));
+                }
                 _ => (it.wanted, it.runs, slowest) = (exit, run + 1, slowest.max(began.elapsed())),
             }
-            it.limit = timeout.unwrap_or(Duration::from_secs(2) + 5 * slowest);
+            it.limit = timeout.unwrap_or(Duration::from_secs(60) + 10 * slowest);
+            it.tight_limit = timeout.unwrap_or(Duration::from_secs(2) + 3 * slowest);
         }
         Ok(it)
+    }
+
+    /// Many candidates never end, and each of those takes the whole limit.
+    pub fn tighten_limit(&mut self) {
+        self.limit = self.tight_limit;
     }
 
     /// Makes sure that it still does on `original` what it did at first.

@@ -38,7 +38,11 @@ impl Tool {
 
     /// Runs `test` under watch. Gives the `*-opt` tools that it runs, then those that are installed
     /// with its other compilers, and last MLIR's own.
-    pub fn all_for(test: Command, limit: Duration, shop: &Workshop) -> Result<Vec<Self>, ReduceError> {
+    pub fn all_for(
+        test: Command,
+        limit: Duration,
+        shop: &Workshop,
+    ) -> Result<Vec<Self>, ReduceError> {
         let (mut seen, mut run, mut beside) = (FxHashSet::default(), Vec::new(), Vec::new());
         child::watch(test, limit, shop.stop, shop.symbols, &mut |follower, event| {
             let Some(pid) = follower.here().map(|here| here.pid) else { return false };
@@ -116,11 +120,17 @@ impl Tool {
     /// Copies the IR out of its memory once it has parsed `input`, when its empty pipeline starts.
     pub fn read(&self, input: &Path, shop: &Workshop) -> Result<Case, ReduceError> {
         let mut read = Err("it runs no pipeline that irdump can see; it may be stripped".into());
-        child::watch(self.command(input, &[])?, LIMIT, shop.stop, shop.symbols, &mut |follower, event| {
-            let Event::Entered(call) = event else { return false };
-            read = copy(follower, call);
-            true
-        })?;
+        child::watch(
+            self.command(input, &[])?,
+            LIMIT,
+            shop.stop,
+            shop.symbols,
+            &mut |follower, event| {
+                let Event::Entered(call) = event else { return false };
+                read = copy(follower, call);
+                true
+            },
+        )?;
         read.map_err(|why| ReduceError::Unreadable { tool: self.name(), why })
     }
 }

@@ -341,10 +341,12 @@ impl<'a> Prover<'a> {
             }
         };
         let case = case.as_ref().map_err(ToString::to_string)?;
-        case.reduce(Goal::SameFailure, &still_fails, self.stop, progress).ok_or_else(|| match trouble.get() {
-            Some(trouble) => trouble.clone(),
-            None if self.is_stopped() => "it was interrupted".into(),
-            None => "it does not fail in the same way every time".into(),
+        case.reduce(Goal::SameFailure, &still_fails, self.stop, progress).ok_or_else(|| {
+            match trouble.get() {
+                Some(trouble) => trouble.clone(),
+                None if self.is_stopped() => "it was interrupted".into(),
+                None => "it does not fail in the same way every time".into(),
+            }
         })
     }
 

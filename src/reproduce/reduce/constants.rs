@@ -103,7 +103,8 @@ impl Constants {
         };
         for (id, op) in folded.walk().filter_map(probed) {
             let mut take = |piece: Piece| ours.add(&theirs[piece]);
-            let mut copy = Op::bare(id, take(op.name), vec![Value { id, ty: take(op.results[0].ty) }]);
+            let mut copy =
+                Op::bare(id, take(op.name), vec![Value { id, ty: take(op.results[0].ty) }]);
             let mut entries = |all: &[Entry]| {
                 let taken = all.iter().filter_map(|entry| match *entry {
                     Entry::Constant { whole, zeros } => {

@@ -16,7 +16,8 @@ pub type Heirs = FxHashMap<Id, Value>;
 pub fn sources(root: &Op, sites: &Sites, rank: usize) -> Heirs {
     let constants = root.walk().filter(|op| op.is_constant);
     let constants: FxHashSet<_> = constants.map(|op| op.results[0].id).collect();
-    let order: FxHashMap<_, _> = root.walk().flat_map(Op::defined).map(|it| it.id).zip(0..).collect();
+    let order: FxHashMap<_, _> =
+        root.walk().flat_map(Op::defined).map(|it| it.id).zip(0..).collect();
     let (mut behind, mut heirs) = (FxHashMap::<Id, Vec<Value>>::default(), Heirs::default());
     for op in root.walk().filter(|op| sites.contains(&(op.id, 0)) && !op.results.is_empty()) {
         let own: FxHashSet<_> = op.walk().flat_map(Op::defined).map(|it| it.id).collect();

@@ -65,7 +65,10 @@ impl Edit {
     /// Whether a site that failed is worth another trial once ops have gone.
     pub fn may_ripen(self) -> bool {
         use Edit::*;
-        matches!(self, Cut | DropOp(_) | ReturnOperands | Hoist | JoinBlock | DropBlock | DropResult)
+        matches!(
+            self,
+            Cut | DropOp(_) | ReturnOperands | Hoist | JoinBlock | DropBlock | DropResult
+        )
     }
 
     /// In the order of the text.
@@ -181,7 +184,9 @@ impl Edit {
                 drop_ops(root, sites, &mut repair);
                 signatures::return_values(root, &(&used - &root.used()), stock);
             }
-            Self::Hoist => root.walk_mut(&mut |op| hoist_children(op, sites, &mut repair, &mut given)),
+            Self::Hoist => {
+                root.walk_mut(&mut |op| hoist_children(op, sites, &mut repair, &mut given))
+            }
             Self::EmptyRegion => root.walk_mut(&mut |op| empty_regions(op, sites, stock)),
             Self::JoinBlock | Self::DropBlock => root.walk_mut(&mut |op| {
                 for region in &mut op.regions {

@@ -99,7 +99,8 @@ impl Case {
         file: ReproducerFile,
     ) -> Result<Self, Unreducible> {
         let run = file.run.clone();
-        let read::Copied { root, mut pieces, stock, next_id, numeric } = read::copy(root, renderer)?;
+        let read::Copied { root, mut pieces, stock, next_id, numeric } =
+            read::copy(root, renderer)?;
         let constants = Constants::new(&root, &numeric, &mut pieces);
         let numeric = numeric.into_keys().collect();
         let pass_ids = (0..).take(run.pipeline.passes().len()).collect();
@@ -118,7 +119,8 @@ impl Case {
 
     /// Learns what its values are from `fold`, which is to inline and fold a file and read it back.
     pub fn learn_constants(&mut self, fold: impl FnOnce(&ReproducerFile) -> Option<Self>) {
-        let root = constants::with_probes(&self.start.root, &self.numeric, &mut self.pieces, self.stock);
+        let root =
+            constants::with_probes(&self.start.root, &self.numeric, &mut self.pieces, self.stock);
         if let Some(folded) = fold(&self.trial(&Variant { root, ..self.start.clone() }).file) {
             self.constants.learn(&folded.start.root, &folded.pieces, &mut self.pieces);
         }
@@ -162,7 +164,8 @@ impl Variant {
         let (mut ops, mut own_ops, mut blocks, mut parts) = (0, 0, 0, 0);
         for op in self.root.walk() {
             ops += 1;
-            own_ops += usize::from(!(op.is_source(stock) || op.is_constant && goal == Goal::AnyTest));
+            own_ops +=
+                usize::from(!(op.is_source(stock) || op.is_constant && goal == Goal::AnyTest));
             blocks += op.blocks().count();
             parts += op.operands.len() + op.results.len() + op.entries().count();
             parts += op.signature().map_or(0, |it| it.inputs.len() + it.results.len());

@@ -23,7 +23,8 @@ impl Repair<'_> {
     pub fn follow_heirs(&self, root: &mut Op) {
         root.walk_mut(&mut |op| {
             for operand in &mut op.operands {
-                let line = std::iter::successors(Some(*operand), |it| self.heirs.get(&it.id).copied());
+                let line =
+                    std::iter::successors(Some(*operand), |it| self.heirs.get(&it.id).copied());
                 *operand = line.take(self.heirs.len() + 1).last().unwrap_or(*operand);
             }
         });
@@ -99,7 +100,9 @@ impl Mender<'_> {
             return None;
         };
         let is_same = |it: &&Op| {
-            it.name == model.name && it.results[0].ty == value.ty && it.entries().eq(model.entries())
+            it.name == model.name
+                && it.results[0].ty == value.ty
+                && it.entries().eq(model.entries())
         };
         let twin = wants.constants.iter().find(is_same).map(|it| it.results[0]);
         if twin.is_none() {

@@ -85,7 +85,8 @@ impl<'a> Search<'a> {
             let last = (size == 1).then_some((Cut, OtherConstant));
             let cuts = [Source(0), Constant, Source(1)].map(|fill| (Cut, fill));
             let others = [Inline, Hoist, JoinBlock, DropBlock, DropResult, DropArgument];
-            for (edit, fill) in cuts.into_iter().chain(others.map(|it| (it, Constant))).chain(last) {
+            for (edit, fill) in cuts.into_iter().chain(others.map(|it| (it, Constant))).chain(last)
+            {
                 let sites = self.open_sites(edit, fill);
                 if sites.len() > size / 2 {
                     self.try_each(edit, fill, &sites.rchunks(size).collect::<Vec<_>>());
@@ -162,7 +163,8 @@ impl<'a> Search<'a> {
         edit.apply(&mut state, &Sites::from_iter(sites.iter().copied()), fill, case);
         let is_chance = *goal == Goal::AnyTest
             && dataflow::reads_unset_memory(&best.root, &state.root, &case.pieces);
-        (!is_chance && state.size(case.stock, *goal) < best.size(case.stock, *goal)).then_some(state)
+        (!is_chance && state.size(case.stock, *goal) < best.size(case.stock, *goal))
+            .then_some(state)
     }
 
     fn try_each(&mut self, edit: Edit, fill: Fill, chunks: &[&[Site]]) {
