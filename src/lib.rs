@@ -22,6 +22,7 @@
 #![cfg_attr(not(feature = "python"), allow(dead_code, unused_imports))]
 
 mod api;
+mod bisect;
 #[cfg(feature = "cli")]
 mod cli;
 mod control;
@@ -71,6 +72,7 @@ pub use api::{
     Remote, Reproducer, Result, Roots, RootsReport, Run, Span, SpanKind, Stats, Stop, Tensor, Text,
     Type, Value, Warning,
 };
+pub use api::{Bisect, Bisection, Culprit, TrialNews, Verdict};
 pub use api::{Reduce, Reduction};
 #[cfg(feature = "cli")]
 pub use cli::run;

@@ -264,6 +264,13 @@ class TracedOp:
     @property
     def clone_of(self) -> int | None: ...
 
+def bisect(
+    test: Sequence[_Path],
+    *,
+    folder: _Path | None = None,
+    timeout: float | None = None,
+    env: Mapping[str, str] | None = None,
+) -> Report: ...
 def reduce(
     file: _Path,
     out: _Path,

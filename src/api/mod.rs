@@ -5,6 +5,7 @@
 //! wrap the `ir` layer's, so that nothing of the layers shows.
 
 mod attribute;
+mod bisect;
 mod bundle;
 #[cfg(feature = "cli")]
 pub(crate) mod debug;
@@ -19,8 +20,8 @@ pub(crate) mod output;
 mod page;
 mod process;
 mod record;
-mod repeat;
 mod reduce;
+mod repeat;
 mod reports;
 mod run;
 mod stop;
@@ -28,6 +29,7 @@ pub mod trace;
 mod views;
 
 pub use attribute::{Attribute, AttributeValue, FilePosition, Location, Type};
+pub use bisect::Bisect;
 pub(crate) use bundle::bundle;
 use error::Cause;
 pub use error::{Error, ErrorKind, Result, Warning};
@@ -44,6 +46,7 @@ pub use stop::Stop;
 pub use views::{Block, Operation, Region, Value};
 pub(crate) use views::{Key, View};
 
+pub use crate::bisect::{Bisection, Culprit, TrialNews, Verdict};
 pub use crate::control::Remote;
 pub(crate) use crate::control::{Ending, Rescue};
 pub use crate::failure::{FailureReport, Outcome};

@@ -5,6 +5,8 @@ use std::process::Command;
 use std::time::{Duration, SystemTime};
 
 use super::{Cause, Error, ErrorKind, OpenOptions, PrintOptions, Result};
+use crate::bisect::caches::NoCaches;
+use crate::bisect::{Gate, Skip, Stopped};
 use crate::control::{LaunchError, Remote};
 use crate::events::{Listener, SymbolCache, follow};
 use crate::failure::{Outcome, RunFiles, Runner};
@@ -40,13 +42,25 @@ pub struct Run {
     unconfined: bool,
     reduce: bool,
     core: bool,
+    skip: Vec<String>,
 }
 
 impl Run {
     /// With no time limit, and no files written.
     pub fn new(command: Command) -> Self {
         let (remote, timeout, print, folder, opt, unconfined, reduce, core) = Default::default();
-        Self { command, remote, timeout, print, folder, opt, unconfined, reduce, core }
+        Self {
+            command,
+            remote,
+            timeout,
+            print,
+            folder,
+            opt,
+            unconfined,
+            reduce,
+            core,
+            skip: Vec::new(),
+        }
     }
 
     /// Takes the command for a hang after this long, and ends it.
@@ -85,6 +99,13 @@ impl Run {
         Self { core, ..self }
     }
 
+    /// Withholds a pass, a pattern, `fold:OP`, or the step or the rewrite with this key. The caches of
+    /// Triton and JAX are then turned off.
+    pub fn skip(mut self, name: impl Into<String>) -> Self {
+        self.skip.push(name.into());
+        self
+    }
+
     /// Lets another thread reach the command through `remote`.
     pub fn remote(self, remote: Remote) -> Self {
         Self { remote, ..self }
@@ -102,7 +123,21 @@ impl Run {
         options: &OpenOptions,
         work: impl FnOnce(&mut Follow) -> Result<T, LaunchError> + Send,
     ) -> Result<(Outcome, T)> {
-        let Self { command, remote, timeout, print, folder, opt, unconfined, reduce, core } = self;
+        let Self {
+            mut command,
+            remote,
+            timeout,
+            print,
+            folder,
+            opt,
+            unconfined,
+            reduce,
+            core,
+            skip,
+        } = self;
+        let caches = (!skip.is_empty()).then(NoCaches::new).transpose();
+        let caches = caches.map_err(|error| Stopped::from(error).public())?;
+        caches.iter().for_each(|caches| caches.apply(&mut command));
         let PrintOptions { locations, elide, custom, .. } = print;
         remote.spare(timeout);
         let runner = Runner {
@@ -117,21 +152,24 @@ impl Run {
         let began = SystemTime::now();
         let followed = on_own_thread(|| {
             let (mut command, mut watch) = (Some(command), runner.watch());
+            let mut gate = caches.is_some().then(|| Gate::new(Skip::new(&skip), !options.no_exec));
             let finished = work(&mut |other| {
                 // The watch lets the command's last processes go, so it comes last.
                 let mut listeners: Vec<_> =
                     other.into_iter().map(|it| it as &mut dyn Listener).collect();
+                listeners.extend(gate.as_mut().map(|it| it as &mut dyn Listener));
                 listeners.push(&mut watch);
                 let (remote, symbols) = (runner.remote.clone(), runner.symbols.clone());
                 command
                     .take()
                     .map_or(Ok(()), |command| follow(command, remote, symbols, &mut listeners))
             })?;
-            Ok((watch.into_watched(), finished))
+            Ok((watch.into_watched(), gate.map(|it| it.policy.unmet()), finished))
         });
-        let (watched, finished) =
+        let (watched, unskipped, finished) =
             followed.map_err(LaunchError::from).flatten().map_err(Cause::public)?;
-        Ok((runner.conclude(watched, began), finished))
+        let unskipped = unskipped.unwrap_or_default();
+        Ok((Outcome { unskipped, ..runner.conclude(watched, began) }, finished))
     }
 }
 

@@ -1,6 +1,7 @@
 //! The `irdump` command. It parses, opens, calls and writes; it decides nothing about MLIR.
 
 mod args;
+mod bisect;
 mod error;
 mod html;
 mod ir;
@@ -57,6 +58,7 @@ fn dispatch(Cli { command, core, options }: Cli, out: &mut Output) -> Result<u8,
         Command::Run(args) => return Ok(run::run(args, &options)),
         Command::Trace(args) => return Ok(trace::record::run(args, &options)),
         Command::Compare(args) => return Ok(trace::compare::run(args, &options, out)),
+        Command::Bisect(args) => return bisect::run(args, &options, out),
         Command::Reduce(args) => return reduce::run(args, &options, out),
         Command::History(command) => trace::run(command, &options, out),
         Command::Ir(core) => options.with_stop(core.path, |stop| ir::run(stop, &options, out)),

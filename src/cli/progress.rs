@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 
-use crate::api::{Progress, Reduction};
+use crate::api::{Progress, Reduction, TrialNews};
 
 /// A callback that draws on standard error. Each bar is erased when its task ends.
 pub fn bars() -> impl Fn(Progress<'_>) + Send + Sync + 'static {
@@ -47,6 +47,11 @@ pub fn reduction_line() -> impl Fn(&Reduction) + Send + Sync {
             let _ = writeln!(io::stderr(), "irdump: {text}");
         }
     }
+}
+
+/// A line for each trial, as `git bisect run` has.
+pub fn trial_line(TrialNews { number, purpose, answer, left, .. }: TrialNews) {
+    let _ = writeln!(io::stderr(), "trial {number}, about {left} left: {purpose}: {answer}");
 }
 
 fn hidden_bar(progress: Progress) -> ProgressBar {

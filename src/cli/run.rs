@@ -51,6 +51,9 @@ pub struct Launch {
     /// Take it for a hang after this long, and end it
     #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
     pub timeout: Option<Duration>,
+    /// Withhold a pass, a pattern, fold:OP, or the step or rewrite with this key; may be repeated
+    #[arg(long, value_name = "NAME", allow_hyphen_values = true)]
+    skip: Vec<String>,
     /// The compiler, or anything that starts one
     #[arg(value_name = "COMMAND", required = true, trailing_var_arg = true, value_hint = ValueHint::CommandWithArguments)]
     pub command: Vec<OsString>,
@@ -63,7 +66,7 @@ impl Launch {
         let mut command = Command::new(words.next().cloned().unwrap_or_default());
         command.args(words);
         let remote = stand_in::stand_in_for(&mut command);
-        Run::new(command).timeout(self.timeout).remote(remote)
+        self.skip.iter().fold(Run::new(command).timeout(self.timeout).remote(remote), Run::skip)
     }
 }
 
@@ -106,6 +109,10 @@ pub fn status(outcome: api::Result<Outcome>, cure: &str) -> u8 {
     }
     if let Some(error) = &outcome.unsaved {
         tell("error", format!("{error}{cure}"));
+        return FAILED;
+    }
+    outcome.unskipped.iter().for_each(|sentence| tell("error", sentence.as_str()));
+    if !outcome.unskipped.is_empty() && outcome.status.success() {
         return FAILED;
     }
     stand_in::end_as(Ending { status: outcome.status, timed_out: outcome.timed_out })

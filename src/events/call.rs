@@ -100,6 +100,11 @@ impl Call {
         }
     }
 
+    /// `None` unless it is a step, and names are wanted.
+    pub fn key(self: &Rc<Self>) -> Option<&str> {
+        Some(&self.names.as_ref()?.step.as_ref()?.key)
+    }
+
     pub fn is_pass(&self) -> bool {
         self.pass().is_some()
     }

@@ -5,7 +5,6 @@
 
 use std::rc::Rc;
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::hooks::Hook;
 use super::keys::NO_PASS;
@@ -150,7 +149,7 @@ impl Follower {
         }
         for (token, call) in ended {
             self.answer(pid, Question::Context, token, 0);
-            let end = CallEnd { succeeded: true, elapsed: Duration::ZERO, result: None };
+            let end = CallEnd::plain();
             self.events.push_back(Event::Left { call, end: Some(end) });
         }
     }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::{Call, IrCopy};
+use super::{Call, IrCopy, Request};
 use crate::ir::Diagnostic;
 use crate::layout::flat::Digest;
 use crate::target::Addr;
@@ -24,6 +24,7 @@ pub enum Event {
         end: Option<CallEnd>,
     },
     Activity(Activity),
+    Requested(Request),
     /// The thread is at an instruction that [`Follower::watch`](super::Follower::watch) was given.
     Reached,
     /// The process is about to end of its own accord.
@@ -64,10 +65,19 @@ pub enum Event {
 /// How a call has returned.
 pub struct CallEnd {
     pub succeeded: bool,
+    /// If so it has succeeded, and has not run.
+    pub is_withheld: bool,
     /// Without the time that the agent and irdump took.
     pub elapsed: Duration,
     /// Its op as it left it, if that is wanted and can be read.
     pub result: Option<Rc<IrCopy>>,
+}
+
+impl CallEnd {
+    /// For what is no pass or pipeline, and has no outcome.
+    pub(super) fn plain() -> Self {
+        Self { succeeded: true, is_withheld: false, elapsed: Duration::ZERO, result: None }
+    }
 }
 
 /// Something that a thread has done to the IR, or has tried to.
@@ -91,6 +101,12 @@ pub struct Attempt {
     pub op: OpRef,
     /// The same for all that one run of a driver tries. Zero for a fold.
     pub driver: u64,
+}
+
+impl Attempt {
+    pub fn is_in_conversion(&self) -> bool {
+        self.driver & super::wire::CONVERSION_DRIVER != 0
+    }
 }
 
 /// What makes a rewrite.

@@ -20,10 +20,11 @@ const ALWAYS: [EventKind; 3] = [EventKind::Pipeline, EventKind::Pass, EventKind:
 pub struct SymbolCache {
     files: Arc<DebugFiles>,
     pub(super) catalog: Catalog,
-    functions: Mutex<FxHashMap<(BuildId, EventKind), Vec<(LinkAddr, u64)>>>,
+    functions: Mutex<FxHashMap<(BuildId, EventKind), Vec<PlaceAndSize>>>,
 }
 
 type BuildId = Vec<u8>;
+type PlaceAndSize = (LinkAddr, u64);
 
 impl SymbolCache {
     pub fn new(files: Arc<DebugFiles>, catalog: Catalog) -> Arc<Self> {

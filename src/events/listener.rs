@@ -20,6 +20,8 @@ pub struct Wants {
     pub reasons: bool,
     /// That each pass waits until its start and its end have been noted.
     pub stops: bool,
+    /// That steps and rewrites ask for permits. This needs `names`, `rewrites` and `stops`.
+    pub permits: bool,
     /// Whether the program's own code may be run in the sandbox, for names and reasons.
     pub runs_code: bool,
 }
@@ -32,6 +34,7 @@ impl Wants {
             rewrites: self.rewrites || other.rewrites,
             reasons: self.reasons || other.reasons,
             stops: self.stops || other.stops,
+            permits: self.permits || other.permits,
             runs_code: self.runs_code || other.runs_code,
         }
     }

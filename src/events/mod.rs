@@ -22,6 +22,7 @@ mod link;
 mod listener;
 mod mutations;
 mod passes;
+mod permits;
 mod probes;
 mod questions;
 #[cfg(test)]
@@ -53,6 +54,7 @@ pub use self::keys::CallNames;
 use self::link::{Link, Record};
 pub use self::listener::{Listener, Wants, follow};
 pub use self::passes::PassInfo;
+pub use self::permits::{Permit, Request, StepPermit};
 use crate::control::{LaunchError, Remote, StopReason, Tracees};
 use crate::debuginfo::Program;
 use crate::ir::{Context, Operation, Snapshot};

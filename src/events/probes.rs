@@ -128,7 +128,7 @@ impl Follower {
     }
 
     /// The functions of an event in the MLIR of this context.
-    pub(super) fn find(&self, cx: &Context, kind: EventKind) -> Vec<Range<Addr>> {
+    pub fn find(&self, cx: &Context, kind: EventKind) -> Vec<Range<Addr>> {
         let library = cx
             .target()
             .module_at(cx.layouts().mlir_core)
@@ -181,6 +181,7 @@ impl Follower {
             ),
             (self.wants.reasons, wants::REASONS),
             (self.wants.stops, wants::STOP_AT_PASSES),
+            (self.wants.permits, wants::PERMITS),
         ];
         let bits = own.into_iter().filter(|it| it.0).fold(wants::PASSES, |all, it| all | it.1);
         process.link.iter().for_each(|link| link.want(&self.tracees, bits | process.extra_wants));

@@ -57,6 +57,7 @@ impl Follower {
             (Question::Pattern, Some(cx)) => Some(self.pattern_number(cx, detail)),
             (Question::Listener, Some(cx)) => self.probe_listener(cx, detail, ask.module),
             (Question::Reason, Some(cx)) => self.how_to_read_reason(pid, cx, subject),
+            (Question::Rewriter, Some(cx)) => self.is_conversion(cx, detail).then_some(answer::YES),
             _ => None,
         };
         let found = found.unwrap_or(answer::NO);
@@ -109,6 +110,11 @@ impl Follower {
         function
             .or(class)
             .map_or(answer::NO, |name| self.patterns.number(printable(name).into()) | by_function)
+    }
+
+    fn is_conversion(&self, cx: &Context, rewriter: Addr) -> bool {
+        let own = cx.program().virtual_functions(rewriter);
+        self.find(cx, EventKind::EraseLater).iter().any(|function| own.contains(&function.start))
     }
 
     fn probe_listener(&mut self, cx: &Context, listener: Addr, module: u64) -> Option<u64> {

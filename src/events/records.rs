@@ -25,6 +25,7 @@ impl Follower {
                 let answer = self.ask(pid, tid, ask);
                 self.tracees.reply(tid, answer);
             }),
+            kind::REQUEST => self.requested(pid, tid, &record.words),
             kind::TOO_DEEP => Some(_ = self.note_gap(pid, Gap::TooDeep)),
             _ => self.action(&record).map(|action| self.activity(pid, tid, action)),
         };
@@ -110,7 +111,9 @@ impl Follower {
             let result =
                 self.take_copy(&call, exit.module as usize, exit.snapshot, record.snapshot.take());
             let elapsed = self.clock.duration(exit.clock.wrapping_sub(call.clock));
-            (call.id, CallEnd { succeeded: exit.outcome == outcome::SUCCEEDED, elapsed, result })
+            let is_withheld = exit.outcome == outcome::WITHHELD;
+            let succeeded = is_withheld || exit.outcome == outcome::SUCCEEDED;
+            (call.id, CallEnd { succeeded, is_withheld, elapsed, result })
         });
         self.end_calls_within(pid, tid, sp, end);
         Some(())
@@ -207,7 +210,7 @@ impl Follower {
     }
 
     /// What a thread's activity is part of.
-    fn call_and_lane(&self, pid: u32, tid: u32) -> (Option<Rc<Call>>, Option<Addr>) {
+    pub(super) fn call_and_lane(&self, pid: u32, tid: u32) -> (Option<Rc<Call>>, Option<Addr>) {
         let thread = self.processes.get(&pid).and_then(|process| process.threads.get(&tid));
         match (self.call_of(pid, tid), thread.and_then(|thread| thread.helping.as_ref())) {
             (Some(own), _) => (Some(own.clone()), None),

@@ -94,6 +94,10 @@ impl Rewrite {
         self.made.is_empty() && self.erased.is_empty() && self.modified.is_empty()
     }
 
+    fn has_changed_own_op(&self) -> bool {
+        self.erased.iter().chain(self.replaced.iter().map(|it| &it.0)).any(|it| it.id == self.op.id)
+    }
+
     /// Leaves each op in one list, once.
     fn tidy(&mut self) {
         let ids = |ops: &[OpRef]| ops.iter().map(|op| op.id).collect::<FxHashSet<_>>();
@@ -165,6 +169,7 @@ impl Assembler {
             Action::Dead(_) => {}
             Action::Destroyed(op) => {
                 self.put_off.remove(&op.id);
+                self.close_if_past(op);
                 self.round += u64::from(self.running.is_empty() && self.open.is_none());
                 // A rollback destroys what the patterns had made.
                 if self.open.is_some() || self.running.last().is_some_and(|it| it.rewrite.is_none())
@@ -188,6 +193,12 @@ impl Assembler {
     /// How many attempts and rewrites it holds.
     pub fn len(&self) -> usize {
         self.work.attempts.len() + self.work.rewrites.len()
+    }
+
+    /// How many rewrites it holds, with the one that is about to end.
+    pub fn rewrite_count(&self) -> usize {
+        let is_ending = self.open.as_ref().is_some_and(|it| it.0.has_changed_own_op());
+        self.work.rewrites.len() + usize::from(is_ending)
     }
 
     /// Whether no attempt is running.
@@ -320,11 +331,20 @@ impl Assembler {
         }
     }
 
+    /// An analysis may consult a folder, and go on to other ops. Then what follows is not the fold's.
+    fn close_if_past(&mut self, erased: OpRef) {
+        if let Some((fold, _)) = self.open.as_ref().filter(|it| it.0.by == Actor::Fold)
+            && !fold.has_changed_own_op()
+            && fold.made.iter().chain([&fold.op]).all(|op| op.id != erased.id)
+        {
+            self.close();
+        }
+    }
+
     /// A fold that has led to no change of its op has only told its caller something.
     fn close(&mut self) {
         let Some((rewrite, attempt)) = self.open.take() else { return };
-        let is_own = |op: &OpRef| op.id == rewrite.op.id;
-        if rewrite.erased.iter().any(is_own) || rewrite.replaced.iter().any(|it| is_own(&it.0)) {
+        if rewrite.has_changed_own_op() {
             self.add(rewrite, attempt, 0);
             self.set_outcome(attempt, Outcome::Applied);
         } else {

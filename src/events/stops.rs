@@ -2,7 +2,7 @@
 
 use std::process::ExitStatus;
 use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::hooks::Hook;
 use super::wire::answer;
@@ -141,7 +141,7 @@ impl Follower {
                 let call = self.processes[&pid].threads.get(&tid).and_then(|thread| {
                     thread.stack.iter().rfind(|it| (it.returns_with, it.returns_to) == (sp, pc))
                 });
-                let end = CallEnd { succeeded: true, elapsed: Duration::ZERO, result: None };
+                let end = CallEnd::plain();
                 self.end_calls_within(pid, tid, sp, call.map(|call| (call.id, end)));
             }
             // A function's own return address is on the stack at its start.

@@ -17,10 +17,10 @@ pub const ANSWERS: usize = 1 << 13;
 pub const ANSWER_REACH: usize = 32;
 
 /// A thread's memory starts with how many words of its buffer are ready.
-pub const THREAD_SIZE: u64 = 576 << 10;
+pub const THREAD_SIZE: u64 = 584 << 10;
 /// These many bytes must be zero for a new thread.
 pub const THREAD_HEADER: usize = 256;
-pub const BUFFER_OFFSET: u64 = 64 << 10;
+pub const BUFFER_OFFSET: u64 = 72 << 10;
 pub const BUFFER_WORDS: usize = 64 << 10;
 /// The most words of an object in one record.
 pub const OBJECT_PART: u64 = 4096;
@@ -64,6 +64,8 @@ pub mod wants {
     pub const STOP_AT_ATTEMPTS: u64 = 1 << 8;
     /// irdump takes every snapshot itself.
     pub const NO_OWN_SNAPSHOTS: u64 = 1 << 9;
+    /// Passes and rewrites need permission: see [`permit`](super::permit).
+    pub const PERMITS: u64 = 1 << 10;
 }
 
 /// The number that a probe passes: its `EventKind`, then these.
@@ -106,6 +108,8 @@ pub mod kind {
     pub const ASK: u8 = 15;
     /// Calls lay too deep within others to be recorded.
     pub const TOO_DEEP: u8 = 16;
+    /// [`Request`](super::Request). The thread waits for a [`permit`](super::permit).
+    pub const REQUEST: u8 = 17;
 
     /// The parts of a snapshot are this and above.
     pub const SNAPSHOT: u8 = 32;
@@ -130,7 +134,37 @@ pub mod outcome {
     pub const REFUSED: u64 = 4;
     /// A fold has given values to replace its op with.
     pub const FOLDED: u64 = 5;
+    /// A pass was not let run, and its caller was told that it had succeeded.
+    pub const WITHHELD: u64 = 6;
 }
+
+/// The replies to the start of a pass, and to a [`Request`].
+pub mod permit {
+    /// To a pass: it runs, and none of its rewrites asks. To a request: no.
+    pub const PLAIN: u64 = super::answer::NO;
+    /// To a pass: it does not run.
+    pub const WITHHOLD: u64 = 2;
+    /// To a pass, plus the number of a policy: its rewrites ask, and share the kept answers of all
+    /// steps with that policy.
+    pub const POLICY: u64 = 3;
+
+    pub const YES: u64 = super::answer::YES;
+    /// It depends on the op, so the answers are kept by op.
+    pub const BY_OP: u64 = 3;
+    /// Plus a number: the step may make that many rewrites before it asks again.
+    pub const BUDGET: u64 = 4;
+}
+
+/// What asks for a permit, unless it is a pattern's number.
+pub mod rule {
+    pub const FOLD: u64 = 0;
+    pub const DEAD: u64 = u64::MAX;
+    /// All the patterns of a conversion. If they are withheld, the op passes for legal.
+    pub const CONVERSION: u64 = u64::MAX - 1;
+}
+
+/// Set in the hash of a driver that is a conversion.
+pub const CONVERSION_DRIVER: u64 = 1;
 
 /// Marks a type that is nothing but words.
 ///
@@ -217,6 +251,18 @@ words! {
         snapshot: Snapshot,
     }
 
+    struct Request {
+        /// What the answer may be kept under. Zero if it must not be.
+        subject: u64,
+        is_by_op: u64,
+        /// One of the [`rule`]s, or a pattern's number.
+        rule: u64,
+        op: Op,
+        /// For a pattern, the `RewritePattern` and the rewriter.
+        pattern: u64,
+        rewriter: u64,
+    }
+
     struct Ask {
         question: u64,
         /// What the answer is kept under.
@@ -258,6 +304,10 @@ pub enum Question {
     Listener,
     /// The callback of a reason: an [`answer`] that says how to read it.
     Reason,
+    /// A rewriter's virtual table: `YES` if it is a conversion's. The rewriter is the detail.
+    Rewriter,
+    /// The subject of a [`Request`]. This is never asked.
+    Permit,
 }
 
 pub mod answer {
@@ -278,14 +328,14 @@ pub mod answer {
 }
 
 impl Question {
-    pub const ALL: [Self; 8] = {
+    pub const ALL: [Self; 10] = {
         use Question::*;
-        [Context, OpName, Word, Pass, Callback, Pattern, Listener, Reason]
+        [Context, OpName, Word, Pass, Callback, Pattern, Listener, Reason, Rewriter, Permit]
     };
 
     /// Never zero.
     pub fn key(self, subject: u64) -> u64 {
-        mix(mix(self as u64, subject), 0) | 1
+        mix(mix(0, self as u64), subject) | 1
     }
 }
 

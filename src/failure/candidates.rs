@@ -80,25 +80,12 @@ fn within_given(
     if layers.last()?.root() != op.ancestors().last()?.addr() {
         return None;
     }
-    graft_all(&layers, restorer)
+    restorer.place_within(&layers)
 }
 
 /// Places `given` in the root as it is now.
 fn within_root(given: &Capture, op: Operation, restorer: &mut Restorer) -> Option<Addr> {
-    graft_all(&[given, &Capture::of(op.ancestors().last()?)], restorer)
-}
-
-/// The new address of the first layer's root. Each lies inside the next.
-fn graft_all(layers: &[&Capture], restorer: &mut Restorer) -> Option<Addr> {
-    let mut outer = restorer.place(layers.last()?, None);
-    for layer in layers.iter().rev().skip(1) {
-        let inner = restorer.place(layer, Some(&outer));
-        if !restorer.graft(&outer, &inner) {
-            return None;
-        }
-        outer = inner;
-    }
-    Some(outer.root())
+    restorer.place_within(&[given, &Capture::of(op.ancestors().last()?)])
 }
 
 /// Prints the plans. `options` include locations, which passes read too.

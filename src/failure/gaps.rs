@@ -84,7 +84,11 @@ pub fn unexplained(watched: &Watched) -> Option<String> {
         }
         Some(error) => format!(", having gone on from an error of MLIR: {error}"),
         None if !reasons.is_empty() => ", for a reason that was not seen".into(),
-        None if *has_mlir => ", but MLIR neither crashed nor reported an error".into(),
+        None if *has_mlir => {
+            ", but MLIR neither crashed nor reported an error; if it checks a result, \
+            `irdump bisect` with the same command finds the rewrite that makes that wrong"
+                .into()
+        }
         None => ", and no MLIR was found in it".into(),
     };
     let gaps: String = reasons.iter().map(|reason| format!("; {reason}")).collect();

@@ -13,7 +13,7 @@ mod examine;
 mod exceptions;
 mod expected;
 mod faults;
-mod folder;
+pub mod folder;
 mod gaps;
 mod hang;
 mod options;
@@ -70,6 +70,8 @@ pub struct Outcome {
     pub report: Option<FailureReport>,
     /// Why the report's files are missing or incomplete, if they are.
     pub unsaved: Option<io::Error>,
+    /// A sentence for each name given to [`Run::skip`](crate::Run::skip) that withheld nothing.
+    pub unskipped: Vec<String>,
 }
 
 impl Outcome {
@@ -96,7 +98,8 @@ impl Runner<'_> {
     /// Reports what that has seen of a command which `began` then, and tries its reproducer.
     pub fn conclude(&self, watched: Watched, began: SystemTime) -> Outcome {
         let (status, timed_out, elapsed) = (watched.status, watched.timed_out, watched.elapsed);
-        let mut outcome = Outcome { status, timed_out, report: None, unsaved: None };
+        let mut outcome =
+            Outcome { status, timed_out, report: None, unsaved: None, unskipped: Vec::new() };
         match watched {
             Watched { failure: Some(Failure { key, evidence: Some(evidence) }), .. } => {
                 let Evidence { report: crash, details } = *evidence;

@@ -5,6 +5,8 @@
 use std::ops::Range;
 
 use super::{Context, Operation, Snapshot};
+use crate::layout::breakpoints::{ANCHOR, PatternCode};
+use crate::layout::functions::Library;
 use crate::layout::{llvm, pass, pattern};
 use crate::target::Addr;
 
@@ -148,6 +150,21 @@ impl<'c> Pattern<'c> {
         let code = self.cx.target().pointer(self.addr + pattern::FUNCTION).ok()?;
         let symbol = self.cx.program().symbol_at(code)?;
         (symbol.addr == code).then(|| symbol.demangled())
+    }
+
+    pub fn code(self) -> Option<PatternCode> {
+        let (program, layouts) = (self.cx.program(), self.cx.layouts());
+        let core = self.cx.target().module_at(layouts.mlir_core)?;
+        let anchor = Library { program, core }.find(ANCHOR).map(|symbol| symbol.addr);
+        PatternCode::of_object(program, self.addr, anchor.as_slice(), layouts.llvm)
+    }
+
+    /// The start of the function that its author wrote.
+    pub fn authored_code(self) -> Option<Addr> {
+        match self.function_name(self.class_name().as_deref()) {
+            Some(_) => self.cx.target().pointer(self.addr + pattern::FUNCTION).ok(),
+            None => self.code().map(|code| code.body),
+        }
     }
 
     /// Its `debugName`, or else its C++ class.

@@ -7,6 +7,14 @@ use super::flat::FlatLayout;
 const LISTENER: u64 = 16;
 
 impl Layouts {
+    /// Where a rewriter has its block, which its insertion point follows. Until MLIR 17 its listener
+    /// comes after those.
+    pub fn rewriter_block(&self) -> u64 {
+        if self.llvm >= 17 { LISTENER + 8 } else { LISTENER }
+    }
+}
+
+impl Layouts {
     /// Of what is still undecided it has the likeliest. The agent notices if that does not fit.
     pub fn flat(&self) -> FlatLayout {
         let it = &self.structure;

@@ -9,6 +9,15 @@ pub fn without_anonymous(name: &str) -> String {
     name.replace("(anonymous namespace)::", "").replace("{anonymous}::", "")
 }
 
+/// A class may be named without its namespaces, and without its template arguments.
+pub fn has_name(class: &str, name: &str) -> bool {
+    let class = without_anonymous(class);
+    let fits = |it: &str| {
+        it.strip_suffix(name).is_some_and(|rest| rest.is_empty() || rest.ends_with("::"))
+    };
+    fits(&class) || class.split(['<', '(']).next().is_some_and(fits)
+}
+
 /// A name from the target, escaped and without anonymous namespaces. `None` if it is empty.
 pub fn readable_name(bytes: Vec<u8>) -> Option<String> {
     (!bytes.is_empty()).then(|| without_anonymous(&printable(bytes)))

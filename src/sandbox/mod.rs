@@ -19,4 +19,4 @@ mod wire;
 pub use failure::Failure;
 #[cfg(fuzzing)]
 pub use machine::reply::parse as parse_reply;
-pub use mlir::{Edit, Located, OpForm, PrintFlags, Sandbox};
+pub use mlir::{Attempt, Edit, Located, OpForm, PrintFlags, Sandbox};

@@ -160,7 +160,7 @@ impl Builder {
         self.secrets.hide_in(&mut record);
         let index = &mut self.index;
         match record {
-            Record::Step(step) => self.step(step),
+            Record::Step(step) => self.step(*step),
             Record::Pipeline(pipeline) => {
                 index.last = Some(pipeline.after);
                 index.pipelines.insert(pipeline.id, pipeline.after);

@@ -31,7 +31,7 @@ pub struct Header {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Record {
-    Step(StepRecord),
+    Step(Box<StepRecord>),
     Pipeline(PipelineRecord),
     Warning(String),
     /// Repeats a warning, to say that patterns or folds may have been tried in that gap.

@@ -110,6 +110,8 @@ pub enum Outcome {
     /// irdump stopped following its process meanwhile, so how it ended is not known.
     #[serde(rename = "let-go")]
     LetGo,
+    /// It was withheld by `--skip`.
+    Skipped,
 }
 
 impl Outcome {

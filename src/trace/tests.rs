@@ -23,25 +23,28 @@ fn ir(text: &str, step: Option<usize>) -> Ir {
 }
 
 fn step(id: u64, parent: Option<u64>) -> Record {
-    Record::Step(StepRecord {
-        id,
-        key: None,
-        parent,
-        depth: 0,
-        pipeline: 1,
-        process: 1,
-        thread: 1,
-        pass: Pass { argument: "p\x1b".into(), ..Pass::default() },
-        anchor: Anchor::default(),
-        start_us: 0,
-        duration_us: 0,
-        outcome: Outcome::Succeeded,
-        let_go: false,
-        changed: true,
-        rewrites: 0,
-        before: None,
-        after: Some(Version { id, ops: 1 }),
-    })
+    Record::Step(
+        StepRecord {
+            id,
+            key: None,
+            parent,
+            depth: 0,
+            pipeline: 1,
+            process: 1,
+            thread: 1,
+            pass: Pass { argument: "p\x1b".into(), ..Pass::default() },
+            anchor: Anchor::default(),
+            start_us: 0,
+            duration_us: 0,
+            outcome: Outcome::Succeeded,
+            let_go: false,
+            changed: true,
+            rewrites: 0,
+            before: None,
+            after: Some(Version { id, ops: 1 }),
+        }
+        .into(),
+    )
 }
 
 /// A trace with a step for each text. Their ids fall, and each is the parent of the one before.

@@ -47,6 +47,7 @@ pub use self::facts::Facts;
 pub use self::key::{FailureKey, FailureKind, HangKey, HangKind};
 pub use self::privacy::mask_echoes;
 pub use self::report::{CrashReport, ThreadReport};
+pub use self::source::SourceLine;
 pub use self::summary::{position, title};
 use self::suspects::Suspects;
 pub use self::text::field;

@@ -13,7 +13,7 @@ use super::privacy::QuotableFiles;
 use crate::escape::{hex, printable, printable_path};
 use crate::ir::Location;
 use crate::print::clip;
-use crate::target::{Addr, Module};
+use crate::target::{Addr, Module, ProcessInfo};
 
 /// How much of a file is searched for a line.
 const MAX_FILE: u64 = 1 << 30;
@@ -44,6 +44,11 @@ pub struct Build {
 }
 
 impl SourceLine {
+    /// For an op of this process, whose relative paths start at `directory`.
+    pub fn at(location: Location, process: &ProcessInfo, directory: &Path) -> Option<Self> {
+        Self::of(location, &QuotableFiles::new(process, directory, false))
+    }
+
     /// The first of the location's positions whose file may be quoted, callees first.
     fn of(location: Location, files: &QuotableFiles) -> Option<Self> {
         location.positions().take(MAX_POSITIONS).find_map(|range| {

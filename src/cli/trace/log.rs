@@ -151,6 +151,7 @@ impl<'t> Table<'t> {
             Outcome::Failed => "failed",
             Outcome::Unfinished => "unfinished",
             Outcome::LetGo => "let go",
+            Outcome::Skipped => "skipped",
         };
         let (number, pass) = (step.number.to_string(), indent + step.pass.title());
         [number, pass, step.anchor.to_string(), ops, time(step.duration), result.into()]
@@ -179,7 +180,7 @@ impl<'t> Table<'t> {
         let style = match step.outcome {
             Outcome::Succeeded if step.changed => paint::PLAIN,
             Outcome::Succeeded => paint::DIM,
-            Outcome::LetGo => paint::PLAIN,
+            Outcome::LetGo | Outcome::Skipped => paint::PLAIN,
             _ => paint::BAD,
         };
         self.row(out, style, cells)?;

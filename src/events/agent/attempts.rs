@@ -8,7 +8,7 @@
 use super::event_kind::EventKind;
 use super::flat::{SMALL_VECTOR_SIZE, applicator, mix, pattern};
 use super::thread::{Kind, Phase};
-use super::wire::{Question, Words, answer, kind, outcome, wants};
+use super::wire::{CONVERSION_DRIVER, Question, Words, answer, kind, outcome, rule, wants};
 use super::{Hit, known, read, x86_64};
 
 const CALLBACKS: [(usize, EventKind); 3] = [
@@ -32,6 +32,9 @@ impl Hit<'_> {
                 && self.ask(Question::Context, self.context_token(op), op, 0) <= answer::NO
         {
             return;
+        }
+        if self.is_conversion(op, rewriter) && !self.permits(rule::CONVERSION, op, [0, rewriter]) {
+            self.registers.return_at_once(true.into());
         }
         let stand_ins = CALLBACKS.map(|(index, kind)| {
             let function = self.registers.argument(index);
@@ -57,6 +60,10 @@ impl Hit<'_> {
         }
     }
 
+    fn is_conversion(&mut self, op: u64, rewriter: u64) -> bool {
+        self.ask(Question::Rewriter, read(rewriter), op, rewriter) == answer::YES
+    }
+
     pub fn listener(&self, rewriter: u64) -> Option<u64> {
         let offset = self.layout.map(|it| it.listener).filter(|&offset| offset != 0)?;
         Some(read(rewriter + offset)).filter(|&listener| listener != 0)
@@ -72,13 +79,19 @@ impl Hit<'_> {
             self.end_attempt(outcome::REFUSED);
             let pattern = self.registers.argument(1);
             let number = if self.is_careful { answer::NO } else { self.pattern_number(pattern) };
-            self.begin_attempt(number.max(answer::NO));
+            let number = number.max(answer::NO);
+            let (op, rewriter) = self.thread.innermost().map_or((0, 0), |it| (it.op, it.helper));
+            if !self.permits(number, op, [pattern - pattern::IN_REWRITE_PATTERN, rewriter]) {
+                self.registers.return_at_once(false.into());
+            }
+            self.begin_attempt(number);
         }
     }
 
     pub fn on_success(&mut self) {
         if self.phase() == Some(Phase::Trying) {
             self.send_change_in_place(false);
+            self.thread.spend_budget();
             self.thread.innermost().into_iter().for_each(|call| call.phase = Phase::Matched);
             self.thread.send_or_wait(self.wants(wants::STOP_AT_ATTEMPTS), kind::MATCHED, &[]);
         }
@@ -100,6 +113,9 @@ impl Hit<'_> {
                 || self.thread.innermost().is_some_and(|it| it.kind == Kind::Fold && it.op == op));
         if !self.wants(wants::CHANGES) || is_no_attempt || !self.is_followed(op) {
             return;
+        }
+        if !self.permits(rule::FOLD, op, [0; 2]) {
+            self.registers.return_at_once(false.into());
         }
         let results = self.registers.argument(if has_constants { 3 } else { 1 });
         if self.thread.has_room() {
@@ -141,7 +157,13 @@ impl Hit<'_> {
         let Some(&mut call) = self.thread.innermost() else { return };
         let (op, digest) = (self.op(call.op), self.digest(call.op));
         let is_pattern = call.kind == Kind::Applicator && !self.is_careful;
-        let driver = if is_pattern { mix(call.helper, read(call.helper)) } else { 0 };
+        let driver = match is_pattern {
+            true => {
+                let is_conversion = self.is_conversion(call.op, call.helper);
+                mix(call.helper, read(call.helper)) << 1 | (CONVERSION_DRIVER * u64::from(is_conversion))
+            }
+            false => 0,
+        };
         if self.thread.depth() == 1 {
             self.send_surroundings(call.op);
         }
@@ -160,6 +182,9 @@ impl Hit<'_> {
         };
         call.phase = Phase::Idle;
         let began = call.began;
+        if call.kind == Kind::Fold && outcome != outcome::FAILED {
+            self.thread.spend_budget();
+        }
         let words = [outcome, self.thread.clock().wrapping_sub(began)];
         self.thread.send_or_wait(self.wants(wants::STOP_AT_ATTEMPTS), kind::ENDED, &[&words]);
     }

@@ -2,7 +2,7 @@
 
 use super::event_kind::EventKind;
 use super::flat::{FlatLayout, value_range};
-use super::wire::{Op, Words, kind, wants};
+use super::wire::{Op, Words, kind, rule, wants};
 use super::{Hit, read};
 
 /// The most ops that are named as one op's replacement.
@@ -23,7 +23,13 @@ impl Hit<'_> {
                 self.thread.send(kind::CREATED, &[op.words(), &[original]]);
             }
             Clone => self.thread.cloning = first,
-            IsDead => self.thread.maybe_dead = first,
+            IsDead => {
+                let needs_permit = self.wants(wants::PERMITS) && self.is_followed(first);
+                if needs_permit && !self.permits(rule::DEAD, first, [0; 2]) {
+                    self.registers.return_at_once(false.into());
+                }
+                self.thread.maybe_dead = first;
+            }
             Modify if self.layout.is_some() => {
                 let (op, digest) = (self.op(second), self.digest(second));
                 self.thread.send(kind::MODIFIED, &[op.words(), digest.words(), &[0]]);
@@ -49,6 +55,7 @@ impl Hit<'_> {
             if self.thread.depth() == 0 {
                 self.send_surroundings(addr);
             }
+            self.thread.spend_budget();
             self.thread.send(kind::DEAD, &[op.words()]);
         }
     }

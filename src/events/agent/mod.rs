@@ -19,6 +19,7 @@ mod event_kind;
 mod flat;
 mod ir;
 mod passes;
+mod permits;
 #[path = "../../control/probe_frame.rs"]
 mod probe_frame;
 mod reasons;

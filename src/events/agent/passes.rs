@@ -1,7 +1,7 @@
 //! The start and the end of pipelines and passes.
 
 use super::thread::{Call, Kind};
-use super::wire::{Entry, Exit, Question, Snapshot, Words, answer, kind, outcome, snapshot, wants};
+use super::wire::{Entry, Exit, Question, Snapshot, Words, answer, kind, outcome, permit, snapshot, wants};
 use super::{Hit, known, read, x86_64};
 
 /// A second or two. After that irdump gets a chance to write what it has.
@@ -24,7 +24,7 @@ impl Hit<'_> {
         let snapshot = match self.wants(wants::SNAPSHOTS) {
             // What irdump reads of it also settles which layouts this MLIR has.
             true if is_pipeline => Snapshot { state: snapshot::WANTED, ..Snapshot::default() },
-            true => self.snapshot(op),
+            true => self.snapshot(op, self.thread.depth()),
             false => Snapshot::default(),
         };
         let entry = Entry {
@@ -42,28 +42,39 @@ impl Hit<'_> {
         self.thread.push(Kind::Pass, sp, op, 0);
         let must_wait = must_wait || snapshot.state == snapshot::WANTED;
         self.thread.innermost().into_iter().for_each(|call| call.helper = must_wait.into());
-        self.thread.send_or_wait(must_wait, kind::ENTERED, &[entry.words(), ancestors.ops()]);
+        let parts = [entry.words(), ancestors.ops()];
+        let reply = self.thread.send_or_wait(must_wait, kind::ENTERED, &parts);
         self.thread.set_clock(clock);
+        if reply == permit::WITHHOLD {
+            self.end_pass(false, outcome::WITHHELD);
+            self.registers.return_at_once(true.into());
+        }
+        if let Some(call) = self.thread.innermost().filter(|_| reply >= permit::POLICY) {
+            call.policy = reply;
+        }
     }
 
     pub fn leave_pass(&mut self, is_pipeline: bool) {
-        if !self.is_returning_from(Kind::Pass) {
-            return;
+        if self.is_returning_from(Kind::Pass) {
+            self.end_pass(is_pipeline, (self.registers.result() as u8 != 0).into());
         }
+    }
+
+    fn end_pass(&mut self, is_pipeline: bool, outcome: u64) {
         let Some(&mut call) = self.thread.innermost() else { return };
-        let (clock, succeeded) = (self.thread.clock(), self.registers.result() as u8 != 0);
+        let clock = self.thread.clock();
+        let slot = self.thread.depth() - 1;
         let wants_results = self.wants(wants::RESULTS);
-        let snapshot = if wants_results { self.snapshot(call.op) } else { Snapshot::default() };
+        let snapshot = if wants_results { self.snapshot(call.op, slot) } else { Snapshot::default() };
         // If no pipeline was seen around it, its context may end with it.
         let may_be_outermost = self.thread.depth() == 1 && call.helper != 0;
         let must_wait = is_pipeline
             || may_be_outermost
-            || !succeeded
+            || outcome == outcome::FAILED
             || snapshot.state == snapshot::WANTED
             || self.wants(wants::STOP_AT_PASSES)
             || wants_results && x86_64::ticks() - self.thread.last_ring > LONGEST_SILENCE;
-        let (module, outcome) = (self.module, succeeded.into());
-        let exit = Exit { module, sp: call.sp, outcome, clock, snapshot };
+        let exit = Exit { module: self.module, sp: call.sp, outcome, clock, snapshot };
         self.thread.pop();
         self.thread.send_or_wait(must_wait, kind::LEFT, &[exit.words()]);
         self.thread.set_clock(clock);

@@ -104,9 +104,9 @@ fn may_be_pointer(word: u64) -> bool {
 }
 
 impl Hit<'_> {
-    pub fn snapshot(&mut self, root: u64) -> Snapshot {
-        let slot = self.thread.depth().saturating_sub(usize::from(self.registers.site as u32 & wire::site::EXIT != 0));
-        let slot = slot % wire::SNAPSHOT_SLOTS;
+    /// `depth` is the number of calls around that of `root`'s pass.
+    pub fn snapshot(&mut self, root: u64, depth: usize) -> Snapshot {
+        let slot = depth % wire::SNAPSHOT_SLOTS;
         let layout = self.layout.filter(|_| !self.wants(wants::NO_OWN_SNAPSHOTS));
         let taken = layout.ok_or(Doubt).and_then(|layout| {
             let hash = self.hash(layout, root)?;

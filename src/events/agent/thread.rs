@@ -39,6 +39,9 @@ pub struct Call {
     /// The clock and the op when the attempt began.
     pub began: u64,
     pub digest: Digest,
+    /// For a pass: zero if its rewrites need no permit, and else how many need none yet.
+    pub policy: u64,
+    pub budget: u64,
 }
 
 #[repr(C)]
@@ -124,8 +127,9 @@ impl Thread {
 
     pub fn push(&mut self, kind: Kind, sp: u64, op: u64, helper: u64) {
         let (phase, returns_to, digest) = (Phase::Idle, super::read(sp), Digest::default());
+        let (is_gone, began, policy, budget) = Default::default();
         self.calls[self.depth] =
-            Call { kind, phase, is_gone: false, sp, returns_to, op, helper, began: 0, digest };
+            Call { kind, phase, is_gone, sp, returns_to, op, helper, began, digest, policy, budget };
         self.depth += 1;
     }
 
@@ -144,11 +148,13 @@ impl Thread {
         self.ring(end)
     }
 
-    pub fn send_or_wait(&mut self, waits: bool, kind: u8, parts: &[&[u64]]) {
-        match waits {
-            true => _ = self.wait(kind, parts),
-            false => self.send(kind, parts),
+    /// Returns the reply, or zero.
+    pub fn send_or_wait(&mut self, waits: bool, kind: u8, parts: &[&[u64]]) -> u64 {
+        if waits {
+            return self.wait(kind, parts);
         }
+        self.send(kind, parts);
+        0
     }
 
     /// Sends the `len` words that `word` gives.

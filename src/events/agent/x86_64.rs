@@ -33,6 +33,30 @@ impl ProbeFrame {
     pub fn result(&self) -> u64 {
         self.registers[0]
     }
+
+    /// At a function's first instruction: returns `result` to its caller, from however deep in the
+    /// agent. Once the stack is the program's, this looks like a leaf that it has called.
+    pub fn return_at_once(&mut self, result: u64) -> ! {
+        // SAFETY: the caller gets its stack and the registers that a callee must keep.
+        unsafe {
+            asm!(
+                "mov rbx, [rdi + {registers} + 8 * 3]",
+                "mov rbp, [rdi + {registers} + 8 * 6]",
+                "mov r12, [rdi + {registers} + 8 * 12]",
+                "mov r13, [rdi + {registers} + 8 * 13]",
+                "mov r14, [rdi + {registers} + 8 * 14]",
+                "mov r15, [rdi + {registers} + 8 * 15]",
+                "lea rsp, [rdi + {size}]",
+                "mov qword ptr [rdi], 0",
+                "ret",
+                registers = const core::mem::offset_of!(Self, registers),
+                size = const size_of::<Self>(),
+                in("rdi") &raw mut *self,
+                in("rax") result,
+                options(noreturn),
+            )
+        }
+    }
 }
 
 #[inline]

@@ -99,9 +99,22 @@ impl Restorer {
         placed
     }
 
+    /// Places captures of which each lies inside the next. Gives the new address of the first's root.
+    pub fn place_within(&mut self, layers: &[&Capture]) -> Option<Addr> {
+        let mut outer = self.place(layers.last()?, None);
+        for layer in layers.iter().rev().skip(1) {
+            let inner = self.place(layer, Some(&outer));
+            if !self.graft(&outer, &inner) {
+                return None;
+            }
+            outer = inner;
+        }
+        Some(outer.root())
+    }
+
     /// Puts `inner` in the place of the older copy of its root that `outer` holds. Returns false
     /// if that has no such op, or has it between other ops.
-    pub fn graft(&mut self, outer: &Placed, inner: &Placed) -> bool {
+    fn graft(&mut self, outer: &Placed, inner: &Placed) -> bool {
         let Capture { root_object, root_links, .. } = inner.capture;
         let link = |placed: &Placed, field| Some(original(placed, placed.now(field)?));
         let is_same =

@@ -32,8 +32,10 @@ const WRAPPERS: [&str; 8] = [
 pub struct PatternCode {
     /// The innermost function that is entered whenever such a pattern is tried.
     pub entry: Addr,
+    /// The one that the applicator calls.
+    pub outermost: Addr,
     /// The author's function, or `entry` if no symbol tells which that is.
-    body: Addr,
+    pub body: Addr,
     /// The wrappers that have a copy of `body`. gcc inlines a virtual function that it can guess,
     /// behind a comparison with its address.
     hosts: Vec<Addr>,
@@ -93,7 +95,7 @@ impl PatternCode {
         let is_whole = !symbols.iter().zip(functions).skip(slot - DESTRUCTORS).any(is_stripped);
         let Some(body) = own.or_else(|| authored.next().filter(|_| is_whole)).map(|it| it.addr)
         else {
-            return Self { entry: outermost, body: outermost, hosts: Vec::new() };
+            return Self { entry: outermost, outermost, body: outermost, hosts: Vec::new() };
         };
         let hosts = program.target().module_at(body).map_or_else(Vec::new, |module| {
             let addresses = [program.pointers_to(module, body), vec![body]].concat();
@@ -101,7 +103,7 @@ impl PatternCode {
             let wrappers = functions.iter().copied().chain(dispatchers.iter().map(|it| it.addr));
             wrappers.filter(|&at| at != body && program.mentions(at, &addresses)).collect()
         });
-        Self { entry: if hosts.is_empty() { body } else { outermost }, body, hosts }
+        Self { entry: if hosts.is_empty() { body } else { outermost }, outermost, body, hosts }
     }
 
     /// `entry` in every module that exports it, since the loader picks one of those.

@@ -40,7 +40,9 @@ impl CommandLine {
         let mut command = Command::new(&self.words[0]);
         command.args(&self.words[1..]);
         if let Some(env) = &self.env {
-            command.env_clear().envs(env.iter().cloned());
+            // Unlike `env_clear`, this shows in a command that is copied to be run again.
+            std::env::vars_os().for_each(|(name, _)| _ = command.env_remove(name));
+            command.envs(env.iter().cloned());
         }
         command
     }

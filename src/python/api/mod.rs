@@ -4,6 +4,8 @@
 //! target afresh, without the interpreter's lock, and gives back owned data. So closing a
 //! process releases it at once, whatever objects are still held.
 
+mod attend;
+mod bisect;
 mod ir;
 mod launch;
 mod reduce;
@@ -36,6 +38,7 @@ fn error(cause: api::Error) -> PyErr {
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("Error", module.py().get_type::<Error>())?;
+    bisect::register(module)?;
     launch::register(module)?;
     reduce::register(module)?;
     trace::register(module)?;

@@ -16,6 +16,7 @@ use crate::layout::{Family, Layouts};
 use crate::target::Addr;
 pub use edits::Edit;
 use leaves::Leaf;
+pub use printer::Attempt;
 use printer::Printer;
 
 /// What all calls print. The options that the target itself ran with have no effect.

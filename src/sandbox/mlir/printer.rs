@@ -5,6 +5,9 @@
 
 mod located;
 mod questions;
+mod rehearsal;
+
+pub use rehearsal::Attempt;
 
 use std::sync::Arc;
 

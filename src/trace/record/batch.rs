@@ -231,7 +231,7 @@ impl Batch {
         let mut present =
             View::new(follower.snapshot(pid, restored.clone()).program().clone(), options);
         follower.ask_passes(pid, &present.program, &present.renderer);
-        let mut texts = Texts::new();
+        let mut texts = Texts::default();
         // The writer works on one part while the next is printed.
         let parts = states.chunks(PRINTED_AT_ONCE);
         let are_alike = |a: &(&State, _), b: &(&State, _)| {
@@ -306,10 +306,7 @@ fn write_step(record: StepRecord, states: &[Option<Rc<State>>; 2], printing: &mu
         None => record.changed,
     };
     let [before, after] = [before, after].map(|printed| Some(printed?.0));
-    printing.output.send(Item::Record(Record::Step(StepRecord {
-        changed,
-        before,
-        after,
-        ..record
-    })));
+    printing
+        .output
+        .send(Item::Record(Record::Step(StepRecord { changed, before, after, ..record }.into())));
 }

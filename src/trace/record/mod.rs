@@ -215,7 +215,7 @@ impl Recorder {
 impl Listener for Recorder {
     fn wants(&self) -> Wants {
         let (reasons, runs_code) = (self.recording.patterns, self.printing.options.exec);
-        Wants { given: true, names: true, rewrites: true, reasons, runs_code, stops: false }
+        Wants { given: true, names: true, rewrites: true, reasons, runs_code, ..Wants::default() }
     }
 
     fn note(&mut self, follower: &mut Follower, event: &Event) -> io::Result<()> {

@@ -164,6 +164,7 @@ impl Recorder {
             let record = StepRecord {
                 duration_us: if is_alone { work.elapsed } else { elapsed }.as_micros() as u64,
                 outcome: match returned.map(|it| it.succeeded) {
+                    _ if returned.is_some_and(|it| it.is_withheld) => Outcome::Skipped,
                     Some(true) => Outcome::Succeeded,
                     Some(false) => Outcome::Failed,
                     None => Outcome::Unfinished,

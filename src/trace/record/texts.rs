@@ -1,46 +1,19 @@
 //! Spells the names and locations of the ops that states, attempts and rewrites name.
 
-use std::sync::Arc;
-
-use rustc_hash::FxHashMap;
-
-use crate::escape::printable;
 use crate::events::rewrites::{self, Tried};
 use crate::events::{Actor, OpRef, Outcome};
-use crate::ir::{Context, Entity, Location, OperationName};
-use crate::print::{self, Renderer};
-use crate::target::Addr;
+use crate::ir::Context;
+use crate::print::OpTexts;
 use crate::traces::{Attempt, OpName, Replacement, Rewrite};
 
-const LOCATION_WIDTH: usize = 400;
-
-pub struct Texts {
-    renderer: Renderer,
-    names: FxHashMap<Addr, Arc<str>>,
-    locations: FxHashMap<Addr, Arc<str>>,
-}
+#[derive(Default)]
+pub struct Texts(OpTexts);
 
 impl Texts {
-    pub fn new() -> Self {
-        let (names, locations) = Default::default();
-        Self { renderer: Renderer::new(print::Options::default()), names, locations }
-    }
-
     pub fn op(&mut self, cx: &Context, op: OpRef) -> OpName {
-        let name = || {
-            OperationName::at(cx, op.name)
-                .map_or(print::Line::mark("op").text, |it| printable(&it.bytes))
-        };
-        let location = || {
-            self.renderer.summary(Entity::Location(Location::new(cx, op.location)), LOCATION_WIDTH)
-        };
         OpName {
-            name: self.names.entry(op.name).or_insert_with(|| name().into()).clone(),
-            location: self
-                .locations
-                .entry(op.location)
-                .or_insert_with(|| location().text.into())
-                .clone(),
+            name: self.0.name(cx, op.name),
+            location: self.0.location(cx, op.location),
             id: op.id,
         }
     }

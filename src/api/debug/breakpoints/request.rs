@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::escape::printable;
 use crate::ir::{Location, Operation};
 use crate::near_miss::did_you_mean;
-use crate::print::without_anonymous;
+use crate::print::has_name;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -54,14 +54,8 @@ pub struct Met {
 }
 
 impl Request {
-    /// A class may be named without its namespaces, and without its template arguments.
     pub fn names(&self, name: &str) -> bool {
-        let name = without_anonymous(name);
-        let fits = |name: &str| {
-            name.strip_suffix(&self.name)
-                .is_some_and(|rest| rest.is_empty() || rest.ends_with("::"))
-        };
-        fits(&name) || name.split(['<', '(']).next().is_some_and(fits)
+        has_name(name, &self.name)
     }
 
     pub fn is_named(&self, name: &str, met: &mut Met) -> bool {
