@@ -104,6 +104,10 @@ impl Reducer<'_> {
         let (wanted, is_blind) = (test.wanted, test.run(b"module {\n}\n")? == test.wanted);
         let mut judge = Judge::new(test, tool, shop, &original, self.out);
         if !judge.choose_form(&case.whole())? {
+            if let Err(why) = tool.print(&shop.write_ir(&case.whole())?, &[], shop)? {
+                let why = format!("irdump's copy does not parse: {why}");
+                return Err(ReduceError::Unreadable { tool: tool.name(), why });
+            }
             judge.test.confirm(&original)?;
             return Err(ReduceError::Reprinted { wanted, tool: tool.name() });
         }
@@ -206,7 +210,9 @@ impl Reducer<'_> {
                 Err(ReduceError::Launch(_)) if self.opt.is_none() => "it cannot be run".into(),
                 Err(error) => return Err(error),
             };
-            complaints.push(format!("{}: {why}", tool.name()));
+            if !complaints.iter().any(|it: &String| it.ends_with(&why)) {
+                complaints.push(format!("{}: {why}", tool.name()));
+            }
             tool.flags.push(UNREGISTERED.into());
             lenient.push(tool);
         }
@@ -219,7 +225,6 @@ impl Reducer<'_> {
                 return Ok(tool);
             }
         }
-        complaints.dedup();
         match self.stop.load(Ordering::Relaxed) {
             true => Err(ReduceError::Interrupted),
             false => Err(ReduceError::NoTool(complaints.join("; "))),

@@ -11,27 +11,43 @@ use crate::print::{Piece, Pieces};
 
 pub type Heirs = FxHashMap<Id, Value>;
 
+/// How many of the values that one was computed from are remembered.
+const MAX_SOURCES: usize = 16;
+
 /// For each result of the ops at `sites`, a value of its type that it was computed from and that
-/// stays. `rank` 0 takes the latest of those and 1 the one before. Constants come last.
+/// stays. `rank` 0 takes the latest of those and 1 the one before. Constants come last, and just
+/// before them the values that lie behind an op that stays and changes their type.
 pub fn sources(root: &Op, sites: &Sites, rank: usize) -> Heirs {
     let constants = root.walk().filter(|op| op.is_constant);
     let constants: FxHashSet<_> = constants.map(|op| op.results[0].id).collect();
     let order: FxHashMap<_, _> =
         root.walk().flat_map(Op::defined).map(|it| it.id).zip(0..).collect();
-    let (mut behind, mut heirs) = (FxHashMap::<Id, Vec<Value>>::default(), Heirs::default());
-    for op in root.walk().filter(|op| sites.contains(&(op.id, 0)) && !op.results.is_empty()) {
+    // Each with whether an op that stays lies between.
+    let mut behind = FxHashMap::<Id, Vec<(Value, bool)>>::default();
+    let mut heirs = Heirs::default();
+    for op in root.walk().filter(|op| !op.results.is_empty()) {
         let own: FxHashSet<_> = op.walk().flat_map(Op::defined).map(|it| it.id).collect();
         let mut all = Vec::new();
         for input in op.walk().flat_map(|it| &it.operands).filter(|it| !own.contains(&it.id)) {
-            all.extend(behind.get(&input.id).map_or(std::slice::from_ref(input), Vec::as_slice));
+            all.extend(behind.get(&input.id).map_or(&[(*input, false)][..], Vec::as_slice));
         }
-        all.sort_by_key(|it: &Value| (constants.contains(&it.id), Reverse(order.get(&it.id))));
-        all.dedup_by_key(|it| it.id);
+        all.sort_by_key(|&(it, is_far): &(Value, bool)| {
+            (constants.contains(&it.id), is_far, Reverse(order.get(&it.id)))
+        });
+        all.dedup_by_key(|it| it.0.id);
         let mut counts = FxHashMap::<Piece, usize>::default();
-        all.retain(|it| *counts.entry(it.ty).and_modify(|count| *count += 1).or_default() <= rank);
-        for result in &op.results {
-            heirs.extend(all.iter().rfind(|it| it.ty == result.ty).map(|&it| (result.id, it)));
-            behind.insert(result.id, all.clone());
+        all.retain(|it| *counts.entry(it.0.ty).and_modify(|n| *n += 1).or_default() <= rank);
+        all.truncate(MAX_SOURCES);
+        for &result in &op.results {
+            if sites.contains(&(op.id, 0)) {
+                heirs.extend(
+                    all.iter().rfind(|it| it.0.ty == result.ty).map(|it| (result.id, it.0)),
+                );
+                behind.insert(result.id, all.clone());
+            } else {
+                let others = all.iter().filter(|it| it.0.ty != result.ty).map(|it| (it.0, true));
+                behind.insert(result.id, others.chain([(result, false)]).collect());
+            }
         }
     }
     heirs

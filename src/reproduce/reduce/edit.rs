@@ -203,9 +203,17 @@ impl Edit {
                     }
                 }
             }),
-            Self::DropOperand => root.walk_mut(&mut |op| {
-                chosen(op.id, op.operands.len(), sites).for_each(|at| op.remove_operand(at));
-            }),
+            Self::DropOperand => {
+                root.walk_mut(&mut |op| {
+                    chosen(op.id, op.operands.len(), sites).for_each(|at| op.remove_operand(at));
+                });
+                // No op has gone, so `DropOp` would not try these again.
+                let used = root.used();
+                let is_idle = |op: &&Op| op.results.iter().all(|it| !used.contains(&it.id));
+                let idle = root.walk().filter(|op| op.is_source(stock)).filter(is_idle);
+                let idle = idle.map(|op| (op.id, 0)).collect();
+                drop_ops(root, &idle, &mut repair);
+            }
             Self::DropAttribute => root.walk_mut(&mut |op| {
                 for at in chosen(op.id, op.entries().count(), sites) {
                     match at.checked_sub(op.properties.len()) {
