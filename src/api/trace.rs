@@ -10,10 +10,13 @@
 
 use std::borrow::Cow;
 use std::path::Path;
+use std::str::FromStr;
 use std::{fmt, io};
 
 pub use super::record::TraceOptions;
 pub use super::repeat::{Repeated, repeat};
+pub use crate::traces::lineage::{Dropped, Evidence, Hop, Lineage, Start};
+use crate::escape::printable;
 use super::{Cause, Error, ErrorKind, Fidelity, Result};
 pub use crate::diff::{Diff, DiffLine, Hunk};
 pub use crate::traces::compare::{Comparison, Divergence, OtherOptions, Unpaired};
@@ -131,6 +134,18 @@ impl Trace {
         self.0.all_rewrites(step).map_err(Cause::public)
     }
 
+    /// The IR after `step`, or at the end, as `irdump blame` has it. An op that a pass only made again,
+    /// alike, has the origin of the op that it stands for, and large constants are shortened.
+    pub fn blame(&self, step: Option<&Step>, view: &View) -> Result<Ir> {
+        let ir = self.0.view(step.map(Moment::after), view);
+        ir.and_then(|ir| self.0.keep_origins(ir)).map_err(Cause::public)
+    }
+
+    /// What became of some ops or, if `back`, where they came from.
+    pub fn lineage(&self, start: &Start, back: bool) -> Result<Lineage> {
+        self.0.lineage(start, back).map_err(Cause::public)
+    }
+
     /// Where this compilation, as A, and another, as B, first part.
     pub fn compare(&self, other: &Self) -> Result<Comparison> {
         traces::compare::compare([&self.0, &other.0]).map_err(Cause::public)
@@ -157,7 +172,7 @@ impl Trace {
         self.state(self.0.after(step), Some(Moment::after(step)), view)
     }
 
-    pub(crate) fn last_state(&self, view: &View) -> Result<IrState<'_>> {
+    fn last_state(&self, view: &View) -> Result<IrState<'_>> {
         self.state(self.0.end(), None, view)
     }
 
@@ -275,6 +290,22 @@ impl<'t> Log<'t> {
     /// The same for its op and its pattern. It may read the whole trace.
     pub fn unknown_contents(self) -> Result<Vec<String>> {
         self.trace.unknown_contents(self.filter).map_err(Cause::public)
+    }
+}
+
+/// From `FILE:LINE`.
+impl FromStr for Start {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let line = text.rsplit_once(':').and_then(|(file, line)| Some((file, line.parse().ok()?)));
+        match line.filter(|(file, _)| !file.is_empty()) {
+            Some((file, line)) => Ok(Self::Line(file.into(), line)),
+            None => {
+                let message = format!("{} is no FILE:LINE, such as model.mlir:12", printable(text));
+                Err(Error::new(ErrorKind::InvalidInput, message))
+            }
+        }
     }
 }
 

@@ -4,15 +4,18 @@
 //! the large constants and the patterns tried are read when they are asked for. Nothing in the
 //! file is trusted: sizes are bounded by its own, and text is made safe for a terminal.
 
+mod blame;
 pub mod compare;
 mod error;
 mod frames;
 mod index;
 mod ir;
 mod limits;
+pub mod lineage;
 mod load;
 pub mod log;
 mod moments;
+mod outline;
 pub mod record;
 pub mod records;
 mod rewrite;

@@ -11,6 +11,7 @@ pub struct Dictionary<'t> {
     pub inside: Range<usize>,
     /// All that is not printed when it is empty.
     pub whole: Range<usize>,
+    pub is_properties: bool,
     pub entries: Vec<Entry<'t>>,
 }
 
@@ -45,7 +46,7 @@ pub fn dictionaries(line: &str) -> Vec<Dictionary<'_>> {
                 let start = before.trim_end().trim_end_matches(" attributes").len();
                 let end = close + 1 + usize::from(bytes[close..].starts_with(b"}>"));
                 let (inside, whole) = (open + 1..close, start..end);
-                found.push(Dictionary { inside, whole, entries });
+                found.push(Dictionary { inside, whole, is_properties, entries });
             }
             at = close + 1;
             continue;
@@ -103,6 +104,22 @@ pub fn literals(text: &str) -> impl Iterator<Item = Range<usize>> {
         let literal = string_at(bytes, at + memchr::memchr(b'"', &bytes[at..])?);
         at = literal.end;
         Some(literal)
+    })
+}
+
+/// A place in a source file.
+pub struct Position<'t> {
+    pub file: &'t str,
+    pub line: u32,
+    pub column: u32,
+}
+
+/// Those in the text of a location, a callee before its caller.
+pub fn positions(location: &str) -> impl Iterator<Item = Position<'_>> {
+    literals(location).filter_map(|literal| {
+        let mut numbers = location[literal.end..].strip_prefix(':')?.split(|c: char| !c.is_ascii_digit());
+        let (line, column) = (numbers.next()?.parse().ok()?, numbers.next().and_then(|it| it.parse().ok()));
+        Some(Position { file: location[literal].trim_matches('"'), line, column: column.unwrap_or(0) })
     })
 }
 

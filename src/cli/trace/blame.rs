@@ -2,27 +2,35 @@
 
 use std::io::Write;
 
+use clap::Args;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::paint::{self, Paint, width};
+use super::paint::{self, width};
+use super::{TraceFile, ViewArgs};
+use crate::cli::args::Options;
 use crate::api::Fidelity;
 use crate::api::output::streamed;
-use crate::api::trace::{Ir, Origin, Trace, View};
+use crate::api::trace::{Ir, Origin, Trace};
 use crate::cli::{Error, Output};
 
-pub fn run(
-    trace: &Trace,
+#[derive(Args)]
+pub struct BlameArgs {
+    #[command(flatten)]
+    trace: TraceFile,
+    /// The IR after this step, not at the end
     step: Option<String>,
-    view: &View,
-    paint: Paint,
-    out: &mut Output,
-) -> Result<Fidelity, Error> {
-    let state = match step {
-        Some(step) => trace.state_after(trace.find_step(&step)?, view)?,
-        None => trace.last_state(view)?,
-    };
-    let ir = state.shortened()?;
+    /// Each op's id, for `irdump lineage --op`
+    #[arg(long)]
+    ids: bool,
+    #[command(flatten)]
+    view: ViewArgs,
+}
+
+pub fn run(args: BlameArgs, options: &Options, out: &mut Output) -> Result<Fidelity, Error> {
+    let (trace, paint) = &args.trace.open()?;
+    let step = args.step.map(|step| trace.find_step(&step)).transpose()?;
+    let ir = trace.blame(step, &args.view.view(options))?;
     let warnings = super::warnings(trace, &ir.warnings);
     if out.wants_json {
         #[derive(Serialize)]
@@ -40,10 +48,15 @@ pub fn run(
     };
     let [number, pass, how] = (0..ir.ops.len()).fold([0; 3], widen);
     let how = how + usize::from(how > 0);
+    let id_width = width(ir.ops.iter().map(|op| op.id.to_string()), 20) + 1;
     for ((at, line), owner) in ir.text.lines().enumerate().zip(ir.owners()) {
         let first = owner.filter(|&index| ir.ops[index].lines.start == at);
         let [a, b, c] = first.map(|index| cells(trace, &ir, index)).unwrap_or_default();
         let is_input = first.is_some_and(|index| ir.author(index).pass.is_none());
+        if args.ids {
+            let id = first.map(|index| format!("#{}", ir.ops[index].id)).unwrap_or_default();
+            paint.text(out, paint::DIM, format_args!("{id:<id_width$} "))?;
+        }
         paint.text(out, paint::STEP, format_args!("{a:>number$} "))?;
         let style = if is_input { paint::DIM } else { paint::PLAIN };
         paint.text(out, style, format_args!("{b:<pass$} {c:<how$}"))?;

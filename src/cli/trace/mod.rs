@@ -4,6 +4,7 @@ mod blame;
 pub mod compare;
 mod diff;
 mod json;
+mod lineage;
 mod log;
 mod paint;
 pub mod record;
@@ -50,14 +51,9 @@ pub enum Command {
         view: ViewArgs,
     },
     /// Print the IR of a trace with the step and the pattern that made each op
-    Blame {
-        #[command(flatten)]
-        trace: TraceFile,
-        /// The IR after this step, not at the end
-        step: Option<String>,
-        #[command(flatten)]
-        view: ViewArgs,
-    },
+    Blame(blame::BlameArgs),
+    /// Follow an op of a trace through each replacement, forwards or back to the input
+    Lineage(lineage::LineageArgs),
 }
 
 #[derive(Args)]
@@ -116,9 +112,7 @@ pub fn run(command: Command, options: &Options, out: &mut Output) -> Result<Fide
             let (trace, paint) = trace.open()?;
             diff::run(&trace, &step, &view.view(options), unified, paint, out)
         }
-        Command::Blame { trace, step, view } => {
-            let (trace, paint) = trace.open()?;
-            blame::run(&trace, step, &view.view(options), paint, out)
-        }
+        Command::Blame(args) => blame::run(args, options, out),
+        Command::Lineage(args) => lineage::run(args, out),
     }
 }

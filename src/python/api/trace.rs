@@ -6,7 +6,7 @@ use std::process::Stdio;
 use std::sync::Arc;
 
 use pyo3::prelude::*;
-use pyo3::types::PyMapping;
+use pyo3::types::{PyMapping, PyString};
 use serde::Serialize;
 
 use super::launch::CommandLine;
@@ -145,7 +145,18 @@ impl Trace {
     /// The ops at the end, each with what made it.
     #[pyo3(signature = (*, symbol=None))]
     fn blame(&self, py: Python, symbol: Option<String>) -> PyResult<Vec<TracedOp>> {
-        guarded(py, || self.0.view_last(&view(false, symbol)).map(blame).map_err(error))
+        guarded(py, || self.0.blame(None, &view(false, symbol)).map(blame).map_err(error))
+    }
+
+    /// What became of the op with an id, or of those from `FILE:LINE`; or where they came from.
+    #[pyo3(signature = (start, *, back=false))]
+    fn lineage(&self, py: Python, start: &Bound<PyAny>, back: bool) -> PyResult<Report> {
+        let start = match start.is_instance_of::<PyString>() {
+            true => start.extract::<String>()?.parse().map_err(error)?,
+            false => trace::Start::Op(start.extract()?),
+        };
+        let lineage = guarded(py, || self.0.lineage(&start, back).map_err(error))?;
+        answer(py, &lineage, &lineage.warnings)
     }
 
     /// Where this compilation, as A, and another, as B, first part.
@@ -252,7 +263,7 @@ impl Step {
     /// The ops that it left, each with what made it.
     #[pyo3(signature = (*, module=false, symbol=None))]
     fn blame(&self, py: Python, module: bool, symbol: Option<String>) -> PyResult<Vec<TracedOp>> {
-        let ir = self.read(py, |trace, step| trace.view_after(step, &view(module, symbol)))?;
+        let ir = self.read(py, |trace, step| trace.blame(Some(step), &view(module, symbol)))?;
         warn(py, &ir.warnings).map(|()| blame(ir))
     }
 

@@ -61,16 +61,13 @@ impl<'t> Pairing<'t> {
             }
             let first = pairs.len();
             for [a, b] in stretches.into_values() {
-                let [ours, theirs] =
-                    [&a, &b].map(|it| it.iter().map(|it| it.pass.title()).collect::<Vec<_>>());
-                for run in capture_diff_slices(Algorithm::Myers, &ours, &theirs) {
-                    let (tag, ours, theirs) = run.as_tag_tuple();
-                    let (a, b) = (&a[ours], &b[theirs]);
-                    match tag {
-                        DiffTag::Equal => pairs.extend(a.iter().zip(b).map(|(&a, &b)| [a, b])),
-                        _ if is_shared => gaps.push([a.to_vec(), b.to_vec()]),
-                        _ => {}
+                let mut next = (0, 0);
+                for (ours, theirs) in align(&a, &b).into_iter().chain([(a.len(), b.len())]) {
+                    if is_shared && next != (ours, theirs) {
+                        gaps.push([a[next.0..ours].to_vec(), b[next.1..theirs].to_vec()]);
                     }
+                    pairs.extend(a.get(ours).zip(b.get(theirs)).map(|(&a, &b)| [a, b]));
+                    next = (ours + 1, theirs + 1);
                 }
             }
             paired.insert(path, first..pairs.len());
@@ -93,6 +90,25 @@ impl<'t> Pairing<'t> {
     pub fn rank(&self, steps: [Option<&Step>; 2]) -> Option<(usize, usize)> {
         (0..2).filter_map(|side| Some(self.ranks[side][steps[side]?.number])).min()
     }
+}
+
+/// The indices of the steps of one pass at one place.
+fn align(a: &[&Step], b: &[&Step]) -> Vec<(usize, usize)> {
+    let [ours, theirs] = [a, b].map(|it| it.iter().map(|it| it.pass.title()).collect::<Vec<_>>());
+    let runs = capture_diff_slices(Algorithm::Myers, &ours, &theirs);
+    let runs = runs.iter().map(|run| run.as_tag_tuple()).filter(|run| run.0 == DiffTag::Equal);
+    let mut pairs: Vec<_> = runs.flat_map(|(_, ours, theirs)| ours.zip(theirs)).collect();
+    // Where a pass now runs twice, the step that did the work stands for the old one.
+    for at in 0..pairs.len() {
+        let start = at.checked_sub(1).map_or((0, 0), |at| (pairs[at].0 + 1, pairs[at].1 + 1));
+        let (end, (i, j)) = (pairs.get(at + 1).copied().unwrap_or((a.len(), b.len())), pairs[at]);
+        let mut others = (start.0..end.0).map(|i| (i, j)).chain((start.1..end.1).map(|j| (i, j)));
+        let both_changed = |&(i, j): &(usize, usize)| ours[i] == theirs[j] && a[i].changed && b[j].changed;
+        if a[i].changed != b[j].changed {
+            pairs[at] = others.find(both_changed).unwrap_or((i, j));
+        }
+    }
+    pairs
 }
 
 /// That of each step, with the second trace's names as the first has them.
