@@ -15,11 +15,11 @@ use std::{fmt, io};
 
 pub use super::record::TraceOptions;
 pub use super::repeat::{Repeated, repeat};
-pub use crate::traces::lineage::{Dropped, Evidence, Hop, Lineage, Start};
-use crate::escape::printable;
 use super::{Cause, Error, ErrorKind, Fidelity, Result};
 pub use crate::diff::{Diff, DiffLine, Hunk};
+use crate::escape::printable;
 pub use crate::traces::compare::{Comparison, Divergence, OtherOptions, Unpaired};
+pub use crate::traces::lineage::{Dropped, Evidence, Hop, Lineage, Start};
 pub(crate) use crate::traces::log::{DECLINED_UNSEEN, Entry, Filter, Verdict};
 use crate::traces::{self, Moment, Problem, TraceError};
 pub use crate::traces::{

@@ -50,6 +50,27 @@ pub struct Tried {
 pub struct Work {
     pub attempts: Vec<Tried>,
     pub rewrites: Vec<Rewrite>,
+    pub edits: Vec<Edit>,
+}
+
+impl Work {
+    pub fn len(&self) -> usize {
+        self.attempts.len() + self.rewrites.len() + self.edits.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+}
+
+/// A clone, or a replacement that is no part of a rewrite.
+pub struct Edit {
+    /// How many of the rewrites came before it.
+    pub rewrites: usize,
+    pub is_clone: bool,
+    pub is_in_attempt: bool,
+    pub op: OpRef,
+    pub with: Vec<OpRef>,
 }
 
 #[derive(Default)]
@@ -144,7 +165,10 @@ impl Assembler {
                 self.running.push(running);
             }
             Action::Ended(outcome, _) => self.end(outcome),
-            Action::Created { op, .. } => self.change(|it| it.made.push(op)),
+            Action::Created { op, copy_of } => {
+                copy_of.into_iter().for_each(|original| self.edit(true, original, vec![op]));
+                self.change(|it| it.made.push(op))
+            }
             Action::Modified { op, digest, is_subject } => {
                 // A fold within a pattern has another subject.
                 self.change(|it| {
@@ -156,6 +180,11 @@ impl Assembler {
                 });
             }
             Action::Replaced { op, ref with, is_put_off } => {
+                if self.running.is_empty()
+                    && self.open.as_ref().is_none_or(|it| it.0.op.id != op.id)
+                {
+                    self.edit(false, op, with.clone());
+                }
                 self.change(|it| it.replaced.push((op, with.clone())));
                 if is_put_off {
                     self.discard(op);
@@ -190,9 +219,9 @@ impl Assembler {
         }
     }
 
-    /// How many attempts and rewrites it holds.
+    /// How many attempts, rewrites and edits it holds.
     pub fn len(&self) -> usize {
-        self.work.attempts.len() + self.work.rewrites.len()
+        self.work.len()
     }
 
     /// How many rewrites it holds, with the one that is about to end.
@@ -266,6 +295,15 @@ impl Assembler {
                 change(draft.get_or_insert_with(|| Rewrite::new(attempt.by.clone(), attempt.op)))
             }
             (None, None) => {}
+        }
+    }
+
+    fn edit(&mut self, is_clone: bool, op: OpRef, with: Vec<OpRef>) {
+        let Work { rewrites, edits, .. } = &mut self.work;
+        // One overload of `replaceOp` calls the other.
+        if is_clone || edits.last().is_none_or(|last| last.is_clone || last.op.id != op.id) {
+            let is_in_attempt = !self.running.is_empty();
+            edits.push(Edit { rewrites: rewrites.len(), is_clone, is_in_attempt, op, with });
         }
     }
 

@@ -32,10 +32,15 @@ impl Trace {
             let (before, after) = (Outline::of(before), Outline::of(after));
             let pairs = before.made_again(&after);
             for (index, id) in ops {
-                let Some(&old) = after.indices.get(&id).and_then(|new| pairs.get(new)) else { continue };
+                let Some(&old) = after.indices.get(&id).and_then(|new| pairs.get(new)) else {
+                    continue;
+                };
                 let (old, origin) = (&before.ir.ops[old], &mut ir.ops[index].origin);
                 let later = origin.modified.take().filter(|change| change.step != Some(number));
-                *origin = Origin { modified: later.or(old.origin.modified.clone()), ..old.origin.clone() };
+                *origin = Origin {
+                    modified: later.or(old.origin.modified.clone()),
+                    ..old.origin.clone()
+                };
                 if let Some(step) = origin.step.filter(|&step| step < number) {
                     made.entry(step).or_default().push((index, old.id));
                 }

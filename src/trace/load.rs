@@ -11,7 +11,7 @@ use super::records::{
     AttemptRow, AttemptsRecord, Bulk, Constant, ConstantRecord, IrRecord, OriginRecord, Piece,
     RewriteRow, RewritesRecord,
 };
-use super::{Attempt, Ir, Op, OpName, Origin, Replacement, Rewrite, Step, Trace, Version};
+use super::{Attempt, Edit, Ir, Op, OpName, Origin, Replacement, Rewrite, Step, Trace, Version};
 use crate::escape::printable;
 use crate::print::Fidelity;
 use crate::size::Size;
@@ -70,10 +70,7 @@ impl Trace {
     fn rewrites_at(&self, place: Place) -> Result<Vec<Rewrite>, Problem> {
         let record: RewritesRecord = self.parse(place)?;
         let strings = Strings::of(&record.strings);
-        let op = |index: u32| {
-            let &(id, name, location) = record.ops.get(index as usize)?;
-            Some(OpName { id, name: strings.get(name)?, location: strings.get(location)? })
-        };
+        let op = |index: u32| strings.op(&record, index);
         let ops = |indices: &[u32]| indices.iter().copied().map(op).collect::<Option<Vec<_>>>();
         let replacement =
             |(old, new): &(u32, Vec<u32>)| Some(Replacement { op: op(*old)?, with: ops(new)? });
@@ -91,6 +88,24 @@ impl Trace {
             })
         };
         record.rows.iter().map(rewrite).collect::<Option<_>>().ok_or_else(|| inconsistent(place))
+    }
+
+    pub(super) fn load_edits(&self, step: &Step) -> Result<Vec<Edit>, Problem> {
+        let (mut edits, mut earlier, mut held) = (Vec::new(), 0, 0);
+        for &place in self.index.places.get(&(Bulk::Rewrites, step.id)).into_iter().flatten() {
+            let record: RewritesRecord = self.parse(place)?;
+            let strings = Strings::of(&record.strings);
+            for &(rows, kind, op, ref with) in &record.edits {
+                let with: Option<Vec<_>> = with.iter().map(|&op| strings.op(&record, op)).collect();
+                let (op, with) =
+                    strings.op(&record, op).zip(with).ok_or_else(|| inconsistent(place))?;
+                held += size_of::<Edit>() + size_of_val(&with[..]);
+                edits.push(Edit { rewrites: earlier + rows as usize, kind, op, with });
+            }
+            self.limits.check_weight(held as u64)?;
+            earlier += record.rows.len();
+        }
+        Ok(edits)
     }
 
     fn place(&self, kind: Bulk, id: u64) -> Result<Place, Problem> {
@@ -223,6 +238,11 @@ impl Strings {
 
     fn get(&self, index: u32) -> Option<Arc<str>> {
         self.0.get(index as usize).cloned()
+    }
+
+    fn op(&self, record: &RewritesRecord, index: u32) -> Option<OpName> {
+        let &(id, name, location) = record.ops.get(index as usize)?;
+        Some(OpName { id, name: self.get(name)?, location: self.get(location)? })
     }
 
     fn attempt(

@@ -39,7 +39,7 @@ pub use self::ir::{Ir, Op, Origin};
 use self::limits::Limits;
 pub use self::moments::Moment;
 use self::records::Piece;
-pub use self::rewrite::{OpName, Replacement, Rewrite};
+pub use self::rewrite::{Edit, EditKind, OpName, Replacement, Rewrite};
 pub use self::search::Occurrences;
 pub use self::step::{Anchor, Attempt, Ending, Outcome, Pass, Recording, Step, Version};
 use self::unpack::Unpacked;
@@ -242,6 +242,11 @@ impl Trace {
         let weigh =
             |it: &Rewrite| 16 * (4 + it.made.len() + it.erased.len() + it.modified.len()) as u64;
         self.all(self.rewrites(step), weigh)
+    }
+
+    /// What else `step` has cloned and replaced, in order.
+    pub fn edits(&self, step: &Step) -> Result<Vec<Edit>> {
+        self.load_edits(step).map_err(|problem| self.error(problem))
     }
 
     /// All of these at once, if the file can account for what they `weigh`.

@@ -62,7 +62,8 @@ impl Outline {
         }
         for (number, (line, owner)) in lines.iter().zip(&owners).enumerate() {
             let Some(owner) = *owner else { continue };
-            for (at, name) in line.names.iter().enumerate().filter(|it| it.1.text.starts_with('%')) {
+            for (at, name) in line.names.iter().enumerate().filter(|it| it.1.text.starts_with('%'))
+            {
                 let (line, place) = name.definition;
                 if let Some(op) = owners[line].filter(|_| name.definition != (number, at)) {
                     let (own, results) = facts[line];
@@ -94,14 +95,17 @@ impl Outline {
         }
         let (mut pairs, mut heirs) = (FxHashMap::default(), FxHashMap::default());
         for (index, op) in later.ir.ops.iter().enumerate().filter(|it| !self.has(it.1.id)) {
-            let earlier = |it: usize| self.indices.get(&later.ir.ops[it].id).or(pairs.get(&it)).copied();
+            let earlier =
+                |it: usize| self.indices.get(&later.ir.ops[it].id).or(pairs.get(&it)).copied();
             let is_free = |it: &usize| !heirs.contains_key(it) && !later.has(self.ir.ops[*it].id);
             // A clone's operands may have been replaced by others, as those of an op that stays may.
             let is_copied = |&old: &usize| {
-                let mut operands = self.details[old].operands.iter().zip(&later.details[index].operands);
+                let mut operands =
+                    self.details[old].operands.iter().zip(&later.details[index].operands);
                 is_free(&old)
                     && self.likeness(old, Some, false) == later.likeness(index, earlier, false)
-                    && operands.all(|(old, new)| is_free(&old.op) || earlier(new.op) == Some(old.op))
+                    && operands
+                        .all(|(old, new)| is_free(&old.op) || earlier(new.op) == Some(old.op))
             };
             let original = op.origin.clone_of.as_ref().and_then(|it| self.indices.get(&it.0));
             let old = original.copied().filter(is_copied).or_else(|| {
@@ -123,7 +127,8 @@ impl Outline {
         rename: impl Fn(usize) -> Option<usize>,
         with_operands: bool,
     ) -> Option<u64> {
-        let (op, Details { parent, shape, operands, .. }) = (&self.ir.ops[index], &self.details[index]);
+        let (op, Details { parent, shape, operands, .. }) =
+            (&self.ir.ops[index], &self.details[index]);
         let own = FxBuildHasher.hash_one((&op.name, &op.location, shape, rename((*parent)?)?));
         operands.iter().filter(|_| with_operands).try_fold(own, |hash, operand| {
             let op = if operand.op == index { usize::MAX } else { rename(operand.op)? };

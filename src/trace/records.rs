@@ -8,7 +8,7 @@ use serde::de::value::MapAccessDeserializer;
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::{Anchor, Ending, Outcome, Pass, Recording, Version};
+use super::{Anchor, EditKind, Ending, Outcome, Pass, Recording, Version};
 
 /// Raised only by a change that an older reader would misread. It skips unknown records and fields.
 pub const VERSION: u32 = 1;
@@ -193,6 +193,9 @@ pub struct RewritesRecord {
     /// The id, name and location of each op that the rows refer to by index.
     pub ops: Vec<(u64, u32, u32)>,
     pub rows: Vec<RewriteRow>,
+    /// How many of the rows came before each, its kind, its op, and the op's clone or replacements.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub edits: Vec<(u32, EditKind, u32, Vec<u32>)>,
 }
 
 #[derive(Serialize, Deserialize)]

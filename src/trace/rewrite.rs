@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// One change by a driver within a step: a pattern that applied, a fold that changed something, or
 /// the removal of a dead op.
@@ -56,4 +56,26 @@ pub struct Replacement {
     pub op: OpName,
     /// The ops that define the new values. A block's argument has none.
     pub with: Vec<OpName>,
+}
+
+/// A clone or a replacement that no rewrite lists.
+#[derive(Clone, Debug)]
+pub struct Edit {
+    /// How many of its step's rewrites came before it.
+    pub rewrites: usize,
+    pub kind: EditKind,
+    pub op: OpName,
+    /// Its clone, or the ops that define what replaced it.
+    pub with: Vec<OpName>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum EditKind {
+    /// By the pass's own code.
+    Clone,
+    /// By a pattern, which may yet have declined.
+    PatternClone,
+    /// By the pass's own code.
+    Replacement,
 }

@@ -16,7 +16,7 @@ use super::records::{
 };
 use super::secrets::Secrets;
 use super::syntax::literals;
-use super::{Attempt, Ir, OpName, Origin, Recording, Rewrite};
+use super::{Attempt, Edit, Ir, OpName, Origin, Recording, Rewrite};
 use crate::print::Fidelity;
 
 /// A frame is closed once it holds this much. Each state of the IR is mostly a copy of one before
@@ -164,8 +164,9 @@ impl<W: Write> Writer<W> {
         if attempts.is_empty() { Ok(()) } else { self.line(&record) }
     }
 
-    /// Adds to its rewrites, whose numbers and keys follow from their order.
-    pub fn rewrites(&mut self, step: u64, rewrites: &[Rewrite]) -> io::Result<()> {
+    /// Adds to its rewrites, whose numbers and keys follow from their order. An edit counts only
+    /// the rewrites that come with it.
+    pub fn rewrites(&mut self, step: u64, rewrites: &[Rewrite], edits: &[Edit]) -> io::Result<()> {
         let (mut strings, mut ops) = <(Table<_>, Table<_>)>::default();
         let row = |it: &Rewrite| {
             let pattern = strings.index(&it.pattern);
@@ -187,9 +188,22 @@ impl<W: Write> Writer<W> {
             }
         };
         let rows = rewrites.iter().map(row).collect();
-        let record =
-            RewritesRecord { rewrites: step, strings: strings.items, ops: ops.items, rows };
-        if rewrites.is_empty() { Ok(()) } else { self.line(&record) }
+        let mut op =
+            |op: &OpName| ops.index(&(op.id, strings.index(&op.name), strings.index(&op.location)));
+        let edit = |it: &Edit| {
+            (it.rewrites as u32, it.kind, op(&it.op), it.with.iter().map(&mut op).collect())
+        };
+        let edits: Vec<_> = edits.iter().map(edit).collect();
+        if rewrites.is_empty() && edits.is_empty() {
+            return Ok(());
+        }
+        self.line(&RewritesRecord {
+            rewrites: step,
+            strings: strings.items,
+            ops: ops.items,
+            rows,
+            edits,
+        })
     }
 
     fn constant(&mut self, text: &str) -> io::Result<Constant> {

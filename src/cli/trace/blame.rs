@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 
 use super::paint::{self, width};
 use super::{TraceFile, ViewArgs};
-use crate::cli::args::Options;
 use crate::api::Fidelity;
 use crate::api::output::streamed;
 use crate::api::trace::{Ir, Origin, Trace};
+use crate::cli::args::Options;
 use crate::cli::{Error, Output};
 
 #[derive(Args)]

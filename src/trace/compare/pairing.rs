@@ -103,7 +103,8 @@ fn align(a: &[&Step], b: &[&Step]) -> Vec<(usize, usize)> {
         let start = at.checked_sub(1).map_or((0, 0), |at| (pairs[at].0 + 1, pairs[at].1 + 1));
         let (end, (i, j)) = (pairs.get(at + 1).copied().unwrap_or((a.len(), b.len())), pairs[at]);
         let mut others = (start.0..end.0).map(|i| (i, j)).chain((start.1..end.1).map(|j| (i, j)));
-        let both_changed = |&(i, j): &(usize, usize)| ours[i] == theirs[j] && a[i].changed && b[j].changed;
+        let both_changed =
+            |&(i, j): &(usize, usize)| ours[i] == theirs[j] && a[i].changed && b[j].changed;
         if a[i].changed != b[j].changed {
             pairs[at] = others.find(both_changed).unwrap_or((i, j));
         }

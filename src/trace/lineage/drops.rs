@@ -34,11 +34,18 @@ struct Heirs<'t> {
 
 impl Drops {
     /// Marks the step's `links`, and gives those that it takes for ops that it changed in place.
-    pub fn find(&mut self, step: &Step, given: &Outline, left: &Outline, links: &mut [Link]) -> Vec<Link> {
+    pub fn find(
+        &mut self,
+        step: &Step,
+        given: &Outline,
+        left: &Outline,
+        links: &mut [Link],
+    ) -> Vec<Link> {
         let had: Vec<_> = (0..given.details.len())
             .map(|old| {
                 let new = left.indices.get(&given.ir.ops[old].id);
-                let is_same = new.is_some_and(|&new| left.details[new].shape == given.details[old].shape);
+                let is_same =
+                    new.is_some_and(|&new| left.details[new].shape == given.details[old].shape);
                 if is_same { Vec::new() } else { attributes(given, old, new.is_some()) }
             })
             .collect();
@@ -50,7 +57,8 @@ impl Drops {
                 in_place.entry(link.to[0].id).or_default().push(at);
             } else if link.from.iter().any(|op| &*op.location != UNKNOWN) {
                 let lost = link.to[..link.made].iter();
-                let lost = lost.filter(|op| &*op.location == UNKNOWN && !op.name.contains("constant"));
+                let lost =
+                    lost.filter(|op| &*op.location == UNKNOWN && !op.name.contains("constant"));
                 link.dropped.extend(lost.map(|op| (op.id, Dropped::Location)));
             }
             for op in link.from.iter().filter(|_| !link.is_in_place()) {
@@ -60,12 +68,15 @@ impl Drops {
 
         let mut more = Vec::new();
         for (op, had) in given.ir.ops.iter().zip(had) {
-            let attribute = |name: &str, is_certain| Dropped::Attribute { name: name.into(), is_certain };
+            let attribute =
+                |name: &str, is_certain| Dropped::Attribute { name: name.into(), is_certain };
             let Some(&new) = left.indices.get(&op.id) else {
                 let heirs = heirs.get(&op.id).filter(|it| it.exist && !it.are_unknown);
                 if let Some((heirs, &at)) = heirs.zip(firsts.get(&op.id)) {
                     let lost = had.into_iter().filter(|name| !heirs.names.contains(name));
-                    links[at].dropped.extend(lost.map(|name| (op.id, attribute(name, !heirs.are_distant))));
+                    links[at]
+                        .dropped
+                        .extend(lost.map(|name| (op.id, attribute(name, !heirs.are_distant))));
                 }
                 continue;
             };
@@ -76,13 +87,19 @@ impl Drops {
             let lost_location = &*now.location == UNKNOWN && &*op.location != UNKNOWN;
             let lost = lost.chain(lost_location.then_some(None));
             let lost = lost.filter(|name| self.0.insert((op.id, name.map(Arc::from))));
-            let dropped = |name: Option<_>| name.map_or(Dropped::Location, |it| attribute(it, changes.len() < 2));
+            let dropped = |name: Option<_>| {
+                name.map_or(Dropped::Location, |it| attribute(it, changes.len() < 2))
+            };
             let dropped: Vec<_> = lost.map(|name| (op.id, dropped(name))).collect();
             match changes.first() {
                 Some(&at) => links[at].dropped.extend(dropped),
                 None if dropped.is_empty() => {}
                 None => {
-                    let link = Link::new(Cause::of(step, Evidence::None), vec![op.named()], vec![now.named()]);
+                    let link = Link::new(
+                        Cause::of(step, Evidence::None),
+                        vec![op.named()],
+                        vec![now.named()],
+                    );
                     more.push(Link { dropped, ..link });
                 }
             }
@@ -92,7 +109,11 @@ impl Drops {
 }
 
 /// Those of each op that the links start from, by its id.
-fn heirs<'t>(wanted: &FxHashSet<&str>, left: &'t Outline, links: &[Link]) -> FxHashMap<u64, Heirs<'t>> {
+fn heirs<'t>(
+    wanted: &FxHashSet<&str>,
+    left: &'t Outline,
+    links: &[Link],
+) -> FxHashMap<u64, Heirs<'t>> {
     let mut all = FxHashMap::<u64, Heirs>::default();
     for link in links.iter().rev().filter(|link| !wanted.is_empty() && !link.is_in_place()) {
         let mut heirs = Heirs::default();
@@ -100,7 +121,9 @@ fn heirs<'t>(wanted: &FxHashSet<&str>, left: &'t Outline, links: &[Link]) -> FxH
             let (index, further) = (left.indices.get(&op.id), all.get(&op.id));
             if let Some(&index) = index {
                 heirs.exist = true;
-                heirs.names.extend(attributes(left, index, true).iter().filter(|it| wanted.contains(*it)));
+                heirs
+                    .names
+                    .extend(attributes(left, index, true).iter().filter(|it| wanted.contains(*it)));
             } else if let Some(further) = further {
                 heirs.add(further);
                 heirs.are_distant |= further.exist;
@@ -136,7 +159,9 @@ fn attributes(outline: &Outline, index: usize, with_properties: bool) -> Vec<&st
             }
         }
         let is_spelled = |flag: &&str| {
-            line.match_indices(flag).any(|(at, _)| line[..at].ends_with(' ') && line[at + flag.len()..].starts_with('<'))
+            line.match_indices(flag).any(|(at, _)| {
+                line[..at].ends_with(' ') && line[at + flag.len()..].starts_with('<')
+            })
         };
         names.extend(FLAGS.into_iter().filter(is_spelled));
     }

@@ -1,4 +1,4 @@
-//! What became of what, where a pass changed the IR by itself and no rewrite says.
+//! What became of what, where a pass changed the IR by itself and the trace does not say.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -35,25 +35,29 @@ impl<'a> Inference<'a> {
         orphans: &'a FxHashMap<u64, OpName>,
         ended: &FxHashSet<u64>,
     ) -> Self {
-        let is_loose = |id| !given.has(id) && (!known.contains_key(&id) || orphans.contains_key(&id));
+        let is_loose =
+            |id| !given.has(id) && (!known.contains_key(&id) || orphans.contains_key(&id));
         let is_loose = left.ir.ops.iter().map(|op| is_loose(op.id)).collect();
-        let is_lost = given.ir.ops.iter().map(|op| !left.has(op.id) && !ended.contains(&op.id)).collect();
+        let is_lost =
+            given.ir.ops.iter().map(|op| !left.has(op.id) && !ended.contains(&op.id)).collect();
         let (sources, pending, early, late) = Default::default();
         Self { step, given, left, known, orphans, is_loose, sources, is_lost, pending, early, late }
     }
 
-    /// The links that go before those of the step's rewrites, and those that go after.
-    pub fn links(mut self) -> (Vec<Link>, Vec<Link>) {
+    /// The links that go before the step's `recorded` ones, and those that go after.
+    pub fn links(mut self, recorded: &[Link]) -> (Vec<Link>, Vec<Link>) {
         if !self.is_loose.contains(&true) && !self.is_lost.contains(&true) {
             return (self.early, self.late);
         }
         let (given, left) = (self.given, self.left);
+        self.start_from(recorded);
         let made_again = given.made_again(left);
         for (new, op) in left.ir.ops.iter().enumerate() {
             let original = op.origin.clone_of.as_ref().and_then(|it| self.known.get(&it.0));
             if let Some(&old) = given.indices.get(&op.id) {
                 self.pending.push((old, new));
-            } else if let Some(original) = original.filter(|it| !self.orphans.contains_key(&it.id)) {
+            } else if let Some(original) = original.filter(|it| !self.orphans.contains_key(&it.id))
+            {
                 self.link(original.clone(), new, Evidence::Clone);
             } else if let Some(&old) = made_again.get(&new) {
                 self.link(given.ir.ops[old].named(), new, Evidence::Alike);
@@ -64,9 +68,33 @@ impl<'a> Inference<'a> {
         self.follow_uses();
         self.follow_neighbours();
         for (op, _) in given.ir.ops.iter().zip(&self.is_lost).filter(|it| *it.1) {
-            self.late.push(Link::onto(Cause::of(self.step, Evidence::None), op.named(), Vec::new()));
+            self.late.push(Link::onto(
+                Cause::of(self.step, Evidence::None),
+                op.named(),
+                Vec::new(),
+            ));
         }
         (self.early, self.late)
+    }
+
+    /// Takes note of the op that was given from which each recorded link leads on.
+    fn start_from(&mut self, recorded: &[Link]) {
+        let mut firsts = FxHashMap::<u64, usize>::default();
+        for link in recorded.iter().filter(|link| !link.is_in_place()) {
+            let first =
+                |op: &OpName| self.given.indices.get(&op.id).or(firsts.get(&op.id)).copied();
+            let Some(old) = link.from.iter().find_map(first) else { continue };
+            let source = &self.given.ir.ops[old];
+            for op in &link.to[..link.made] {
+                firsts.insert(op.id, old);
+                let Some(&new) = self.left.indices.get(&op.id) else { continue };
+                self.sources.insert(new, source.named());
+                if !self.left.has(source.id) {
+                    self.pending.push((old, new));
+                }
+            }
+            self.is_lost[old] = false;
+        }
     }
 
     /// Gives the op at `new` its source, unless it has one.
@@ -75,7 +103,9 @@ impl<'a> Inference<'a> {
             return;
         }
         let old = self.given.indices.get(&source.id).copied();
-        if let Some(old) = old.filter(|_| evidence != Evidence::Neighbour && !self.left.has(source.id)) {
+        if let Some(old) =
+            old.filter(|_| evidence != Evidence::Neighbour && !self.left.has(source.id))
+        {
             self.is_lost[old] = false;
             self.pending.push((old, new));
         }
@@ -83,7 +113,11 @@ impl<'a> Inference<'a> {
         let (op, cause) = (self.left.ir.ops[new].named(), Cause::of(self.step, evidence));
         match self.orphans.get(&op.id).filter(|_| old.is_some()) {
             Some(first) => {
-                self.early.push(Link::new(cause.clone(), vec![source.clone()], vec![first.clone()]));
+                self.early.push(Link::new(
+                    cause.clone(),
+                    vec![source.clone()],
+                    vec![first.clone()],
+                ));
                 // The links from there may be those of a step that this one ran, and so earlier still.
                 if self.step.rewrites == 0 && first.id != op.id {
                     self.late.push(Link::new(cause, vec![source], vec![op]));
@@ -101,7 +135,8 @@ impl<'a> Inference<'a> {
             if before.len() != after.len() || given.ir.ops[old].name != left.ir.ops[new].name {
                 continue;
             }
-            for (old, new) in before.iter().zip(after).filter(|it| it.0.is_result && it.1.is_result) {
+            for (old, new) in before.iter().zip(after).filter(|it| it.0.is_result && it.1.is_result)
+            {
                 let (was, is) = (&given.ir.ops[old.op], &left.ir.ops[new.op]);
                 if self.is_loose[new.op] {
                     self.link(was.named(), new.op, Evidence::Uses);
@@ -126,7 +161,8 @@ impl<'a> Inference<'a> {
             }
             for (new, op) in left.ir.ops.iter().enumerate() {
                 if self.is_loose[new]
-                    && let Some(Some(old)) = places.get(&(by_name.then_some(&op.name), &op.location))
+                    && let Some(Some(old)) =
+                        places.get(&(by_name.then_some(&op.name), &op.location))
                 {
                     self.link(old.named(), new, Evidence::Location);
                 }

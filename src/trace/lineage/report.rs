@@ -48,13 +48,15 @@ pub struct Hop {
     pub dropped: Vec<Dropped>,
 }
 
-/// How a hop is known. The first two are recorded, and the others are inferred from the IR around a step.
+/// How a hop is known. The first three are recorded, and the others are inferred from the IR around a step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Evidence {
     /// A rewrite did it.
     Rewrite,
+    /// The pass's own code had a rewriter replace it.
+    Replacement,
     /// The new op is a clone of the old.
     Clone,
     /// It has the same text, location and operands.
@@ -116,7 +118,7 @@ impl fmt::Display for Hop {
             _ => write!(f, ": {from} -> {to}"),
         }?;
         f.write_str(match self.evidence {
-            Evidence::Rewrite | Evidence::None => "",
+            Evidence::Rewrite | Evidence::Replacement | Evidence::None => "",
             Evidence::Clone => " (a clone)",
             Evidence::Alike => " (made again, alike)",
             Evidence::Uses => " (judging by its uses)",
@@ -127,7 +129,9 @@ impl fmt::Display for Hop {
             write!(f, "\n{:10}dropped the ", "")?;
             match dropped {
                 Dropped::Attribute { name, is_certain: true } => write!(f, "attribute {name}"),
-                Dropped::Attribute { name, .. } => write!(f, "attribute {name}, here or later in this step"),
+                Dropped::Attribute { name, .. } => {
+                    write!(f, "attribute {name}, here or later in this step")
+                }
                 Dropped::Location => f.write_str("location"),
             }
         })
@@ -148,7 +152,9 @@ impl fmt::Display for Lineage {
             }
         };
         match self.back {
-            true if self.end.is_empty() => writeln!(f, "No op of the input is known to lead to it."),
+            true if self.end.is_empty() => {
+                writeln!(f, "No op of the input is known to lead to it.")
+            }
             true => list(f, "From the input's", &self.end),
             false => list(f, "From", &self.start),
         }?;

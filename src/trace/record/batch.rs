@@ -197,7 +197,7 @@ impl Batch {
             Pending::Work { work, .. } => {
                 2 * size_of_val(&work.attempts[..])
                     + size_of_val(&work.rewrites[..])
-                    + LISTS * work.rewrites.len()
+                    + LISTS * (work.rewrites.len() + work.edits.len())
             }
             _ => 2 * size_of::<StepRecord>(),
         };
@@ -256,7 +256,8 @@ impl Batch {
                     let cx = present.context(context);
                     let attempts = work.attempts.iter().map(|it| texts.attempt(&cx, it)).collect();
                     let rewrites = work.rewrites.iter().map(|it| texts.rewrite(&cx, it)).collect();
-                    printing.output.send(Item::Work(*step, attempts, rewrites));
+                    let edits = work.edits.iter().map(|it| texts.edit(&cx, it)).collect();
+                    printing.output.send(Item::Work(*step, attempts, rewrites, edits));
                 }
                 _ => write_printed(item, printing),
             }

@@ -7,7 +7,7 @@ use std::thread::JoinHandle;
 
 use super::file::Claim;
 use crate::traces::records::Record;
-use crate::traces::{Attempt, DataId, Ir, Recording, Rewrite, Writer};
+use crate::traces::{Attempt, DataId, Edit, Ir, Recording, Rewrite, Writer};
 
 pub enum Item {
     /// What has come so far is to be in the file. The first of these begins it.
@@ -17,7 +17,7 @@ pub enum Item {
     /// With where in its text the digits of each large constant belong.
     Ir(u64, Ir, Vec<(usize, DataId)>),
     /// The next of the step with this id.
-    Work(u64, Vec<Attempt>, Vec<Rewrite>),
+    Work(u64, Vec<Attempt>, Vec<Rewrite>, Vec<Edit>),
     Record(Record),
 }
 
@@ -64,7 +64,9 @@ impl Output {
             Item::Flush => BUNDLE,
             Item::Data(_, bytes) => bytes.len(),
             Item::Ir(_, ir, _) => RECORD + ir.text.len(),
-            Item::Work(_, attempts, rewrites) => RECORD * (attempts.len() + rewrites.len()),
+            Item::Work(_, attempts, rewrites, edits) => {
+                RECORD * (attempts.len() + rewrites.len() + edits.len())
+            }
             Item::Record(_) => RECORD,
         };
         self.unsent.push(item);
@@ -122,9 +124,9 @@ fn write(claim: Claim, recording: Recording, items: Receiver<Vec<Item>>) -> Writ
             Item::Flush => writer.flush(),
             Item::Data(id, bytes) => writer.data(id, &bytes),
             Item::Ir(id, ir, data) => writer.ir(id, &ir, &data),
-            Item::Work(step, attempts, rewrites) => {
-                writer.attempts(step, &attempts).and_then(|()| writer.rewrites(step, &rewrites))
-            }
+            Item::Work(step, attempts, rewrites, edits) => writer
+                .attempts(step, &attempts)
+                .and_then(|()| writer.rewrites(step, &rewrites, &edits)),
             Item::Record(record) => writer.record(record),
         });
         if let Err(error) = result {

@@ -86,7 +86,7 @@ impl StepWork {
     }
 
     pub fn take_done(&mut self) -> impl Iterator<Item = Work> {
-        self.done.drain(..).filter(|work| !work.attempts.is_empty() || !work.rewrites.is_empty())
+        self.done.drain(..).filter(|work| !work.is_empty())
     }
 
     fn finish_helpers(&mut self, call: &Call, has_returned: bool, origins: &mut Origins) {

@@ -18,7 +18,7 @@ pub struct Step {
     pub record: Option<StepRecord>,
     pass: Rc<PassInfo>,
     pub work: StepWork,
-    /// Whether any of its work has been handed on.
+    /// Whether any of its attempts or rewrites has been handed on.
     has_work: bool,
 }
 
@@ -206,11 +206,11 @@ impl Recorder {
             if !self.recording.patterns {
                 work.attempts.retain(|it| it.outcome != crate::events::Outcome::Declined);
             }
-            if work.attempts.is_empty() && work.rewrites.is_empty() {
+            if work.is_empty() {
                 continue;
             }
             record.rewrites += work.rewrites.len();
-            *has_work = true;
+            *has_work |= work.len() > work.edits.len();
             let batch = &mut self.processes.entry(running.call.pid).or_default().batch;
             batch.push(Pending::Work { step: record.id, context: running.context.clone(), work });
         }

@@ -4,7 +4,7 @@ use crate::events::rewrites::{self, Tried};
 use crate::events::{Actor, OpRef, Outcome};
 use crate::ir::Context;
 use crate::print::OpTexts;
-use crate::traces::{Attempt, OpName, Replacement, Rewrite};
+use crate::traces::{Attempt, Edit, EditKind, OpName, Replacement, Rewrite};
 
 #[derive(Default)]
 pub struct Texts(OpTexts);
@@ -31,6 +31,19 @@ impl Texts {
             applied: (*outcome != Outcome::Unseen).then_some(*outcome == Outcome::Applied),
             rolled_back: *outcome == Outcome::RolledBack,
             reason: reason.clone(),
+        }
+    }
+
+    pub fn edit(&mut self, cx: &Context, it: &rewrites::Edit) -> Edit {
+        Edit {
+            rewrites: it.rewrites,
+            kind: match (it.is_clone, it.is_in_attempt) {
+                (true, true) => EditKind::PatternClone,
+                (true, false) => EditKind::Clone,
+                (false, _) => EditKind::Replacement,
+            },
+            op: self.op(cx, it.op),
+            with: it.with.iter().map(|&op| self.op(cx, op)).collect(),
         }
     }
 
