@@ -17,10 +17,12 @@ pub use super::record::TraceOptions;
 pub use super::repeat::{Repeated, repeat};
 use super::{Cause, Error, ErrorKind, Fidelity, Result};
 pub use crate::diff::{Diff, DiffLine, Hunk};
-use crate::escape::printable;
+use crate::escape::{printable, printable_path};
+use crate::save::{SHARED, is_same_file, save};
 pub use crate::traces::compare::{Comparison, Divergence, OtherOptions, Unpaired};
 pub use crate::traces::lineage::{Dropped, Evidence, Hop, Lineage, Start};
 pub(crate) use crate::traces::log::{DECLINED_UNSEEN, Entry, Filter, Verdict};
+pub use crate::traces::profile::{PassCost, PatternCost, Profile, TimeSpent};
 use crate::traces::{self, Moment, Problem, TraceError};
 pub use crate::traces::{
     Anchor, Attempt, Ending, Ir, Occurrences, Op, OpName, Origin, Outcome, Pass, Recording,
@@ -144,6 +146,23 @@ impl Trace {
     /// What became of some ops or, if `back`, where they came from.
     pub fn lineage(&self, start: &Start, back: bool) -> Result<Lineage> {
         self.0.lineage(start, back).map_err(Cause::public)
+    }
+
+    /// Where the time went, by pass and by pattern.
+    pub fn profile(&self) -> Result<Profile> {
+        self.0.profile().map_err(Cause::public)
+    }
+
+    /// Writes a timeline of the steps, for Perfetto or `chrome://tracing`.
+    pub fn save_timeline(&self, path: impl AsRef<Path>) -> Result<()> {
+        let (path, name) = (path.as_ref(), printable_path(path.as_ref()));
+        if path.is_file() && is_same_file(path, self.0.path()) {
+            let message = "the timeline would replace its trace; name another file";
+            return Err(Error::new(ErrorKind::InvalidInput, message));
+        }
+        self.0.check_has_costs().map_err(Cause::public)?;
+        let saved = save(path, SHARED, |file| self.0.write_timeline(io::BufWriter::new(file)));
+        saved.map_err(|error| Error::new(ErrorKind::Open, format!("cannot write {name}: {error}")))
     }
 
     /// Where this compilation, as A, and another, as B, first part.

@@ -21,7 +21,7 @@ fn takes(command: &str, option: &str) -> bool {
         "compare" => &[&["json", "locs", "debug_dir", "layouts"]],
         "bisect" => &[&["json", "locs", "elide", "no_exec", "debug_dir", "layouts"]],
         "reduce" => &[&["json", "debug_dir", "layouts"]],
-        "lineage" => &[&["json"]],
+        "lineage" | "profile" => &[&["json"]],
         "ir" => &[REPORT, FILES, STYLE, PART],
         "print" | "crash" => &[REPORT, FILES, STYLE],
         "roots" | "info" | "tensor" => &[REPORT, FILES, &["no_exec"]],

@@ -1,9 +1,11 @@
 //! A pipeline or a pass on one op, from its start to its return.
 
+use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::clock::InnerCalls;
 use super::{CallNames, IrCopy};
 use crate::ir::Context;
 use crate::layout::events::EventKind;
@@ -33,6 +35,7 @@ pub struct Call {
     pub returns_with: Addr,
     /// Its thread's own ticks at its start.
     pub(super) clock: u64,
+    pub(super) inner: RefCell<InnerCalls>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -74,6 +77,7 @@ impl Call {
             returns_to,
             returns_with,
             clock: 0,
+            inner: RefCell::default(),
         }
     }
 

@@ -63,12 +63,16 @@ pub enum Event {
 }
 
 /// How a call has returned.
+#[derive(Default)]
 pub struct CallEnd {
     pub succeeded: bool,
     /// If so it has succeeded, and has not run.
     pub is_withheld: bool,
     /// Without the time that the agent and irdump took.
     pub elapsed: Duration,
+    /// How much of that it ran or awaited other calls, and how much the verifier took.
+    pub inner: Duration,
+    pub verifying: Duration,
     /// Its op as it left it, if that is wanted and can be read.
     pub result: Option<Rc<IrCopy>>,
 }
@@ -76,7 +80,7 @@ pub struct CallEnd {
 impl CallEnd {
     /// For what is no pass or pipeline, and has no outcome.
     pub(super) fn plain() -> Self {
-        Self { succeeded: true, is_withheld: false, elapsed: Duration::ZERO, result: None }
+        Self { succeeded: true, ..Self::default() }
     }
 }
 

@@ -15,8 +15,8 @@ use crate::layout::events::EventKind;
 use crate::layout::functions::Library;
 use crate::target::Addr;
 
-/// What changes ops, and whether every MLIR has it.
-const CHANGES: [(EventKind, bool); 16] = {
+/// What changes or verifies ops, and whether every MLIR has it.
+const CHANGES: [(EventKind, bool); 17] = {
     use EventKind::*;
     [
         (Destruct, true),
@@ -35,6 +35,7 @@ const CHANGES: [(EventKind, bool); 16] = {
         (ReplaceWithValuesLater, false),
         (ReplaceWithOpLater, false),
         (EraseLater, false),
+        (Verify, false),
     ]
 };
 
@@ -65,14 +66,16 @@ impl Follower {
     /// In the process that has stopped here. Returns the number of its module, unless it has failed,
     /// which is a gap.
     pub(super) fn probe(&mut self, function: Range<Addr>, kind: EventKind) -> Option<usize> {
-        use EventKind::{Applicator, Create, Fold, FoldWithConstants, Pass, Pipeline};
+        use EventKind::{Applicator, Create, Fold, FoldWithConstants, Pass, Pipeline, Verify};
         let (Here { pid, thread }, program) = (self.here.clone()?, self.view()?);
         let module = program.target().module_at(function.start)?;
         let number = self.link(pid)?.module_number(&module.range);
         let placed = number.ok_or(PlaceError::Immovable).and_then(|number| {
             let entry = kind as u32 | (number as u32) << site::MODULE_SHIFT;
-            let has_exits =
-                matches!(kind, Pipeline | Pass | Applicator | Fold | FoldWithConstants | Create);
+            let has_exits = matches!(
+                kind,
+                Pipeline | Pass | Applicator | Fold | FoldWithConstants | Create | Verify
+            );
             let numbers =
                 [(kind != Create).then_some(entry), has_exits.then_some(entry | site::EXIT)];
             if !self.processes.entry(pid).or_default().hooks.has_probe_at(function.start) {

@@ -110,10 +110,15 @@ impl Follower {
             }
             let result =
                 self.take_copy(&call, exit.module as usize, exit.snapshot, record.snapshot.take());
-            let elapsed = self.clock.duration(exit.clock.wrapping_sub(call.clock));
+            let (ticks, span) = (exit.clock.wrapping_sub(call.clock), exit.first..exit.last);
+            if let Some(parent) = &call.parent {
+                parent.inner.borrow_mut().add(span, (parent.tid == tid).then_some(ticks));
+            }
+            let [elapsed, inner, verifying] = [ticks, call.inner.take().ticks(), exit.verifying]
+                .map(|it| self.clock.duration(it));
             let is_withheld = exit.outcome == outcome::WITHHELD;
             let succeeded = is_withheld || exit.outcome == outcome::SUCCEEDED;
-            (call.id, CallEnd { succeeded, is_withheld, elapsed, result })
+            (call.id, CallEnd { succeeded, is_withheld, elapsed, inner, verifying, result })
         });
         self.end_calls_within(pid, tid, sp, end);
         Some(())

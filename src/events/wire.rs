@@ -248,6 +248,11 @@ words! {
         sp: u64,
         outcome: u64,
         clock: u64,
+        /// The ticks in the verifier.
+        verifying: u64,
+        /// The clock that all threads share, before the agent began with the call and when it was done with it.
+        first: u64,
+        last: u64,
         snapshot: Snapshot,
     }
 

@@ -31,6 +31,7 @@ pub struct Index {
     pub unseen: Vec<String>,
     /// Whether `unseen` is sure to be complete.
     pub lists_unseen: bool,
+    pub has_costs: bool,
     pub ending: Option<Ending>,
 }
 
@@ -136,6 +137,7 @@ impl Lines for Builder {
             b"constant" => Bulk::Constant,
             b"attempts" => Bulk::Attempts,
             b"rewrites" => Bulk::Rewrites,
+            b"costs" => Bulk::Costs,
             _ if self.wants(line) => {
                 self.record(serde_json::from_slice(line).map_err(unparsed)?);
                 return Ok(());
@@ -148,7 +150,8 @@ impl Lines for Builder {
 }
 
 impl Builder {
-    fn header(&mut self, Header { mut recording, lists_unseen, .. }: Header) {
+    fn header(&mut self, Header { mut recording, lists_unseen, has_costs, .. }: Header) {
+        self.index.has_costs = has_costs;
         let Recording { irdump, command, only, symbol, .. } = &mut recording;
         clean(command.iter_mut().chain(only).chain(symbol).chain([irdump]));
         self.secrets.hide_in_command(command);
@@ -195,6 +198,8 @@ impl Builder {
             thread: record.thread,
             start: Duration::from_micros(record.start_us),
             duration: Duration::from_micros(record.duration_us),
+            own_time: record.own_us.map(Duration::from_micros),
+            verifier_time: record.verifier_us.map(Duration::from_micros),
             outcome: if record.let_go { Outcome::LetGo } else { record.outcome },
             changed: record.changed,
             rewrites: record.rewrites,

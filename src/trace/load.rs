@@ -1,6 +1,7 @@
 //! Reads the records that opening a trace passed over, and checks all that they claim.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 
@@ -8,8 +9,8 @@ use super::error::Problem;
 use super::frames::Place;
 use super::limits::{json_weight, text_weight};
 use super::records::{
-    AttemptRow, AttemptsRecord, Bulk, Constant, ConstantRecord, IrRecord, OriginRecord, Piece,
-    RewriteRow, RewritesRecord,
+    AttemptRow, AttemptsRecord, Bulk, Constant, ConstantRecord, CostsRecord, IrRecord,
+    OriginRecord, Piece, RewriteRow, RewritesRecord,
 };
 use super::{Attempt, Edit, Ir, Op, OpName, Origin, Replacement, Rewrite, Step, Trace, Version};
 use crate::escape::printable;
@@ -106,6 +107,18 @@ impl Trace {
             earlier += record.rows.len();
         }
         Ok(edits)
+    }
+
+    /// Each pattern that `step` tried, how often, and its own time.
+    pub(super) fn costs(&self, step: &Step) -> super::Result<Vec<(Arc<str>, u64, Duration)>> {
+        let Some(places) = self.index.places.get(&(Bulk::Costs, step.id)) else {
+            return Ok(Vec::new());
+        };
+        let record: CostsRecord = self.parse(places[0]).map_err(|problem| self.error(problem))?;
+        let rows = record.rows.into_iter();
+        Ok(rows
+            .map(|(name, calls, time)| (clean(&name), calls, Duration::from_nanos(time)))
+            .collect())
     }
 
     fn place(&self, kind: Bulk, id: u64) -> Result<Place, Problem> {
@@ -225,14 +238,17 @@ fn inconsistent(place: Place) -> Problem {
     Problem::Damaged { at: place.frame, why: "a record refers to what it does not have".into() }
 }
 
+fn clean(text: &Arc<str>) -> Arc<str> {
+    match text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        true => text.clone(),
+        false => printable(&**text).into(),
+    }
+}
+
 struct Strings(Vec<Arc<str>>);
 
 impl Strings {
     fn of(strings: &[Arc<str>]) -> Self {
-        let clean = |text: &Arc<str>| match text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
-            true => text.clone(),
-            false => printable(&**text).into(),
-        };
         Self(strings.iter().map(clean).collect())
     }
 

@@ -16,6 +16,7 @@ mod load;
 pub mod log;
 mod moments;
 mod outline;
+pub mod profile;
 pub mod record;
 pub mod records;
 mod rewrite;
@@ -87,6 +88,10 @@ impl Trace {
     /// Whether `path` is a regular file that starts as a trace does, compressed or not.
     pub(crate) fn is_trace(path: impl AsRef<Path>) -> bool {
         path.as_ref().is_file() && Unpacked::open(path.as_ref()).is_ok_and(|it| it.is_trace())
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
     }
 
     /// The command, and the options that it was recorded with.

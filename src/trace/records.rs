@@ -23,6 +23,9 @@ pub struct Header {
     /// Whether every gap in the attempts has an `unseen` record. The first release wrote none.
     #[serde(default)]
     pub lists_unseen: bool,
+    /// Whether steps have their own times, and `costs` records.
+    #[serde(default)]
+    pub has_costs: bool,
     #[serde(flatten)]
     pub recording: Recording,
 }
@@ -46,6 +49,7 @@ pub enum Bulk {
     Constant,
     Attempts,
     Rewrites,
+    Costs,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -62,6 +66,8 @@ pub struct StepRecord {
     pub anchor: Anchor,
     pub start_us: u64,
     pub duration_us: u64,
+    pub own_us: Option<u64>,
+    pub verifier_us: Option<u64>,
     pub outcome: Outcome,
     /// Whether it is unfinished only because irdump stopped following it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -213,3 +219,14 @@ pub struct RewriteRow {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub rolled_back: bool,
 }
+
+/// What all of a step's attempts took.
+#[derive(Serialize, Deserialize)]
+pub struct CostsRecord {
+    /// The step's id.
+    pub costs: u64,
+    pub rows: Vec<CostRow>,
+}
+
+/// A pattern, how often it was tried, and its own nanoseconds.
+pub type CostRow = (Arc<str>, u64, u64);

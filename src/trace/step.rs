@@ -36,6 +36,11 @@ pub struct Step {
     pub start: Duration,
     /// How long it took, less the time that irdump took to copy and print IR.
     pub duration: Duration,
+    /// That without the passes that it ran or waited for. `None` if it was not seen to end, or if an
+    /// earlier irdump wrote the trace.
+    pub own_time: Option<Duration>,
+    /// How much of that the verifier took, if that is known.
+    pub verifier_time: Option<Duration>,
     /// How it ended.
     pub outcome: Outcome,
     /// Whether the text of the IR differs after it.

@@ -36,6 +36,8 @@ fn step(id: u64, parent: Option<u64>) -> Record {
             anchor: Anchor::default(),
             start_us: 0,
             duration_us: 0,
+            own_us: None,
+            verifier_us: None,
             outcome: Outcome::Succeeded,
             let_go: false,
             changed: true,

@@ -11,8 +11,8 @@ use serde::Serialize;
 use zstd::stream::raw::{CParameter, Encoder, Operation, OutBuffer};
 
 use super::records::{
-    AttemptsRecord, Constant, ConstantRecord, Header, IrRecord, OpColumns, OriginRecord, Piece,
-    Record, RewriteRow, RewritesRecord, VERSION,
+    AttemptsRecord, Constant, ConstantRecord, CostRow, CostsRecord, Header, IrRecord, OpColumns,
+    OriginRecord, Piece, Record, RewriteRow, RewritesRecord, VERSION,
 };
 use super::secrets::Secrets;
 use super::syntax::literals;
@@ -69,7 +69,12 @@ impl<W: Write> Writer<W> {
             secrets: Secrets::default(),
         };
         writer.secrets.hide_in_command(&mut recording.command);
-        writer.line(&Header { irdump_trace: VERSION, lists_unseen: true, recording })?;
+        writer.line(&Header {
+            irdump_trace: VERSION,
+            lists_unseen: true,
+            has_costs: true,
+            recording,
+        })?;
         writer.end_frame()?;
         Ok(writer)
     }
@@ -204,6 +209,10 @@ impl<W: Write> Writer<W> {
             rows,
             edits,
         })
+    }
+
+    pub fn costs(&mut self, step: u64, rows: Vec<CostRow>) -> io::Result<()> {
+        self.line(&CostsRecord { costs: step, rows })
     }
 
     fn constant(&mut self, text: &str) -> io::Result<Constant> {

@@ -7,6 +7,7 @@ mod json;
 mod lineage;
 mod log;
 mod paint;
+mod profile;
 pub mod record;
 mod show;
 
@@ -54,6 +55,8 @@ pub enum Command {
     Blame(blame::BlameArgs),
     /// Follow an op of a trace through each replacement, forwards or back to the input
     Lineage(lineage::LineageArgs),
+    /// Show where the time of a trace went, by pass and by pattern
+    Profile(profile::ProfileArgs),
 }
 
 #[derive(Args)]
@@ -113,6 +116,7 @@ pub fn run(command: Command, options: &Options, out: &mut Output) -> Result<Fide
             diff::run(&trace, &step, &view.view(options), unified, paint, out)
         }
         Command::Blame(args) => blame::run(args, options, out),
+        Command::Profile(args) => profile::run(args, out),
         Command::Lineage(args) => lineage::run(args, out),
     }
 }

@@ -148,6 +148,7 @@ extern "C" fn probe(registers: &mut ProbeFrame) {
     match (unsafe { core::mem::transmute::<u8, EventKind>(number as u8) }, is_exit) {
         (kind @ (Pipeline | Pass), false) => hit.enter_pass(kind == Pipeline),
         (kind @ (Pipeline | Pass), true) => hit.leave_pass(kind == Pipeline),
+        (Verify, _) => hit.verify(is_exit),
         (Applicator, false) => hit.enter_applicator(),
         (Applicator, true) => hit.leave_applicator(),
         (CanApply, _) => hit.can_apply(),

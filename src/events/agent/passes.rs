@@ -1,6 +1,6 @@
 //! The start and the end of pipelines and passes.
 
-use super::thread::{Call, Kind};
+use super::thread::{Call, Kind, shared_clock};
 use super::wire::{Entry, Exit, Question, Snapshot, Words, answer, kind, outcome, permit, snapshot, wants};
 use super::{Hit, known, read, x86_64};
 
@@ -13,6 +13,7 @@ impl Hit<'_> {
             return;
         }
         let (sp, op, clock) = (self.registers.sp(), self.registers.argument(1), self.thread.clock());
+        let first = shared_clock();
         let pass = if is_pipeline { 0 } else { self.registers.argument(0) };
         let vtable = if is_pipeline || self.is_careful { 0 } else { read(pass) };
         let is_named = || [vtable, pass].iter().any(|&it| known(Question::Pass, it) == answer::YES);
@@ -41,7 +42,9 @@ impl Hit<'_> {
         };
         self.thread.push(Kind::Pass, sp, op, 0);
         let must_wait = must_wait || snapshot.state == snapshot::WANTED;
-        self.thread.innermost().into_iter().for_each(|call| call.helper = must_wait.into());
+        if let Some(call) = self.thread.innermost() {
+            (call.helper, call.first) = (must_wait.into(), first);
+        }
         let parts = [entry.words(), ancestors.ops()];
         let reply = self.thread.send_or_wait(must_wait, kind::ENTERED, &parts);
         self.thread.set_clock(clock);
@@ -74,10 +77,22 @@ impl Hit<'_> {
             || snapshot.state == snapshot::WANTED
             || self.wants(wants::STOP_AT_PASSES)
             || wants_results && x86_64::ticks() - self.thread.last_ring > LONGEST_SILENCE;
-        let exit = Exit { module: self.module, sp: call.sp, outcome, clock, snapshot };
+        let (Call { sp, verifying, first, .. }, last) = (call, shared_clock());
+        let exit = Exit { module: self.module, sp, outcome, clock, verifying, first, last, snapshot };
         self.thread.pop();
         self.thread.send_or_wait(must_wait, kind::LEFT, &[exit.words()]);
         self.thread.set_clock(clock);
+    }
+
+    /// The start or the end of the verifier. Within an attempt, its time is that attempt's.
+    pub fn verify(&mut self, is_exit: bool) {
+        let clock = self.thread.clock();
+        let Some(call) = self.thread.innermost().filter(|call| call.kind == Kind::Pass) else { return };
+        match (call.began, is_exit) {
+            (0, false) => call.began = clock,
+            (0, true) | (_, false) => {}
+            (began, true) => (call.began, call.verifying) = (0, call.verifying + clock.saturating_sub(began)),
+        }
     }
 
     pub fn leave_pass_unseen(&mut self, call: &Call) {

@@ -36,9 +36,12 @@ pub struct Call {
     pub op: u64,
     /// An applicator's rewriter, or the vector of a fold's results.
     pub helper: u64,
-    /// The clock and the op when the attempt began.
+    /// The clock and the op when the attempt began. For a pass, the clock when the verifier did.
     pub began: u64,
     pub digest: Digest,
+    /// For a pass, as [`Exit`](wire::Exit) has them.
+    pub verifying: u64,
+    pub first: u64,
     /// For a pass: zero if its rewrites need no permit, and else how many need none yet.
     pub policy: u64,
     pub budget: u64,
@@ -74,6 +77,11 @@ fn ring(arguments: [u64; 2]) -> u64 {
     reply
 }
 
+/// Ticks that pass unless irdump holds the whole process.
+pub fn shared_clock() -> u64 {
+    x86_64::ticks().wrapping_sub(setting(offset_of!(Shared, held)))
+}
+
 impl Thread {
     /// A new thread rings with its pointer, and is given its memory.
     pub fn current() -> Option<&'static mut Self> {
@@ -90,7 +98,7 @@ impl Thread {
 
     /// Ticks that only pass while the program itself runs.
     pub fn clock(&self) -> u64 {
-        x86_64::ticks().wrapping_sub(self.lost).wrapping_sub(setting(offset_of!(Shared, held)))
+        shared_clock().wrapping_sub(self.lost)
     }
 
     /// Stops the clock for `work`.
@@ -127,9 +135,10 @@ impl Thread {
 
     pub fn push(&mut self, kind: Kind, sp: u64, op: u64, helper: u64) {
         let (phase, returns_to, digest) = (Phase::Idle, super::read(sp), Digest::default());
-        let (is_gone, began, policy, budget) = Default::default();
-        self.calls[self.depth] =
-            Call { kind, phase, is_gone, sp, returns_to, op, helper, began, digest, policy, budget };
+        let (is_gone, began, verifying, first, policy, budget) = Default::default();
+        self.calls[self.depth] = Call {
+            kind, phase, is_gone, sp, returns_to, op, helper, began, digest, verifying, first, policy, budget,
+        };
         self.depth += 1;
     }
 

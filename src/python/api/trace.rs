@@ -159,6 +159,16 @@ impl Trace {
         answer(py, &lineage, &lineage.warnings)
     }
 
+    /// Where the time went, by pass and by pattern. `perfetto` names a file for a timeline.
+    #[pyo3(signature = (*, perfetto=None))]
+    fn profile(&self, py: Python, perfetto: Option<PathBuf>) -> PyResult<Report> {
+        let profile = guarded(py, || {
+            perfetto.iter().try_for_each(|path| self.0.save_timeline(path)).map_err(error)?;
+            self.0.profile().map_err(error)
+        })?;
+        answer(py, &profile, &profile.warnings)
+    }
+
     /// Where this compilation, as A, and another, as B, first part.
     fn compare(&self, py: Python, other: &Self) -> PyResult<Report> {
         let comparison = guarded(py, || self.0.compare(&other.0).map_err(error))?;

@@ -20,7 +20,7 @@ use crate::events::{CopiedOp, Follower, PassInfo};
 use crate::ir::{Context, Operation, Placed, Restorer};
 use crate::print::{self, Listing, Renderer};
 use crate::target::Addr;
-use crate::traces::records::{PipelineRecord, Record, StepRecord};
+use crate::traces::records::{CostRow, PipelineRecord, Record, StepRecord};
 use crate::traces::{Ir, Op, Origin, Pass, Version};
 
 const PRINTED_AT_ONCE: usize = 64;
@@ -36,6 +36,10 @@ pub enum Pending {
         step: u64,
         context: Arc<Context>,
         work: Work,
+    },
+    Costs {
+        step: u64,
+        rows: Vec<CostRow>,
     },
     Pipeline {
         id: u64,
@@ -183,7 +187,7 @@ impl Pending {
         let states = match self {
             Self::Step { states, .. } => states.each_ref().map(Option::as_ref),
             Self::Pipeline { state, .. } | Self::State(state) => [Some(state), None],
-            Self::Work { .. } => [None, None],
+            Self::Work { .. } | Self::Costs { .. } => [None, None],
         };
         states.into_iter().flatten()
     }
@@ -199,6 +203,7 @@ impl Batch {
                     + size_of_val(&work.rewrites[..])
                     + LISTS * (work.rewrites.len() + work.edits.len())
             }
+            Pending::Costs { rows, .. } => size_of_val(&rows[..]),
             _ => 2 * size_of::<StepRecord>(),
         };
         self.items.push(item);
@@ -296,7 +301,10 @@ fn write_printed(item: &Pending, printing: &mut Printing) {
                     .send(Item::Record(Record::Pipeline(PipelineRecord { id: *id, after })));
             }
         }
-        Pending::Work { .. } | Pending::State(_) => {}
+        Pending::Costs { step, rows } if !rows.is_empty() => {
+            printing.output.send(Item::Costs(*step, rows.clone()))
+        }
+        Pending::Work { .. } | Pending::Costs { .. } | Pending::State(_) => {}
     }
 }
 

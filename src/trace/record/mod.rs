@@ -9,6 +9,7 @@
 //! Whatever cannot be seen or read becomes a warning in the trace.
 
 mod batch;
+mod costs;
 mod file;
 mod origins;
 mod output;

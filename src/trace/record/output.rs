@@ -6,7 +6,7 @@ use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::thread::JoinHandle;
 
 use super::file::Claim;
-use crate::traces::records::Record;
+use crate::traces::records::{CostRow, Record};
 use crate::traces::{Attempt, DataId, Edit, Ir, Recording, Rewrite, Writer};
 
 pub enum Item {
@@ -18,6 +18,7 @@ pub enum Item {
     Ir(u64, Ir, Vec<(usize, DataId)>),
     /// The next of the step with this id.
     Work(u64, Vec<Attempt>, Vec<Rewrite>, Vec<Edit>),
+    Costs(u64, Vec<CostRow>),
     Record(Record),
 }
 
@@ -67,7 +68,7 @@ impl Output {
             Item::Work(_, attempts, rewrites, edits) => {
                 RECORD * (attempts.len() + rewrites.len() + edits.len())
             }
-            Item::Record(_) => RECORD,
+            Item::Costs(..) | Item::Record(_) => RECORD,
         };
         self.unsent.push(item);
         if self.unsent_size >= BUNDLE {
@@ -127,6 +128,7 @@ fn write(claim: Claim, recording: Recording, items: Receiver<Vec<Item>>) -> Writ
             Item::Work(step, attempts, rewrites, edits) => writer
                 .attempts(step, &attempts)
                 .and_then(|()| writer.rewrites(step, &rewrites, &edits)),
+            Item::Costs(step, rows) => writer.costs(step, rows),
             Item::Record(record) => writer.record(record),
         });
         if let Err(error) = result {

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
+use super::costs::Costs;
 use super::origins::Origins;
 use crate::events::rewrites::{Assembler, Rewrite, Work};
 use crate::events::{Action, Activity, Actor, Call};
@@ -26,6 +27,7 @@ pub struct StepWork {
     done: Vec<Work>,
     /// The time of all attempts that lay in no other.
     pub elapsed: Duration,
+    pub costs: Costs,
 }
 
 /// The step's origin, and that with each pattern.
@@ -47,12 +49,13 @@ impl Authors {
 
 impl StepWork {
     pub fn new(origin: Arc<Origin>) -> Self {
-        let (own, helpers, done, elapsed) = Default::default();
-        Self { own, helpers, authors: Authors(origin, FxHashMap::default()), done, elapsed }
+        let (own, helpers, done, elapsed, costs) = Default::default();
+        Self { own, helpers, authors: Authors(origin, FxHashMap::default()), done, elapsed, costs }
     }
 
     /// `call` is the step's.
     pub fn note(&mut self, call: &Call, activity: &Activity, origins: &mut Origins) {
+        self.costs.note(activity);
         let assembler = if activity.tid == call.tid {
             if !self.helpers.is_empty() && self.helpers.values().all(Assembler::is_idle) {
                 self.finish_helpers(call, false, origins);

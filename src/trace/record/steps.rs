@@ -9,6 +9,7 @@ use super::rewrites::StepWork;
 use super::{Recorder, Running};
 use crate::events::{Call, CallEnd, CallKind, CallNames, Follower, PassInfo};
 use crate::ir::{Mutations, Operation};
+use crate::layout::events::EventKind;
 use crate::traces::records::StepRecord;
 use crate::traces::{Anchor, Origin, Outcome, Pass};
 
@@ -97,6 +98,8 @@ impl Recorder {
                 anchor: anchor(call, names),
                 start_us: call.began.saturating_duration_since(self.began).as_micros() as u64,
                 duration_us: 0,
+                own_us: None,
+                verifier_us: None,
                 outcome: Outcome::Unfinished,
                 let_go: false,
                 changed: false,
@@ -160,9 +163,14 @@ impl Recorder {
             && (has_work || !is_alone)
         {
             let elapsed = returned.map_or_else(|| call.began.elapsed(), |it| it.elapsed);
+            let elapsed = if is_alone { work.elapsed } else { elapsed };
+            let micros = |time: Duration| time.as_micros() as u64;
+            let verified = returned.filter(|_| follower.sees(call.pid, EventKind::Verify));
             let is_same = running.before.as_ref().map(Rc::as_ptr) == after.as_ref().map(Rc::as_ptr);
             let record = StepRecord {
-                duration_us: if is_alone { work.elapsed } else { elapsed }.as_micros() as u64,
+                duration_us: micros(elapsed),
+                own_us: returned.map(|it| micros(elapsed.saturating_sub(it.inner))),
+                verifier_us: verified.map(|it| micros(it.verifying)),
                 outcome: match returned.map(|it| it.succeeded) {
                     _ if returned.is_some_and(|it| it.is_withheld) => Outcome::Skipped,
                     Some(true) => Outcome::Succeeded,
@@ -177,6 +185,7 @@ impl Recorder {
                 },
                 ..record
             };
+            process.batch.push(Pending::Costs { step: record.id, rows: work.costs.into_rows() });
             process.batch.push(Pending::Step {
                 record: record.into(),
                 pass,
