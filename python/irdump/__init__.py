@@ -14,6 +14,7 @@ from ._irdump import (
     Launch,
     NamedOp,
     Operation,
+    Origin,
     Process,
     Reduction,
     Region,
@@ -23,6 +24,7 @@ from ._irdump import (
     Trace,
     TracedOp,
     Value,
+    __version__,
     attach,
     bisect,
     compare_runs,
@@ -31,6 +33,7 @@ from ._irdump import (
     open_trace,
     reduce,
 )
+from ._location import Location
 
 __all__ = [
     "Attempt",
@@ -39,8 +42,10 @@ __all__ = [
     "Error",
     "Event",
     "Launch",
+    "Location",
     "NamedOp",
     "Operation",
+    "Origin",
     "Process",
     "Reduction",
     "Region",
@@ -50,6 +55,7 @@ __all__ = [
     "Trace",
     "TracedOp",
     "Value",
+    "__version__",
     "attach",
     "bisect",
     "compare_runs",

@@ -15,14 +15,16 @@ use std::{fmt, io};
 
 pub use super::record::TraceOptions;
 pub use super::repeat::{Repeated, repeat};
-use super::{Cause, Error, ErrorKind, Fidelity, Result};
+use super::{Cause, Error, ErrorKind, Fidelity, FilePosition, Result};
 pub use crate::diff::{Diff, DiffLine, Hunk};
 use crate::escape::{printable, printable_path};
 use crate::save::{SHARED, is_same_file, save};
 pub use crate::traces::compare::{Comparison, Divergence, OtherOptions, Unpaired};
 pub use crate::traces::lineage::{Dropped, Evidence, Hop, Lineage, Start};
-pub(crate) use crate::traces::log::{DECLINED_UNSEEN, Entry, Filter, Verdict};
+pub(crate) use crate::traces::log::{DECLINED_UNSEEN, Entry, Filter};
+pub use crate::traces::log::{Named, Verdict};
 pub use crate::traces::profile::{PassCost, PatternCost, Profile, TimeSpent};
+use crate::traces::syntax::{Position, positions};
 use crate::traces::{self, Moment, Problem, TraceError};
 pub use crate::traces::{
     Anchor, Attempt, Ending, Ir, Occurrences, Op, OpName, Origin, Outcome, Pass, Recording,
@@ -163,6 +165,15 @@ impl Trace {
         self.0.check_has_costs().map_err(Cause::public)?;
         let saved = save(path, SHARED, |file| self.0.write_timeline(io::BufWriter::new(file)));
         saved.map_err(|error| Error::new(ErrorKind::Open, format!("cannot write {name}: {error}")))
+    }
+
+    /// How often the patterns whose names hold `pattern` were tried, on any op or on those named `op`, and
+    /// on which they never were.
+    pub fn tries(&self, pattern: &str, op: Option<&str>) -> Result<Verdict> {
+        let (pattern, op) = (Some(pattern.into()), op.map(String::from));
+        let filter = Filter { patterns: true, pattern, op, ..Filter::default() };
+        self.log(&filter)?;
+        self.0.verdict(&filter).map_err(Cause::public)
     }
 
     /// Where this compilation, as A, and another, as B, first part.
@@ -310,6 +321,32 @@ impl<'t> Log<'t> {
     pub fn unknown_contents(self) -> Result<Vec<String>> {
         self.trace.unknown_contents(self.filter).map_err(Cause::public)
     }
+}
+
+impl Op {
+    /// The first place in a file that its location has, a callee before its caller.
+    pub fn position(&self) -> Option<FilePosition> {
+        position(&self.location)
+    }
+}
+
+impl OpName {
+    /// The first place in a file that its location has, a callee before its caller.
+    pub fn position(&self) -> Option<FilePosition> {
+        position(&self.location)
+    }
+}
+
+impl Attempt {
+    /// The first place in a file that its op's location has, a callee before its caller.
+    pub fn position(&self) -> Option<FilePosition> {
+        position(&self.location)
+    }
+}
+
+fn position(location: &str) -> Option<FilePosition> {
+    let Position { file, line, column } = positions(location).next()?;
+    Some(FilePosition { file: file.into(), line, column })
 }
 
 /// From `FILE:LINE`.

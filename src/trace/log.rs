@@ -44,20 +44,26 @@ pub struct Entry<'t> {
 }
 
 /// An op by its name and location.
-#[derive(Clone, Serialize)]
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Named {
+    /// Such as `arith.addi`.
     pub name: Arc<str>,
+    /// As MLIR prints it.
     pub location: Arc<str>,
 }
 
-/// What became of the patterns that a filter names.
-#[derive(Default, Serialize)]
+/// What became of the patterns that were asked for.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
 pub struct Verdict {
+    /// How often one was tried.
     pub tried: usize,
+    /// How often one applied.
     pub applied: usize,
     /// How often it was tried on ops of each name.
     pub tried_on: BTreeMap<Arc<str>, usize>,
-    /// The ops that it passed over, of the filter's name or else of those that it was tried on.
+    /// The ops that it passed over, of the name that was asked for or else of those that it was tried on.
     pub never_tried: Vec<Named>,
     /// The names of the other ops in the steps that tried it.
     pub never_tried_names: BTreeSet<Arc<str>>,

@@ -25,7 +25,7 @@ mod secrets;
 mod splice;
 mod step;
 mod symbols;
-mod syntax;
+pub mod syntax;
 #[cfg(test)]
 mod tests;
 mod unpack;

@@ -111,6 +111,7 @@ pub fn literals(text: &str) -> impl Iterator<Item = Range<usize>> {
 pub struct Position<'t> {
     pub file: &'t str,
     pub line: u32,
+    pub column: u32,
 }
 
 /// Those in the text of a location, a callee before its caller.
@@ -118,9 +119,12 @@ pub fn positions(location: &str) -> impl Iterator<Item = Position<'_>> {
     literals(location).filter_map(|literal| {
         let mut numbers =
             location[literal.end..].strip_prefix(':')?.split(|c: char| !c.is_ascii_digit());
+        let (line, column) =
+            (numbers.next()?.parse().ok()?, numbers.next().and_then(|it| it.parse().ok()));
         Some(Position {
-            line: numbers.next()?.parse().ok()?,
             file: location[literal].trim_matches('"'),
+            line,
+            column: column.unwrap_or(0),
         })
     })
 }

@@ -6,6 +6,7 @@ use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyBytes, PyDict, PyInt, PyIterator, PyList};
 
 use super::Handle;
+use super::location::Location;
 use crate::api::{self, AttributeValue, PrintOptions, Result, Stop, View};
 
 /// Defines a class for the library's view of the same name.
@@ -88,8 +89,8 @@ impl Operation {
 
     /// Such as `loc("a.mlir":3:5)`.
     #[getter]
-    fn location(&self, py: Python) -> PyResult<String> {
-        self.with(py, |_, op| Ok(op.location().to_string()))
+    fn location(&self, py: Python) -> PyResult<Location> {
+        self.with(py, |_, op| Ok(Location(op.location().to_string(), op.location().position())))
     }
 
     /// Its attributes by name, with those that it keeps as properties.

@@ -122,6 +122,14 @@ impl Launch {
         py.detach(|| drop(process));
     }
 
+    fn __repr__(&self) -> String {
+        match self.returncode {
+            Some(code) => format!("<irdump.Launch, ended with {code}>"),
+            None if lock(&self.current.inner).is_some() => "<irdump.Launch, paused>".into(),
+            None => "<irdump.Launch, closed>".into(),
+        }
+    }
+
     fn __enter__(this: Py<Self>) -> Py<Self> {
         this
     }
@@ -141,4 +149,13 @@ struct Event {
     thread: u32,
     op: Option<Py<Operation>>,
     process: Py<Process>,
+}
+
+#[pymethods]
+impl Event {
+    fn __repr__(&self) -> String {
+        let name = self.name.as_ref().map(|name| format!(" {name}")).unwrap_or_default();
+        let failed = if self.succeeded == Some(false) { ", failed" } else { "" };
+        format!("<irdump.Event {}{name}{failed}>", self.kind)
+    }
 }

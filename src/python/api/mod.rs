@@ -8,9 +8,11 @@ mod attend;
 mod bisect;
 mod ir;
 mod launch;
+mod location;
 mod reduce;
 mod report;
 mod trace;
+mod traced;
 
 use std::ffi::{CString, OsString};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -39,6 +41,7 @@ fn error(cause: api::Error) -> PyErr {
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add("Error", module.py().get_type::<Error>())?;
     bisect::register(module)?;
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     launch::register(module)?;
     reduce::register(module)?;
     trace::register(module)?;
@@ -236,6 +239,14 @@ impl Process {
             lock(&self.inner).take();
             Ok(())
         })
+    }
+
+    fn __repr__(&self) -> &'static str {
+        if lock(&self.inner).is_some() {
+            "<irdump.Process, open>"
+        } else {
+            "<irdump.Process, closed>"
+        }
     }
 
     fn __enter__(this: Bound<'_, Self>) -> Bound<'_, Self> {

@@ -1,26 +1,27 @@
 //! A trace, as Python sees it. Its parts are plain values, copied when they are asked for.
 
 use std::ffi::OsString;
+use std::hash::{Hash, Hasher};
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::sync::Arc;
 
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyMapping, PyString};
 use serde::Serialize;
 
 use super::launch::CommandLine;
 use super::report::Report;
+use super::traced::{Attempt, Rewrite, TracedOp};
 use super::{error, guarded};
+use crate::api::output::count;
 use crate::api::{self, trace};
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<Trace>()?;
     module.add_class::<Step>()?;
-    module.add_class::<Attempt>()?;
-    module.add_class::<Rewrite>()?;
-    module.add_class::<NamedOp>()?;
-    module.add_class::<TracedOp>()?;
+    super::traced::register(module)?;
     module.add_function(wrap_pyfunction!(compare_runs, module)?)?;
     module.add_function(wrap_pyfunction!(open_trace, module)?)
 }
@@ -59,6 +60,11 @@ fn answer(py: Python, it: &(impl Serialize + ToString), warnings: &[String]) -> 
     warn(py, warnings).map(|()| Report::new(it, it.to_string(), warnings.is_empty()))
 }
 
+/// The `dict` or `list` of its JSON.
+fn plain<'py>(py: Python<'py>, it: &impl Serialize) -> PyResult<Bound<'py, PyAny>> {
+    py.import("json")?.call_method1("loads", (serde_json::to_string(it).unwrap_or_default(),))
+}
+
 fn warn(py: Python, warnings: &[String]) -> PyResult<()> {
     let category = py.get_type::<pyo3::exceptions::PyRuntimeWarning>();
     let warn = |text: &String| PyErr::warn(py, &category, &std::ffi::CString::new(&**text)?, 1);
@@ -74,9 +80,15 @@ fn view(module: bool, symbol: Option<String>) -> trace::View {
 struct Trace(Arc<trace::Trace>);
 
 impl Trace {
-    /// `name` is a number or a key.
+    /// `name` is a number, a key or a step.
     fn find(&self, name: &Bound<PyAny>) -> PyResult<&trace::Step> {
-        self.0.find_step(&name.str()?.to_cow()?).map_err(error)
+        match name.extract::<PyRef<Step>>() {
+            Ok(step) if Arc::ptr_eq(&step.trace, &self.0) => {
+                self.0.step(step.number).map_err(error)
+            }
+            Ok(_) => Err(PyValueError::new_err("the step is another trace's; give its key")),
+            Err(_) => self.0.find_step(&name.str()?.to_cow()?).map_err(error),
+        }
     }
 }
 
@@ -98,6 +110,29 @@ impl Trace {
     #[getter]
     fn report(&self) -> Option<String> {
         self.0.ending()?.report.clone()
+    }
+
+    /// The same as its `report.json`.
+    #[getter]
+    fn report_data<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        plain(py, &self.0.ending().map(|ending| &ending.report_json))
+    }
+
+    /// The options that it was recorded with, as its header has them.
+    #[getter]
+    fn recording<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        plain(py, self.0.recording())
+    }
+
+    /// How often the patterns whose names hold `pattern` were tried, and on which ops they never were.
+    #[pyo3(signature = (pattern, *, op=None))]
+    fn tries<'py>(
+        &self,
+        py: Python<'py>,
+        pattern: &str,
+        op: Option<&str>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        plain(py, &guarded(py, || self.0.tries(pattern, op).map_err(error))?)
     }
 
     /// What it lacks, and why.
@@ -145,7 +180,9 @@ impl Trace {
     /// The ops at the end, each with what made it.
     #[pyo3(signature = (*, symbol=None))]
     fn blame(&self, py: Python, symbol: Option<String>) -> PyResult<Vec<TracedOp>> {
-        guarded(py, || self.0.blame(None, &view(false, symbol)).map(blame).map_err(error))
+        guarded(py, || {
+            self.0.blame(None, &view(false, symbol)).map(|ir| TracedOp::all_of(&ir)).map_err(error)
+        })
     }
 
     /// What became of the op with an id, or of those from `FILE:LINE`; or where they came from.
@@ -176,12 +213,13 @@ impl Trace {
     }
 
     fn __repr__(&self) -> String {
-        format!("<irdump.Trace of {} steps>", self.0.steps().len())
+        let program = self.0.recording().command.first().map_or("", |it| it);
+        format!("<irdump.Trace of {program}: {}>", count(self.0.steps().len(), "step"))
     }
 }
 
 /// One pass on one op.
-#[pyclass(frozen, module = "irdump")]
+#[pyclass(frozen, eq, hash, module = "irdump")]
 struct Step {
     trace: Arc<trace::Trace>,
     #[pyo3(get)]
@@ -214,6 +252,43 @@ struct Step {
     changed: bool,
     #[pyo3(get)]
     failed: bool,
+    /// The id of the op that it ran on.
+    #[pyo3(get)]
+    anchor_id: u64,
+    /// How many steps and adaptors it ran inside.
+    #[pyo3(get)]
+    depth: u32,
+    /// Which outermost pipeline it belongs to, from 1.
+    #[pyo3(get)]
+    pipeline: u64,
+    #[pyo3(get)]
+    process: u32,
+    /// In seconds from the command's start.
+    #[pyo3(get)]
+    start: f64,
+    /// Without the passes that it ran.
+    #[pyo3(get)]
+    own_seconds: Option<f64>,
+    #[pyo3(get)]
+    verifier_seconds: Option<f64>,
+    #[pyo3(get)]
+    outcome: String,
+    #[pyo3(get)]
+    ops_before: Option<usize>,
+    #[pyo3(get)]
+    ops_after: Option<usize>,
+}
+
+impl PartialEq for Step {
+    fn eq(&self, other: &Self) -> bool {
+        self.number == other.number && Arc::ptr_eq(&self.trace, &other.trace)
+    }
+}
+
+impl Hash for Step {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.number.hash(state);
+    }
 }
 
 impl Step {
@@ -233,6 +308,19 @@ impl Step {
             seconds: step.duration.as_secs_f64(),
             changed: step.changed,
             failed: step.outcome.is_failure(),
+            anchor_id: anchor.id,
+            depth: step.depth,
+            pipeline: step.pipeline,
+            process: step.process,
+            start: step.start.as_secs_f64(),
+            own_seconds: step.own_time.map(|it| it.as_secs_f64()),
+            verifier_seconds: step.verifier_time.map(|it| it.as_secs_f64()),
+            outcome: serde_json::to_value(step.outcome)
+                .ok()
+                .and_then(|it| it.as_str().map(String::from))
+                .unwrap_or_default(),
+            ops_before: step.before.map(|it| it.ops),
+            ops_after: step.after.map(|it| it.ops),
         }
     }
 
@@ -274,112 +362,22 @@ impl Step {
     #[pyo3(signature = (*, module=false, symbol=None))]
     fn blame(&self, py: Python, module: bool, symbol: Option<String>) -> PyResult<Vec<TracedOp>> {
         let ir = self.read(py, |trace, step| trace.blame(Some(step), &view(module, symbol)))?;
-        warn(py, &ir.warnings).map(|()| blame(ir))
+        warn(py, &ir.warnings).map(|()| TracedOp::all_of(&ir))
     }
 
     /// What its drivers changed, one pattern, fold or dead op at a time.
     fn rewrites(&self, py: Python) -> PyResult<Vec<Rewrite>> {
-        let op = |it: &trace::OpName| NamedOp {
-            id: it.id,
-            name: it.name.to_string(),
-            location: it.location.to_string(),
-        };
-        let ops = |ops: &[trace::OpName]| ops.iter().map(op).collect();
-        let rewrite = |it: trace::Rewrite| Rewrite {
-            number: it.number,
-            pattern: it.pattern.to_string(),
-            op: op(&it.op),
-            made: ops(&it.made),
-            erased: ops(&it.erased),
-            modified: ops(&it.modified),
-            replaced: it.replaced.iter().map(|it| (op(&it.op), ops(&it.with))).collect(),
-            rolled_back: it.rolled_back,
-            key: it.key,
-        };
-        Ok(self.read(py, trace::Trace::rewrites)?.into_iter().map(rewrite).collect())
+        Ok(self.read(py, trace::Trace::rewrites)?.iter().map(Rewrite::of).collect())
     }
 
     /// The patterns and folds that it tried.
     fn attempts(&self, py: Python) -> PyResult<Vec<Attempt>> {
-        let attempt = |it: trace::Attempt| Attempt {
-            pattern: (!it.is_fold()).then(|| it.pattern.to_string()),
-            op: it.op_name.to_string(),
-            op_id: it.op,
-            location: it.location.to_string(),
-            applied: it.applied,
-            rolled_back: it.rolled_back,
-            reason: it.reason.as_deref().map(String::from),
-        };
-        Ok(self.read(py, trace::Trace::attempts)?.into_iter().map(attempt).collect())
+        Ok(self.read(py, trace::Trace::attempts)?.iter().map(Attempt::of).collect())
     }
 
     fn __repr__(&self) -> String {
         let pass = if self.argument.is_empty() { &self.name } else { &self.argument };
-        format!("<irdump.Step {}: {pass} on {}>", self.number, self.anchor)
+        let symbol = self.symbol.as_ref().map(|it| format!(" @{it}")).unwrap_or_default();
+        format!("<irdump.Step {}: {pass} on {}{symbol}>", self.number, self.anchor)
     }
-}
-
-/// One try of a pattern or, if `pattern` is `None`, of an op's folder.
-#[pyclass(frozen, get_all, module = "irdump")]
-struct Attempt {
-    pattern: Option<String>,
-    op: String,
-    op_id: u64,
-    location: String,
-    applied: Option<bool>,
-    rolled_back: bool,
-    reason: Option<String>,
-}
-
-/// One change by a driver. Its `pattern` is a name, `"fold"` or `"dead"`.
-#[pyclass(frozen, get_all, module = "irdump")]
-struct Rewrite {
-    number: usize,
-    key: String,
-    pattern: String,
-    op: NamedOp,
-    made: Vec<NamedOp>,
-    erased: Vec<NamedOp>,
-    modified: Vec<NamedOp>,
-    replaced: Vec<(NamedOp, Vec<NamedOp>)>,
-    rolled_back: bool,
-}
-
-/// An op that a rewrite names.
-#[pyclass(frozen, get_all, module = "irdump")]
-#[derive(Clone)]
-struct NamedOp {
-    id: u64,
-    name: String,
-    location: String,
-}
-
-/// An op of a trace, with what `irdump blame` says of it.
-#[pyclass(frozen, get_all, module = "irdump")]
-struct TracedOp {
-    id: u64,
-    name: String,
-    location: String,
-    line: Option<usize>,
-    step: Option<usize>,
-    pattern: Option<String>,
-    certain: bool,
-    clone_of: Option<u64>,
-}
-
-fn blame(ir: trace::Ir) -> Vec<TracedOp> {
-    let op = |(index, op): (usize, &trace::Op)| {
-        let author = ir.author(index);
-        TracedOp {
-            id: op.id,
-            name: op.name.to_string(),
-            location: op.location.to_string(),
-            line: (!op.lines.is_empty()).then_some(op.lines.start + 1),
-            step: author.step,
-            pattern: author.pattern.as_deref().map(String::from),
-            certain: author.certain,
-            clone_of: op.origin.clone_of.as_ref().map(|&(id, _)| id),
-        }
-    };
-    ir.ops.iter().enumerate().map(op).collect()
 }

@@ -42,6 +42,7 @@ class Core(unittest.TestCase):
         self.assertEqual(add.results[0].users, [end])
         self.assertEqual(add.results[0].type, "i32")
         self.assertEqual(one.location, 'loc("model.py":3:5)')
+        self.assertEqual((one.location.file, one.location.line), ("model.py", 3))
         self.assertEqual(len({*self.module.walk(), *self.function.walk()}), 6)
         self.assertIn('%0 = "arith.constant"', repr(one))
 
