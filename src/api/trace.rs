@@ -28,7 +28,7 @@ use crate::traces::syntax::{Position, positions};
 use crate::traces::{self, Moment, Problem, TraceError};
 pub use crate::traces::{
     Anchor, Attempt, Ending, Ir, Occurrences, Op, OpName, Origin, Outcome, Pass, Recording,
-    Replacement, Rewrite, Step, Version, View,
+    Replacement, Rewrite, Step, Unit, Version, View,
 };
 
 /// A trace file. Its steps are held in memory, and all else is read when it is asked for.
@@ -120,6 +120,16 @@ impl Trace {
         self.0.search(text).map_err(Cause::public)
     }
 
+    /// Its compilations, each with its kernel's name.
+    pub fn units(&self) -> Result<Vec<Unit>> {
+        self.0.units().map_err(Cause::public)
+    }
+
+    /// The unit with this number in digits, or the only one with this name.
+    pub fn find_unit(&self, name: &str) -> Result<Unit> {
+        self.0.find_unit(name).map_err(Cause::public)
+    }
+
     /// The steps that ran on the op that defines `symbol`, or within it.
     pub fn steps_in(&self, symbol: &str) -> Result<Vec<&Step>> {
         let numbers = self.0.steps_in(symbol).map_err(Cause::public)?;
@@ -187,6 +197,18 @@ impl Trace {
     /// Whether `path` is a regular file that starts as a trace does.
     pub(crate) fn is_trace(path: &Path) -> bool {
         traces::Trace::is_trace(path)
+    }
+
+    /// If there are several units, says whose the last IR is.
+    pub(crate) fn which_unit_is_last(&self) -> Result<Option<String>> {
+        let units = if self.recording().rewrites { self.units()? } else { Vec::new() };
+        let last = units.iter().find(|unit| units.len() > 1 && unit.last == self.0.last());
+        Ok(last.map(|Unit { number, name, .. }| {
+            format!(
+                "this is only unit {number} ({name}), the last to end of {} compilations",
+                units.len()
+            )
+        }))
     }
 
     /// The first and the last step of `STEP` or `FIRST..LAST`.

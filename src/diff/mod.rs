@@ -56,6 +56,8 @@ pub struct Diff {
     pub fidelity: Fidelity,
     /// Why either may not be quite as it was.
     pub warnings: Vec<String>,
+    /// The name and the text of each alias in its lines, after those that this uses.
+    pub aliases: Vec<(String, String)>,
 }
 
 /// A line that was removed, added or, if it has both numbers, kept.
@@ -131,6 +133,26 @@ impl Diff {
         self.lines.iter().all(|line| line.sign() == ' ')
     }
 
+    /// Those of its aliases that these hunks need.
+    pub fn aliases_in(&self, hunks: &[Hunk]) -> Vec<&(String, String)> {
+        fn words(text: &str) -> impl Iterator<Item = &str> {
+            text.split('#').skip(1).filter_map(|it| {
+                it.split(|c: char| !c.is_alphanumeric() && !"_.$".contains(c)).next()
+            })
+        }
+        let lines = hunks.iter().flat_map(|hunk| hunk.lines).filter(|_| !self.aliases.is_empty());
+        let mut used: FxHashSet<_> = lines.flat_map(|line| words(&line.text)).collect();
+        let mut needed = Vec::new();
+        for alias in self.aliases.iter().rev() {
+            if used.contains(alias.0.trim_start_matches('#')) {
+                used.extend(words(&alias.1));
+                needed.push(alias);
+            }
+        }
+        needed.reverse();
+        needed
+    }
+
     /// The changes, each with up to `context` lines on either side.
     pub fn hunks(&self, context: usize) -> Vec<Hunk<'_>> {
         let mut parts: Vec<Range<usize>> = Vec::new();
@@ -160,7 +182,11 @@ impl Diff {
 
 impl fmt::Display for Diff {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for hunk in self.hunks(3) {
+        let hunks = self.hunks(3);
+        self.aliases_in(&hunks)
+            .iter()
+            .try_for_each(|(name, text)| writeln!(f, "{name} = {text}"))?;
+        for hunk in hunks {
             writeln!(f, "{}", hunk.heading())?;
             hunk.lines.iter().try_for_each(|line| writeln!(f, "{}{}", line.sign(), line.text))?;
         }

@@ -23,6 +23,8 @@ pub struct Filter {
     pub passes: Vec<String>,
     /// With the numbers of the steps in it.
     pub symbol: Option<(String, FxHashSet<usize>)>,
+    /// The numbers of a unit's steps, rising.
+    pub unit: Option<Vec<usize>>,
     /// By number, the steps that changed how often a text occurs, with the counts before and after.
     pub occurrences: Option<FxHashMap<usize, (usize, usize)>>,
     /// The name of an op that a step must add or remove or, with `patterns`, be tried on.
@@ -78,7 +80,17 @@ impl Filter {
         (step.changed || !self.changed)
             && (self.passes.is_empty() || self.passes.iter().any(is_named))
             && self.symbol.as_ref().is_none_or(|(_, steps)| steps.contains(&step.number))
+            && self.unit.as_ref().is_none_or(|steps| steps.binary_search(&step.number).is_ok())
             && self.occurrences.as_ref().is_none_or(|steps| steps.contains_key(&step.number))
+    }
+
+    /// Whether it may leave out a step for anything but its ops and its patterns.
+    pub fn narrows_steps(&self) -> bool {
+        self.changed
+            || !self.passes.is_empty()
+            || self.symbol.is_some()
+            || self.unit.is_some()
+            || self.occurrences.is_some()
     }
 
     /// Its symbol without those around it, if no step lies in that.

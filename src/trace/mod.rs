@@ -4,6 +4,7 @@
 //! the large constants and the patterns tried are read when they are asked for. Nothing in the
 //! file is trusted: sizes are bounded by its own, and text is made safe for a terminal.
 
+mod aliases;
 mod blame;
 pub mod compare;
 mod error;
@@ -28,6 +29,7 @@ mod symbols;
 pub mod syntax;
 #[cfg(test)]
 mod tests;
+mod units;
 mod unpack;
 mod view;
 mod write;
@@ -43,6 +45,7 @@ use self::records::Piece;
 pub use self::rewrite::{Edit, EditKind, OpName, Replacement, Rewrite};
 pub use self::search::Occurrences;
 pub use self::step::{Anchor, Attempt, Ending, Outcome, Pass, Recording, Step, Version};
+pub use self::units::Unit;
 use self::unpack::Unpacked;
 pub use self::view::View;
 pub use self::write::{DataId, Table, Writer};

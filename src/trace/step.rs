@@ -54,6 +54,13 @@ pub struct Step {
     pub(super) id: u64,
 }
 
+impl Step {
+    /// The part of its key that names the ops from the outermost to its own.
+    pub(super) fn path(&self) -> Option<&str> {
+        Some(self.key.as_ref()?.split_once('@')?.1.rsplit_once(':')?.0)
+    }
+}
+
 /// A pass, as it was configured.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]

@@ -63,7 +63,7 @@ pub fn dictionaries(line: &str) -> Vec<Dictionary<'_>> {
 }
 
 /// Whether the `<` or `>` at this place is a bracket, and no part of `->`, `<=` or `>=`.
-fn is_angle(bytes: &[u8], at: usize) -> bool {
+pub fn is_angle(bytes: &[u8], at: usize) -> bool {
     bytes.get(at + 1) != Some(&b'=') && !bytes[..=at].ends_with(b"->")
 }
 

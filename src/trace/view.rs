@@ -1,7 +1,8 @@
 //! More or less of the IR than a step's own op.
 
+use super::aliases::Aliases;
 use super::moments::Moment;
-use super::{Ir, Problem, Result, Step, Trace};
+use super::{Ir, Problem, Result, Step, Trace, Version};
 use crate::diff::Diff;
 use crate::escape::printable;
 use crate::near_miss::did_you_mean;
@@ -12,6 +13,8 @@ use crate::near_miss::did_you_mean;
 pub struct View {
     module: bool,
     symbol: Option<String>,
+    aliases: bool,
+    unit: Option<String>,
 }
 
 impl View {
@@ -30,13 +33,23 @@ impl View {
     pub fn symbol(self, symbol: Option<String>) -> Self {
         Self { symbol, ..self }
     }
+
+    /// Whether long attributes are defined once, and then go by names such as `#map` and `#blocked`.
+    pub fn aliases(self, aliases: bool) -> Self {
+        Self { aliases, ..self }
+    }
+
+    /// Where no step is given, the last IR is that of the [unit](super::Unit) with this name or number.
+    pub fn unit(self, unit: Option<String>) -> Self {
+        Self { unit, ..self }
+    }
 }
 
 impl Trace {
     /// The IR at a moment or, without one, at the end. Large constants are shortened.
     pub fn view(&self, at: Option<Moment>, view: &View) -> Result<Ir> {
         let [ir] = self.views([at], view)?;
-        Ok(ir)
+        Ok(if view.aliases { ir.with_aliases() } else { ir })
     }
 
     /// What changed from the start of one step to the end of another. If the steps from one to the
@@ -49,9 +62,14 @@ impl Trace {
         let is_on_one_op = steps.iter().all(|step| step.anchor.id == first.anchor.id)
             || first.depth == 0 && last.depth == 0;
         let view = view.clone().module(view.module || !is_on_one_op);
-        let [old, new] =
+        let [mut old, mut new] =
             self.views([Some(Moment::before(first)), Some(Moment::after(last))], &view)?;
-        Ok(old.diff(&new))
+        let mut aliases = Aliases::default();
+        if view.aliases {
+            aliases.shorten(&mut old);
+            aliases.shorten(&mut new);
+        }
+        Ok(Diff { aliases: aliases.definitions(), ..old.diff(&new) })
     }
 
     /// The first and the last step of `STEP` or `FIRST..LAST`. Either end may be left out.
@@ -66,6 +84,13 @@ impl Trace {
         }
     }
 
+    fn end_of(&self, unit: Option<&str>) -> Result<Version> {
+        let Some(unit) = unit.map(|name| self.find_unit(name)).transpose()? else {
+            return self.end();
+        };
+        unit.last.ok_or_else(|| self.lacks(format!("the IR of unit {}", unit.number)))
+    }
+
     /// It is enough that one of them has the symbol, which a step may have made or erased.
     fn views<const N: usize>(&self, moments: [Option<Moment>; N], view: &View) -> Result<[Ir; N]> {
         let mut states = std::array::from_fn(|_| Ir::default());
@@ -74,7 +99,7 @@ impl Trace {
                 Some(at) if view.module => self.module(at)?,
                 Some(at) if at.is_end => self.ir_shortened(self.after(at.step)?)?,
                 Some(at) => self.ir_shortened(self.before(at.step)?)?,
-                None => self.ir_shortened(self.end()?)?,
+                None => self.ir_shortened(self.end_of(view.unit.as_deref())?)?,
             };
         }
         let Some(symbol) = &view.symbol else { return Ok(states) };

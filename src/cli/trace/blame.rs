@@ -6,11 +6,12 @@ use clap::Args;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::margin::{Margin, Sources};
 use super::paint::{self, width};
 use super::{TraceFile, ViewArgs};
-use crate::api::Fidelity;
 use crate::api::output::streamed;
-use crate::api::trace::{Ir, Origin, Trace};
+use crate::api::trace::{Ir, Origin};
+use crate::api::{Fidelity, FilePosition};
 use crate::cli::args::Options;
 use crate::cli::{Error, Output};
 
@@ -20,6 +21,15 @@ pub struct BlameArgs {
     trace: TraceFile,
     /// The IR after this step, not at the end
     step: Option<String>,
+    /// The IR at the end of this compilation, by its name or its number in `irdump log --units`
+    #[arg(long, value_name = "UNIT", conflicts_with = "step")]
+    unit: Option<String>,
+    /// Above the ops, the source lines that their locations name
+    #[arg(long)]
+    source: bool,
+    /// Each pass and pattern in full in the margin, however wide that makes it
+    #[arg(long)]
+    wide: bool,
     /// Each op's id, for `irdump lineage --op`
     #[arg(long)]
     ids: bool,
@@ -30,7 +40,12 @@ pub struct BlameArgs {
 pub fn run(args: BlameArgs, options: &Options, out: &mut Output) -> Result<Fidelity, Error> {
     let (trace, paint) = &args.trace.open()?;
     let step = args.step.map(|step| trace.find_step(&step)).transpose()?;
-    let ir = trace.blame(step, &args.view.view(options))?;
+    let is_last = step.is_none() && args.unit.is_none();
+    let mut ir = trace.blame(step, &args.view.view(options).unit(args.unit))?;
+    if is_last && let Some(which) = trace.which_unit_is_last()? {
+        ir.warnings.push(format!("{which}; `irdump log --units` lists them, and --unit names one"));
+    }
+    let mut sources = Sources::default();
     let warnings = super::warnings(trace, &ir.warnings);
     if out.wants_json {
         #[derive(Serialize)]
@@ -38,53 +53,56 @@ pub fn run(args: BlameArgs, options: &Options, out: &mut Output) -> Result<Fidel
             ops: T,
             warnings: Vec<&'a String>,
         }
-        let ops = streamed((0..ir.ops.len()).map(|index| op_json(&ir, index)));
+        let op = |index: usize| {
+            let mut fields = op_json(&ir, index);
+            if args.source {
+                let source = |it: FilePosition| json!({ "text": sources.line(&it), "file": it.file, "line": it.line });
+                fields["source"] = ir.ops[index].position().map(source).into();
+            }
+            fields
+        };
+        let ops = streamed((0..ir.ops.len()).map(op));
         out.json(&Blame { ops, warnings })?;
         return Ok(ir.fidelity);
     }
-    let widen = |widths: [usize; 3], index| {
-        let cells = cells(trace, &ir, index);
-        [0, 1, 2].map(|column| width([&cells[column]], 64).max(widths[column]))
-    };
-    let [number, pass, how] = (0..ir.ops.len()).fold([0; 3], widen);
-    let how = how + usize::from(how > 0);
+    let margin = Margin::new(trace, &ir, args.wide);
     let id_width = width(ir.ops.iter().map(|op| op.id.to_string()), 20) + 1;
-    for ((at, line), owner) in ir.text.lines().enumerate().zip(ir.owners()) {
-        let first = owner.filter(|&index| ir.ops[index].lines.start == at);
-        let [a, b, c] = first.map(|index| cells(trace, &ir, index)).unwrap_or_default();
-        let is_input = first.is_some_and(|index| ir.author(index).pass.is_none());
+    let start_line = |out: &mut Output, index: Option<usize>| {
         if args.ids {
-            let id = first.map(|index| format!("#{}", ir.ops[index].id)).unwrap_or_default();
+            let id = index.map(|index| format!("#{}", ir.ops[index].id)).unwrap_or_default();
             paint.text(out, paint::DIM, format_args!("{id:<id_width$} "))?;
         }
-        paint.text(out, paint::STEP, format_args!("{a:>number$} "))?;
-        let style = if is_input { paint::DIM } else { paint::PLAIN };
-        paint.text(out, style, format_args!("{b:<pass$} {c:<how$}"))?;
-        paint.text(out, paint::DIM, "| ")?;
+        margin.write(index, *paint, out)
+    };
+    let mut shown = None;
+    for ((at, line), owner) in ir.text.lines().enumerate().zip(ir.owners()) {
+        let first = owner.filter(|&index| ir.ops[index].lines.start == at);
+        if let Some(index) = first.filter(|_| args.source) {
+            let position = ir.ops[index].position();
+            let place = position.as_ref().map(|it| (it.file.clone(), it.line));
+            if place != shown {
+                let indent = &line[..line.len() - line.trim_start().len()];
+                start_line(out, None)?;
+                paint.line(
+                    out,
+                    paint::HUNK,
+                    format_args!("{indent}// {}", source_line(position, &mut sources)),
+                )?;
+                shown = place;
+            }
+        }
+        start_line(out, first)?;
         writeln!(out, "{line}")?;
     }
+    margin.write_legend(*paint, out)?;
     Ok(ir.fidelity)
 }
 
-/// The step, the pass, and the pattern with what else is to be said.
-fn cells(trace: &Trace, ir: &Ir, index: usize) -> [String; 3] {
-    let (origin, author) = (&ir.ops[index].origin, ir.author(index));
-    let step = author.step.map(|step| step.to_string()).unwrap_or_default();
-    let copied = origin.clone_of.as_ref().map(|(_, first)| match (first.step, &first.pass) {
-        (Some(step), _) => format!("(clone of step {step}'s)"),
-        (None, Some(pass)) => format!("(clone of {pass}'s)"),
-        (None, None) => "(clone of the input's)".into(),
-    });
-    let note = if std::ptr::eq(origin, author) { copied } else { Some("(in place)".into()) };
-    let how: Vec<_> = author
-        .pattern
-        .as_deref()
-        .map(|name| trace.recording().pattern_text(name))
-        .into_iter()
-        .chain(note)
-        .collect();
-    let mark = if author.certain { "" } else { "?" };
-    [format!("{mark}{step}"), author.pass.as_deref().unwrap_or("input").into(), how.join(" ")]
+fn source_line(position: Option<FilePosition>, sources: &mut Sources) -> String {
+    let Some(position) = position else { return "no source line".into() };
+    let place =
+        format!("{}:{}", position.file.rsplit('/').next().unwrap_or_default(), position.line);
+    sources.line(&position).map_or(place.clone(), |text| format!("{place}: {text}"))
 }
 
 fn op_json(ir: &Ir, index: usize) -> Value {

@@ -24,10 +24,13 @@ pub fn run(
     let (first, last) = trace.find_range(steps)?;
     let diff = trace.diff_range(first, last, view)?;
     let (hunks, warnings) = (diff.hunks(context), warnings(trace, &diff.warnings));
+    let aliases = diff.aliases_in(&hunks);
     if out.wants_json {
         #[derive(Serialize)]
         struct Changes<'a, T> {
             hunks: T,
+            #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+            aliases: BTreeMap<&'a String, &'a String>,
             #[serde(skip_serializing_if = "Option::is_none")]
             first: Option<Value>,
             step: Value,
@@ -39,11 +42,15 @@ pub fn run(
             .map(|hunk| BTreeMap::from([("lines", streamed(hunk.lines.iter().map(line)))]));
         out.json(&Changes {
             hunks: streamed(hunks),
+            aliases: aliases.iter().map(|it| (&it.0, &it.1)).collect(),
             first: (first.number != last.number).then(|| json::step(first)),
             step: json::step(last),
             warnings,
         })?;
     } else if !hunks.is_empty() {
+        for (name, text) in aliases {
+            paint.line(out, paint::DIM, format_args!("{name} = {text}"))?;
+        }
         let title = |it: &Step| format!("step {}: {} on {}", it.number, it.pass.title(), it.anchor);
         paint.line(out, paint::HEADING, format_args!("--- before {}", title(first)))?;
         paint.line(out, paint::HEADING, format_args!("+++ after {}", title(last)))?;

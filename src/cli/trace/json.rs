@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::api;
 use crate::api::output::streamed;
-use crate::api::trace::{Attempt, Entry, Log, Step, Trace, Verdict};
+use crate::api::trace::{Attempt, Entry, Log, Step, Trace, Unit, Verdict};
 use crate::cli::{Error, Output};
 
 pub fn step(step: &Step) -> Value {
@@ -35,9 +35,10 @@ pub fn step(step: &Step) -> Value {
     fields
 }
 
-/// The whole of `log --json`. Lists are written as they are read.
+/// The whole of `log --json`. Lists are written as they are read. `unit_of` has each step's unit.
 pub fn write<'t>(
     trace: &Trace,
+    unit_of: &[Option<&Unit>],
     log: Log<'t>,
     entries: impl Iterator<Item = api::Result<Entry<'t>>>,
     verdict: Option<Verdict>,
@@ -62,6 +63,9 @@ pub fn write<'t>(
     };
     let entry = |entry: Entry<'t>| {
         let mut fields = step(entry.step);
+        if let Some(unit) = unit_of[entry.step.number - 1] {
+            fields["unit"] = json!({ "number": unit.number, "name": unit.name });
+        }
         if let Some((added, removed)) = entry.counts {
             (fields["added"], fields["removed"]) = (added.into(), removed.into());
         }

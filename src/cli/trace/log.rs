@@ -11,7 +11,7 @@ use crate::api::Fidelity;
 use crate::api::output::{count, printable};
 use crate::api::trace::{
     Attempt, DECLINED_UNSEEN, Entry, Filter, Occurrences, Outcome, Recording, Rewrite, Step, Trace,
-    Verdict,
+    Unit, Verdict,
 };
 use crate::cli::args::Options;
 use crate::cli::error::warn;
@@ -33,6 +33,12 @@ pub struct LogArgs {
     /// Only the steps after which this text occurs more or less often
     #[arg(short = 'S', long, value_name = "TEXT", allow_hyphen_values = true)]
     search: Option<String>,
+    /// Only the steps of this compilation, by its name or its number
+    #[arg(long, value_name = "UNIT")]
+    unit: Option<String>,
+    /// List the compilations, such as Triton's kernels, and not the steps
+    #[arg(long, conflicts_with_all = ["changed", "pass", "op", "search", "unit", "rewrites", "patterns", "pattern", "options"])]
+    units: bool,
     /// Each step's key and its rewrites
     #[arg(long)]
     rewrites: bool,
@@ -49,6 +55,13 @@ pub struct LogArgs {
 
 pub fn run(args: LogArgs, options: &Options, out: &mut Output) -> Result<Fidelity, Error> {
     let (trace, paint) = args.trace.open()?;
+    let units = if args.units || trace.recording().rewrites { trace.units()? } else { Vec::new() };
+    if args.units {
+        write_units(&trace, &units, paint, out)?;
+        return Ok(Fidelity::Exact);
+    }
+    let mut unit_of = vec![None; trace.steps().len()];
+    units.iter().for_each(|unit| unit.steps.iter().for_each(|step| unit_of[step - 1] = Some(unit)));
     let symbol = match super::symbol(options) {
         Some(symbol) => {
             let steps = trace.steps_in(&symbol)?.iter().map(|step| step.number).collect();
@@ -65,6 +78,7 @@ pub fn run(args: LogArgs, options: &Options, out: &mut Output) -> Result<Fidelit
         changed: args.changed,
         passes: args.pass,
         symbol,
+        unit: args.unit.map(|name| trace.find_unit(&name)).transpose()?.map(|unit| unit.steps),
         occurrences: found.map(|found| found.iter().map(counts).collect()),
         op: args.op,
         patterns: args.patterns || args.pattern.is_some(),
@@ -82,10 +96,15 @@ pub fn run(args: LogArgs, options: &Options, out: &mut Output) -> Result<Fidelit
         log.unknown_contents()?.iter().for_each(warn);
     }
     if out.wants_json {
-        json::write(&trace, log, entries, verdict, out)?;
+        json::write(&trace, &unit_of, log, entries, verdict, out)?;
         return Ok(Fidelity::Exact);
     }
     let table = Table::new(&trace, args.options, paint);
+    let names_units = units.len() > 1
+        && !filter.narrows_steps()
+        && filter.op.is_none()
+        && filter.pattern.is_none();
+    let mut current = None;
     for (index, entry) in entries.enumerate() {
         if index == 0 {
             table.row(
@@ -95,6 +114,11 @@ pub fn run(args: LogArgs, options: &Options, out: &mut Output) -> Result<Fidelit
             )?;
         }
         let entry = entry?;
+        if let Some(unit) = unit_of[entry.step.number - 1].filter(|_| names_units)
+            && current.replace(unit.number) != Some(unit.number)
+        {
+            paint.line(out, paint::HUNK, format_args!("unit {}: {}", unit.number, unit.name))?;
+        }
         table.entry(out, &entry)?;
         if let Some(key) = entry.step.key.as_ref().filter(|_| filter.rewrites) {
             paint.line(out, paint::DIM, format_args!("{}key {key}", table.indent(entry.step)))?;
@@ -112,6 +136,18 @@ pub fn run(args: LogArgs, options: &Options, out: &mut Output) -> Result<Fidelit
         (None, None) => {}
     }
     Ok(Fidelity::Exact)
+}
+
+fn write_units(trace: &Trace, units: &[Unit], paint: Paint, out: &mut Output) -> io::Result<()> {
+    if out.wants_json {
+        return out.json(&serde_json::json!({ "units": units, "warnings": trace.warnings() }));
+    }
+    paint.line(out, paint::HEADING, "UNIT   STEPS   FIRST    LAST  NAME")?;
+    for Unit { number, name, steps, .. } in units {
+        let (count, first, last) = (steps.len(), steps[0], steps[steps.len() - 1]);
+        writeln!(out, "{number:>4} {count:>7} {first:>7} {last:>7}  {name}")?;
+    }
+    Ok(())
 }
 
 /// Rows are written as they are read, so the widths are those of all steps.
@@ -255,15 +291,13 @@ fn write_verdict(
     if verdict.tried == 0 && !verdict.unseen.is_empty() {
         writeln!(out, "The trace has no try of a pattern whose name holds `{name}` on any {op}.")?;
     } else if verdict.tried == 0 {
-        let is_narrowed = filter.changed
-            || !filter.passes.is_empty()
-            || filter.symbol.is_some()
-            || filter.occurrences.is_some();
-        let steps = match (is_narrowed, recording.only.is_empty() && recording.symbol.is_none()) {
-            (true, _) => "the steps asked for",
-            (false, false) => "the steps that were recorded",
-            (false, true) => "any pass",
-        };
+        let steps =
+            match (filter.narrows_steps(), recording.only.is_empty() && recording.symbol.is_none())
+            {
+                (true, _) => "the steps asked for",
+                (false, false) => "the steps that were recorded",
+                (false, true) => "any pass",
+            };
         writeln!(
             out,
             "No pattern whose name holds `{name}` was tried in {steps}: there it was never tried on any {op}."

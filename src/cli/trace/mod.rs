@@ -6,6 +6,7 @@ mod diff;
 mod json;
 mod lineage;
 mod log;
+mod margin;
 mod paint;
 mod profile;
 pub mod record;
@@ -64,11 +65,14 @@ pub struct ViewArgs {
     /// The whole module as it was then, not only the op that the pass ran on
     #[arg(long)]
     module: bool,
+    /// Define long attributes once, and call them #map, #blocked, #mma and so on
+    #[arg(long)]
+    aliases: bool,
 }
 
 impl ViewArgs {
     fn view(&self, options: &Options) -> View {
-        View::new().module(self.module).symbol(symbol(options))
+        View::new().module(self.module).symbol(symbol(options)).aliases(self.aliases)
     }
 }
 

@@ -13,7 +13,7 @@ use serde::Serialize;
 
 use super::launch::CommandLine;
 use super::report::Report;
-use super::traced::{Attempt, Rewrite, TracedOp};
+use super::traced::{Attempt, Rewrite, TracedOp, Unit};
 use super::{error, guarded};
 use crate::api::output::count;
 use crate::api::{self, trace};
@@ -158,7 +158,7 @@ impl Trace {
     }
 
     /// What changed from the start of one step to the end of another, as the hunks of a unified diff.
-    #[pyo3(signature = (first, last, *, module=false, symbol=None))]
+    #[pyo3(signature = (first, last, *, module=false, symbol=None, aliases=false))]
     fn diff(
         &self,
         py: Python,
@@ -166,8 +166,10 @@ impl Trace {
         last: &Bound<PyAny>,
         module: bool,
         symbol: Option<String>,
+        aliases: bool,
     ) -> PyResult<String> {
-        let (first, last, view) = (self.find(first)?, self.find(last)?, view(module, symbol));
+        let (first, last, view) =
+            (self.find(first)?, self.find(last)?, view(module, symbol).aliases(aliases));
         let diff = guarded(py, || self.0.diff_range(first, last, &view).map_err(error))?;
         warn(py, &diff.warnings).map(|()| diff.to_string())
     }
@@ -177,12 +179,23 @@ impl Trace {
         Ok(Step::new(&self.0, self.find(number)?))
     }
 
-    /// The ops at the end, each with what made it.
-    #[pyo3(signature = (*, symbol=None))]
-    fn blame(&self, py: Python, symbol: Option<String>) -> PyResult<Vec<TracedOp>> {
-        guarded(py, || {
-            self.0.blame(None, &view(false, symbol)).map(|ir| TracedOp::all_of(&ir)).map_err(error)
-        })
+    /// Its compilations, each with its kernel's name.
+    fn units(&self, py: Python) -> PyResult<Vec<Unit>> {
+        let units = guarded(py, || self.0.units().map_err(error))?;
+        Ok(units.into_iter().map(Unit::of).collect())
+    }
+
+    /// The ops at the end, each with what made it. `unit` is the name or the number of a compilation.
+    #[pyo3(signature = (*, symbol=None, unit=None))]
+    fn blame(
+        &self,
+        py: Python,
+        symbol: Option<String>,
+        unit: Option<Bound<PyAny>>,
+    ) -> PyResult<Vec<TracedOp>> {
+        let unit = unit.map(|unit| unit.str().map(|it| it.to_string())).transpose()?;
+        let view = view(false, symbol).unit(unit);
+        guarded(py, || self.0.blame(None, &view).map(|ir| TracedOp::all_of(&ir)).map_err(error))
     }
 
     /// What became of the op with an id, or of those from `FILE:LINE`; or where they came from.
@@ -338,23 +351,47 @@ impl Step {
 #[pymethods]
 impl Step {
     /// The text of the IR that it was given: its own op, the whole `module`, or only a `symbol`.
-    #[pyo3(signature = (*, module=false, symbol=None))]
-    fn before(&self, py: Python, module: bool, symbol: Option<String>) -> PyResult<String> {
-        let ir = self.read(py, |trace, step| trace.view_before(step, &view(module, symbol)))?;
+    #[pyo3(signature = (*, module=false, symbol=None, aliases=false))]
+    fn before(
+        &self,
+        py: Python,
+        module: bool,
+        symbol: Option<String>,
+        aliases: bool,
+    ) -> PyResult<String> {
+        let ir = self.read(py, |trace, step| {
+            trace.view_before(step, &view(module, symbol).aliases(aliases))
+        })?;
         warn(py, &ir.warnings).map(|()| ir.text)
     }
 
     /// The text of the IR that it left.
-    #[pyo3(signature = (*, module=false, symbol=None))]
-    fn after(&self, py: Python, module: bool, symbol: Option<String>) -> PyResult<String> {
-        let ir = self.read(py, |trace, step| trace.view_after(step, &view(module, symbol)))?;
+    #[pyo3(signature = (*, module=false, symbol=None, aliases=false))]
+    fn after(
+        &self,
+        py: Python,
+        module: bool,
+        symbol: Option<String>,
+        aliases: bool,
+    ) -> PyResult<String> {
+        let ir = self.read(py, |trace, step| {
+            trace.view_after(step, &view(module, symbol).aliases(aliases))
+        })?;
         warn(py, &ir.warnings).map(|()| ir.text)
     }
 
     /// What it changed, as the hunks of a unified diff.
-    #[pyo3(signature = (*, module=false, symbol=None))]
-    fn diff(&self, py: Python, module: bool, symbol: Option<String>) -> PyResult<String> {
-        let diff = self.read(py, |trace, it| trace.diff_range(it, it, &view(module, symbol)))?;
+    #[pyo3(signature = (*, module=false, symbol=None, aliases=false))]
+    fn diff(
+        &self,
+        py: Python,
+        module: bool,
+        symbol: Option<String>,
+        aliases: bool,
+    ) -> PyResult<String> {
+        let diff = self.read(py, |trace, it| {
+            trace.diff_range(it, it, &view(module, symbol).aliases(aliases))
+        })?;
         warn(py, &diff.warnings).map(|()| diff.to_string())
     }
 

@@ -10,6 +10,7 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<Rewrite>()?;
     module.add_class::<NamedOp>()?;
     module.add_class::<TracedOp>()?;
+    module.add_class::<Unit>()?;
     module.add_class::<Origin>()
 }
 
@@ -199,5 +200,28 @@ impl TracedOp {
             pattern: self.pattern.clone(),
         };
         format!("<irdump.TracedOp {} #{}: {}>", self.name, self.id, author.text())
+    }
+}
+
+/// One compilation: all the pipelines that ran on one outermost op.
+#[pyclass(frozen, get_all, eq, hash, module = "irdump")]
+#[derive(PartialEq, Hash)]
+pub struct Unit {
+    number: usize,
+    name: String,
+    /// Their numbers.
+    steps: Vec<usize>,
+}
+
+impl Unit {
+    pub fn of(trace::Unit { number, name, steps, .. }: trace::Unit) -> Self {
+        Self { number, name, steps }
+    }
+}
+
+#[pymethods]
+impl Unit {
+    fn __repr__(&self) -> String {
+        format!("<irdump.Unit {}: {}>", self.number, self.name)
     }
 }

@@ -119,8 +119,7 @@ fn paths<'t>(noise: &[Noise<'t>; 2]) -> [Vec<Path<'t>>; 2] {
     let has_keys = noise.iter().all(|it| it.trace.recording().rewrites);
     let mut paths = noise.each_ref().map(|noise| {
         let path = |step: &'t Step| -> Path {
-            let key = step.key.as_deref().filter(|_| has_keys);
-            let path = key.and_then(|key| Some(key.split_once('@')?.1.rsplit_once(':')?.0));
+            let path = step.path().filter(|_| has_keys);
             let path = path.or(step.anchor.symbol.as_deref()).unwrap_or(&step.anchor.name);
             let names = path.splitn(DEEPEST, '/');
             names.map(|name| noise.renamed.get(name).copied().unwrap_or(name)).collect()

@@ -17,6 +17,7 @@ for step, fields in zip(trace.steps(), steps, strict=True):
     assert step.anchor_id == fields.pop("anchor")["id"]
     assert step.argument == fields.pop("pass")["argument"]
     assert len(step.rewrites()) == len(fields.pop("rewrites"))
+    assert fields.pop("unit") == {"number": 1, "name": trace.units()[0].name}
     assert {name: getattr(step, name) for name in fields} == fields
 
 ops = json.loads(Path(f"{stem}.blame").read_text())["ops"]
