@@ -94,10 +94,13 @@ impl Cause for ReduceError {
                 let cure = "; if it is valid, name the *-opt tool of its dialects with ";
                 return Error::new(ErrorKind::NoIr, message![self.to_string(), cure, Term::Opt]);
             }
+            Self::Unreadable { .. } => {
+                let cure = "; name another *-opt tool with ";
+                return Error::new(ErrorKind::NoIr, message![self.to_string(), cure, Term::Opt]);
+            }
             Self::NoTest | Self::WouldReplace(_) => ErrorKind::InvalidInput,
             Self::Input(..) | Self::Unwritable(..) | Self::Scratch(_) => ErrorKind::Open,
             Self::Broken { .. } => ErrorKind::NotExecutable,
-            Self::Unreadable { .. } => ErrorKind::NoIr,
             Self::Flaky(..) | Self::Reprinted { .. } | Self::Interrupted => ErrorKind::Unsupported,
         };
         Error::new(kind, self.to_string())

@@ -119,7 +119,7 @@ impl Tool {
 
     /// Copies the IR out of its memory once it has parsed `input`, when its empty pipeline starts.
     pub fn read(&self, input: &Path, shop: &Workshop) -> Result<Case, ReduceError> {
-        let mut read = Err("it runs no pipeline that irdump can see; it may be stripped".into());
+        let mut read = Err("it runs no pipeline that irdump can see".into());
         child::watch(
             self.command(input, &[])?,
             LIMIT,
