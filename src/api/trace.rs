@@ -24,6 +24,7 @@ pub use crate::traces::lineage::{Dropped, Evidence, Hop, Lineage, Start};
 pub(crate) use crate::traces::log::{DECLINED_UNSEEN, Entry, Filter};
 pub use crate::traces::log::{Named, Verdict};
 pub use crate::traces::profile::{PassCost, PatternCost, Profile, TimeSpent};
+pub(crate) use crate::traces::sources::Sources;
 use crate::traces::syntax::{Position, positions};
 use crate::traces::{self, Moment, Problem, TraceError};
 pub use crate::traces::{

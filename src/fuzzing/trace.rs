@@ -3,8 +3,10 @@
 use std::path::Path;
 
 use crate::escape::printable;
-use crate::traces::Trace;
+use crate::traces::compare::compare;
+use crate::traces::lineage::Start;
 use crate::traces::log::Filter;
+use crate::traces::{Moment, Trace, View};
 
 /// `input` is a trace, or the lines of one: no fuzzer would get them through zstd unaided.
 pub fn trace_file(input: &[u8]) {
@@ -29,6 +31,21 @@ pub fn trace_file(input: &[u8]) {
         }
         assert!(trace.diff(step).ok().is_none_or(|diff| is_safe(&diff.to_string())));
     }
+    for step in trace.steps().iter().take(5) {
+        let view = View::new().module(true).aliases(true);
+        for view in [view.clone().symbol(Some("f".into())), view] {
+            let ir =
+                trace.view(Some(Moment::after(step)), &view).and_then(|ir| trace.keep_origins(ir));
+            assert!(ir.and_then(|ir| trace.in_full(ir)).ok().is_none_or(|ir| is_safe(&ir.text)));
+        }
+    }
+    let texts = [
+        compare([&trace, &trace]).map(|it| it.to_string()),
+        trace.lineage(&Start::Op(2), false).map(|it| it.to_string()),
+        trace.profile().map(|it| it.to_string()),
+    ];
+    assert!(texts.iter().flatten().all(|text| is_safe(text)));
+    let _ = (trace.search("arith"), trace.units());
     for patterns in [false, true] {
         let filter = Filter { patterns, op: Some("arith.addi".into()), ..Filter::default() };
         trace.log(&filter).take(20).for_each(drop);

@@ -23,6 +23,7 @@ pub mod records;
 mod rewrite;
 mod search;
 mod secrets;
+pub mod sources;
 mod splice;
 mod step;
 mod symbols;

@@ -45,7 +45,7 @@ pub use self::driver::Driver;
 use self::facts::Diagnostic;
 pub use self::facts::Facts;
 pub use self::key::{FailureKey, FailureKind, HangKey, HangKind};
-pub use self::privacy::mask_echoes;
+pub use self::privacy::{QuotableFiles, mask_echoes};
 pub use self::report::{CrashReport, ThreadReport};
 pub use self::source::SourceLine;
 pub use self::summary::{position, title};

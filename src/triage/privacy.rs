@@ -19,6 +19,8 @@ pub struct QuotableFiles<'a> {
     directory: &'a Path,
     /// With all links resolved.
     inputs: Vec<PathBuf>,
+    /// Whether all in the directory may be quoted too.
+    is_own: bool,
 }
 
 impl<'a> QuotableFiles<'a> {
@@ -28,7 +30,12 @@ impl<'a> QuotableFiles<'a> {
         let command = CommandLine::parse(&process.command_line);
         let names = command.sources(is_driver, |name| directory.join(name).exists());
         let inputs = names.iter().filter_map(|it| directory.join(it).canonicalize().ok()).collect();
-        Self { directory, inputs }
+        Self { directory, inputs, is_own: false }
+    }
+
+    /// For the user's own terminal: what lies in `directory`, in place of a command's inputs.
+    pub fn within(directory: &'a Path) -> Self {
+        Self { directory, inputs: Vec::new(), is_own: true }
     }
 
     pub fn open(&self, name: &Path) -> io::Result<File> {
@@ -46,8 +53,14 @@ impl<'a> QuotableFiles<'a> {
         if is_generated || !metadata.is_file() {
             return Err(io::Error::other("it is not a stored file"));
         }
-        if !self.inputs.contains(&path) && !is_public(&path, &metadata) {
-            return Err(io::Error::other("it is private, and not the command's input"));
+        let is_named = if self.is_own {
+            path.starts_with(self.directory)
+        } else {
+            self.inputs.contains(&path)
+        };
+        if !is_named && !is_public(&path, &metadata) {
+            let what = if self.is_own { "in the working directory" } else { "the command's input" };
+            return Err(io::Error::other(format!("it is private, and not {what}")));
         }
         Ok(file)
     }

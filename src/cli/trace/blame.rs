@@ -6,11 +6,11 @@ use clap::Args;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::margin::{Margin, Sources};
+use super::margin::Margin;
 use super::paint::{self, width};
 use super::{TraceFile, ViewArgs};
 use crate::api::output::streamed;
-use crate::api::trace::{Ir, Origin};
+use crate::api::trace::{Ir, Origin, Sources};
 use crate::api::{Fidelity, FilePosition};
 use crate::cli::args::Options;
 use crate::cli::{Error, Output};
@@ -46,6 +46,10 @@ pub fn run(args: BlameArgs, options: &Options, out: &mut Output) -> Result<Fidel
         ir.warnings.push(format!("{which}; `irdump log --units` lists them, and --unit names one"));
     }
     let mut sources = Sources::default();
+    for position in ir.ops.iter().filter(|_| args.source).filter_map(|op| op.position()) {
+        sources.line(&position.file, position.line);
+    }
+    ir.warnings.extend(sources.warnings());
     let warnings = super::warnings(trace, &ir.warnings);
     if out.wants_json {
         #[derive(Serialize)]
@@ -56,7 +60,7 @@ pub fn run(args: BlameArgs, options: &Options, out: &mut Output) -> Result<Fidel
         let op = |index: usize| {
             let mut fields = op_json(&ir, index);
             if args.source {
-                let source = |it: FilePosition| json!({ "text": sources.line(&it), "file": it.file, "line": it.line });
+                let source = |it: FilePosition| json!({ "text": sources.line(&it.file, it.line), "file": it.file, "line": it.line });
                 fields["source"] = ir.ops[index].position().map(source).into();
             }
             fields
@@ -102,7 +106,9 @@ fn source_line(position: Option<FilePosition>, sources: &mut Sources) -> String 
     let Some(position) = position else { return "no source line".into() };
     let place =
         format!("{}:{}", position.file.rsplit('/').next().unwrap_or_default(), position.line);
-    sources.line(&position).map_or(place.clone(), |text| format!("{place}: {text}"))
+    sources
+        .line(&position.file, position.line)
+        .map_or(place.clone(), |text| format!("{place}: {text}"))
 }
 
 fn op_json(ir: &Ir, index: usize) -> Value {

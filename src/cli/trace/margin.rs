@@ -1,11 +1,9 @@
-//! What `irdump blame` writes beside and between the lines of the IR.
+//! What `irdump blame` writes beside the lines of the IR.
 
 use std::collections::{BTreeMap, HashMap};
 use std::io::{self, Write};
 
 use super::paint::{self, Paint, width};
-use crate::api::FilePosition;
-use crate::api::output::printable;
 use crate::api::trace::{Ir, Trace};
 
 /// A margin that would be wider has a tag for each author, and a legend.
@@ -122,25 +120,4 @@ fn short_name(pass: &str) -> String {
     }
     let end: String = pass.chars().skip(len - SHORT_NAME - 1).collect();
     format!("..{}", end.split_once('-').map_or(&*end, |it| it.1))
-}
-
-/// The source files that locations name, as they are now.
-#[derive(Default)]
-pub struct Sources(HashMap<String, Vec<String>>);
-
-impl Sources {
-    /// `None` if it cannot be read.
-    pub fn line(&mut self, position: &FilePosition) -> Option<&str> {
-        const LARGEST: u64 = 64 << 20;
-        const LONGEST: usize = 200;
-        let lines = self.0.entry(position.file.clone()).or_insert_with_key(|file| {
-            // Devices, pipes and the files of /proc have no size.
-            let is_plain = std::fs::metadata(file)
-                .is_ok_and(|it| it.is_file() && (1..=LARGEST).contains(&it.len()));
-            let bytes = is_plain.then(|| std::fs::read(file).ok()).flatten().unwrap_or_default();
-            let line = |line: &[u8]| printable(&line[..line.len().min(LONGEST)]);
-            bytes.split_inclusive(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).map(line).collect()
-        });
-        lines.get((position.line as usize).checked_sub(1)?).map(|line| &**line)
-    }
 }
