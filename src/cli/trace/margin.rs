@@ -15,8 +15,9 @@ const SHORT_NAME: usize = 18;
 type Cells = [String; 3];
 
 pub struct Margin<'a> {
-    trace: &'a Trace,
     ir: &'a Ir,
+    /// What text calls each pattern.
+    patterns: HashMap<&'a str, String>,
     widths: [usize; 3],
     /// The tag of each author, by its step's number and its cells. Empty if the margin has all of those.
     tags: BTreeMap<(Option<usize>, Cells), String>,
@@ -24,8 +25,12 @@ pub struct Margin<'a> {
 
 impl<'a> Margin<'a> {
     /// The margin of a trace without rewrites is always in full.
-    pub fn new(trace: &'a Trace, ir: &'a Ir, is_wide: bool) -> Self {
-        let mut margin = Self { trace, ir, widths: [0; 3], tags: BTreeMap::new() };
+    pub fn new(trace: &Trace, ir: &'a Ir, is_wide: bool) -> Self {
+        let mut patterns = HashMap::new();
+        for name in (0..ir.ops.len()).filter_map(|index| ir.author(index).pattern.as_deref()) {
+            patterns.entry(name).or_insert_with(|| trace.recording().pattern_text(name));
+        }
+        let mut margin = Self { ir, patterns, widths: [0; 3], tags: BTreeMap::new() };
         margin.measure();
         if !is_wide && trace.recording().rewrites && margin.widths.iter().sum::<usize>() > WIDEST {
             let shown = (0..ir.ops.len()).filter(|&index| !ir.ops[index].lines.is_empty());
@@ -96,7 +101,7 @@ impl<'a> Margin<'a> {
         });
         let note = if std::ptr::eq(origin, author) { copied } else { Some("(in place)".into()) };
         let pattern =
-            author.pattern.as_deref().map(|name| self.trace.recording().pattern_text(name));
+            author.pattern.as_deref().map(|name| self.patterns[name].clone());
         let how: Vec<_> = pattern.into_iter().chain(note).collect();
         let mark = if author.certain { "" } else { "?" };
         let pass = author.pass.as_deref().unwrap_or("input");
