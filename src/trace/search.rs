@@ -1,5 +1,7 @@
 //! Finds the steps after which a text occurs more or less often.
 
+use std::collections::hash_map::Entry;
+
 use memchr::memmem::Finder;
 use rustc_hash::FxHashMap;
 
@@ -73,14 +75,14 @@ impl Trace {
                 }
                 Piece::Constant(Constant { constant, .. }) => constant,
             };
-            if !constants.contains_key(&id) {
+            if let Entry::Vacant(entry) = constants.entry(id) {
                 let (mut start, mut within) = (Vec::new(), Counter::new(finder));
                 for part in self.parts(vec![piece]) {
                     let part = load::safe(part.map_err(|problem| self.error(problem))?);
                     start.extend(part.bytes().take(longest - start.len()));
                     within.feed(part.as_bytes());
                 }
-                constants.insert(id, (start, within));
+                entry.insert((start, within));
             }
             let (start, within) = &constants[&id];
             counter.feed(start);

@@ -1,5 +1,7 @@
 //! The compilations of a command that makes several, as Triton and JAX do.
 
+use std::collections::hash_map::Entry;
+
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
@@ -29,8 +31,8 @@ impl Trace {
             outermost.map(|step| (step.pipeline, step.anchor.id)).collect();
         let ends = &self.index.pipelines;
         for (&pipeline, &version) in ends.iter().filter(|_| ends.len() > 1) {
-            if !roots.contains_key(&pipeline) {
-                roots.insert(pipeline, self.ir_shortened(version)?.ops[0].id);
+            if let Entry::Vacant(entry) = roots.entry(pipeline) {
+                entry.insert(self.ir_shortened(version)?.ops[0].id);
             }
         }
         let (mut units, mut indices) = (Vec::new(), FxHashMap::default());

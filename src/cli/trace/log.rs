@@ -7,12 +7,12 @@ use clap::Args;
 
 use super::paint::{self, Paint, width};
 use super::{TraceFile, json};
-use crate::api::Fidelity;
 use crate::api::output::{count, printable};
 use crate::api::trace::{
     Attempt, DECLINED_UNSEEN, Entry, Filter, Occurrences, Outcome, Recording, Rewrite, Step, Trace,
     Unit, Verdict,
 };
+use crate::api::{self, Fidelity};
 use crate::cli::args::Options;
 use crate::cli::error::warn;
 use crate::cli::{Error, Output};
@@ -126,8 +126,14 @@ pub fn run(args: LogArgs, options: &Options, out: &mut Output) -> Result<Fidelit
                 table.rewrite(out, entry.step, &rewrite?)?;
             }
         }
-        for attempt in log.attempts(entry.step) {
-            table.attempt(out, entry.step, &attempt?)?;
+        let mut attempts = log.attempts(entry.step).peekable();
+        while let Some(attempt) = attempts.next().transpose()? {
+            // The log of a trace without rewrites has a line for each.
+            let is_same = |next: &api::Result<Attempt>| {
+                trace.recording().rewrites && next.as_ref().is_ok_and(|next| *next == attempt)
+            };
+            let repeats = std::iter::from_fn(|| attempts.next_if(is_same)).count();
+            table.attempt(out, entry.step, &attempt, 1 + repeats)?;
         }
     }
     match (verdict, trace.ending().and_then(|ending| ending.report.as_ref())) {
@@ -227,7 +233,13 @@ impl<'t> Table<'t> {
         Ok(())
     }
 
-    fn attempt(&self, out: &mut Output, step: &Step, attempt: &Attempt) -> io::Result<()> {
+    fn attempt(
+        &self,
+        out: &mut Output,
+        step: &Step,
+        attempt: &Attempt,
+        times: usize,
+    ) -> io::Result<()> {
         let Attempt { pattern, op_name, location, applied, reason, .. } = attempt;
         let (style, result) = match applied {
             _ if attempt.rolled_back => (paint::BAD, "rolled back"),
@@ -239,6 +251,9 @@ impl<'t> Table<'t> {
         write!(out, "  {} on {op_name} {location}", self.recording.pattern_text(pattern))?;
         if let Some(reason) = reason {
             self.paint.text(out, paint::STEP, format_args!(": {reason}"))?;
+        }
+        if times > 1 {
+            self.paint.text(out, paint::DIM, format_args!(" ({times} times)"))?;
         }
         writeln!(out)
     }

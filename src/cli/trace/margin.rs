@@ -100,8 +100,7 @@ impl<'a> Margin<'a> {
             (None, None) => "(clone of the input's)".into(),
         });
         let note = if std::ptr::eq(origin, author) { copied } else { Some("(in place)".into()) };
-        let pattern =
-            author.pattern.as_deref().map(|name| self.patterns[name].clone());
+        let pattern = author.pattern.as_deref().map(|name| self.patterns[name].clone());
         let how: Vec<_> = pattern.into_iter().chain(note).collect();
         let mark = if author.certain { "" } else { "?" };
         let pass = author.pass.as_deref().unwrap_or("input");

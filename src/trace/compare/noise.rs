@@ -1,6 +1,7 @@
 //! Differences between two traces that say nothing about what the compilers did, and IR without them.
 
 use std::borrow::Cow;
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
@@ -75,12 +76,12 @@ impl Survey {
 
     fn add_constants(&mut self, trace: &Trace, ir: &Ir) -> Result<()> {
         for &(_, constant) in &ir.constants {
-            if !self.constants.contains_key(&constant.constant) {
+            if let Entry::Vacant(entry) = self.constants.entry(constant.constant) {
                 let mut hash = DefaultHasher::new();
                 for part in trace.parts(vec![Piece::Constant(constant)]) {
                     hash.write(part.map_err(|problem| trace.error(problem))?.as_bytes());
                 }
-                self.constants.insert(constant.constant, hash.finish());
+                entry.insert(hash.finish());
             }
         }
         Ok(())
