@@ -52,6 +52,7 @@ mod python;
 mod reproduce;
 mod runtime;
 mod sandbox;
+mod sanitize;
 mod save;
 mod secrets;
 #[cfg(feature = "cli")]
@@ -73,6 +74,7 @@ pub use api::{
     Type, Value, Warning,
 };
 pub use api::{Bisect, Bisection, Culprit, TrialNews, Verdict};
+pub use api::{Finding, FindingKind, SanitizeOptions, Sanitized};
 pub use api::{Reduce, Reduction};
 #[cfg(feature = "cli")]
 pub use cli::run;

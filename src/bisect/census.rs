@@ -115,9 +115,8 @@ impl Policy for Planned<'_> {
     fn begin(&mut self, step: &Step) -> Option<StepPermit> {
         let pass = Class::Pass(step.pass.label().into());
         let treatment = self.plan.treatment(self.order, &step.key, &pass);
-        let is_ordinary = !self.plan.withheld.contains(&pass)
-            && self.plan.pinned_in(&step.key).next().is_none()
-            && self.collector.as_ref().is_none_or(|it| !it.is_for(step));
+        let is_ordinary =
+            !self.plan.withheld.contains(&pass) && self.plan.pinned_in(&step.key).next().is_none();
         let permit = match treatment {
             Treatment::Whole => None,
             Treatment::Withheld => {
@@ -146,13 +145,10 @@ impl Policy for Planned<'_> {
             _ => 0,
         };
         let pass = running.pass.clone();
-        let is_searching =
-            self.collector.as_mut().is_some_and(|it| it.asked(scene, rule, request, left));
-        match left {
-            0 => {}
-            1 if is_searching => return Permit::Once(true),
-            _ => return Permit::Next(left - usize::from(is_searching)),
+        if left > 0 {
+            return Permit::Next(left);
         }
+        self.collector.iter_mut().for_each(|it| it.asked(scene, request));
         let is_its_rule = |pin: &&RewriteName| rule.is_none_or(|rule| *rule == pin.rule);
         let mut pinned = plan.pinned_in(&step.key).filter(is_its_rule).peekable();
         if pinned.peek().is_some() && !request.is_by_op {

@@ -73,6 +73,7 @@ impl<'a> Classes<'a> {
             [Class::Pass(_), ..] => format!("without {} passes", more.len()),
             _ => format!("without {} of rewrite", count(more.len(), "kind")),
         };
+        log::info!("withholding {:?}", more.iter().map(Class::name).collect::<Vec<_>>());
         let setup = Setup::Planned { plan: &plan, order: &self.order, wanted: None };
         let mut trial = self.lab.run(setup, &purpose, self.left + pending)?;
         self.passes.extend(trial.census.passes.drain());
@@ -102,7 +103,9 @@ impl<'a> Classes<'a> {
                 Answer::Unknown(_) if at.cut.rewrites.is_some() => Vec::new(),
                 // What lies before this cut needs something that nothing before an earlier one did.
                 Answer::Unknown(_) => {
-                    self.withheld.extract_if(.., |it| trial.census.refused.contains(it)).collect()
+                    let met = &self.withheld & &trial.census.refused;
+                    self.withheld.retain(|it| !met.contains(it));
+                    met.into_iter().collect()
                 }
             };
             if trial.answer == Answer::Wrong && matches!(group.first(), Some(Class::Pass(_))) {

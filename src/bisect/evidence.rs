@@ -9,10 +9,9 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::gate::{Rule, Scene, Step};
-use crate::escape::printable_path;
 use crate::events::rewrites::Rewrite;
-use crate::events::{CallEnd, CopiedOp, IrCopy, OpRef, Request};
-use crate::ir::{Capture, Entity, Location, Operation, Pattern, Restorer};
+use crate::events::{Actor, CallEnd, CopiedOp, IrCopy, OpRef, Request};
+use crate::ir::{Capture, Entity, Location, Operation, Restorer};
 use crate::print::{self, PassName, Remarks, Renderer};
 use crate::save::Spool;
 use crate::target::Addr;
@@ -39,7 +38,7 @@ pub struct Evidence {
     /// The op of the rewrite, or the one that the step changed.
     pub op: Option<OpEvidence>,
     /// The file and the line of the pattern's code.
-    pub pattern_source: Option<(String, u32)>,
+    pub pattern_source: Option<String>,
     /// Why any of it is missing.
     pub failure: Option<String>,
 }
@@ -57,48 +56,29 @@ pub struct Collector<'a> {
     wanted: &'a Wanted,
     options: print::Options,
     evidence: Evidence,
-    has_met_pattern: bool,
 }
 
 impl<'a> Collector<'a> {
     pub fn new(wanted: &'a Wanted, options: print::Options) -> Self {
-        let has_met_pattern = !matches!(wanted.rule, Some(Rule::Pattern(_)));
-        Self { wanted, options, evidence: Evidence::default(), has_met_pattern }
+        Self { wanted, options, evidence: Evidence::default() }
     }
 
     pub fn finish(self) -> Evidence {
         self.evidence
     }
 
-    pub fn is_for(&self, step: &Step) -> bool {
+    fn is_for(&self, step: &Step) -> bool {
         step.key == self.wanted.step
     }
 
-    /// For a request with `left` rewrites before the cut. Returns whether the last of those must ask too.
-    pub fn asked(
-        &mut self,
-        scene: &mut Scene,
-        rule: Option<&Rule>,
-        request: &Request,
-        left: usize,
-    ) -> bool {
-        if !self.is_for(scene.step) {
-            return false;
-        }
-        if !self.has_met_pattern && rule == self.wanted.rule.as_ref() {
-            self.has_met_pattern = true;
-            let code = Pattern::at(scene.cx, request.pattern).and_then(Pattern::authored_code);
-            let frame = code.and_then(|at| scene.cx.program().source_frames(at).pop());
-            self.evidence.pattern_source =
-                frame.and_then(|it| Some((printable_path(&it.file?), it.line?)));
-        }
+    /// For a request after the cut.
+    pub fn asked(&mut self, scene: &mut Scene, request: &Request) {
         // Patterns outside a pass have no result, so their IR is taken as soon as they are cut off.
-        if left == 0 && !scene.step.call.is_pass() && self.evidence.text.is_none() {
+        if self.is_for(scene.step) && !scene.step.call.is_pass() && self.evidence.text.is_none() {
             let root =
                 Operation::at(scene.cx, request.op.addr).ok().and_then(|op| op.ancestors().last());
             self.print(root, root);
         }
-        !self.has_met_pattern
     }
 
     /// For the last rewrite before the cut.
@@ -106,6 +86,10 @@ impl<'a> Collector<'a> {
         if self.is_for(scene.step) && self.wanted.rule.is_some() {
             let is_erased = rewrite.erased.iter().any(|it| it.id == rewrite.op.id);
             self.evidence.op = Some(describe(scene, rewrite.op, is_erased));
+            if let Actor::Pattern(name) = &rewrite.by {
+                self.evidence.pattern_source =
+                    scene.follower.pattern_source(scene.step.call.pid, scene.cx, name);
+            }
         }
     }
 

@@ -182,7 +182,7 @@ impl<P: Policy> Gate<P> {
 
 impl<P: Policy> Listener for Gate<P> {
     fn wants(&self) -> Wants {
-        let (runs_code, reasons) = (self.runs_code, false);
+        let runs_code = self.runs_code;
         Wants {
             given: true,
             names: true,
@@ -190,7 +190,7 @@ impl<P: Policy> Listener for Gate<P> {
             stops: true,
             permits: true,
             runs_code,
-            reasons,
+            ..Wants::default()
         }
     }
 

@@ -10,11 +10,11 @@ use super::evidence::Evidence;
 use super::gate::Rule;
 use super::search::{Conclusion, Found};
 use super::trial::TestRunner;
-use crate::diff::{Diff, Side};
+use crate::diff::{Diff, Side, write_clipped};
 use crate::escape::{printable_path, shell_words};
 use crate::failure::folder::{AFTER, BEFORE, Folder, JSON, TEXT};
 use crate::inspect::write_json;
-use crate::print::{PassName, Report, clip, count, short_pattern_name};
+use crate::print::{NamedOp, NamedPass, Report, clip, short_pattern_name};
 use crate::save::Spool;
 use crate::secrets::mask_arguments;
 use crate::triage::{SourceLine, field};
@@ -50,7 +50,7 @@ pub struct Bisection {
     /// With secrets masked.
     command: Vec<String>,
     trials: usize,
-    required: Vec<PassJson>,
+    required: Vec<NamedPass>,
     culprits: Vec<Culprit>,
     /// Earlier changes that only prepare the IR for the culprit.
     enablers: Vec<Culprit>,
@@ -65,29 +65,17 @@ pub struct Bisection {
     modules: [Option<Spool>; 2],
 }
 
-#[derive(Serialize)]
-struct PassJson {
-    argument: Option<String>,
-    name: Option<String>,
-}
-
-#[derive(Serialize)]
-struct OpJson {
-    name: String,
-    location: String,
-}
-
 /// A rewrite, or else a step, without which the test passes.
 #[derive(Serialize)]
 pub struct Culprit {
     key: String,
-    pass: Option<PassJson>,
+    pass: Option<NamedPass>,
     /// The symbol of the op that the pass ran on.
     symbol: Option<String>,
     pattern: Option<String>,
     /// `FILE:LINE`, where there is DWARF.
     pattern_source: Option<String>,
-    op: Option<OpJson>,
+    op: Option<NamedOp>,
     source: Option<SourceLine>,
     diff: Option<String>,
     /// The debugger's command that stops there.
@@ -96,18 +84,6 @@ pub struct Culprit {
     position: Option<String>,
     #[serde(skip)]
     anchor: Option<String>,
-}
-
-impl From<&PassName> for PassJson {
-    fn from(pass: &PassName) -> Self {
-        Self { argument: pass.argument.clone(), name: pass.name.clone() }
-    }
-}
-
-impl PassJson {
-    fn label(&self) -> &str {
-        self.argument.as_deref().or(self.name.as_deref()).unwrap_or("<<unnamed>>")
-    }
 }
 
 /// The command of `mlir break` that stops nearest to it.
@@ -146,18 +122,18 @@ impl Culprit {
         Self {
             breakpoint: breakpoint(rule.as_ref(), &after),
             key: found.key,
-            pass: after.pass.as_ref().map(PassJson::from),
+            pass: after.pass.as_ref().map(NamedPass::from),
             symbol: symbol.flatten(),
             pattern: rule.map(|rule| match rule {
                 Rule::Pattern(name) => name.to_string(),
                 Rule::Fold(_) => "fold".into(),
                 Rule::Dead => "dead".into(),
             }),
-            pattern_source: after.pattern_source.map(|(file, line)| format!("{file}:{line}")),
+            pattern_source: after.pattern_source,
             op: after
                 .op
                 .as_ref()
-                .map(|it| OpJson { name: it.name.to_string(), location: it.location.to_string() }),
+                .map(|it| NamedOp { name: it.name.to_string(), location: it.location.to_string() }),
             position: after.op.as_ref().and_then(|it| it.position.clone()),
             source: after.op.and_then(|it| it.source),
             diff,
@@ -172,7 +148,7 @@ impl Culprit {
 
     /// The pass's argument, or else its name.
     pub fn pass(&self) -> Option<&str> {
-        self.pass.as_ref().map(PassJson::label)
+        self.pass.as_ref().map(NamedPass::label)
     }
 
     /// The pattern's whole name, `fold` or `dead`. `None` if the step as a whole is the culprit.
@@ -219,18 +195,9 @@ impl Display for Culprit {
         self.source.iter().try_for_each(|source| f.write_str(&source.text().text))?;
         field(f, "  Key", &self.key)?;
         self.breakpoint.iter().try_for_each(|it| field(f, "  Stop", it))?;
-        let lines: Vec<_> = self.diff.iter().flat_map(|diff| diff.lines()).collect();
-        if !lines.is_empty() {
-            writeln!(f)?;
-        }
-        lines
+        self.diff
             .iter()
-            .take(DIFF_LINES)
-            .try_for_each(|line| writeln!(f, "  {}", clip(line, WIDTH)))?;
-        match lines.len().saturating_sub(DIFF_LINES) {
-            0 => Ok(()),
-            more => writeln!(f, "  ... {} in {JSON}", count(more, "more line")),
-        }
+            .try_for_each(|diff| writeln!(f).and_then(|()| write_clipped(f, diff, DIFF_LINES)))
     }
 }
 
@@ -294,7 +261,7 @@ impl Bisection {
             verdict: it.verdict,
             command: mask_arguments(&runner.words()),
             trials: runner.trials,
-            required: it.required.iter().map(PassJson::from).collect(),
+            required: it.required.iter().map(NamedPass::from).collect(),
             culprits: describe(culprits),
             enablers: describe(enablers),
             skip: it.skip,
@@ -347,7 +314,7 @@ impl Bisection {
 
     /// The passes that were found to be required. With a culprit, not all passes may have been tried.
     pub fn required(&self) -> impl Iterator<Item = &str> {
-        self.required.iter().map(PassJson::label)
+        self.required.iter().map(NamedPass::label)
     }
 
     /// A name for [`Run::skip`](crate::Run::skip) with which the test has passed.

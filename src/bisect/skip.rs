@@ -113,7 +113,9 @@ impl Skip {
         };
         let attempt = match rule {
             // One that is bytecode has matched already.
-            Rule::Pattern(_) => match Pattern::at(scene.cx, it.pattern).and_then(Pattern::code) {
+            Rule::Pattern(_) => match Pattern::at(scene.cx, it.pattern)
+                .and_then(|it| it.class(false).code(scene.cx))
+            {
                 None => return Ok(true),
                 Some(code) => Attempt::Pattern {
                     function: code.outermost,

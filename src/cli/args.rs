@@ -18,6 +18,7 @@ const EXIT_STATUS: &str = "Exit status: 0 complete; 1 failed; 2 usage; \
 #[command(name = "irdump", version, arg_required_else_help = true, after_help = EXIT_STATUS)]
 #[command(override_usage = "irdump run [OPTIONS] -- <COMMAND>...
        irdump trace [OPTIONS] -- <COMMAND>...
+       irdump sanitize [OPTIONS] -- <COMMAND>...
        irdump bisect [OPTIONS] -- <TEST>...
        irdump reduce [OPTIONS] <FILE> -o <OUT> -- <TEST>...
        irdump <log | show | diff | blame | lineage | profile> [OPTIONS] <TRACE>
@@ -83,6 +84,9 @@ pub enum Command {
     /// Run a compiler, and record what each pass does to the IR
     #[command(override_usage = "irdump trace [OPTIONS] -- <COMMAND>...", after_help = super::run::EXIT_STATUS)]
     Trace(super::trace::record::TraceArgs),
+    /// Run a compiler, and find the patterns and passes that break the rewriter's rules
+    #[command(override_usage = "irdump sanitize [OPTIONS] -- <COMMAND>...", after_help = super::sanitize::EXIT_STATUS)]
+    Sanitize(super::sanitize::SanitizeArgs),
     /// Find the one rewrite that makes a test's result wrong
     #[command(override_usage = "irdump bisect [OPTIONS] -- <TEST>...", after_help = super::bisect::AFTER_HELP)]
     Bisect(super::bisect::BisectArgs),

@@ -14,6 +14,7 @@ pub mod progress;
 mod reduce;
 mod repro;
 mod run;
+mod sanitize;
 mod tensor;
 mod trace;
 mod usage;
@@ -30,7 +31,8 @@ use crate::api::{self, Fidelity};
 pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
     let args: Vec<_> = args.into_iter().collect();
     // Any lower status could be that of the command that is run.
-    let starts_command = args.get(1).is_some_and(|first| first == "run" || first == "trace");
+    let starts_command =
+        args.get(1).is_some_and(|first| ["run", "trace", "sanitize"].iter().any(|it| first == it));
     let run = || {
         let cli = Cli::read(args)?;
         logging::start(cli.options.verbose);
@@ -58,6 +60,7 @@ fn dispatch(Cli { command, core, options }: Cli, out: &mut Output) -> Result<u8,
         Command::Run(args) => return Ok(run::run(args, &options)),
         Command::Trace(args) => return Ok(trace::record::run(args, &options)),
         Command::Compare(args) => return Ok(trace::compare::run(args, &options, out)),
+        Command::Sanitize(args) => return Ok(sanitize::run(args, &options)),
         Command::Bisect(args) => return bisect::run(args, &options, out),
         Command::Reduce(args) => return reduce::run(args, &options, out),
         Command::History(command) => trace::run(command, &options, out),

@@ -19,6 +19,7 @@ fn takes(command: &str, option: &str) -> bool {
         "trace" => &[&["locs", "elide", "no_exec", "symbol", "debug_dir", "layouts"]],
         "log" | "show" | "diff" | "blame" => &[&["json", "symbol"]],
         "compare" => &[&["json", "locs", "debug_dir", "layouts"]],
+        "sanitize" => &[&["no_exec", "debug_dir", "layouts"]],
         "bisect" => &[&["json", "locs", "elide", "no_exec", "debug_dir", "layouts"]],
         "reduce" => &[&["json", "debug_dir", "layouts"]],
         "lineage" | "profile" => &[&["json"]],

@@ -129,7 +129,8 @@ impl Tracees {
     /// Gives a process its own code back. With `is_dying` its threads leave the probes too, so that
     /// the kernel's core is the program's own.
     pub(super) fn remove_probes(&mut self, pid: u32, is_dying: bool) {
-        if !self.spaces.get(&pid).is_some_and(|space| space.probes.has_jumps()) {
+        let can_go = |probes: &Probes| probes.has_jumps() && (is_dying || probes.guarded.is_none());
+        if !self.spaces.get(&pid).is_some_and(|space| can_go(&space.probes)) {
             return;
         }
         self.stop_all(pid);

@@ -16,6 +16,7 @@ mod breakpoints;
 mod call;
 mod detach;
 mod forks;
+mod guarded;
 mod hits;
 mod in_probe;
 mod inject;
@@ -99,6 +100,12 @@ pub enum StopReason {
         pid: u32,
         thread: Thread,
         has_handler: bool,
+    },
+    /// The thread has used closed memory of [`Tracees::map_guarded`], which is open now.
+    Guarded {
+        pid: u32,
+        thread: Thread,
+        at: Addr,
     },
     /// The handler of that thread's fault has returned to where it struck.
     FaultHandled {

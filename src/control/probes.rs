@@ -31,6 +31,7 @@ pub struct Probes {
     /// All that we have mapped, and the parts of it that are free for trampolines.
     pub mapped: Arc<Vec<Range<Addr>>>,
     free: Vec<Range<Addr>>,
+    pub guarded: Option<Range<Addr>>,
 }
 
 /// The program as it lies in a process.
@@ -165,11 +166,7 @@ impl Tracees {
         function: Range<Addr>,
         [at_entry, at_exit]: [Option<u32>; 2],
     ) -> Result<()> {
-        /// Enough to see the padding after a short function.
-        const BEYOND: u64 = 16;
-        let view: &dyn Target = &self.live(pid, tid, Vec::new());
-        let code = view.bytes(function.start, (function.end - function.start + BEYOND) as usize);
-        let function = Function::decode(function, &code.map_err(|_| PlaceError::NoProcess)?);
+        let function = self.decode(pid, tid, function)?;
         let entry = at_entry.map(|number| function.entry().map(|site| (site, number)));
         let entry = entry.map(|it| it.ok_or(PlaceError::Immovable)).transpose()?;
         let free = entry.as_ref().map_or(Addr::NULL, |(site, _)| site.covered.end);
@@ -180,6 +177,20 @@ impl Tracees {
         let sites: Vec<_> = exits.chain(entry).collect();
         self.stop_all(pid);
         sites.iter().try_for_each(|(site, number)| self.place(pid, tid, site, *number))
+    }
+
+    /// Whether a probe at the start of a function would not stop the thread.
+    pub fn fits_jump(&self, pid: u32, tid: u32, function: Range<Addr>) -> bool {
+        self.decode(pid, tid, function)
+            .is_ok_and(|it| it.entry().is_some_and(|site| site.fits_jump()))
+    }
+
+    fn decode(&self, pid: u32, tid: u32, function: Range<Addr>) -> Result<Function> {
+        /// Enough to see the padding after a short function.
+        const BEYOND: u64 = 16;
+        let view: &dyn Target = &self.live(pid, tid, Vec::new());
+        let code = view.bytes(function.start, (function.end - function.start + BEYOND) as usize);
+        Ok(Function::decode(function, &code.map_err(|_| PlaceError::NoProcess)?))
     }
 
     /// Makes a function that calls the program with `number`, and then is `function`.
@@ -283,7 +294,13 @@ impl Tracees {
         Ok(at)
     }
 
-    fn system_call(&self, pid: u32, tid: u32, number: u64, arguments: &[u64]) -> Result<u64> {
+    pub(super) fn system_call(
+        &self,
+        pid: u32,
+        tid: u32,
+        number: u64,
+        arguments: &[u64],
+    ) -> Result<u64> {
         let site = self.spaces.get(&pid).and_then(|space| space.syscall_site);
         match site.and_then(|site| site.call(tid, number, arguments)) {
             Some(error @ -4095..0) => {
@@ -293,7 +310,7 @@ impl Tracees {
         }
     }
 
-    fn probes(&mut self, pid: u32) -> Result<&mut Probes> {
+    pub(super) fn probes(&mut self, pid: u32) -> Result<&mut Probes> {
         Ok(&mut self.spaces.get_mut(&pid).ok_or(PlaceError::NoProcess)?.probes)
     }
 }

@@ -65,7 +65,8 @@ impl Tracees {
     }
 
     pub(super) fn at_signal(&mut self, pid: u32, tid: u32, signal: i32) {
-        if FAULTS.contains(&signal) && self.recover_probe(pid, tid) {
+        if FAULTS.contains(&signal) && (self.recover_probe(pid, tid) || self.open_guarded(pid, tid))
+        {
             return;
         }
         let is_fatal = || {

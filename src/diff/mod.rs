@@ -323,3 +323,20 @@ impl Partners {
             })
     }
 }
+
+/// Writes the first `limit` lines of some hunks, indented, for a report whose JSON has them all.
+pub fn write_clipped(
+    out: &mut impl std::fmt::Write,
+    hunks: &str,
+    limit: usize,
+) -> std::fmt::Result {
+    const WIDTH: usize = 400;
+    hunks
+        .lines()
+        .take(limit)
+        .try_for_each(|line| writeln!(out, "  {}", crate::print::clip(line, WIDTH)))?;
+    match hunks.lines().count().saturating_sub(limit) {
+        0 => Ok(()),
+        more => writeln!(out, "  ... {} in report.json", crate::print::count(more, "more line")),
+    }
+}

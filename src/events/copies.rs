@@ -157,7 +157,7 @@ impl Follower {
         let copy = match told.state {
             snapshot::SAME => earlier.map(|earlier| self.renew(pid, earlier)),
             snapshot::NEW => {
-                let SnapshotParts { capture, rows } = *parts?;
+                let SnapshotParts { capture, rows, .. } = *parts?;
                 let capture = Capture::from_parts(call.context.as_ref()?, call.op, capture);
                 let copied = |row: wire::Row| {
                     let op = process.identities.of(row.op, &mut self.ops);

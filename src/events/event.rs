@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::{Call, IrCopy, Request};
+use super::{Call, IrCopy, Look, Request};
 use crate::ir::Diagnostic;
 use crate::layout::flat::Digest;
 use crate::target::Addr;
@@ -25,6 +25,9 @@ pub enum Event {
     },
     Activity(Activity),
     Requested(Request),
+    Looked(Look),
+    /// The thread is about to use this address, in an op that was erased.
+    UsedErased(Addr),
     /// The thread is at an instruction that [`Follower::watch`](super::Follower::watch) was given.
     Reached,
     /// The process is about to end of its own accord.
@@ -123,6 +126,17 @@ pub enum Actor {
     Dead,
 }
 
+impl Actor {
+    /// As JSON has it.
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Pattern(name) => name,
+            Self::Fold => "fold",
+            Self::Dead => "dead",
+        }
+    }
+}
+
 /// An op as it was. Its name and location last as long as their context.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[cfg_attr(test, derive(serde::Deserialize))]
@@ -167,6 +181,19 @@ pub enum Action {
     /// It is about to be erased, since nothing needs it.
     Dead(OpRef),
     Destroyed(OpRef),
+    /// What a rewriter has told its listener of the op or the block at this address.
+    Notified(Notice, Addr),
+    /// A greedy driver has given up.
+    Unconverged,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize)]
+#[cfg_attr(test, derive(serde::Deserialize))]
+pub enum Notice {
+    /// Also of one that was moved.
+    Inserted,
+    Modified,
+    Erased,
 }
 
 /// How an attempt has ended.

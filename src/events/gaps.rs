@@ -34,6 +34,8 @@ pub enum Gap {
     NoContext(&'static str),
     #[error("the op that {function} works on could not be read: {why}")]
     UnreadableOp { function: &'static str, why: String },
+    #[error("uses of erased ops were not seen in a process, since {0}")]
+    NotGuarded(String),
     #[error("the IR could not be read, since its process was running or had ended")]
     NotStopped,
     #[error("any MLIR in {file} was not seen, since that file cannot be read: {why}")]

@@ -230,6 +230,8 @@ impl Follower {
         let kinds = ALWAYS.into_iter().chain([EventKind::Silenceable]);
         kinds
             .chain(has_patterns.then_some(EventKind::Applicator))
+            // The ops of the input are to be guarded too.
+            .chain(self.wants.checks.then_some(EventKind::Create))
             .for_each(|kind| self.hook_in(&new, kind));
         self.hook_sanitizer(pid, &program, &new);
         // Its functions cannot even be looked for.

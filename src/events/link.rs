@@ -2,11 +2,13 @@
 
 use std::mem::offset_of;
 use std::ops::Range;
+use std::rc::Rc;
 
 use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSymbol};
 use smallvec::SmallVec;
 
+use super::Node;
 use super::flat::FlatLayout;
 use super::wire::{self, Question, Row, Shared, Words, kind};
 use crate::control::{PlaceError, Tracees};
@@ -30,6 +32,8 @@ pub struct Link {
     modules: Vec<Option<(Range<Addr>, FlatLayout)>>,
     salt: u64,
     held: u64,
+    /// How many functions get guarded memory.
+    creators: usize,
 }
 
 struct Buffer {
@@ -44,6 +48,9 @@ struct Buffer {
 pub struct SnapshotParts {
     pub capture: CaptureParts,
     pub rows: Vec<Row>,
+    /// Those of a scan.
+    pub nodes: Vec<Rc<Node>>,
+    pub gone: Vec<Addr>,
 }
 
 pub struct Record {
@@ -76,7 +83,8 @@ impl Link {
         log::debug!("the agent of process {pid} lies at {start}");
         let (buffers, spare, modules) = Default::default();
         let (shared, succeed) = (start + shared, start + succeed);
-        let link = Self { pid, shared, succeed, buffers, spare, modules, salt: 0, held: 0 };
+        let link =
+            Self { pid, shared, succeed, buffers, spare, modules, salt: 0, held: 0, creators: 0 };
         link.set(tracees, offset_of!(Shared, doorbell), &[doorbell.0]);
         Ok(link)
     }
@@ -98,6 +106,19 @@ impl Link {
 
     pub fn want(&self, tracees: &Tracees, wants: u64) {
         self.set(tracees, offset_of!(Shared, wants), &[wants]);
+    }
+
+    /// Has the ops that these functions allocate lie in the pages from `first` on.
+    pub fn guard(&mut self, tracees: &Tracees, first: Addr, creators: &[Range<Addr>]) {
+        self.set(tracees, offset_of!(Shared, guarded), &[first.0]);
+        for code in creators.iter().take(wire::MAX_CREATORS - self.creators) {
+            self.set(
+                tracees,
+                offset_of!(Shared, creators) + self.creators * 16,
+                &[code.start.0, code.end.0],
+            );
+            self.creators += 1;
+        }
     }
 
     /// Makes every snapshot from now on a new one.
@@ -172,6 +193,7 @@ impl Link {
         tracees: &mut Tracees,
         tid: u32,
         pointer: u64,
+        size: u64,
     ) -> Result<Addr, PlaceError> {
         let slot = self.buffers.iter().position(Option::is_none).unwrap_or(self.buffers.len());
         let memory = match self.spare.pop() {
@@ -179,7 +201,7 @@ impl Link {
             Some(memory) if ptrace::write_data(tid, &[(memory, &[0; wire::THREAD_HEADER])]) => {
                 Ok(memory)
             }
-            _ => tracees.map_memory(self.pid, tid, wire::THREAD_SIZE),
+            _ => tracees.map_memory(self.pid, tid, size),
         };
         if slot < wire::MAX_THREADS {
             // Without memory it is noted all the same, so that it does not ring again.
@@ -253,8 +275,9 @@ impl Buffer {
                 self.add_part(kind, &record[8..]);
             } else {
                 let Some(sequence) = words.next().filter(|&it| it < count) else { return };
-                let snapshot =
-                    self.snapshot.take_if(|_| matches!(kind, kind::ENTERED | kind::LEFT));
+                let snapshot = self
+                    .snapshot
+                    .take_if(|_| matches!(kind, kind::ENTERED | kind::LEFT | kind::LOOKED));
                 records.push(Record {
                     pid,
                     tid: self.tid,
@@ -293,6 +316,13 @@ impl Buffer {
                 let words: SmallVec<[u64; Row::LEN]> = words_of(bytes).collect();
                 parts.rows.extend(Row::take(&mut &words[..]));
             }
+            kind::NODE => {
+                let words: SmallVec<[u64; wire::Node::LEN]> = words_of(bytes).collect();
+                let (facts, own) =
+                    (wire::Node::take(&mut &words[..]), std::mem::take(&mut parts.capture));
+                parts.nodes.extend(facts.map(|facts| Rc::new(Node { facts, parts: own })));
+            }
+            kind::GONE => parts.gone.push(first),
             kind::END_POINTER => end_pointers.push(first),
             kind::LITERAL => literals.push(first),
             _ => {}

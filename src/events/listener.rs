@@ -22,6 +22,9 @@ pub struct Wants {
     pub stops: bool,
     /// That steps and rewrites ask for permits. This needs `names`, `rewrites` and `stops`.
     pub permits: bool,
+    /// A [`Look`](super::Look) around each attempt, what rewriters announce, and the use of erased ops.
+    /// This needs `rewrites`.
+    pub checks: bool,
     /// Whether the program's own code may be run in the sandbox, for names and reasons.
     pub runs_code: bool,
 }
@@ -35,6 +38,7 @@ impl Wants {
             reasons: self.reasons || other.reasons,
             stops: self.stops || other.stops,
             permits: self.permits || other.permits,
+            checks: self.checks || other.checks,
             runs_code: self.runs_code || other.runs_code,
         }
     }

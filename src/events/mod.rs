@@ -15,11 +15,13 @@ mod contexts;
 mod copies;
 mod event;
 mod gaps;
+mod guard;
 mod hooks;
 mod keys;
 mod leak_check;
 mod link;
 mod listener;
+mod looks;
 mod mutations;
 mod passes;
 mod permits;
@@ -46,18 +48,19 @@ pub use self::call::{Call, CallKind};
 use self::clock::Clock;
 use self::copies::Identities;
 pub use self::copies::{CopiedOp, IrCopy};
-pub use self::event::{Action, Activity, Actor, Attempt, CallEnd, Event, OpRef, Outcome};
+pub use self::event::{Action, Activity, Actor, Attempt, CallEnd, Event, Notice, OpRef, Outcome};
 pub use self::gaps::Gap;
 use self::hooks::Hooks;
 pub use self::hooks::SymbolCache;
 pub use self::keys::CallNames;
 use self::link::{Link, Record};
 pub use self::listener::{Listener, Wants, follow};
+pub use self::looks::{Look, Node, NodeFacts, Scan};
 pub use self::passes::PassInfo;
 pub use self::permits::{Permit, Request, StepPermit};
 use crate::control::{LaunchError, Remote, StopReason, Tracees};
 use crate::debuginfo::Program;
-use crate::ir::{Context, Operation, Snapshot};
+use crate::ir::{Context, Operation, PatternClass, Snapshot};
 use crate::layout::flat;
 use crate::print::{self, Renderer};
 use crate::target::{Addr, Target, Thread};
@@ -115,6 +118,10 @@ struct Followed {
     passing_answers: Vec<(wire::Question, u64)>,
     /// By their callback.
     fixed_reasons: FxHashMap<Addr, Arc<str>>,
+    /// The virtual tables that we have made for listeners.
+    eavesdroppers: Vec<Addr>,
+    /// By name, if that is wanted.
+    pattern_classes: FxHashMap<Arc<str>, Rc<PatternClass>>,
     /// The modules with probes for changes, by the MLIR that they belong to.
     probed_libraries: FxHashMap<Addr, Vec<usize>>,
     /// What the agent is to do for a while, besides what the listeners want.
@@ -143,6 +150,8 @@ impl Followed {
             hooks: self.hooks.clone(),
             link: self.link.as_ref().map(|link| link.forked(pid)),
             fixed_reasons: self.fixed_reasons.clone(),
+            eavesdroppers: self.eavesdroppers.clone(),
+            pattern_classes: self.pattern_classes.clone(),
             probed_libraries: self.probed_libraries.clone(),
             extra_wants: self.extra_wants,
             ..Self::default()

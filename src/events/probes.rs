@@ -52,6 +52,8 @@ impl Follower {
             }
             self.want_more(pid, 0);
         }
+        let creators = waiting.iter().filter(|it| it.1 == EventKind::Create).map(|it| it.0.clone());
+        self.guard_ops(pid, tid, &creators.collect::<Vec<_>>());
         for (function, kind) in waiting {
             self.probe(function, kind);
         }
@@ -66,7 +68,9 @@ impl Follower {
     /// In the process that has stopped here. Returns the number of its module, unless it has failed,
     /// which is a gap.
     pub(super) fn probe(&mut self, function: Range<Addr>, kind: EventKind) -> Option<usize> {
-        use EventKind::{Applicator, Create, Fold, FoldWithConstants, Pass, Pipeline, Verify};
+        use EventKind::{
+            Applicator, Create, Fold, FoldWithConstants, Greedy, Pass, Pipeline, Verify,
+        };
         let (Here { pid, thread }, program) = (self.here.clone()?, self.view()?);
         let module = program.target().module_at(function.start)?;
         let number = self.link(pid)?.module_number(&module.range);
@@ -74,10 +78,12 @@ impl Follower {
             let entry = kind as u32 | (number as u32) << site::MODULE_SHIFT;
             let has_exits = matches!(
                 kind,
-                Pipeline | Pass | Applicator | Fold | FoldWithConstants | Create | Verify
+                Pipeline | Pass | Applicator | Fold | FoldWithConstants | Create | Verify | Greedy
             );
-            let numbers =
-                [(kind != Create).then_some(entry), has_exits.then_some(entry | site::EXIT)];
+            let numbers = [
+                (!matches!(kind, Create | Greedy)).then_some(entry),
+                has_exits.then_some(entry | site::EXIT),
+            ];
             if !self.processes.entry(pid).or_default().hooks.has_probe_at(function.start) {
                 self.note_hold(pid);
                 self.tracees.probe(pid, thread.tid, function.clone(), numbers)?;
@@ -112,7 +118,9 @@ impl Follower {
     /// Returns the numbers of the modules that hold them.
     fn probe_changes(&mut self, pid: u32, cx: &Context) -> Vec<usize> {
         let mut modules = Vec::new();
-        for (kind, is_expected) in CHANGES {
+        for (kind, is_expected) in
+            CHANGES.into_iter().chain(self.wants.checks.then_some((EventKind::Greedy, true)))
+        {
             // From MLIR 19 the drivers call only the other overload, and this one serves to read constants.
             if kind == EventKind::FoldWithConstants
                 && cx.layouts().llvm >= 19
@@ -185,6 +193,7 @@ impl Follower {
             (self.wants.reasons, wants::REASONS),
             (self.wants.stops, wants::STOP_AT_PASSES),
             (self.wants.permits, wants::PERMITS),
+            (self.wants.checks, wants::CHECKS),
         ];
         let bits = own.into_iter().filter(|it| it.0).fold(wants::PASSES, |all, it| all | it.1);
         process.link.iter().for_each(|link| link.want(&self.tracees, bits | process.extra_wants));

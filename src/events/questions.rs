@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::wire::{self, Ask, Question, answer, site};
 use super::{Follower, Gap};
-use crate::escape::printable;
+use crate::escape::{printable, printable_path};
 use crate::ir::{Capture, Context, Location, OperationName, Pattern};
 use crate::layout::events::EventKind;
 use crate::layout::flat::NOTIFY_MATCH_FAILURE;
@@ -47,6 +47,8 @@ impl Follower {
         let cx = self.context_of(pid, op);
         let found = match (question, &cx) {
             (Question::Context, _) => return self.begin_patterns_alone(pid, tid, ask, cx),
+            (Question::Scope, _) => return self.scope_of(pid, op, cx.as_ref()),
+            (Question::Eavesdropper, Some(cx)) => self.eavesdropper(pid, tid, ask, cx),
             (Question::Callback, _) => self.stand_in(pid, tid, ask),
             (Question::OpName, Some(cx)) => {
                 OperationName::at(cx, subject).ok().map(|name| name.attribute_slots() as u64 + 1)
@@ -54,7 +56,7 @@ impl Follower {
             (Question::Word, Some(cx)) => {
                 Capture::can_ignore(cx, subject, detail).then_some(answer::YES)
             }
-            (Question::Pattern, Some(cx)) => Some(self.pattern_number(cx, detail)),
+            (Question::Pattern, Some(cx)) => Some(self.pattern_number(pid, cx, detail)),
             (Question::Listener, Some(cx)) => self.probe_listener(cx, detail, ask.module),
             (Question::Reason, Some(cx)) => self.how_to_read_reason(pid, cx, subject),
             (Question::Rewriter, Some(cx)) => self.is_conversion(cx, detail).then_some(answer::YES),
@@ -100,16 +102,28 @@ impl Follower {
         placed.map_err(|why| self.note_gap(pid, gap(why))).ok().map(|at| at.0)
     }
 
-    fn pattern_number(&mut self, cx: &Context, object: Addr) -> u64 {
+    fn pattern_number(&mut self, pid: u32, cx: &Context, object: Addr) -> u64 {
         let Some(pattern) = Pattern::at(cx, object) else {
             return self.patterns.number(PDL.into());
         };
         let class = pattern.class_name();
         let function = pattern.function_name(class.as_deref());
         let by_function = if function.is_some() { answer::BY_FUNCTION } else { 0 };
-        function
-            .or(class)
-            .map_or(answer::NO, |name| self.patterns.number(printable(name).into()) | by_function)
+        let Some(name) = function.or(class).map(|name| Arc::from(printable(name))) else {
+            return answer::NO;
+        };
+        if self.wants.permits || self.wants.checks {
+            let classes = &mut self.processes.entry(pid).or_default().pattern_classes;
+            classes.insert(Arc::clone(&name), pattern.class(by_function != 0).into());
+        }
+        self.patterns.number(name) | by_function
+    }
+
+    /// The file and the line of a pattern that has been tried in a process, where there is DWARF.
+    pub fn pattern_source(&self, pid: u32, cx: &Context, name: &str) -> Option<String> {
+        let code = self.processes.get(&pid)?.pattern_classes.get(name)?.authored_code(cx)?;
+        let frame = cx.program().source_frames(code).pop()?;
+        Some(format!("{}:{}", printable_path(&frame.file?), frame.line?))
     }
 
     fn is_conversion(&self, cx: &Context, rewriter: Addr) -> bool {

@@ -5,10 +5,12 @@ use std::rc::Rc;
 use super::link::Record;
 use super::wire::{self, Ask, Entry, Exit, Words, kind, outcome};
 use super::{
-    Action, Activity, Actor, Attempt, Call, CallEnd, CallKind, Event, Follower, Gap, Outcome,
+    Action, Activity, Actor, Attempt, Call, CallEnd, CallKind, Event, Follower, Gap, Notice,
+    Outcome,
 };
 use crate::control::returned;
 use crate::escape::printable;
+use crate::layout::events::{EventKind, LISTENER_SLOTS};
 use crate::layout::flat::Digest;
 use crate::print::Line;
 use crate::target::Addr;
@@ -25,6 +27,7 @@ impl Follower {
                 let answer = self.ask(pid, tid, ask);
                 self.tracees.reply(tid, answer);
             }),
+            kind::LOOKED => self.looked(&mut record),
             kind::REQUEST => self.requested(pid, tid, &record.words),
             kind::TOO_DEEP => Some(_ = self.note_gap(pid, Gap::TooDeep)),
             _ => self.action(&record).map(|action| self.activity(pid, tid, action)),
@@ -205,6 +208,16 @@ impl Follower {
                     is_put_off,
                 }
             }
+            kind::NOTIFIED => {
+                let kind = u64::take(words)?;
+                let notice = match LISTENER_SLOTS.into_iter().find(|it| it.1 as u64 == kind)?.1 {
+                    EventKind::OpInserted | EventKind::BlockInserted => Notice::Inserted,
+                    EventKind::OpModified => Notice::Modified,
+                    _ => Notice::Erased,
+                };
+                Action::Notified(notice, Addr(u64::take(words)?))
+            }
+            kind::UNCONVERGED => Action::Unconverged,
             kind::DISCARDED => Action::Discarded(op(words)?),
             kind::DEAD => Action::Dead(op(words)?),
             kind::DESTROYED => {

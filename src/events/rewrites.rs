@@ -195,7 +195,7 @@ impl Assembler {
                 self.close();
                 self.open = Some((Rewrite::new(Actor::Dead, op), None));
             }
-            Action::Dead(_) => {}
+            Action::Dead(_) | Action::Notified(..) | Action::Unconverged => {}
             Action::Destroyed(op) => {
                 self.put_off.remove(&op.id);
                 self.close_if_past(op);

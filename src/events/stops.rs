@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::time::Instant;
 
 use super::hooks::Hook;
-use super::wire::answer;
+use super::wire::{CHECKING_THREAD_SIZE, THREAD_SIZE, answer};
 use super::{Call, CallEnd, Event, Followed, Follower, Gap, Here, Pending};
 use crate::control::StopReason;
 use crate::ir::Diagnostic;
@@ -29,6 +29,7 @@ impl Follower {
             }
             StopReason::Fault { pid, .. } => self.collect_held(pid),
             StopReason::Breakpoint { pid, .. }
+            | StopReason::Guarded { pid, .. }
             | StopReason::Loaded { pid, is_new: false, .. }
             | StopReason::ThreadEnding { pid, .. } => self.collect_records(pid),
             _ => {}
@@ -59,7 +60,8 @@ impl Follower {
             return;
         };
         if memory == 0 {
-            let memory = link.add_thread(&mut self.tracees, tid, argument);
+            let size = if self.wants.checks { CHECKING_THREAD_SIZE } else { THREAD_SIZE };
+            let memory = link.add_thread(&mut self.tracees, tid, argument, size);
             self.tracees.reply(tid, memory.as_ref().map_or(answer::NO, |at| at.0));
             self.here = Some(here);
             return memory.err().iter().for_each(|why| self.note_no_agent(why));
@@ -99,6 +101,10 @@ impl Follower {
             StopReason::Fault { pid, thread, has_handler } => {
                 self.here = Some(Here { pid, thread });
                 self.events.push_back(Event::Fault { has_handler });
+            }
+            StopReason::Guarded { pid, thread, at } => {
+                self.here = Some(Here { pid, thread });
+                self.events.push_back(Event::UsedErased(at));
             }
             StopReason::FaultHandled { pid, tid } => {
                 self.events.push_back(Event::FaultHandled { pid, tid })

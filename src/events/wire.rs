@@ -17,17 +17,25 @@ pub const ANSWERS: usize = 1 << 13;
 pub const ANSWER_REACH: usize = 32;
 
 /// A thread's memory starts with how many words of its buffer are ready.
-pub const THREAD_SIZE: u64 = 584 << 10;
+pub const THREAD_SIZE: u64 = 608 << 10;
 /// These many bytes must be zero for a new thread.
 pub const THREAD_HEADER: usize = 256;
-pub const BUFFER_OFFSET: u64 = 72 << 10;
+pub const BUFFER_OFFSET: u64 = 96 << 10;
 pub const BUFFER_WORDS: usize = 64 << 10;
+/// With [`wants::CHECKS`], two lists follow that: the address and the hash of this many nodes.
+pub const MAX_NODES: usize = 1 << 18;
+pub const CHECKING_THREAD_SIZE: u64 = THREAD_SIZE + 2 * 16 * MAX_NODES as u64;
+/// How many ops may each have a page of their own, and how many of those are erased ones at most.
+pub const GUARDED_OPS: usize = 1 << 17;
+pub const QUARANTINED_OPS: usize = 1 << 12;
+pub const GUARD_PAGE: u64 = 4096;
+pub const MAX_CREATORS: usize = 8;
 /// The most words of an object in one record.
 pub const OBJECT_PART: u64 = 4096;
 /// How many snapshots of a thread both sides remember.
 pub const SNAPSHOT_SLOTS: usize = 8;
 
-/// irdump writes all of it but `sequence`.
+/// irdump writes all of it but `sequence` and `passes`.
 #[repr(C)]
 pub struct Shared {
     pub thread_count: u64,
@@ -39,6 +47,11 @@ pub struct Shared {
     pub salt: u64,
     /// The ticks for which irdump has held all threads.
     pub held: u64,
+    /// How many passes have begun.
+    pub passes: u64,
+    /// The pages for ops, and the code of the functions that get those from `malloc`.
+    pub guarded: u64,
+    pub creators: [[u64; 2]; MAX_CREATORS],
     /// Each thread's pointer, and its memory.
     pub threads: [[u64; 2]; MAX_THREADS],
     /// By module. One is not known while its `op_size` is zero.
@@ -66,6 +79,8 @@ pub mod wants {
     pub const NO_OWN_SNAPSHOTS: u64 = 1 << 9;
     /// Passes and rewrites need permission: see [`permit`](super::permit).
     pub const PERMITS: u64 = 1 << 10;
+    /// What each attempt has done to the IR, and what it has told its rewriter.
+    pub const CHECKS: u64 = 1 << 11;
 }
 
 /// The number that a probe passes: its `EventKind`, then these.
@@ -110,6 +125,13 @@ pub mod kind {
     pub const TOO_DEEP: u8 = 16;
     /// [`Request`](super::Request). The thread waits for a [`permit`](super::permit).
     pub const REQUEST: u8 = 17;
+    /// [`Look`](super::Look), then each [`Node`](super::Node) near the op that has changed, as it was and
+    /// as it is. The nodes of a scan come before it, as parts.
+    pub const LOOKED: u8 = 18;
+    /// The `EventKind` of what a rewriter has told its listener, and the op or the block.
+    pub const NOTIFIED: u8 = 19;
+    /// A greedy driver has given up.
+    pub const UNCONVERGED: u8 = 20;
 
     /// The parts of a snapshot are this and above.
     pub const SNAPSHOT: u8 = 32;
@@ -121,6 +143,10 @@ pub mod kind {
     pub const END_POINTER: u8 = 35;
     /// The address of a word that may look like a pointer, and is none.
     pub const LITERAL: u8 = 36;
+    /// A [`Node`](super::Node) that is new or has changed, whose objects have come since the last.
+    pub const NODE: u8 = 37;
+    /// The address of a node that the last scan had there, and this one has not.
+    pub const GONE: u8 = 38;
 }
 
 /// How an attempt or a call has ended.
@@ -190,7 +216,7 @@ macro_rules! words {
     ($($(#[$doc:meta])* struct $name:ident { $($(#[$field_doc:meta])* $field:ident: $ty:ty,)* })*) => {$(
         $(#[$doc])*
         #[repr(C)]
-        #[derive(Clone, Copy, Default)]
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
         pub struct $name { $($(#[$field_doc])* pub $field: $ty,)* }
         // SAFETY: each field below is a word, or is made of words.
         unsafe impl Words for $name {}
@@ -217,6 +243,33 @@ words! {
         op: Op,
         depth: u64,
         digest: Digest,
+    }
+
+    /// An op or a block, without what lies in it.
+    struct Node {
+        /// A block has only the address.
+        op: Op,
+        attributes: u64,
+        /// Hashes: of its properties and result types, or a block's arguments; and of what it uses.
+        own: u64,
+        operands: u64,
+        successors: u64,
+        /// The block or the region that it lies in, what precedes it there, and the op that has that.
+        list: u64,
+        previous: u64,
+        parent: u64,
+        /// Whether its properties may own memory, which is not copied.
+        owns_memory: u64,
+    }
+
+    struct Look {
+        is_after: u64,
+        /// The op that was scanned. Zero if only the ops near the attempt's are looked at.
+        root: u64,
+        /// Whether all nodes have come, and not only the changes since the thread's last scan.
+        is_fresh: u64,
+        /// Whether what the rewriter tells its listener is recorded.
+        hears: u64,
     }
 
     struct Snapshot {
@@ -313,6 +366,10 @@ pub enum Question {
     Rewriter,
     /// The subject of a [`Request`]. This is never asked.
     Permit,
+    /// A listener's virtual table, or zero for none: a table of stand-ins for it. The listener is the detail.
+    Eavesdropper,
+    /// Nothing: the op around this one that the thread has to itself. The answer is not kept.
+    Scope,
 }
 
 pub mod answer {
@@ -333,9 +390,22 @@ pub mod answer {
 }
 
 impl Question {
-    pub const ALL: [Self; 10] = {
+    pub const ALL: [Self; 12] = {
         use Question::*;
-        [Context, OpName, Word, Pass, Callback, Pattern, Listener, Reason, Rewriter, Permit]
+        [
+            Context,
+            OpName,
+            Word,
+            Pass,
+            Callback,
+            Pattern,
+            Listener,
+            Reason,
+            Rewriter,
+            Permit,
+            Eavesdropper,
+            Scope,
+        ]
     };
 
     /// Never zero.

@@ -327,7 +327,7 @@ impl Hang {
     /// The innermost function that it never left. If it has no name, its caller says more.
     fn function(&self) -> Option<String> {
         let innermost = &self.common.last()?.name;
-        Some(match self.common.iter().map(|it| &it.name).rfind(|name| !name.contains("+0x")) {
+        Some(match self.common.iter().rfind(|it| it.has_symbol).map(|it| &it.name) {
             Some(named) if named != innermost => format!("{innermost}, within {named}"),
             _ => innermost.clone(),
         })

@@ -57,7 +57,7 @@ pub use mutable::Mutable;
 pub use number::{Float, Integer};
 pub use operation::{Operation, OperationName};
 pub use operation_state::OperationState;
-pub use pass::{Pass, PassObject, Pattern};
+pub use pass::{Pass, PassObject, Pattern, PatternClass};
 pub use pass_manager::Recovery;
 pub use pending::Pending;
 pub use properties::{Properties, Segments};

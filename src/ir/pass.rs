@@ -152,18 +152,14 @@ impl<'c> Pattern<'c> {
         (symbol.addr == code).then(|| symbol.demangled())
     }
 
-    pub fn code(self) -> Option<PatternCode> {
-        let (program, layouts) = (self.cx.program(), self.cx.layouts());
-        let core = self.cx.target().module_at(layouts.mlir_core)?;
-        let anchor = Library { program, core }.find(ANCHOR).map(|symbol| symbol.addr);
-        PatternCode::of_object(program, self.addr, anchor.as_slice(), layouts.llvm)
-    }
-
-    /// The start of the function that its author wrote.
-    pub fn authored_code(self) -> Option<Addr> {
-        match self.function_name(self.class_name().as_deref()) {
-            Some(_) => self.cx.target().pointer(self.addr + pattern::FUNCTION).ok(),
-            None => self.code().map(|code| code.body),
+    /// `is_function` says that it has a [`Self::function_name`].
+    pub fn class(self, is_function: bool) -> PatternClass {
+        let (program, function) =
+            (self.cx.program(), self.cx.target().pointer(self.addr + pattern::FUNCTION));
+        PatternClass {
+            name: program.dynamic_class(self.addr).unwrap_or_default(),
+            functions: program.virtual_functions(self.addr),
+            function: function.ok().filter(|_| is_function),
         }
     }
 
@@ -174,5 +170,26 @@ impl<'c> Pattern<'c> {
         llvm::string(self.cx.target(), field, MAX_NAME)
             .map(Vec::from)
             .or_else(|| Some(self.cx.program().dynamic_class(self.addr)?.into()))
+    }
+}
+
+/// What is needed to find a pattern's code once the object has gone.
+pub struct PatternClass {
+    name: String,
+    functions: Vec<Addr>,
+    function: Option<Addr>,
+}
+
+impl PatternClass {
+    pub fn code(&self, cx: &Context) -> Option<PatternCode> {
+        let (program, layouts) = (cx.program(), cx.layouts());
+        let core = cx.target().module_at(layouts.mlir_core)?;
+        let anchor = Library { program, core }.find(ANCHOR).map(|symbol| symbol.addr);
+        PatternCode::of_class(program, &self.name, &self.functions, anchor.as_slice(), layouts.llvm)
+    }
+
+    /// The start of the function that its author wrote.
+    pub fn authored_code(&self, cx: &Context) -> Option<Addr> {
+        self.function.or_else(|| Some(self.code(cx)?.body))
     }
 }

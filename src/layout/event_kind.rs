@@ -18,6 +18,17 @@ pub enum EventKind {
     OnSuccess,
     /// A listener's `notifyMatchFailure`, which is virtual.
     MatchFailure,
+    /// Its functions that are told of the op or the block 1.
+    OpInserted,
+    BlockInserted,
+    BlockErased,
+    OpModified,
+    OpErased,
+    /// A greedy driver runs, and fails if it does not converge.
+    Greedy,
+    /// The C library's, for argument 0.
+    Malloc,
+    Free,
     /// The op 0 is folded into the vector 1.
     Fold,
     /// The op 0, with as many constants as argument 2 says, is folded into the vector 3.

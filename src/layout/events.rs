@@ -41,6 +41,25 @@ const EVENTS: &[(Function, EventKind)] = {
             ],
             FoldWithConstants,
         ),
+        method(
+            "applyPatternsGreedily",
+            &[
+                "_ZN4mlir21applyPatternsGreedilyERNS_6RegionERKNS_23FrozenRewritePatternSetENS_19GreedyRewriteConfigEPb",
+                "_ZN4mlir28applyPatternsAndFoldGreedilyERNS_6RegionERKNS_23FrozenRewritePatternSetENS_19GreedyRewriteConfigEPb",
+                "_ZN4mlir28applyPatternsAndFoldGreedilyEN4llvm15MutableArrayRefINS_6RegionEEERKNS_23FrozenRewritePatternSetENS_19GreedyRewriteConfigE",
+            ],
+            Greedy,
+        ),
+        method(
+            "applyOpPatternsGreedily",
+            &[
+                "_ZN4mlir23applyOpPatternsGreedilyEN4llvm8ArrayRefIPNS_9OperationEEERKNS_23FrozenRewritePatternSetENS_19GreedyRewriteConfigEPbS9_",
+                "_ZN4mlir22applyOpPatternsAndFoldEN4llvm8ArrayRefIPNS_9OperationEEERKNS_23FrozenRewritePatternSetENS_19GreedyRewriteConfigEPbS9_",
+            ],
+            Greedy,
+        ),
+        method("malloc", &["malloc"], Malloc),
+        method("free", &["free"], Free),
         method("isOpTriviallyDead", &["_ZN4mlir17isOpTriviallyDeadEPNS_9OperationE"], IsDead),
         // The overload that allocates, which the others end in.
         method(
@@ -63,7 +82,12 @@ const EVENTS: &[(Function, EventKind)] = {
             ],
             Clone,
         ),
-        // A conversion's own calls this one. Before MLIR 17 it is empty, and has no code to probe.
+        method(
+            "ConversionPatternRewriter::finalizeOpModification",
+            &["_ZN4mlir25ConversionPatternRewriter22finalizeOpModificationEPNS_9OperationE"],
+            Modify,
+        ),
+        // Before MLIR 17 it is empty, and has no code to probe.
         method(
             "RewriterBase::finalizeOpModification",
             &[
@@ -179,6 +203,12 @@ impl EventKind {
         self.functions().next().map_or("a callback of a pattern's driver", |function| function.name)
     }
 }
+
+/// The indices in the virtual table of a rewriter's listener, from MLIR 19.
+pub const LISTENER_SLOTS: [(usize, EventKind); 5] = {
+    use EventKind::*;
+    [(2, OpInserted), (3, BlockInserted), (4, BlockErased), (5, OpModified), (8, OpErased)]
+};
 
 /// The indices in a `RewritePattern`'s virtual table among which `matchAndRewrite` is: the last
 /// until `match` and `rewrite` were dropped, and the first since. The applicator calls no other.

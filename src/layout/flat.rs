@@ -56,6 +56,9 @@ pub mod value_range {
 /// The index of `notifyMatchFailure` in the virtual table of a rewriter's listener.
 pub const NOTIFY_MATCH_FAILURE: u64 = 11;
 
+/// The second word of a listener that is a rewriter's, and not just a builder's.
+pub const REWRITER_LISTENER: u64 = 1;
+
 /// Where a `SmallVector` of pointers keeps its 32-bit size.
 pub const SMALL_VECTOR_SIZE: u64 = 8;
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use serde::Serialize;
 
 use super::{Line, Options, Renderer};
 use crate::escape::printable;
@@ -25,7 +26,21 @@ impl Default for OpTexts {
     }
 }
 
+/// An op as JSON has it.
+#[derive(Clone, Serialize)]
+pub struct NamedOp {
+    pub name: String,
+    pub location: String,
+}
+
 impl OpTexts {
+    pub fn op(&mut self, cx: &Context, name: Addr, location: Addr) -> NamedOp {
+        NamedOp {
+            name: self.name(cx, name).to_string(),
+            location: self.location(cx, location).to_string(),
+        }
+    }
+
     pub fn name(&mut self, cx: &Context, at: Addr) -> Arc<str> {
         let read =
             || OperationName::at(cx, at).map_or(Line::mark("op").text, |it| printable(&it.bytes));

@@ -10,6 +10,8 @@ use crate::layout::symbols::ADAPTOR;
 use crate::sandbox::Failure;
 use crate::target::Addr;
 
+const UNNAMED: &str = "<<unnamed>>";
+
 /// The names and options of a pass, escaped.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct PassName {
@@ -68,7 +70,26 @@ impl PassName {
 
     /// The shortest thing that tells it from other passes.
     pub fn label(&self) -> &str {
-        self.argument.as_deref().or(self.name.as_deref()).unwrap_or("<<unnamed>>")
+        self.argument.as_deref().or(self.name.as_deref()).unwrap_or(UNNAMED)
+    }
+}
+
+/// A pass as JSON has it where its options do not matter.
+#[derive(Clone, Serialize)]
+pub struct NamedPass {
+    pub argument: Option<String>,
+    pub name: Option<String>,
+}
+
+impl From<&PassName> for NamedPass {
+    fn from(pass: &PassName) -> Self {
+        Self { argument: pass.argument.clone(), name: pass.name.clone() }
+    }
+}
+
+impl NamedPass {
+    pub fn label(&self) -> &str {
+        self.argument.as_deref().or(self.name.as_deref()).unwrap_or(UNNAMED)
     }
 }
 

@@ -68,6 +68,8 @@ fn is_guessed(frame: &Frame) -> bool {
 /// A function that a thread is in.
 pub struct Activation {
     pub name: String,
+    /// If not, `name` is its place in its file.
+    pub has_symbol: bool,
     pub tid: u32,
     /// The pc and the stack pointer after its return, unless finding them took a guess.
     pub exit: Option<(Addr, Addr)>,
@@ -82,6 +84,7 @@ pub fn activations(
     let sure = &frames[..frames.iter().position(is_guessed).unwrap_or(frames.len())];
     fold(frames).into_iter().map(move |(number, frame, _)| Activation {
         name: function_name(program, frame),
+        has_symbol: program.symbol_at(frame.code_address()).is_some(),
         tid,
         exit: sure.get(number + 1).map(|caller| (caller.pc, caller.sp)),
     })

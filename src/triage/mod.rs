@@ -37,7 +37,7 @@ use std::sync::Arc;
 
 use self::activity::Activity;
 pub use self::activity::Task;
-pub use self::backtrace::Activation;
+pub use self::backtrace::{Activation, function_name};
 use self::cause::Cause;
 use self::clues::Recogniser;
 pub use self::command_line::{CommandLine, OptionTable, Role, is_named_as_ir};

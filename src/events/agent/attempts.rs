@@ -46,16 +46,23 @@ impl Hit<'_> {
         if let Some(listener) = self.listener(rewriter).filter(|_| self.wants(wants::REASONS)) {
             self.ask(Question::Listener, read(listener), op, listener);
         }
+        let changed_word = if self.wants(wants::CHECKS) { self.eavesdrop(op, rewriter) } else { [0; 2] };
         for ((index, _), stand_in) in CALLBACKS.into_iter().zip(stand_ins) {
             self.registers.set_argument(index, stand_in);
         }
         self.thread.push(Kind::Applicator, self.registers.sp(), op, rewriter);
+        self.thread.innermost().into_iter().for_each(|call| call.changed_word = changed_word);
     }
 
     pub fn leave_applicator(&mut self) {
         if self.is_returning_from(Kind::Applicator) {
             let has_applied = self.phase() == Some(Phase::Matched);
             self.end_attempt(if has_applied { outcome::SUCCEEDED } else { outcome::REFUSED });
+            self.look_after();
+            if let Some([at @ (1..), word]) = self.thread.innermost().map(|call| call.changed_word) {
+                // SAFETY: the rewriter and its listener outlive the call.
+                unsafe { (at as *mut u64).write_volatile(word) }
+            }
             self.thread.pop();
         }
     }
@@ -77,6 +84,8 @@ impl Hit<'_> {
     pub fn can_apply(&mut self) {
         if self.phase().is_some() {
             self.end_attempt(outcome::REFUSED);
+            // Only now has a conversion undone what the last pattern did.
+            let has_scanned = self.look_after();
             let pattern = self.registers.argument(1);
             let number = if self.is_careful { answer::NO } else { self.pattern_number(pattern) };
             let number = number.max(answer::NO);
@@ -84,12 +93,14 @@ impl Hit<'_> {
             if !self.permits(number, op, [pattern - pattern::IN_REWRITE_PATTERN, rewriter]) {
                 self.registers.return_at_once(false.into());
             }
+            self.look_before(has_scanned);
             self.begin_attempt(number);
         }
     }
 
     pub fn on_success(&mut self) {
         if self.phase() == Some(Phase::Trying) {
+            self.look_after();
             self.send_change_in_place(false);
             self.thread.spend_budget();
             self.thread.innermost().into_iter().for_each(|call| call.phase = Phase::Matched);
@@ -120,6 +131,7 @@ impl Hit<'_> {
         let results = self.registers.argument(if has_constants { 3 } else { 1 });
         if self.thread.has_room() {
             self.thread.push(Kind::Fold, self.registers.sp(), op, results);
+            self.look_before(false);
             self.begin_attempt(0);
         }
     }
@@ -138,6 +150,7 @@ impl Hit<'_> {
             }
         };
         self.end_attempt(outcome);
+        self.look_after();
         self.thread.pop();
     }
 

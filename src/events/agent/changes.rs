@@ -22,6 +22,10 @@ impl Hit<'_> {
                 self.thread.destroyed = 0;
                 self.thread.send(kind::CREATED, &[op.words(), &[original]]);
             }
+            OpInserted | BlockInserted | BlockErased | OpModified | OpErased => {
+                self.thread.send(kind::NOTIFIED, &[&[event as u64, second]])
+            }
+            Greedy if self.registers.result() as u8 == 0 => self.thread.send(kind::UNCONVERGED, &[]),
             Clone => self.thread.cloning = first,
             IsDead => {
                 let needs_permit = self.wants(wants::PERMITS) && self.is_followed(first);
@@ -65,6 +69,8 @@ impl Hit<'_> {
             let op = self.op(addr);
             self.thread.destroyed = addr;
             self.thread.calls().iter_mut().for_each(|call| call.is_gone |= call.op == addr);
+            let neighbours = self.thread.neighbours.iter_mut().take(self.thread.looking.neighbours);
+            neighbours.filter(|it| it.op.addr == addr).for_each(|it| it.op.addr = 0);
             self.thread.send(kind::DESTROYED, &[op.words()]);
         }
     }

@@ -55,7 +55,7 @@ impl FlatLayout {
         read(block + self.block_parent) & !7
     }
 
-    fn parent(&self, op: u64) -> Option<u64> {
+    pub fn parent(&self, op: u64) -> Option<u64> {
         let some = |at: u64| (at != 0).then_some(at);
         let region = some(self.region_of(some(read(op + self.op_block))?))?;
         some(read(region + self.region_container))

@@ -2,7 +2,7 @@
 //!
 //! Probes at the first and the last instruction of MLIR's functions call [`probe`], which writes a
 //! record and returns. So no frame of ours lies under the program's code, and exceptions pass. It
-//! has no allocator, no lock and no system call.
+//! has no allocator, no lock and, but for `guard`, no system call.
 //!
 //! It reads the IR without checks. If that faults, irdump has the probe run again as a careful one,
 //! which reads none. So each event reads what it needs before it changes the thread's state.
@@ -17,7 +17,9 @@ mod changes;
 mod event_kind;
 #[path = "../../layout/flat.rs"]
 mod flat;
+mod guard;
 mod ir;
+mod looks;
 mod passes;
 mod permits;
 #[path = "../../control/probe_frame.rs"]
@@ -138,14 +140,20 @@ impl Hit<'_> {
 extern "C" fn probe(registers: &mut ProbeFrame) {
     use EventKind::*;
     let (number, wants) = (registers.site as u32, setting(offset_of!(Shared, wants)));
+    // SAFETY: irdump made the number from an `EventKind`.
+    let event = unsafe { core::mem::transmute::<u8, EventKind>(number as u8) };
+    match event {
+        Malloc => return guard::malloc(registers),
+        Free => return guard::free(registers, wants != 0),
+        _ => {}
+    }
     let Some(thread) = (wants != 0).then(Thread::current).flatten() else { return };
     let (is_careful, is_exit) = (number & CAREFUL != 0, number & site::EXIT != 0);
     let module = u64::from((number & !CAREFUL) >> site::MODULE_SHIFT);
     let mut hit = Hit { thread, registers, module, layout: None, is_careful, wants };
     hit.find_layout();
     hit.end_dead_calls(is_exit);
-    // SAFETY: irdump made the number from an `EventKind`.
-    match (unsafe { core::mem::transmute::<u8, EventKind>(number as u8) }, is_exit) {
+    match (event, is_exit) {
         (kind @ (Pipeline | Pass), false) => hit.enter_pass(kind == Pipeline),
         (kind @ (Pipeline | Pass), true) => hit.leave_pass(kind == Pipeline),
         (Verify, _) => hit.verify(is_exit),

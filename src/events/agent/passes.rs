@@ -1,8 +1,11 @@
 //! The start and the end of pipelines and passes.
 
+use core::mem::offset_of;
+use core::sync::atomic::Ordering;
+
 use super::thread::{Call, Kind, shared_clock};
-use super::wire::{Entry, Exit, Question, Snapshot, Words, answer, kind, outcome, permit, snapshot, wants};
-use super::{Hit, known, read, x86_64};
+use super::wire::{Entry, Exit, Question, Shared, Snapshot, Words, answer, kind, outcome, permit, snapshot, wants};
+use super::{Hit, known, read, shared, x86_64};
 
 /// A second or two. After that irdump gets a chance to write what it has.
 const LONGEST_SILENCE: u64 = 1 << 32;
@@ -41,6 +44,8 @@ impl Hit<'_> {
             snapshot,
         };
         self.thread.push(Kind::Pass, sp, op, 0);
+        shared(offset_of!(Shared, passes)).fetch_add(1, Ordering::Relaxed);
+        self.thread.looking.root = 0;
         let must_wait = must_wait || snapshot.state == snapshot::WANTED;
         if let Some(call) = self.thread.innermost() {
             (call.helper, call.first) = (must_wait.into(), first);
@@ -80,6 +85,7 @@ impl Hit<'_> {
         let (Call { sp, verifying, first, .. }, last) = (call, shared_clock());
         let exit = Exit { module: self.module, sp, outcome, clock, verifying, first, last, snapshot };
         self.thread.pop();
+        self.thread.looking.root = 0;
         self.thread.send_or_wait(must_wait, kind::LEFT, &[exit.words()]);
         self.thread.set_clock(clock);
     }

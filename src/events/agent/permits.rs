@@ -7,7 +7,7 @@ use super::wire::{Question, Request, Words, kind, permit, rule, wants};
 use super::{Hit, known};
 
 impl Thread {
-    fn step(&mut self) -> Option<&mut Call> {
+    pub fn step(&mut self) -> Option<&mut Call> {
         self.calls().iter_mut().rfind(|call| call.kind == Kind::Pass)
     }
 

@@ -11,13 +11,13 @@ use super::{Hit, read, setting};
 /// The end of the addresses that a process gets unasked.
 const USER_END: u64 = 1 << 47;
 
-struct Doubt;
+pub struct Doubt;
 
-fn require(holds: bool) -> Result<(), Doubt> {
+pub fn require(holds: bool) -> Result<(), Doubt> {
     if holds { Ok(()) } else { Err(Doubt) }
 }
 
-enum Visit<'a> {
+pub enum Visit<'a> {
     Op { op: u64, depth: u64, parts: &'a OpParts },
     Block(u64),
 }
@@ -41,7 +41,7 @@ fn next(node: u64) -> Result<u64, Doubt> {
 
 /// In the order of the text, with no recursion: the stack may be nearly full.
 #[inline]
-fn walk(
+pub fn walk(
     it: &FlatLayout,
     root: u64,
     mut visit: impl FnMut(Visit) -> Result<(), Doubt>,
@@ -93,7 +93,7 @@ fn walk(
 }
 
 /// Where a block's pointers to its arguments lie, and how many there are.
-fn arguments(it: &FlatLayout, block: u64) -> (u64, u64) {
+pub fn arguments(it: &FlatLayout, block: u64) -> (u64, u64) {
     let first = read(block + it.block_arguments);
     (first, read(block + it.block_arguments + 8).wrapping_sub(first) / 8)
 }
@@ -173,7 +173,7 @@ impl Hit<'_> {
     }
 
     #[inline]
-    fn check_properties(&mut self, it: &FlatLayout, op: u64, parts: &OpParts) -> Result<(), Doubt> {
+    pub fn check_properties(&mut self, it: &FlatLayout, op: u64, parts: &OpParts) -> Result<(), Doubt> {
         let (first, count) = parts.property_words;
         for field in self.plain_properties(it, op, parts) {
             let word = read(field);
@@ -188,24 +188,32 @@ impl Hit<'_> {
         self.thread.send(kind::SNAPSHOT, &[]);
         walk(it, root, |visit| {
             match visit {
-                Visit::Op { op, depth, parts } => self.copy_op(it, op, depth, parts),
-                Visit::Block(block) => {
-                    self.object(block, block + it.block_size);
-                    let (first, count) = arguments(it, block);
-                    if count > 0 {
-                        self.object(first, first + count * 8);
-                        self.thread.send(kind::END_POINTER, &[&[block + it.block_arguments + 8]]);
-                    }
-                    for argument in (0..count).map(|index| read(first + index * 8)) {
-                        self.object(argument, argument + it.argument_size);
+                Visit::Op { op, depth, parts } => {
+                    self.copy_op(it, op, parts);
+                    if self.wants(wants::RESULTS) {
+                        let row = Row { op: self.op(op), depth, digest: it.digest(read, op, parts) };
+                        self.thread.send(kind::ROW, &[row.words()]);
                     }
                 }
+                Visit::Block(block) => self.copy_block(it, block),
             }
             Ok(())
         })
     }
 
-    fn copy_op(&mut self, it: &FlatLayout, op: u64, depth: u64, parts: &OpParts) {
+    pub fn copy_block(&mut self, it: &FlatLayout, block: u64) {
+        self.object(block, block + it.block_size);
+        let (first, count) = arguments(it, block);
+        if count > 0 {
+            self.object(first, first + count * 8);
+            self.thread.send(kind::END_POINTER, &[&[block + it.block_arguments + 8]]);
+        }
+        for argument in (0..count).map(|index| read(first + index * 8)) {
+            self.object(argument, argument + it.argument_size);
+        }
+    }
+
+    pub fn copy_op(&mut self, it: &FlatLayout, op: u64, parts: &OpParts) {
         let (start, (operands, count)) = (op - it.results_size(parts.results), parts.operands);
         let end = parts.regions.0 + parts.regions.1 * it.region_size;
         if operands == end {
@@ -216,10 +224,6 @@ impl Hit<'_> {
         }
         for field in self.plain_properties(it, op, parts).filter(|&at| !read(at).is_multiple_of(8)) {
             self.thread.send(kind::LITERAL, &[&[field]]);
-        }
-        if self.wants(wants::RESULTS) {
-            let row = Row { op: self.op(op), depth, digest: it.digest(read, op, parts) };
-            self.thread.send(kind::ROW, &[row.words()]);
         }
     }
 

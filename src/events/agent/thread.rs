@@ -4,7 +4,8 @@ use core::mem::offset_of;
 use core::sync::atomic::{AtomicU64, Ordering};
 
 use super::flat::Digest;
-use super::wire::{self, BUFFER_WORDS, SNAPSHOT_SLOTS, Shared, kind};
+use super::looks::{Looking, MAX_NEIGHBOURS};
+use super::wire::{self, BUFFER_WORDS, Node, SNAPSHOT_SLOTS, Shared, kind};
 use super::{setting, shared, x86_64};
 
 const MAX_DEPTH: usize = 640;
@@ -45,6 +46,8 @@ pub struct Call {
     /// For a pass: zero if its rewrites need no permit, and else how many need none yet.
     pub policy: u64,
     pub budget: u64,
+    /// For an applicator: the address of a word that is to be restored, and its value.
+    pub changed_word: [u64; 2],
 }
 
 #[repr(C)]
@@ -62,7 +65,10 @@ pub struct Thread {
     pub destroyed: u64,
     /// The hashes of its latest snapshots.
     pub snapshots: [u64; SNAPSHOT_SLOTS],
+    pub looking: Looking,
     calls: [Call; MAX_DEPTH],
+    /// As they were before the attempt that is being checked. One that is destroyed has no address.
+    pub neighbours: [Node; MAX_NEIGHBOURS],
 }
 
 const _: () = assert!(offset_of!(Thread, calls) <= wire::THREAD_HEADER);
@@ -113,6 +119,10 @@ impl Thread {
         self.lost = self.lost.wrapping_add(self.clock().wrapping_sub(to));
     }
 
+    pub fn address(&self) -> u64 {
+        &raw const *self as u64
+    }
+
     pub fn depth(&self) -> usize {
         self.depth
     }
@@ -135,15 +145,19 @@ impl Thread {
 
     pub fn push(&mut self, kind: Kind, sp: u64, op: u64, helper: u64) {
         let (phase, returns_to, digest) = (Phase::Idle, super::read(sp), Digest::default());
-        let (is_gone, began, verifying, first, policy, budget) = Default::default();
+        let (is_gone, began, verifying, first, policy, budget, changed_word) = Default::default();
         self.calls[self.depth] = Call {
             kind, phase, is_gone, sp, returns_to, op, helper, began, digest, verifying, first, policy, budget,
+            changed_word,
         };
         self.depth += 1;
     }
 
     pub fn pop(&mut self) {
         self.depth -= 1;
+        if self.depth < self.looking.depth {
+            self.looking.depth = 0;
+        }
     }
 
     pub fn send(&mut self, kind: u8, parts: &[&[u64]]) {

@@ -97,6 +97,19 @@ pub fn ring(doorbell: u64, arguments: [u64; 2]) -> u64 {
     reply
 }
 
+/// Opens or closes memory. Returns whether the kernel did.
+pub fn protect(at: u64, len: u64, is_open: bool) -> bool {
+    const MPROTECT: u64 = 10;
+    const READ_AND_WRITE: u64 = 3;
+    let result: u64;
+    let rights = if is_open { READ_AND_WRITE } else { 0 };
+    // SAFETY: callers pass memory that irdump has mapped.
+    unsafe {
+        asm!("syscall", inout("rax") MPROTECT => result, in("rdi") at, in("rsi") len, in("rdx") rights, out("rcx") _, out("r11") _, options(nostack));
+    }
+    result == 0
+}
+
 pub fn fault() -> ! {
     // SAFETY: irdump has the program go on without the probe.
     unsafe { asm!("ud2", options(noreturn)) }

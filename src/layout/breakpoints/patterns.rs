@@ -65,12 +65,22 @@ impl PatternCode {
         anchors: &[Addr],
         release: u32,
     ) -> Option<Self> {
-        const WITHOUT_MATCH: u32 = 21;
-        let functions = program.virtual_functions(pattern);
-        let by_release = PATTERN_SLOTS[usize::from(release < WITHOUT_MATCH)] as usize;
-        let slot = anchored_slot(&functions, anchors).unwrap_or(by_release);
         let class = program.dynamic_class(pattern).unwrap_or_default();
-        (slot < functions.len()).then(|| Self::of(program, &class, &functions, slot))
+        Self::of_class(program, &class, &program.virtual_functions(pattern), anchors, release)
+    }
+
+    /// The same for a class with these virtual functions.
+    pub fn of_class(
+        program: &Program,
+        class: &str,
+        functions: &[Addr],
+        anchors: &[Addr],
+        release: u32,
+    ) -> Option<Self> {
+        const WITHOUT_MATCH: u32 = 21;
+        let by_release = PATTERN_SLOTS[usize::from(release < WITHOUT_MATCH)] as usize;
+        let slot = anchored_slot(functions, anchors).unwrap_or(by_release);
+        (slot < functions.len()).then(|| Self::of(program, class, functions, slot))
     }
 
     /// `slot` is that of the function that the applicator calls.
