@@ -182,7 +182,7 @@ impl Hit<'_> {
         }
         let waits = self.wants(wants::STOP_AT_ATTEMPTS);
         self.thread.send_or_wait(waits, kind::TRIED, &[op.words(), &[pattern, driver]]);
-        let began = self.thread.clock();
+        let began = self.clock;
         if let Some(call) = self.thread.innermost() {
             (call.phase, call.began, call.digest) = (Phase::Trying, began, digest);
         }
@@ -198,7 +198,7 @@ impl Hit<'_> {
         if call.kind == Kind::Fold && outcome != outcome::FAILED {
             self.thread.spend_budget();
         }
-        let words = [outcome, self.thread.clock().wrapping_sub(began)];
+        let words = [outcome, self.clock.wrapping_sub(began)];
         self.thread.send_or_wait(self.wants(wants::STOP_AT_ATTEMPTS), kind::ENDED, &[&words]);
     }
 

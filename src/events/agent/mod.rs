@@ -87,6 +87,9 @@ struct Hit<'a> {
     layout: Option<&'static FlatLayout>,
     is_careful: bool,
     wants: u64,
+    /// When the probe began, by the shared clock and by its thread's, which stands until it ends.
+    began: u64,
+    clock: u64,
 }
 
 impl Hit<'_> {
@@ -147,10 +150,12 @@ extern "C" fn probe(registers: &mut ProbeFrame) {
         Free => return guard::free(registers, wants != 0),
         _ => {}
     }
+    let began = thread::shared_clock();
     let Some(thread) = (wants != 0).then(Thread::current).flatten() else { return };
+    let clock = thread.clock_at(began);
     let (is_careful, is_exit) = (number & CAREFUL != 0, number & site::EXIT != 0);
     let module = u64::from((number & !CAREFUL) >> site::MODULE_SHIFT);
-    let mut hit = Hit { thread, registers, module, layout: None, is_careful, wants };
+    let mut hit = Hit { thread, registers, module, layout: None, is_careful, wants, began, clock };
     hit.find_layout();
     hit.end_dead_calls(is_exit);
     match (event, is_exit) {
@@ -167,6 +172,7 @@ extern "C" fn probe(registers: &mut ProbeFrame) {
         (Fold | FoldWithConstants, true) => hit.leave_fold(),
         (kind, _) => hit.change(kind),
     }
+    hit.thread.set_clock(clock);
 }
 
 /// Stands for a callback that the applicator was not given.

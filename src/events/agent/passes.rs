@@ -15,8 +15,8 @@ impl Hit<'_> {
         if !self.thread.has_room() {
             return;
         }
-        let (sp, op, clock) = (self.registers.sp(), self.registers.argument(1), self.thread.clock());
-        let first = shared_clock();
+        let (sp, op, clock) = (self.registers.sp(), self.registers.argument(1), self.clock);
+        let first = self.began;
         let pass = if is_pipeline { 0 } else { self.registers.argument(0) };
         let vtable = if is_pipeline || self.is_careful { 0 } else { read(pass) };
         let is_named = || [vtable, pass].iter().any(|&it| known(Question::Pass, it) == answer::YES);
@@ -52,7 +52,6 @@ impl Hit<'_> {
         }
         let parts = [entry.words(), ancestors.ops()];
         let reply = self.thread.send_or_wait(must_wait, kind::ENTERED, &parts);
-        self.thread.set_clock(clock);
         if reply == permit::WITHHOLD {
             self.end_pass(false, outcome::WITHHELD);
             self.registers.return_at_once(true.into());
@@ -70,7 +69,7 @@ impl Hit<'_> {
 
     fn end_pass(&mut self, is_pipeline: bool, outcome: u64) {
         let Some(&mut call) = self.thread.innermost() else { return };
-        let clock = self.thread.clock();
+        let clock = self.clock;
         let slot = self.thread.depth() - 1;
         let wants_results = self.wants(wants::RESULTS);
         let snapshot = if wants_results { self.snapshot(call.op, slot) } else { Snapshot::default() };
@@ -87,12 +86,11 @@ impl Hit<'_> {
         self.thread.pop();
         self.thread.looking.root = 0;
         self.thread.send_or_wait(must_wait, kind::LEFT, &[exit.words()]);
-        self.thread.set_clock(clock);
     }
 
     /// The start or the end of the verifier. Within an attempt, its time is that attempt's.
     pub fn verify(&mut self, is_exit: bool) {
-        let clock = self.thread.clock();
+        let clock = self.clock;
         let Some(call) = self.thread.innermost().filter(|call| call.kind == Kind::Pass) else { return };
         match (call.began, is_exit) {
             (0, false) => call.began = clock,
@@ -102,7 +100,7 @@ impl Hit<'_> {
     }
 
     pub fn leave_pass_unseen(&mut self, call: &Call) {
-        let (outcome, clock) = (outcome::UNSEEN, self.thread.clock());
+        let (outcome, clock) = (outcome::UNSEEN, self.clock);
         let exit = Exit { sp: call.sp, outcome, clock, ..Exit::default() };
         self.thread.send(kind::LEFT, &[exit.words()]);
     }

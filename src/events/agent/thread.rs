@@ -102,21 +102,13 @@ impl Thread {
         (memory > wire::answer::NO).then(|| unsafe { &mut *(memory as *mut Self) })
     }
 
-    /// Ticks that only pass while the program itself runs.
-    pub fn clock(&self) -> u64 {
-        shared_clock().wrapping_sub(self.lost)
-    }
-
-    /// Stops the clock for `work`.
-    pub fn unclocked<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
-        let before = self.clock();
-        let result = work(self);
-        self.set_clock(before);
-        result
+    /// Ticks that only pass while the program itself runs, at that time of the shared clock.
+    pub fn clock_at(&self, shared: u64) -> u64 {
+        shared.wrapping_sub(self.lost)
     }
 
     pub fn set_clock(&mut self, to: u64) {
-        self.lost = self.lost.wrapping_add(self.clock().wrapping_sub(to));
+        self.lost = shared_clock().wrapping_sub(to);
     }
 
     pub fn address(&self) -> u64 {
@@ -224,7 +216,7 @@ impl Thread {
 
     #[cold]
     fn ring(&mut self, end: u64) -> u64 {
-        let reply = self.unclocked(|thread| ring([&raw mut *thread as u64, end]));
+        let reply = ring([&raw mut *self as u64, end]);
         self.ready.store(0, Ordering::Release);
         self.last_ring = x86_64::ticks();
         reply
