@@ -32,6 +32,11 @@ impl Alarm {
         }
     }
 
+    /// That of the child, whose death rings it early. Zero once it has rung.
+    pub fn pid(&self) -> u32 {
+        self.0.map_or(0, |pid| pid.as_raw() as u32)
+    }
+
     /// Whether it is the child that has ended, and been waited for.
     pub fn has_rung(&mut self, ended: u32) -> bool {
         self.0.take_if(|pid| pid.as_raw() as u32 == ended).is_some()

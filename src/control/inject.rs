@@ -10,7 +10,7 @@ use crate::target::{Addr, Image, Module};
 
 /// The address of a `syscall` instruction in a process.
 #[derive(Clone, Copy)]
-pub struct SyscallSite(Addr);
+pub struct SyscallSite(pub(super) Addr);
 
 impl SyscallSite {
     /// Within the module that holds `at`, which must never be unloaded.
@@ -26,12 +26,27 @@ impl SyscallSite {
     /// The call's result, or `None` if the thread has been killed. The thread must have stopped at a
     /// signal, which is dropped, or at an interrupt. Afterwards it has stopped at an interrupt.
     pub fn call(self, tid: u32, number: u64, arguments: &[u64]) -> Option<i64> {
+        self.call_noting(tid, number, arguments, &|_| {})
+    }
+
+    /// The same, and `note` is told of each stop within the call.
+    pub fn call_noting(
+        self,
+        tid: u32,
+        number: u64,
+        arguments: &[u64],
+        note: &dyn Fn(Stopped),
+    ) -> Option<i64> {
+        let is_at_call = |stop| {
+            note(stop);
+            matches!(stop, Stopped::SystemCall)
+        };
         let saved = UserRegs::of(tid)?;
         with_signals_held(tid, || {
             saved.with_system_call(number, arguments).with_pc(self.0).store(tid);
             // It stops as the call begins, and as it ends.
-            run_until(tid, Resume::ToSystemCall, |stop| matches!(stop, Stopped::SystemCall))?;
-            run_until(tid, Resume::ToSystemCall, |stop| matches!(stop, Stopped::SystemCall))?;
+            run_until(tid, Resume::ToSystemCall, is_at_call)?;
+            run_until(tid, Resume::ToSystemCall, is_at_call)?;
             let result = UserRegs::of(tid)?.result();
             // Only from there does the kernel restart a call that the thread itself was in.
             ptrace::interrupt(tid);
@@ -49,6 +64,25 @@ pub fn postpone(tid: u32, signal: i32) {
         // The kernel queues anew a signal that has been blocked meanwhile.
         deliver_and_run(tid, signal, Resume::Freely, Stopped::is_interrupt)
     });
+}
+
+/// Lets `work` use a thread that has stopped at `signal`, and then has it stop at that again. Zero
+/// stands for none.
+pub fn before_signal<T>(tid: u32, signal: i32, work: impl FnOnce() -> T) -> T {
+    if signal == 0 {
+        return work();
+    }
+    postpone(tid, signal);
+    let result = work();
+    with_signals_held(tid, || {
+        ptrace::set_signal_mask(tid, !(1 << (signal - 1)));
+        run_until(
+            tid,
+            Resume::Freely,
+            |it| matches!(it, Stopped::Signal(it) if it.number == signal),
+        )
+    });
+    result
 }
 
 /// Runs `work` while neither the thread nor we can take a signal.

@@ -12,8 +12,10 @@
 //! Nothing here knows about MLIR.
 
 mod alarm;
+mod attach;
 mod breakpoints;
 mod call;
+mod copy;
 mod detach;
 mod forks;
 mod guarded;
@@ -34,6 +36,7 @@ mod spawn;
 #[cfg(all(test, target_arch = "x86_64"))]
 mod tests;
 mod trampoline;
+mod trial_filter;
 mod waits;
 
 use std::collections::VecDeque;
@@ -44,6 +47,8 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashMap;
 
 use self::alarm::Alarm;
+pub use self::attach::Subject;
+pub use self::copy::{Job, ProcessCopy, Trial};
 pub use self::in_probe::returned;
 pub use self::probes::PlaceError;
 pub use self::remote::Remote;
@@ -155,6 +160,8 @@ pub struct Tracees {
     /// When irdump stops at the latest, now that job control has stopped the command.
     stops_by: Option<Instant>,
     alarm: Option<Alarm>,
+    /// For a process that was attached to: it rings when that is to be let go.
+    waker: Option<Alarm>,
     are_stops_frequent: bool,
 }
 
@@ -192,13 +199,23 @@ impl Tracees {
     /// Starts `command`, which `remote` can then reach from other threads.
     pub fn launch(command: Command, remote: Remote) -> Result<Self, LaunchError> {
         let (root, status) = spawn::spawn(command)?;
+        let mut tracees = Self::new(root, remote);
+        tracees.unseen.push_back((root, status));
+        if !libc::WIFSTOPPED(status) {
+            tracees.remote.note_end(root, status);
+        }
+        tracees.publish();
+        Ok(tracees)
+    }
+
+    fn new(root: u32, remote: Remote) -> Self {
         remote.connect(root);
-        let tracees = Self {
+        Self {
             root,
             finished: None,
             threads: FxHashMap::from_iter([(root, Tracee::of(root))]),
             spaces: FxHashMap::from_iter([(root, AddressSpace::default())]),
-            unseen: VecDeque::from([(root, status)]),
+            unseen: VecDeque::new(),
             reasons: VecDeque::new(),
             waiting: None,
             loading: None,
@@ -206,13 +223,9 @@ impl Tracees {
             signals: Signals::default(),
             stops_by: None,
             alarm: None,
+            waker: None,
             are_stops_frequent: false,
-        };
-        if !libc::WIFSTOPPED(status) {
-            tracees.remote.note_end(root, status);
         }
-        tracees.publish();
-        Ok(tracees)
     }
 
     /// The command's own process.
@@ -320,6 +333,10 @@ impl Tracees {
         let (tid, status) = ptrace::wait(block)?;
         if self.alarm.as_mut().is_some_and(|alarm| alarm.has_rung(tid)) {
             self.reasons.push_back(StopReason::Alarm);
+        }
+        if self.waker.as_mut().is_some_and(|waker| waker.has_rung(tid)) {
+            self.remote.wake_by(0);
+            self.finished.get_or_insert_default();
         }
         if !libc::WIFSTOPPED(status) {
             self.remote.note_end(tid, status);

@@ -100,7 +100,7 @@ impl Tracees {
 impl Drop for Tracees {
     fn drop(&mut self) {
         // Whoever followed it has failed, by an error or a panic.
-        if self.remote.is_spared() && self.remote.ending().is_none() {
+        if self.remote.is_attached() || self.remote.is_spared() && self.remote.ending().is_none() {
             self.release_all();
             self.remote.await_end();
         }

@@ -20,6 +20,9 @@ struct Shared {
     /// Zero unless the command is running.
     pid: AtomicU32,
     is_cancelled: AtomicBool,
+    /// Whether it was running already, and the child whose end then ends the following.
+    is_attached: AtomicBool,
+    waker: AtomicU32,
     /// Set if the command is to finish even if we fail; with the time that it then has, if limited.
     spared_until: OnceLock<Option<Instant>>,
     /// The thread that traces the command, while one does.
@@ -71,6 +74,23 @@ impl Remote {
         self.0.is_cancelled.fetch_or(!self.is_running(), SeqCst);
     }
 
+    /// Ends the following of a process that was attached to, and leaves it running.
+    pub fn let_go(&self) {
+        match self.0.waker.swap(0, SeqCst) {
+            0 => {}
+            pid => ptrace::kill(pid, libc::SIGKILL),
+        }
+    }
+
+    pub(crate) fn is_attached(&self) -> bool {
+        self.0.is_attached.load(SeqCst)
+    }
+
+    pub(super) fn wake_by(&self, child: u32) {
+        self.0.waker.store(child, SeqCst);
+        self.0.is_attached.store(true, SeqCst);
+    }
+
     pub(crate) fn cancelled(&self) -> &AtomicBool {
         &self.0.is_cancelled
     }
@@ -111,7 +131,7 @@ impl Remote {
         // From now on it stops and continues without us.
         self.0.is_stopped.store(true, SeqCst);
         let mut next = self.deadline().map(|at| (at, libc::SIGTERM));
-        while self.is_running() {
+        while self.is_running() && !self.is_attached() {
             match ptrace::wait(next.is_none()) {
                 // It could not be let go.
                 Some((tid, status)) if libc::WIFSTOPPED(status) => {
@@ -168,6 +188,7 @@ impl Remote {
     pub(super) fn disconnect(&self) {
         self.0.pid.store(0, SeqCst);
         self.0.tracer.store(0, SeqCst);
+        self.0.waker.store(0, SeqCst);
     }
 
     /// Notes the `waitpid` status with which any thread has ended.

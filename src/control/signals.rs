@@ -12,7 +12,7 @@ use crate::target::live::procfs::Status;
 use crate::target::live::{ARCH, UserRegs, ptrace, syscall};
 use crate::target::{Addr, Thread};
 
-const FAULTS: [i32; 7] = [
+pub(super) const FAULTS: [i32; 7] = [
     libc::SIGSEGV,
     libc::SIGBUS,
     libc::SIGILL,

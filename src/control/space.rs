@@ -96,7 +96,7 @@ impl Tracees {
         }
     }
 
-    fn reload(&mut self, pid: u32, thread: Thread, is_new: bool) {
+    pub(super) fn reload(&mut self, pid: u32, thread: Thread, is_new: bool) {
         let (tid, Some(space)) = (thread.tid, self.spaces.get_mut(&pid)) else { return };
         let read = LoadedFiles::read(pid, tid, &Search::default(), space.loaded.modules());
         let failure = read.map(|loaded| {

@@ -12,7 +12,7 @@ use crate::target::Arch;
 use crate::target::live::procfs::{self, Status};
 use crate::target::live::ptrace::{self, Resume};
 
-const OPTIONS: i32 = libc::PTRACE_O_EXITKILL
+pub(super) const OPTIONS: i32 = libc::PTRACE_O_EXITKILL
     | libc::PTRACE_O_TRACECLONE
     | libc::PTRACE_O_TRACEFORK
     | libc::PTRACE_O_TRACEVFORK
@@ -49,6 +49,16 @@ pub enum LaunchError {
         "ptrace is not implemented here, which usually means emulation, as by qemu-user or Rosetta; use an x86-64 machine, or run the command with `ulimit -c unlimited` and read its core"
     )]
     Emulated,
+    #[error("there is no process {0}; `ps` lists the ids")]
+    NoProcess(u32),
+    #[error("cannot attach to process {0}: {1} (pid {2}) already traces it; end that first")]
+    Taken(u32, String, u32),
+    #[error(
+        "no permission to ptrace process {0}; use sudo, or `irdump.record()` within it, or start it under `irdump trace`"
+    )]
+    NotOurs(u32),
+    #[error("process {0} is stopped, or sleeps uninterruptibly; try again once it runs")]
+    NotStopping(u32),
     #[error("cannot start the command: {0}")]
     Failed(#[from] io::Error),
 }
@@ -114,7 +124,7 @@ fn fork_and_exec(
     }
 }
 
-fn refusal(pid: u32, errno: Errno) -> LaunchError {
+pub(super) fn refusal(pid: u32, errno: Errno) -> LaunchError {
     if let Some((name, tracer)) = Status::of(pid).and_then(|status| status.traced_by()) {
         return LaunchError::AlreadyTraced(name, tracer);
     }

@@ -1,11 +1,10 @@
 //! The one loop over a command's events, and those who listen to them.
 
 use std::io;
-use std::process::Command;
 use std::sync::Arc;
 
 use super::{Event, Follower, SymbolCache};
-use crate::control::{LaunchError, Remote};
+use crate::control::{LaunchError, Remote, Subject};
 
 /// What a listener needs beyond the start and end of passes, errors, faults and processes. It may
 /// get more, if another wants that.
@@ -55,13 +54,13 @@ pub trait Listener {
 /// after the last event is killed. ptrace ties the command to this thread, which must have no other
 /// children.
 pub fn follow(
-    command: Command,
+    subject: impl Into<Subject>,
     remote: Remote,
     symbols: Arc<SymbolCache>,
     listeners: &mut [&mut dyn Listener],
 ) -> Result<(), LaunchError> {
     let wants = listeners.iter().map(|it| it.wants()).fold(Wants::default(), Wants::with);
-    let mut follower = Follower::launch(command, remote, symbols, wants)?;
+    let mut follower = Follower::launch(subject.into(), remote, symbols, wants)?;
     loop {
         let event = follower.next_event();
         listeners.iter_mut().try_for_each(|it| it.note(&mut follower, &event))?;

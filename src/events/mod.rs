@@ -37,7 +37,6 @@ mod watched;
 mod wire;
 
 use std::collections::VecDeque;
-use std::process::Command;
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
 use std::time::Instant;
@@ -58,7 +57,7 @@ pub use self::listener::{Listener, Wants, follow};
 pub use self::looks::{Look, Node, NodeFacts, Scan};
 pub use self::passes::PassInfo;
 pub use self::permits::{Permit, Request, StepPermit};
-use crate::control::{LaunchError, Remote, StopReason, Tracees};
+use crate::control::{LaunchError, Remote, StopReason, Subject, Tracees};
 use crate::debuginfo::Program;
 use crate::ir::{Context, Operation, PatternClass, Snapshot};
 use crate::layout::flat;
@@ -168,14 +167,14 @@ impl FollowedThread {
 
 impl Follower {
     fn launch(
-        command: Command,
+        subject: Subject,
         remote: Remote,
         symbols: Arc<SymbolCache>,
         wants: Wants,
     ) -> Result<Self, LaunchError> {
         Ok(Self {
             clock: Clock::start(),
-            tracees: Tracees::launch(command, remote)?,
+            tracees: Tracees::start(subject, remote)?,
             symbols,
             wants,
             processes: FxHashMap::default(),

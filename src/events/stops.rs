@@ -124,7 +124,7 @@ impl Follower {
             }
             StopReason::Ended { pid, status } => self.ended(pid, status),
             StopReason::Finished(status) => {
-                if self.processes.contains_key(&self.tracees.root()) {
+                if self.processes.contains_key(&self.tracees.root()) && !self.tracees.is_let_go() {
                     self.ended(self.tracees.root(), status);
                 }
                 self.events.push_back(Event::Finished(status));

@@ -58,6 +58,8 @@ pub struct CollectOptions {
     pub print: print::Options,
     pub reproduces: bool,
     pub reduces: bool,
+    /// Whether a process that takes no reproducers is copied, to try them in.
+    pub copies: bool,
     pub core: bool,
 }
 
@@ -227,6 +229,7 @@ impl FailureSite<'_> {
             true => CollectOptions {
                 print: print::Options { exec: false, custom: false, ..collect.print },
                 core: false,
+                copies: false,
                 ..collect
             },
             false => collect,

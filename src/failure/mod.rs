@@ -90,8 +90,8 @@ impl Runner<'_> {
     pub fn watch(&self) -> Watch<'_> {
         let files = self.files.as_ref();
         let (reduces, core) = files.map_or((false, false), |files| (files.reduce, files.core));
-        let collect =
-            Some(CollectOptions { print: self.print, reproduces: files.is_some(), reduces, core });
+        let (reproduces, copies) = (files.is_some(), files.is_some_and(|it| it.opt.is_none()));
+        let collect = Some(CollectOptions { print: self.print, reproduces, reduces, copies, core });
         Watch::new(WatchOptions { timeout: self.timeout, collect, stop: None, warn: self.warn })
     }
 

@@ -3,7 +3,6 @@
 
 use std::cell::{Cell, OnceCell};
 use std::io::{self, Seek};
-use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::{Duration, SystemTime};
@@ -14,11 +13,13 @@ use super::folder::{self, Folder};
 use super::report::FailureReport;
 use super::saved::{ReducedReport, ReproducerReport};
 use super::watch::{Watch, WatchOptions, Watched};
-use crate::control::{LaunchError, Remote};
+use crate::control::{LaunchError, Remote, Subject};
 use crate::escape::printable_path;
 use crate::events::{SymbolCache, follow};
 use crate::reproduce::reduce::Progress;
-use crate::reproduce::{Proof, Prover, REDUCED, REPRODUCER, ReplayEnd, stand_in};
+use crate::reproduce::{
+    Invocation, Proof, Prover, REDUCED, REPRODUCER, ReplayEnd, Verdict, stand_in,
+};
 use crate::save::Scratch;
 use crate::triage::FailureKey;
 
@@ -44,6 +45,7 @@ impl Runner<'_> {
             // Not in TMPDIR: where there is room for the report, there is room to try it.
             let scratch = Scratch::inside(&folder.path)?;
             let (symbols, stop) = (&self.symbols, self.remote.cancelled());
+            let stand_in = stand_in(failed, &texts.candidates, files.opt.as_deref());
             let prover = Prover {
                 watch: &|command, limit| watch_replay(symbols, stop, command, limit),
                 key,
@@ -52,7 +54,8 @@ impl Runner<'_> {
                 input: texts.input.as_ref(),
                 has_opt: files.opt.is_some(),
                 unconfined: files.unconfined,
-                stand_in: stand_in(failed, &texts.candidates, files.opt.as_deref()),
+                stand_in: stand_in.as_ref(),
+                copy: texts.copy.as_ref(),
                 scratch: scratch.path(),
                 began,
                 elapsed,
@@ -79,18 +82,23 @@ impl Runner<'_> {
         report: &mut FailureReport,
     ) -> io::Result<()> {
         let meter = self.observer.steps("replaying", 1);
-        let proof = prover.prove(&folder.path)?;
+        let tools = match prover.has_opt || prover.failed.driver.is_some() && !prover.lacks_tool() {
+            true => Vec::new(),
+            false => prover.failed.tools_beside(!prover.candidates.is_empty()),
+        };
+        let tools: Vec<_> = tools.iter().map(|path| Invocation::of_tool(path)).collect();
+        let (prover, proof) = &prove(*prover, &tools, folder)?;
         drop(meter);
         let Some(proof) = proof else {
             report.saved.reproducer.remarks.push("no IR was at hand, and no input file".into());
             return write_report(folder, report);
         };
         folder.written.insert(REPRODUCER);
-        let command = prover.command(&proof, &folder.path.join(REPRODUCER));
-        report.saved.reproducer = ReproducerReport::of(prover, &proof, command);
+        let command = prover.command(proof, &folder.path.join(REPRODUCER));
+        report.saved.reproducer = ReproducerReport::of(prover, proof, command);
         write_report(folder, report)?;
         if reduces {
-            self.reduce(prover, &proof, folder, report)?;
+            self.reduce(prover, proof, folder, report)?;
             write_report(folder, report)?;
         }
         Ok(())
@@ -120,7 +128,8 @@ impl Runner<'_> {
                     passes_before: first.get().map_or(reduced.passes, |first| first.passes),
                     trials: reduced.trials,
                     interrupted: prover.is_stopped(),
-                    command: prover.command(proof, &folder.path.join(REDUCED)),
+                    command: (!prover.lacks_tool())
+                        .then(|| prover.command(proof, &folder.path.join(REDUCED))),
                 });
             }
             Err(why) => report.saved.reproducer.remarks.push(format!("not reduced: {why}")),
@@ -129,11 +138,27 @@ impl Runner<'_> {
     }
 }
 
+/// Uses the first of `tools` with which the reproducer is verified, or else `prover` as it is.
+fn prove<'a>(
+    prover: Prover<'a>,
+    tools: &'a [Invocation],
+    folder: &Folder,
+) -> io::Result<(Prover<'a>, Option<Proof<'a>>)> {
+    for tool in tools {
+        let prover = Prover { stand_in: Some(tool), has_opt: true, ..prover };
+        let proof = prover.prove(&folder.path)?;
+        if proof.as_ref().is_some_and(|it| it.verdict == Verdict::Verified) {
+            return Ok((prover, proof));
+        }
+    }
+    Ok((prover, prover.prove(&folder.path)?))
+}
+
 /// Follows one replay as the command was followed, but collects only the key of its failure.
 fn watch_replay(
     symbols: &Arc<SymbolCache>,
     stop: &AtomicBool,
-    command: Command,
+    command: Subject,
     limit: Duration,
 ) -> Result<ReplayEnd, LaunchError> {
     let Watched { status, timed_out, elapsed, failure, .. } =

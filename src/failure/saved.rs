@@ -40,8 +40,10 @@ pub(super) struct ReproducerReport {
     /// That of the replay's failure.
     signature: Option<String>,
     pub pipeline: Option<String>,
-    /// `None` if there is no reproducer.
+    /// `None` if there is no reproducer, or no tool for it.
     pub command: Option<String>,
+    /// In that last case, how one would be run.
+    needs: Option<String>,
     pub remarks: Vec<String>,
 }
 
@@ -69,7 +71,9 @@ impl ReproducerReport {
             verdict => Some(verdict == Verdict::Verified),
         };
         let signature = replayed.map(|it| it.signature.clone());
-        Self { verified, similar, signature, pipeline, command: Some(command), remarks }
+        let (command, needs) =
+            if prover.lacks_tool() { (None, Some(command)) } else { (Some(command), None) };
+        Self { verified, similar, signature, pipeline, command, needs, remarks }
     }
 }
 
@@ -81,15 +85,15 @@ pub(super) struct ReducedReport {
     pub passes_before: usize,
     pub trials: usize,
     pub interrupted: bool,
-    pub command: String,
+    pub command: Option<String>,
 }
 
 impl Display for Saved {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Some(path) = &self.folder else { return Ok(()) };
-        let ReproducerReport { verified, similar, pipeline, command, remarks, .. } =
+        let ReproducerReport { verified, similar, pipeline, command, needs, remarks, .. } =
             &self.reproducer;
-        let verdict = match (command, verified) {
+        let verdict = match (command.as_ref().or(needs.as_ref()), verified) {
             (None, _) => "none",
             (_, Some(true)) => "verified: it fails in the same way",
             _ if *similar => "similar: it fails in the same place, but in another way",
@@ -101,6 +105,8 @@ impl Display for Saved {
         remarks.iter().try_for_each(|remark| field(f, "  Note", remark))?;
         pipeline.iter().try_for_each(|text| field(f, "  Passes", clip(text, 2 * WIDTH)))?;
         command.iter().try_for_each(|command| field(f, "  Replay", command))?;
+        let tool = "an *-opt tool with this compiler's dialects and passes, to be run as";
+        needs.iter().try_for_each(|command| field(f, "  Needs", format!("{tool}: {command}")))?;
         if let Some(reduced) = &self.reduced {
             let ReducedReport { ops, passes, ops_before, passes_before, trials, .. } = *reduced;
             let cut = if reduced.interrupted { ", until interrupted" } else { "" };
@@ -109,7 +115,7 @@ impl Display for Saved {
                 count(ops, "op")
             );
             field(f, "Reduced", format!("{sizes}, in {}{cut}", count(trials, "trial")))?;
-            field(f, "  Replay", &reduced.command)?;
+            reduced.command.iter().try_for_each(|command| field(f, "  Replay", command))?;
         }
         let others =
             self.files.keys().copied().filter(|&name| name != folder::TEXT && name != folder::JSON);

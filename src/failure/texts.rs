@@ -16,9 +16,9 @@ use crate::diff::{Diff, Side};
 use crate::events::{Call, Follower};
 use crate::ir::{Entity, Location, Operation, Restorer, Snapshot};
 use crate::print::{self, Remarks, Renderer};
-use crate::reproduce::{Candidate, InputCopy, Invocation};
+use crate::reproduce::{Candidate, CompilerCopy, InputCopy, Invocation};
 use crate::save::Spool;
-use crate::triage::Triage;
+use crate::triage::{Driver, Triage};
 
 /// A process that is held at its failure.
 pub struct Held<'a> {
@@ -38,6 +38,8 @@ pub struct Texts {
     pub after: Option<Spool>,
     pub diff: Option<String>,
     pub candidates: Vec<Candidate>,
+    /// Where they can be tried with no tool, or why not.
+    pub copy: Option<Result<CompilerCopy, String>>,
     /// For a failure outside any pass.
     pub input: Option<InputCopy>,
     pub core: Option<File>,
@@ -63,6 +65,10 @@ impl Texts {
             None => texts.add_input(held, invocation, collect),
         };
         remarks.extend(added.err().map(|error| format!("not all of the IR was kept: {error}")));
+        let is_needed = !texts.candidates.is_empty() && invocation.driver != Some(Driver::Opt);
+        if let Some(step) = held.step.as_ref().filter(|_| collect.copies && is_needed) {
+            texts.copy = Some(copy(held, step).map_err(|error| error.to_string()));
+        }
         let cases = texts.candidates.iter_mut().filter_map(|it| it.case.as_mut()?.as_mut().ok());
         cases.for_each(|case| case.suspect = triage.location().map(Location::addr));
         texts
@@ -138,6 +144,13 @@ impl Texts {
         self.input = InputCopy::take(triage, invocation, &renderer.with(whole(collect)))?;
         Ok(())
     }
+}
+
+fn copy(held: &Held, step: &Call) -> io::Result<CompilerCopy> {
+    let here = held.follower.here().filter(|here| here.pid == held.pid);
+    let tid = here.map_or(step.tid, |here| here.thread.tid);
+    let op = held.snapshot.operation(step.op).ok_or(io::Error::other("its op cannot be read"))?;
+    CompilerCopy::new(&held.follower.tracees, held.pid, tid, op)
 }
 
 /// The size of a constant that a diff leaves out.

@@ -27,6 +27,20 @@ pub mod pass {
 
 /// `mlir::detail::OpPassManagerImpl` (Pass.cpp).
 pub mod pass_manager {
+    use crate::target::{Addr, Target};
+
+    /// `OpPassManager::Nesting::Explicit`.
+    pub const EXPLICIT_NESTING: u64 = 1;
+
+    /// Where a context notes that it has threads, if the code of its `getter` is plain enough.
+    pub fn threading_flag(target: &dyn Target, getter: Addr, context: Addr) -> Option<Addr> {
+        // mov rax, [rdi]; movzx eax, byte [rax + offset]
+        const LOAD: [u8; 6] = [0x48, 0x8b, 0x07, 0x0f, 0xb6, 0x40];
+        let code = target.array::<16>(getter).ok()?;
+        let found = code.windows(LOAD.len() + 1).find(|it| it.starts_with(&LOAD))?;
+        Some(target.pointer(context).ok()? + u64::from(found[LOAD.len()]))
+    }
+
     /// The words among which its `std::vector` of passes starts, after a `std::string` and an
     /// optional op name.
     pub const PASSES_WORDS: super::Range<u64> = 4..8;

@@ -16,6 +16,9 @@ pub struct Candidate {
     pub is_sound: bool,
     /// Why its pipeline will not parse, if so.
     pub gap: Option<String>,
+    /// The passes in the process, each with what it is in the pipeline, and how deep they are nested.
+    pub(super) passes: Vec<(Addr, Vec<Element>)>,
+    pub(super) depth: usize,
 }
 
 impl Candidate {
@@ -29,16 +32,16 @@ impl Candidate {
         blobs: &mut BlobCache,
     ) -> io::Result<Self> {
         let (cx, root) = (op.context(), op.ancestors().last().unwrap_or(op));
-        let (mut elements, mut gap) = (Vec::new(), None);
-        for &pass in passes {
-            match elements_of(cx, pass, renderer) {
-                Ok(more) => elements.extend(more),
-                Err((flag, why)) => {
-                    elements.extend(flag.map(Element::Pass));
-                    gap = Some(why);
-                }
-            }
-        }
+        let mut gap = None;
+        let spell = |&pass: &Addr| {
+            let elements = elements_of(cx, pass, renderer).unwrap_or_else(|(flag, why)| {
+                gap = Some(why);
+                Vec::from_iter(flag.map(Element::Pass))
+            });
+            (pass, elements)
+        };
+        let passes: Vec<_> = passes.iter().map(spell).collect();
+        let elements = passes.iter().flat_map(|it| it.1.clone()).collect();
         let run = PassRun {
             pipeline: Pipeline::around(op, elements),
             verify_each,
@@ -51,6 +54,8 @@ impl Candidate {
             case: reduces.then(|| Case::new(root, renderer, file.clone())),
             file,
             gap,
+            passes,
+            depth: op.ancestors().count() - 1,
         })
     }
 }

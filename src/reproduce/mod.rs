@@ -5,7 +5,7 @@
 //! crash recovery keeps, or else the input file, and only then the IR as it stood (`builder`).
 //!
 //! Whoever follows a running command has the right IR, and makes [`Candidate`]s of it, or else an
-//! [`InputCopy`]. A [`Prover`] runs the tool on each (`replay`) until one fails in the same way, and
+//! [`InputCopy`]. A [`Prover`] runs each in a tool or in a [`CompilerCopy`] (`replay`) until one fails in the same way, and
 //! can `reduce` that one. Its caller watches each replay, and says how it failed ([`Watcher`]).
 //!
 //! `by_test` reduces any file, for as long as a command of the user's exits as it did.
@@ -23,6 +23,7 @@ mod pipeline;
 mod proof;
 pub mod reduce;
 mod replay;
+mod tools;
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -38,7 +39,7 @@ pub use self::needs::BlobCache;
 use self::needs::Needs;
 use self::pipeline::{Element, Pipeline};
 pub use self::proof::{Proof, Prover, REDUCED, REPRODUCER, Verdict, stand_in};
-pub use self::replay::{ReplayEnd, Watcher};
+pub use self::replay::{CompilerCopy, ReplayEnd, Watcher};
 use crate::discover::{Root, RootKind};
 use crate::ir::{Entity, Operation};
 use crate::print::{Fidelity, Remarks, Renderer};

@@ -6,6 +6,7 @@
 
 pub mod aarch64;
 pub mod asan;
+pub mod calls;
 mod code;
 pub mod cxx;
 pub mod exception;

@@ -140,3 +140,33 @@ pub const APPLY_PATTERNS: Function = Function::new(
     "PatternApplicator::matchAndRewrite",
     &[APPLICATORS[0], APPLICATORS[1], "_ZN4mlir17PatternApplicator15matchAndRewriteE*"],
 );
+
+/// Takes the text, a block, a `ParserConfig`, since MLIR 16 the source's name, and a null.
+pub const PARSE_STRING: Function = Function::new(
+    "parseSourceString",
+    &[
+        "_ZN4mlir17parseSourceStringEN4llvm9StringRefEPNS_5BlockERKNS_12ParserConfigES1_PNS_12LocationAttrE",
+        "_ZN4mlir17parseSourceStringEN4llvm9StringRefEPNS_5BlockERKNS_12ParserConfigEPNS_12LocationAttrE",
+    ],
+);
+pub const REMOVE_OPERATION: Function =
+    Function::new("Operation::remove", &["_ZN4mlir9Operation6removeEv"]);
+/// As it is since MLIR 16.
+pub const NEW_PASS_MANAGER: Function = Function::new(
+    "PassManager::PassManager",
+    &[
+        "_ZN4mlir11PassManagerC1EPNS_11MLIRContextEN4llvm9StringRefENS_13OpPassManager7NestingE",
+        "_ZN4mlir11PassManagerC2EPNS_11MLIRContextEN4llvm9StringRefENS_13OpPassManager7NestingE",
+    ],
+);
+pub const ENABLE_VERIFIER: Function =
+    Function::new("PassManager::enableVerifier", &["_ZN4mlir11PassManager14enableVerifierEb"]);
+pub const NEST_PASSES: Function =
+    Function::new("OpPassManager::nest", &["_ZN4mlir13OpPassManager4nestEN4llvm9StringRefE"]);
+pub const ADD_PASS: Function = Function::new(
+    "OpPassManager::addPass",
+    &[
+        "_ZN4mlir13OpPassManager7addPassESt10unique_ptrINS_4PassESt14default_deleteIS2_EE",
+        "_ZN4mlir13OpPassManager7addPassE*",
+    ],
+);

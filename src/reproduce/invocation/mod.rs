@@ -21,6 +21,8 @@ const OF_THE_LOADER: [&str; 2] = ["LD_LIBRARY_PATH", "LD_PRELOAD"];
 #[derive(Default)]
 pub struct Invocation {
     pub program: PathBuf,
+    /// The file that holds the MLIR which failed.
+    pub library: Option<PathBuf>,
     /// The first is the name that it was called by. A driver's response files are expanded.
     pub arguments: Vec<Vec<u8>>,
     pub directory: PathBuf,
@@ -47,7 +49,10 @@ impl Invocation {
             Some((OsStr::from_bytes(name).into(), OsStr::from_bytes(&value[1..]).into()))
         };
         let environment = procfs::read(tid, "environ");
+        let core =
+            triage.current().and_then(|op| target.module_at(op.context().layouts().mlir_core));
         let mut it = Self {
+            library: core.map(|module| module.path.clone()),
             program: link("exe"),
             arguments: target.process().command_line.clone(),
             directory: link("cwd"),

@@ -21,7 +21,7 @@ pub use self::verdict::Verdict;
 use super::input::BYTECODE;
 use super::reduce::{Goal, Progress, Reduced};
 use super::replay::{Replayed, Replayer};
-use super::{Candidate, InputCopy, Invocation, ReproducerFile, Watcher};
+use super::{Candidate, CompilerCopy, InputCopy, Invocation, ReproducerFile, Watcher};
 use crate::save::Spool;
 use crate::triage::{CommandLine, Driver, FailureKey, FailureKind, OptionTable, Role};
 
@@ -32,6 +32,7 @@ const SHORTEST_LIMIT: Duration = Duration::from_secs(2);
 /// What a replay of any other failure gets, besides three times what the command took.
 const PATIENCE: Duration = Duration::from_secs(20);
 
+#[derive(Clone, Copy)]
 pub struct Prover<'a> {
     pub watch: Watcher<'a>,
     /// The failure to reproduce, and the process that had it.
@@ -40,12 +41,14 @@ pub struct Prover<'a> {
     /// What to try, in order. `input` serves if there are no candidates.
     pub candidates: &'a [Candidate],
     pub input: Option<&'a InputCopy>,
-    /// Whether the user has named a tool that takes reproducers.
+    /// Whether `stand_in` can be run. If not, it is only the name of the tool that is needed.
     pub has_opt: bool,
+    /// What then replays the candidates, or why nothing does.
+    pub copy: Option<&'a Result<CompilerCopy, String>>,
     /// Whether the user allows a replay that cannot be confined.
     pub unconfined: bool,
     /// What stands in for the process that failed, if that takes no reproducers.
-    pub stand_in: Option<Invocation>,
+    pub stand_in: Option<&'a Invocation>,
     pub scratch: &'a Path,
     pub began: SystemTime,
     pub elapsed: Duration,
@@ -74,7 +77,7 @@ enum Subject<'a> {
     Root(&'a Spool),
 }
 
-/// The tool that takes the reproducer of a process which cannot: the user's, or else MLIR's own.
+/// The tool that takes the reproducer of a process which cannot: the user's, or else just a name.
 /// `None` if the process can, or if there is nothing better than to run it again.
 pub fn stand_in(
     failed: &Invocation,
@@ -83,7 +86,7 @@ pub fn stand_in(
 ) -> Option<Invocation> {
     let stock = match failed.driver {
         Some(Driver::Opt) => return None,
-        _ if !candidates.is_empty() => Some("mlir-opt"),
+        _ if !candidates.is_empty() => Some(failed.opt_name().unwrap_or("TOOL")),
         Some(Driver::Translate) => return None,
         None => None,
     };
@@ -126,7 +129,16 @@ impl<'a> Prover<'a> {
             };
             best.remarks.push(format!("{why}, so this is the IR as it stood"));
         }
-        if self.unconfined && best.replayed.is_some() {
+        if self.in_copy().is_some() && best.replayed.is_some() {
+            best.remarks.push(
+                "it was tried in a confined copy of the process, on that one's own passes".into(),
+            );
+            if let Subject::Pass(Candidate { gap: Some(gap), .. }) = best.subject
+                && !best.remarks.contains(gap)
+            {
+                best.remarks.push(gap.clone());
+            }
+        } else if self.unconfined && best.replayed.is_some() {
             let why = self.replayer().lack_of_confinement();
             best.remarks.extend(why.map(|why| format!("the replay was not confined, since {why}")));
         }
@@ -150,13 +162,20 @@ impl<'a> Prover<'a> {
             Some(_) => self.has_opt,
             None => self.failed.driver.is_some(),
         };
-        if !has_tool {
-            return Err("the command takes no reproducers; name a tool that does with --opt".into());
+        if !has_tool && self.in_copy().is_none() {
+            let why = self.copy.and_then(|it| it.as_ref().err());
+            let why = why.map(|why| format!(", and was not copied ({why})")).unwrap_or_default();
+            return Err(format!(
+                "the command takes no reproducers{why}; name a tool that does with --opt"
+            ));
         }
         if self.key.is_slow() {
             return Err("the pass is slow, and was not seen to hang".into());
         }
         let plain = OptionTable::default();
+        if !has_tool {
+            return Ok(plain);
+        }
         let command = ReplayCommand::of(self.tool(), &plain, Some(self.began), folder).line;
         let table = self.replayer().options(&command.flags(&[Role::Extension]));
         match self.is_stopped() {
@@ -262,8 +281,12 @@ impl<'a> Prover<'a> {
             FailureKind::Hang => self.elapsed.clamp(SHORTEST_LIMIT, LONGEST_HANG),
             _ => PATIENCE + 3 * self.elapsed,
         };
-        let replayed = match proof.subject {
-            Subject::Pass(it) if it.file.has_secret() => {
+        let replayed = match (proof.subject, self.in_copy()) {
+            (Subject::Pass(it), Some(copy)) => {
+                let replayed = self.replayer().try_in(copy, (it, &it.file), limit).transpose();
+                replayed.unwrap_or_else(|| Err(io::Error::other("its passes are not known").into()))
+            }
+            (Subject::Pass(it), None) if it.file.has_secret() => {
                 self.replayer().try_out(&proof.flags, &it.file, limit)
             }
             _ => self.replayer().replay(&proof.flags, file, limit),
@@ -285,7 +308,7 @@ impl<'a> Prover<'a> {
                 excuses.push("the IR was invalid before the pass, or holds a mark".into());
             }
             Subject::Pass(_) => {}
-            _ => excuses.extend(self.stand_in.as_ref().map(|_| self.what_stand_in_lacks(proof))),
+            _ => excuses.extend(self.stand_in.map(|_| self.what_stand_in_lacks(proof))),
         }
         proof.verdict = match verdict {
             Verdict::Differs if !excuses.is_empty() => Verdict::Untried,
@@ -330,10 +353,16 @@ impl<'a> Prover<'a> {
             _ => SHORTEST_LIMIT + 4 * *elapsed,
         };
         let (replayer, flags, trouble) = (self.replayer(), &proof.flags, OnceLock::new());
-        let stop = self.stop;
-        let still_fails = |file: &ReproducerFile| match replayer.try_out(flags, file, limit) {
+        let (stop, copy) = (self.stop, self.in_copy());
+        let try_out = |file: &ReproducerFile| match copy {
+            Some(copy) => replayer.try_in(copy, (candidate, file), limit),
+            None => replayer.try_out(flags, file, limit).map(Some),
+        };
+        let still_fails = |file: &ReproducerFile| match try_out(file) {
             Ok(_) if stop.load(Ordering::Relaxed) => false,
-            Ok(replayed) => replayed.key.is_some_and(|found| wanted.is_same(&found)),
+            Ok(replayed) => {
+                replayed.and_then(|it| it.key).is_some_and(|found| wanted.is_same(&found))
+            }
             Err(error) => {
                 log::warn!("a trial could not be run: {error}");
                 trouble.get_or_init(|| format!("a trial could not be run: {error}"));
@@ -359,13 +388,22 @@ impl<'a> Prover<'a> {
         self.tool().spell_replay(&proof.flags, takes_file.then_some(file))
     }
 
+    /// Whether [`Self::command`] names a tool that is not at hand.
+    pub fn lacks_tool(&self) -> bool {
+        self.stand_in.is_some() && !self.has_opt
+    }
+
+    fn in_copy(&self) -> Option<&'a CompilerCopy> {
+        self.copy.filter(|_| self.lacks_tool())?.as_ref().ok()
+    }
+
     /// Whether a secret is masked in [`Self::command`].
     pub fn command_has_secret(&self, proof: &Proof) -> bool {
         self.tool().has_secret(&proof.flags)
     }
 
     fn tool(&self) -> &Invocation {
-        self.stand_in.as_ref().unwrap_or(self.failed)
+        self.stand_in.unwrap_or(self.failed)
     }
 
     fn replayer(&self) -> Replayer<'_> {

@@ -1,18 +1,20 @@
 //! Runs a tool on a reproducer, confined, and says how it ended.
 
 mod confine;
+mod in_copy;
 
 use std::ffi::OsString;
 use std::io::{self, PipeWriter, Read};
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
 
 use self::confine::{ConfineError, Confinement};
-use super::{Invocation, REDUCED, ReproducerFile};
-use crate::control::LaunchError;
+pub use self::in_copy::CompilerCopy;
+use super::{Candidate, Invocation, REDUCED, ReproducerFile};
+use crate::control::{LaunchError, Subject};
 use crate::escape::printable;
 use crate::secrets::mask_text;
 use crate::triage::{FailureKey, FailureKind, OptionTable};
@@ -23,7 +25,7 @@ const MAX_HELP: u64 = 16 << 20;
 const MAX_ERRORS: u64 = 64 << 10;
 
 /// Runs a command for at most that long, and says how it ended. It is called from several threads.
-pub type Watcher<'a> = &'a (dyn Fn(Command, Duration) -> Result<ReplayEnd, LaunchError> + Sync);
+pub type Watcher<'a> = &'a (dyn Fn(Subject, Duration) -> Result<ReplayEnd, LaunchError> + Sync);
 
 /// What a [`Watcher`] saw.
 pub struct ReplayEnd {
@@ -102,6 +104,30 @@ impl Replayer<'_> {
         self.start(&[flags, &[path.into()]].concat(), Stdio::null(), folder.path(), limit)
     }
 
+    /// Replays `file`, which is `candidate`'s or a reduction of it, in `copy`. `None` if that has no
+    /// such passes.
+    pub fn try_in(
+        &self,
+        copy: &CompilerCopy,
+        (candidate, file): (&Candidate, &ReproducerFile),
+        limit: Duration,
+    ) -> Result<Option<Replayed>, ReplayError> {
+        let Some(trial) = copy.trial(candidate, file)? else { return Ok(None) };
+        let ReplayEnd { key, status, timed_out, elapsed } =
+            (self.watch)(Subject::Trial(trial), limit)?;
+        let errors = match (status.code(), status.signal()) {
+            (Some(code), _) if code == i32::from(in_copy::NOT_PARSED) => {
+                "its IR does not parse or verify"
+            }
+            (_, Some(libc::SIGSYS)) => {
+                "the pass needs a thread, a file or a process, which the copy may not have"
+            }
+            _ => "",
+        };
+        let timed_out = timed_out.then_some(limit);
+        Ok(Some(Replayed { key, status, timed_out, elapsed, errors: errors.into() }))
+    }
+
     /// Why replays are not confined, if they are not.
     pub fn lack_of_confinement(&self) -> Option<ConfineError> {
         Confinement::to(self.scratch).err()
@@ -138,7 +164,7 @@ impl Replayer<'_> {
         let (errors, stderr) = Output::keep(MAX_ERRORS)?;
         confine::prepare(command.stdin(Stdio::null()).stdout(output).stderr(stderr), confinement);
         log::debug!("running {}", self.tool.spell(arguments));
-        let ReplayEnd { key, status, timed_out, elapsed } = (self.watch)(command, limit)?;
+        let ReplayEnd { key, status, timed_out, elapsed } = (self.watch)(command.into(), limit)?;
         let errors = errors.text();
         Ok(Replayed { key, status, timed_out: timed_out.then_some(limit), elapsed, errors })
     }

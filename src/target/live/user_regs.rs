@@ -19,15 +19,21 @@ const GENERAL: [usize; 16] = [RAX, 12, 11, 5, 13, 14, 4, RSP, 9, 8, 7, 6, 3, 2, 
 
 /// x86-64's numbers of the system calls that are looked at or made.
 pub mod syscall {
+    pub const CLOSE: u64 = 3;
     pub const MMAP: u64 = 9;
     pub const MPROTECT: u64 = 10;
     pub const RT_SIGACTION: u64 = 13;
     pub const RT_SIGRETURN: u64 = 15;
     pub const MADVISE: u64 = 28;
+    pub const PAUSE: u64 = 34;
     pub const CLONE: u64 = 56;
     pub const FORK: u64 = 57;
     pub const VFORK: u64 = 58;
+    pub const WAIT4: u64 = 61;
+    pub const SETSID: u64 = 112;
     pub const RT_SIGTIMEDWAIT: u64 = 128;
+    pub const PRCTL: u64 = 157;
+    pub const SETRLIMIT: u64 = 160;
     pub const IO_GETEVENTS: u64 = 208;
     pub const SEMTIMEDOP: u64 = 220;
     pub const EPOLL_WAIT: u64 = 232;
