@@ -107,6 +107,9 @@ pub fn status(outcome: api::Result<Outcome>, cure: &str) -> u8 {
     if let Some(report) = &outcome.report {
         let _ = io::stderr().write_all(format!("\n{report}").as_bytes());
     }
+    if let Some(summary) = outcome.summary() {
+        let _ = io::stderr().write_all(format!("\n{summary}").as_bytes());
+    }
     if let Some(error) = &outcome.unsaved {
         tell("error", format!("{error}{cure}"));
         return FAILED;

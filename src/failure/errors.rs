@@ -106,6 +106,11 @@ impl Errors {
         self.processes.remove(&pid).unwrap_or_default()
     }
 
+    /// Takes the failures that processes have gone on from.
+    pub fn take_survived(&mut self) -> impl Iterator<Item = Failure> {
+        self.processes.values_mut().flat_map(|process| process.survived.drain(..))
+    }
+
     /// Whether a call, or one around it, has an error that would make it fail.
     pub fn is_pending_in(&self, call: &Rc<Call>) -> bool {
         self.pending_in(call).is_some()

@@ -8,6 +8,7 @@ use super::candidates::only_nests;
 use super::exceptions::Escape;
 use super::report::{ExceptionReport, HangReport};
 use super::steps::Steps;
+use super::suite::TestCase;
 use super::texts::{Held, Texts};
 use crate::debuginfo::FoundBy;
 use crate::escape::printable;
@@ -27,7 +28,8 @@ const SMALL_IR: usize = 32 << 10;
 
 pub struct Failure {
     pub key: FailureKey,
-    /// Absent from a replay's.
+    pub test: TestCase,
+    /// Absent from a replay's, and from one of many alike.
     pub evidence: Option<Box<Evidence>>,
 }
 
@@ -146,6 +148,8 @@ impl FailureSite<'_> {
             hang: None,
         };
         log::info!("examined {:?} {} of process {}", self.kind, key.signature, self.pid);
+        let test = collect.map(|_| TestCase::of(self.pid, &triage)).unwrap_or_default();
+        let collect = collect.filter(|_| self.is_brief || !steps.tally.has_enough(&key, &test));
         let evidence = collect.map(|collect| {
             let mut evidence =
                 self.collect(follower, steps, &snapshot, &triage, &renderer, collect);
@@ -162,7 +166,7 @@ impl FailureSite<'_> {
             details.is_in_generated_code = is_in_generated_code;
             Box::new(evidence)
         });
-        Some(Failure { key, evidence })
+        Some(Failure { key, test, evidence })
     }
 
     fn snapshot(&self, follower: &mut Follower) -> Snapshot {

@@ -103,6 +103,14 @@ impl Faults {
         self.processes.remove(&pid)?.crash
     }
 
+    /// Takes the crash in MLIR of a process that has started another pipeline since.
+    pub fn take_recovered(&mut self, pid: u32) -> Option<Failure> {
+        let record = self.processes.get_mut(&pid)?;
+        let crash = record.crash.take_if(|crash| crash.key.is_in_mlir())?;
+        record.in_handler = None;
+        Some(crash)
+    }
+
     /// Whether a process has crashed with MLIR at work.
     pub fn has_crashed(&self, pid: u32) -> bool {
         let crash = self.processes.get(&pid).and_then(|record| record.crash.as_ref());

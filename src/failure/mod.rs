@@ -2,7 +2,8 @@
 //!
 //! `watch` follows the command. It keeps a capture of what each running pass was given (`steps`),
 //! and decides which fault, error or hang is the cause (`faults`, `errors`, `exceptions`, `hang`),
-//! or else says what it could not see (`gaps`). While the
+//! or else says what it could not see (`gaps`). All distinct failures are counted (`tally`), each with its
+//! test (`suite`). While the
 //! process is held at one, all that could be needed is collected (`examine`, `candidates`). Once the
 //! command has ended, `save` writes the files, and has `reproduce` replay the candidates under the same watch.
 
@@ -25,6 +26,9 @@ mod rewrites;
 mod save;
 mod saved;
 mod steps;
+mod suite;
+mod summary;
+mod tally;
 #[cfg(test)]
 mod tests;
 mod texts;
@@ -36,7 +40,7 @@ use std::process::ExitStatus;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use self::examine::{CollectOptions, Evidence, Failure};
+use self::examine::{CollectOptions, Evidence};
 pub use self::options::RunFiles;
 pub use self::report::FailureReport;
 use self::watch::{Watch, WatchOptions, Watched};
@@ -68,6 +72,10 @@ pub struct Outcome {
     pub timed_out: bool,
     /// Why it failed, if that is known. A crash has one even if the command recovered.
     pub report: Option<FailureReport>,
+    /// Its other distinct failures, the most telling first, and those that a test expected last.
+    pub others: Vec<FailureReport>,
+    /// How many more there were, which were only counted.
+    pub unreported: usize,
     /// Why the report's files are missing or incomplete, if they are.
     pub unsaved: Option<io::Error>,
     /// A sentence for each name given to [`Run::skip`](crate::Run::skip) that withheld nothing.
@@ -96,20 +104,26 @@ impl Runner<'_> {
     }
 
     /// Reports what that has seen of a command which `began` then, and tries its reproducer.
-    pub fn conclude(&self, watched: Watched, began: SystemTime) -> Outcome {
+    pub fn conclude(&self, mut watched: Watched, began: SystemTime) -> Outcome {
         let (status, timed_out, elapsed) = (watched.status, watched.timed_out, watched.elapsed);
-        let mut outcome =
-            Outcome { status, timed_out, report: None, unsaved: None, unskipped: Vec::new() };
-        match watched {
-            Watched { failure: Some(Failure { key, evidence: Some(evidence) }), .. } => {
-                let Evidence { report: crash, details } = *evidence;
-                let mut report = FailureReport::new(&key, crash, &details, &outcome);
-                let timing = (began, elapsed);
-                outcome.unsaved = self.save(&mut report, &key, &details, timing).err();
-                outcome.report = Some(report);
+        let (report, others, unreported, unsaved, unskipped) = Default::default();
+        let mut outcome = Outcome { status, timed_out, report, others, unreported, unsaved, unskipped };
+        for mut distinct in std::mem::take(&mut watched.failures) {
+            let Some(evidence) = distinct.failure.evidence.take() else {
+                outcome.unreported += 1;
+                continue;
+            };
+            let Evidence { report: crash, details } = *evidence;
+            let mut report = FailureReport::new(&distinct, crash, &details, &outcome);
+            let saved = self.save(&mut report, &distinct.failure.key, &details, (began, elapsed));
+            outcome.unsaved = outcome.unsaved.or(saved.err());
+            match outcome.report {
+                None => outcome.report = Some(report),
+                Some(_) => outcome.others.push(report),
             }
-            _ if status.success() && !timed_out => {}
-            _ => gaps::unexplained(&watched).into_iter().for_each(|line| (self.warn)(line.into())),
+        }
+        if outcome.report.is_none() && (timed_out || !status.success()) {
+            gaps::unexplained(&watched).into_iter().for_each(|line| (self.warn)(line.into()));
         }
         outcome
     }

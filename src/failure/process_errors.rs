@@ -3,6 +3,8 @@
 //! The first of one call into MLIR counts, as with `--split-input-file`. But a program that calls
 //! again has dealt with what went before.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 
 use super::callers::{Callers, await_callers};
@@ -29,11 +31,15 @@ pub struct ProcessErrors {
     reports_at_failure: usize,
     /// The message of the latest error that the process went on from.
     pub gone_on_from: Option<String>,
+    /// The failures that it has gone on from, until they are taken.
+    pub survived: Vec<Failure>,
+    /// By [`Likeness::same`]. A brief examination may not find the same.
+    signatures: FxHashMap<u64, String>,
     /// The errors that a pass has handled, and those that failed and were followed by another call.
     pub handled: Repeats,
     pub failed: Repeats,
     /// By [`Likeness::same`].
-    spare: FxHashMap<u64, Vec<Candidate>>,
+    spare: FxHashMap<u64, Arc<[Candidate]>>,
     /// By [`Likeness::class`], the flags of passes. Often only their own code knows those.
     arguments: FxHashMap<Option<Addr>, String>,
     /// `Some(None)` once it is known not to verify its diagnostics.
@@ -83,24 +89,34 @@ impl ProcessErrors {
     }
 
     fn go_on(&mut self) {
-        let Some(RankedFailure { failure, likeness, .. }) = self.failure.take() else { return };
+        let Some(RankedFailure { mut failure, likeness, .. }) = self.failure.take() else { return };
         self.failed.add(likeness);
         self.gone_on_from = failure.message().map(String::from);
-        let Some(Evidence { mut report, details }) = failure.evidence.map(|it| *it) else {
-            return;
-        };
-        if let Some(argument) = culprits_pass(&mut report).and_then(|it| it.argument.take()) {
-            self.arguments.insert(likeness.class, argument);
+        self.unify(&mut failure, likeness);
+        if let Some(Evidence { report, details }) = failure.evidence.as_deref_mut() {
+            if let Some(argument) = culprits_pass(report).and_then(|it| it.argument.clone()) {
+                self.arguments.insert(likeness.class, argument);
+            }
+            let has_room = self.spare.len() < SPARE_REPRODUCERS;
+            if !details.is_brief && self.failed.is_routine(likeness) && has_room {
+                self.spare.insert(likeness.same, details.texts.candidates.clone());
+            }
         }
-        let has_room = self.spare.len() < SPARE_REPRODUCERS;
-        if !details.is_brief && self.failed.is_routine(likeness) && has_room {
-            self.spare.insert(likeness.same, details.texts.candidates);
+        self.survived.push(failure);
+    }
+
+    /// Gives a failure that was examined briefly the signature of those like it.
+    fn unify(&mut self, failure: &mut Failure, likeness: Likeness) {
+        let known = self.signatures.entry(likeness.same).or_insert(failure.key.signature.clone());
+        if failure.evidence.as_ref().is_some_and(|it| it.details.is_brief) {
+            failure.key.signature.clone_from(known);
         }
     }
 
     /// Takes the failure, with the remarks that only the end of the process allows.
     pub fn take_failure(&mut self) -> Option<Failure> {
         let RankedFailure { mut failure, likeness, .. } = self.failure.take()?;
+        self.unify(&mut failure, likeness);
         let Some(Evidence { report, details }) = failure.evidence.as_deref_mut() else {
             return Some(failure);
         };

@@ -8,10 +8,11 @@ use serde::Serialize;
 use super::Outcome;
 use super::examine::Details;
 use super::saved::Saved;
+use super::tally::{Distinct, Fate};
 use crate::print::{Report, clip, count, short_pattern_name, shorten};
 use crate::runtime::cxx;
 use crate::runtime::exception::Thrown;
-use crate::triage::{CrashReport, FailureKey, FailureKind, HangKind, field};
+use crate::triage::{CrashReport, FailureKind, HangKind, field};
 
 /// The rest of a longer diff is in the files.
 const DIFF_LINES: usize = 30;
@@ -23,6 +24,13 @@ pub struct FailureReport {
     pub(super) failure: FailureKind,
     #[serde(skip)]
     pub(super) headline: String,
+    /// Whether the names in the folder are to lead to it.
+    #[serde(skip)]
+    pub(super) is_chief: bool,
+    pub(super) count: usize,
+    test: Option<String>,
+    tests: Vec<String>,
+    pub(super) expected: bool,
     #[serde(flatten)]
     pub(super) crash: CrashReport,
     pub(super) incomplete: Vec<String>,
@@ -131,7 +139,8 @@ impl HangReport {
 }
 
 /// The first line says no more than is known: outside MLIR's work, a process may be any program.
-fn headline(key: &FailureKey, details: &Details, outcome: &Outcome) -> String {
+fn headline(distinct: &Distinct, details: &Details, outcome: &Outcome) -> String {
+    let key = &distinct.failure.key;
     let mut headline = String::from(match key.kind {
         FailureKind::Crash if details.is_in_generated_code => {
             "the program crashed in code that was generated at run time"
@@ -145,20 +154,26 @@ fn headline(key: &FailureKey, details: &Details, outcome: &Outcome) -> String {
     });
     headline.extend(key.pass.as_ref().map(|pass| format!(" in pass {pass}")));
     headline.extend(key.task.map(|task| format!(" while {}", task.words())));
-    headline.extend(outcome.status.success().then_some(", and the command went on"));
+    let went_on = outcome.status.success() || distinct.fate == Fate::Survived;
+    headline.extend(went_on.then_some(", and the command went on"));
     headline
 }
 
 impl FailureReport {
     pub(super) fn new(
-        key: &FailureKey,
+        distinct: &Distinct,
         crash: CrashReport,
         details: &Details,
         outcome: &Outcome,
     ) -> Self {
         Self {
-            failure: key.kind,
-            headline: headline(key, details, outcome),
+            failure: distinct.failure.key.kind,
+            headline: headline(distinct, details, outcome),
+            is_chief: outcome.report.is_none(),
+            count: distinct.count,
+            test: distinct.failure.test.name.clone(),
+            tests: distinct.tests.clone(),
+            expected: distinct.failure.test.expects_failure,
             incomplete: crash.gap.iter().cloned().collect(),
             crash,
             notes: details.notes.clone(),
@@ -178,6 +193,27 @@ impl FailureReport {
     /// Whether a replay of the reproducer failed in the same way. `None` if none was tried.
     pub fn is_verified(&self) -> Option<bool> {
         self.saved.reproducer.verified
+    }
+
+    /// How often the command failed in this way.
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    /// pytest's node id or lit's name of the test that it happened in.
+    pub fn test(&self) -> Option<&str> {
+        self.test.as_deref()
+    }
+
+    /// Whether that test expected a failure.
+    pub fn is_expected(&self) -> bool {
+        self.expected
+    }
+
+    pub(super) fn test_line(&self) -> Option<String> {
+        let test = self.test.as_ref()?;
+        let has_others = self.tests.iter().any(|other| other != test);
+        Some(format!("{}{}", clip(test, 2 * WIDTH), if has_others { ", among others" } else { "" }))
     }
 
     /// Where its files were written.
@@ -205,7 +241,15 @@ impl FailureReport {
 
 impl Display for FailureReport {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write!(f, "irdump: {}\n{}", self.headline, self.crash.text().text)?;
+        writeln!(f, "irdump: {}", self.headline)?;
+        self.test_line().iter().try_for_each(|test| field(f, "Test", test))?;
+        if self.expected {
+            field(f, "Expected", "yes, by a `not`, an XFAIL or a `raises` around it")?;
+        }
+        if self.count > 1 {
+            field(f, "Count", format!("{} times", self.count))?;
+        }
+        f.write_str(&self.crash.text().text)?;
         let lines = (self.notes.iter().map(|note| ("Note", clip(note, 2 * WIDTH))))
             .chain(self.exception.iter().map(ExceptionReport::line))
             .chain(self.hang.lines())

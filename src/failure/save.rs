@@ -61,7 +61,8 @@ impl Runner<'_> {
                 elapsed,
                 stop,
             };
-            self.reproduce(&prover, files.reduce, &mut folder, report)?;
+            let reduces = files.reduce && (report.is_chief || !report.expected);
+            self.reproduce(&prover, reduces, &mut folder, report)?;
             texts.core.iter().try_for_each(|mut core| {
                 core.rewind()?;
                 folder.write(folder::CORE, |out| io::copy(&mut core, out).map(drop))?;
@@ -161,7 +162,7 @@ fn watch_replay(
     command: Subject,
     limit: Duration,
 ) -> Result<ReplayEnd, LaunchError> {
-    let Watched { status, timed_out, elapsed, failure, .. } =
+    let Watched { status, timed_out, elapsed, failures, .. } =
         crate::parallel::on_own_thread(|| {
             let options =
                 WatchOptions { timeout: Some(limit), collect: None, stop: Some(stop), warn: &drop };
@@ -169,10 +170,15 @@ fn watch_replay(
             follow(command, Remote::default(), symbols.clone(), &mut [&mut watch])
                 .map(|()| watch.into_watched())
         })??;
-    Ok(ReplayEnd { key: failure.map(|failure| failure.key), status, timed_out, elapsed })
+    Ok(ReplayEnd {
+        key: failures.into_iter().next().map(|it| it.failure.key),
+        status,
+        timed_out,
+        elapsed,
+    })
 }
 
-/// Writes the report as it stands, and makes it the one that the names in `DIR` lead to.
+/// Writes the report as it stands, and makes the chief one that which the names in `DIR` lead to.
 fn write_report(folder: &mut Folder, report: &mut FailureReport) -> io::Result<()> {
     loop {
         report.saved.list(folder);
@@ -182,7 +188,9 @@ fn write_report(folder: &mut Folder, report: &mut FailureReport) -> io::Result<(
             crate::inspect::write_json(&mut text, report)?;
             out.write_all(&text)
         })?;
-        folder.make_latest();
+        if report.is_chief {
+            folder.make_latest();
+        }
         if folder.remarks.iter().all(|remark| report.remarks.contains(remark)) {
             return Ok(());
         }

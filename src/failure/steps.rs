@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::tally::Tally;
 use crate::events::{Call, Event};
 use crate::ir::Capture;
 use crate::target::Addr;
@@ -16,6 +17,8 @@ const RECENT: usize = 3;
 
 #[derive(Default)]
 pub struct Steps {
+    /// How earlier passes have failed, which decides how much is collected of the next failure.
+    pub tally: Tally,
     /// By the call that runs the passes, and the thread that it runs them on.
     sequences: FxHashMap<u64, FxHashMap<u32, Sequence>>,
 }

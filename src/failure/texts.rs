@@ -7,6 +7,7 @@ mod past;
 use std::fs::File;
 use std::io;
 use std::rc::Rc;
+use std::sync::Arc;
 
 pub use self::past::Past;
 use super::candidates;
@@ -37,7 +38,7 @@ pub struct Texts {
     pub before: Option<Spool>,
     pub after: Option<Spool>,
     pub diff: Option<String>,
-    pub candidates: Vec<Candidate>,
+    pub candidates: Arc<[Candidate]>,
     /// Where they can be tried with no tool, or why not.
     pub copy: Option<Result<CompilerCopy, String>>,
     /// For a failure outside any pass.
@@ -52,7 +53,7 @@ impl Texts {
         collect: CollectOptions,
         remarks: &mut Vec<String>,
     ) -> Self {
-        let Held { snapshot, triage, pid, .. } = *held;
+        let Held { snapshot, pid, .. } = *held;
         let mut texts = Self::default();
         if collect.core {
             match crate::target::live::dump_core(snapshot.target(), pid) {
@@ -69,8 +70,6 @@ impl Texts {
         if let Some(step) = held.step.as_ref().filter(|_| collect.copies && is_needed) {
             texts.copy = Some(copy(held, step).map_err(|error| error.to_string()));
         }
-        let cases = texts.candidates.iter_mut().filter_map(|it| it.case.as_mut()?.as_mut().ok());
-        cases.for_each(|case| case.suspect = triage.location().map(Location::addr));
         texts
     }
 
@@ -120,7 +119,10 @@ impl Texts {
                 remarks.extend((!remarks.contains(&doubt)).then_some(doubt));
             }
         }
-        self.candidates = candidates::print(&past, whole(collect), &plans, collect.reduces)?;
+        let mut candidates = candidates::print(&past, whole(collect), &plans, collect.reduces)?;
+        let cases = candidates.iter_mut().filter_map(|it| it.case.as_mut()?.as_mut().ok());
+        cases.for_each(|case| case.suspect = held.triage.location().map(Location::addr));
+        self.candidates = candidates.into();
         let before = before.and_then(|op| text(op, &then.renderer));
         let after = after.and_then(|op| text(op, &now.renderer));
         // Either is worth having without the other.

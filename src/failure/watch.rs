@@ -12,7 +12,9 @@ use super::exceptions::Exceptions;
 use super::faults::Faults;
 use super::gaps::Gaps;
 use super::hang::Hang;
+use super::process_errors::ProcessErrors;
 use super::steps::Steps;
+use super::tally::{Distinct, Fate, Tally};
 use crate::events::{Event, Follower, Listener, Wants};
 use crate::message::Message;
 
@@ -53,22 +55,19 @@ pub struct Watched {
     pub status: ExitStatus,
     pub timed_out: bool,
     pub elapsed: Duration,
-    pub failure: Option<Failure>,
+    /// The chief one first.
+    pub failures: Vec<Distinct>,
     /// The message of the latest error that the command went on from.
     pub gone_on_from: Option<String>,
     pub gaps: Gaps,
 }
 
-/// What is known of the failure so far, from most to least telling.
+/// What the tally does not say.
 #[derive(Default)]
 struct Findings {
-    /// In MLIR's work, or of a process with MLIR that died of it.
-    crash: Option<Failure>,
     hang: Option<Failure>,
-    /// Of a process that failed, with the time of that.
-    error: Option<(Failure, Instant)>,
-    /// Of any other process that failed.
-    other_crash: Option<Failure>,
+    /// The error that the command would fail of, by its index, with the time that its process ended.
+    error: Option<(usize, Instant)>,
     gone_on_from: Option<String>,
 }
 
@@ -103,15 +102,17 @@ impl Listener for Watch<'_> {
         if self.options.collect.is_some() {
             self.steps.note(event);
         }
+        let tally = &mut self.steps.tally;
+        self.errors.take_survived().for_each(|it| _ = tally.add(it, Fate::Survived, false));
         if let &Event::Ended { pid, status, began, had_mlir } = event {
-            self.findings.ended(
-                status,
-                began,
-                had_mlir,
-                self.faults.take(pid),
-                &mut self.errors,
-                pid,
-            );
+            match self.faults.take(pid) {
+                Some(it) if it.key.is_in_mlir() || had_mlir && status.signal().is_some() => {
+                    tally.add(it, Fate::Crash, false);
+                }
+                Some(it) if !status.success() => _ = tally.add(it, Fate::OtherCrash, false),
+                _ => {}
+            }
+            self.findings.ended(tally, self.errors.take(pid), status, began);
         }
         let has_no_hang = self.hang.is_none() && self.at_alarm(follower, event)?;
         if has_no_hang || self.hang.as_mut().is_some_and(|it| it.note(follower, &self.steps, event))
@@ -162,6 +163,13 @@ impl<'a> Watch<'a> {
     fn look_for_failure(&mut self, follower: &mut Follower, event: &Event) {
         let Self { steps, errors, faults, exceptions, watched: Watched { gaps, .. }, .. } = self;
         gaps.note(follower, event);
+        if let Event::Entered(call) = event
+            && call.is_pipeline()
+            && follower.running(call.pid).all(|it| it.id == call.id && it.parent.is_none())
+            && let Some(crash) = faults.take_recovered(call.pid)
+        {
+            steps.tally.add(crash, Fate::Crash, false);
+        }
         faults.note(follower, steps, (errors, exceptions), event);
         let pid = follower.here().map(|here| here.pid);
         let escape = exceptions.note(follower, event);
@@ -247,11 +255,17 @@ impl<'a> Watch<'a> {
 
     fn conclude(&mut self, follower: &mut Follower, status: ExitStatus) -> io::Result<()> {
         let timed_out = self.phase == Phase::TimedOut;
-        let Findings { mut crash, hang, error, other_crash, gone_on_from } =
-            std::mem::take(&mut self.findings);
-        // A server that outlives the command may have crashed, and recovered, on its behalf.
+        let Findings { hang, error, gone_on_from } = std::mem::take(&mut self.findings);
+        let (mut tally, is_let_go) =
+            (std::mem::take(&mut self.steps.tally), follower.tracees.is_let_go());
+        // A server that outlives the command may have failed, and recovered, on its behalf.
         for pid in follower.compilers() {
-            crash = crash.or(self.faults.take(pid).filter(|crash| crash.key.is_in_mlir()));
+            let crash = self.faults.take(pid).filter(|crash| crash.key.is_in_mlir());
+            let all =
+                [(crash, Fate::Crash), (self.errors.take(pid).take_failure(), Fate::Survived)];
+            for (failure, fate) in all {
+                failure.into_iter().for_each(|it| _ = tally.add(it, fate, false));
+            }
         }
         match self.options.collect {
             Some(_) if timed_out => follower.tracees.await_rest(Instant::now() + GRACE)?,
@@ -260,16 +274,21 @@ impl<'a> Watch<'a> {
         }
         // A command that takes Ctrl-C in its stride may fail of something else later.
         let hang = hang.filter(|_| self.phase != Phase::Running || error.is_none());
-        let of_failure = || hang.or(error.map(|(it, _)| it)).or(other_crash);
-        let mut failure =
-            crash.or_else(|| (timed_out || !status.success()).then(of_failure).flatten());
+        hang.into_iter().for_each(|it| _ = tally.add(it, Fate::Hang, true));
+        let mut failures = tally.into_sorted(error.map(|it| it.0));
+        let has_failed = timed_out || !status.success();
+        failures.retain(|it| match it.fate {
+            Fate::Crash => true,
+            Fate::Survived if self.is_replay() => false,
+            _ => has_failed || is_let_go,
+        });
         let mut gaps = std::mem::take(&mut self.watched.gaps);
-        gaps.finish(follower, failure.as_mut());
+        gaps.finish(follower, failures.first_mut().map(|it| &mut it.failure));
         self.watched = Watched {
             status,
             timed_out,
             elapsed: self.began.elapsed(),
-            failure,
+            failures,
             gone_on_from,
             gaps,
         };
@@ -285,32 +304,23 @@ fn kill(follower: &Follower) -> Phase {
 impl Findings {
     fn ended(
         &mut self,
+        tally: &mut Tally,
+        mut errors: ProcessErrors,
         status: ExitStatus,
         began: Instant,
-        had_mlir: bool,
-        crash: Option<Failure>,
-        errors: &mut Errors,
-        pid: u32,
     ) {
-        let mut errors = errors.take(pid);
-        match crash {
-            Some(crash) if crash.key.is_in_mlir() || had_mlir && status.signal().is_some() => {
-                self.crash.get_or_insert(crash);
-            }
-            Some(crash) if !status.success() => _ = self.other_crash.get_or_insert(crash),
-            _ => {}
-        }
         self.gone_on_from = errors.gone_on_from.take().or(self.gone_on_from.take());
-        match errors.take_failure() {
-            Some(error) if status.success() => {
-                self.gone_on_from = error.message().map(String::from)
-            }
-            // Processes that ran at once may fail of one another, as in a pipe. One that was started
-            // after another failed shows that the command went on from that.
-            Some(error) if self.error.as_ref().is_none_or(|&(_, ended)| ended < began) => {
-                self.error = Some((error, Instant::now()));
-            }
-            _ => {}
+        let Some(error) = errors.take_failure() else { return };
+        // Processes that ran at once may fail of one another, as in a pipe. One that was started
+        // after another failed shows that the command went on from that.
+        let is_later = self.error.is_none_or(|(_, ended)| ended < began);
+        if status.success() {
+            self.gone_on_from = error.message().map(String::from);
+            tally.add(error, Fate::Survived, false);
+        } else if is_later && !error.test.expects_failure {
+            self.error = Some((tally.add(error, Fate::Error, true), Instant::now()));
+        } else {
+            tally.add(error, Fate::Error, false);
         }
     }
 }

@@ -12,7 +12,7 @@ pub mod cxx;
 pub mod exception;
 mod flow;
 pub mod glibc;
-mod python;
+pub mod python;
 pub mod sanitizer;
 pub mod x86_64;
 

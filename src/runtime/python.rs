@@ -1,5 +1,8 @@
-//! CPython's exceptions, as far as releases 3.8 to 3.14 with a GIL agree.
+//! CPython's exceptions, as far as releases 3.8 to 3.14 with a GIL agree; and its `stack`s.
 
+mod stack;
+
+pub use self::stack::{Python, PythonFrame, PythonThread};
 use super::exception::Thrown;
 use crate::escape::{printable, printable_lines};
 use crate::target::{Addr, Target};

@@ -8,6 +8,8 @@ use super::activity::Task;
 use super::backtrace::{FrameRow, Namer, row_name};
 use super::cause::is_at_breakpoint;
 use super::evidence::{Claim, Evidence};
+use super::kernel::Kernel;
+use super::python;
 use super::source::{Build, SourceLine};
 use super::summary::{position, title};
 use super::suspects::Suspects;
@@ -16,6 +18,7 @@ use crate::debuginfo::StackEnd;
 use crate::discover::looks_freed;
 use crate::ir::{Entity, Location, Operation, OperationName, OperationState, Pass};
 use crate::print::{Line, PassName, Renderer};
+use crate::runtime::python::PythonFrame;
 use crate::secrets::mask_text;
 use crate::target::Addr;
 
@@ -36,6 +39,11 @@ pub struct CrashReport {
     pub message: Option<Line>,
     pub(super) command_line: Vec<Line>,
     pub signature: String,
+    pub kernel: Option<Kernel>,
+    /// The frames that the culprit works for, innermost first, or why they are not known.
+    pub(super) python: Vec<PythonFrame>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) python_unknown: Option<String>,
     pub threads: Vec<ThreadReport>,
     /// Whether it is about a diagnostic, and so about no signal.
     #[serde(skip)]
@@ -130,7 +138,11 @@ impl CrashReport {
                 ..ThreadReport::new(state, is_culprit, renderer, &mut namer)
             }
         };
+        let python = triage.python();
         Self {
+            kernel: triage.kernel(),
+            python_unknown: python.as_ref().err().cloned(),
+            python: python.unwrap_or_default(),
             signal: cause.map(|cause| cause.name()),
             cause: cause.and_then(|cause| cause.meaning()),
             breakpoint: cause.is_none()
@@ -156,6 +168,13 @@ impl CrashReport {
             thread.source = triage.source_line(directory);
         }
         self
+    }
+
+    /// Where the op to blame comes from, or else the user's innermost line of Python.
+    pub fn position(&self) -> Option<String> {
+        let op = self.threads.iter().find(|thread| thread.culprit).and_then(|it| it.op.as_ref());
+        let frame = || self.python.iter().find(|it| python::is_users(it)).map(python::describe);
+        op.and_then(|it| it.op.position.clone()).or_else(frame)
     }
 
     pub fn message(&self) -> Option<&str> {

@@ -54,6 +54,21 @@ impl Report for CrashReport {
         }
         self.builds.iter().try_for_each(|build| field(f, "Build", build))?;
         field(f, "Signature", &self.signature)?;
+        // Without Python, the function is plain from the op.
+        if let Some(kernel) =
+            self.kernel.as_ref().filter(|it| it.inferred || !self.python.is_empty())
+        {
+            let how = if kernel.inferred {
+                " (inferred: the only function of the IR that is alive)"
+            } else {
+                ""
+            };
+            field(f, "Kernel", format!("{}{how}", kernel.name))?;
+        }
+        super::python::write(f, &self.python)?;
+        self.python_unknown
+            .iter()
+            .try_for_each(|why| field(f, "Python", format!("unknown: {why}")))?;
 
         let (mut busy, idle): (Vec<_>, Vec<_>) = self.threads.iter().partition(|it| it.busy);
         busy.sort_by_key(|thread| (!thread.culprit, thread.op.is_none()));
