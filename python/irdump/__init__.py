@@ -35,6 +35,8 @@ from ._irdump import (
     reduce,
 )
 from ._location import Location
+from ._magic import load_ipython_extension
+from ._record import Recording, record
 
 __all__ = [
     "Attempt",
@@ -48,6 +50,7 @@ __all__ = [
     "Operation",
     "Origin",
     "Process",
+    "Recording",
     "Reduction",
     "Region",
     "Report",
@@ -62,7 +65,9 @@ __all__ = [
     "bisect",
     "compare_runs",
     "launch",
+    "load_ipython_extension",
     "open",
     "open_trace",
+    "record",
     "reduce",
 ]

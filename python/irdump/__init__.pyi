@@ -16,6 +16,7 @@ __all__ = [
     "Operation",
     "Origin",
     "Process",
+    "Recording",
     "Reduction",
     "Region",
     "Report",
@@ -30,8 +31,10 @@ __all__ = [
     "bisect",
     "compare_runs",
     "launch",
+    "load_ipython_extension",
     "open",
     "open_trace",
+    "record",
     "reduce",
 ]
 
@@ -157,6 +160,24 @@ def compare_runs(
     env: Mapping[str, str] | None = None,
 ) -> Report: ...
 
+def record(
+    path: _Path | None = None,
+    *,
+    patterns: bool = False,
+    folder: _Path | None = None,
+    reduce: bool = False,
+) -> Recording: ...
+def load_ipython_extension(shell: Any) -> None: ...
+
+class Recording:
+    trace: Trace
+    failures: list[Report]
+    def __init__(
+        self, path: str | None, patterns: bool, folder: str | None, reduce: bool
+    ) -> None: ...
+    def __enter__(self) -> Recording: ...
+    def __exit__(self, *_exception: object) -> None: ...
+
 @final
 class Trace:
     @property
@@ -177,6 +198,7 @@ class Trace:
     def compare(self, other: Trace) -> Report: ...
     def lineage(self, start: int | str, *, back: bool = False) -> Report: ...
     def profile(self, *, perfetto: _Path | None = None) -> Report: ...
+    def _repr_html_(self) -> str: ...
     def search(self, text: str) -> list[tuple[Step, int, int]]: ...
     def diff(
         self,

@@ -103,8 +103,9 @@ impl Run {
             }
             None if steps > 0 => {}
             None if what.0.only.is_empty() && what.0.symbol.is_none() => {
-                options
-                    .warn(format!("{name} has no steps: no pass of MLIR's was seen to run").into());
+                let why =
+                    outcome.cache_advice.as_deref().unwrap_or("no pass of MLIR's was seen to run");
+                options.warn(format!("{name} has no steps: {why}").into());
             }
             None => {
                 options.warn(format!("{name} has no steps: none had that pass or symbol").into())

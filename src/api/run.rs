@@ -1,5 +1,7 @@
 //! Runs a compiler, and explains its failure.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::process::Command;
 use std::time::{Duration, SystemTime};
@@ -7,11 +9,12 @@ use std::time::{Duration, SystemTime};
 use super::{Cause, Error, ErrorKind, OpenOptions, PrintOptions, Result};
 use crate::bisect::caches::NoCaches;
 use crate::bisect::{Gate, Skip, Stopped};
-use crate::control::{LaunchError, Remote};
+use crate::control::{LaunchError, Remote, Subject};
 use crate::events::{Listener, SymbolCache, follow};
 use crate::failure::{Outcome, RunFiles, Runner};
 use crate::parallel::on_own_thread;
 use crate::print;
+use crate::target::live::procfs;
 
 /// A command to be run under ptrace, as `irdump run` runs it.
 ///
@@ -34,6 +37,8 @@ use crate::print;
 #[must_use]
 pub struct Run {
     pub(super) command: Command,
+    /// The process to follow in its place.
+    pid: Option<u32>,
     remote: Remote,
     timeout: Option<Duration>,
     pub(super) print: PrintOptions,
@@ -51,6 +56,7 @@ impl Run {
         let (remote, timeout, print, folder, opt, unconfined, reduce, core) = Default::default();
         Self {
             command,
+            pid: None,
             remote,
             timeout,
             print,
@@ -61,6 +67,20 @@ impl Run {
             core,
             skip: Vec::new(),
         }
+    }
+
+    /// For a process that is running already. It is followed until it ends or [`Remote::let_go`] is
+    /// called, and then runs on with its code as it was. All its failures are reported.
+    pub fn attach(pid: u32) -> Self {
+        let line = procfs::read(pid, "cmdline");
+        let mut words = line
+            .strip_suffix(&[0])
+            .unwrap_or(&line)
+            .split(|&byte| byte == 0)
+            .map(OsStr::from_bytes);
+        let mut command = Command::new(words.next().unwrap_or_default());
+        command.args(words);
+        Self { pid: Some(pid), ..Self::new(command) }
     }
 
     /// Takes the command for a hang after this long, and ends it.
@@ -125,6 +145,7 @@ impl Run {
     ) -> Result<(Outcome, T)> {
         let Self {
             mut command,
+            pid,
             remote,
             timeout,
             print,
@@ -151,7 +172,8 @@ impl Run {
         };
         let began = SystemTime::now();
         let followed = on_own_thread(|| {
-            let (mut command, mut watch) = (Some(command), runner.watch());
+            let (mut command, mut watch) =
+                (Some(pid.map_or(command.into(), Subject::Process)), runner.watch());
             let mut gate = caches.is_some().then(|| Gate::new(Skip::new(&skip), !options.no_exec));
             let finished = work(&mut |other| {
                 // The watch lets the command's last processes go, so it comes last.

@@ -3,14 +3,8 @@
 use std::io;
 use std::process::Command;
 
+use crate::failure::CACHES_OFF;
 use crate::save::Scratch;
-
-/// The variables that make each compiler compile again.
-pub const CACHES_OFF: [(&str, &str); 3] = [
-    ("TRITON_ALWAYS_COMPILE", "1"),
-    ("JAX_ENABLE_COMPILATION_CACHE", "false"),
-    ("TORCHINDUCTOR_FORCE_DISABLE_CACHES", "1"),
-];
 
 /// Triton writes its cache even when it does not read it, so it gets another folder.
 pub struct NoCaches(Scratch);
@@ -21,6 +15,7 @@ impl NoCaches {
     }
 
     pub fn apply(&self, command: &mut Command) {
-        command.envs(CACHES_OFF).env("TRITON_CACHE_DIR", self.0.path());
+        command.envs(CACHES_OFF.map(|(_, name, value)| (name, value)));
+        command.env("TRITON_CACHE_DIR", self.0.path());
     }
 }

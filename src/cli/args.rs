@@ -79,10 +79,10 @@ pub struct Core {
 #[derive(Subcommand)]
 pub enum Command {
     /// Run a compiler; if it crashes, fails or hangs, say why and write a reproducer
-    #[command(override_usage = "irdump run [OPTIONS] -- <COMMAND>...", after_help = super::run::EXIT_STATUS)]
+    #[command(override_usage = "irdump run [OPTIONS] -- <COMMAND>...\n       irdump run [OPTIONS] --pid <N>", after_help = super::run::EXIT_STATUS)]
     Run(super::run::RunArgs),
     /// Run a compiler, and record what each pass does to the IR
-    #[command(override_usage = "irdump trace [OPTIONS] -- <COMMAND>...", after_help = super::run::EXIT_STATUS)]
+    #[command(override_usage = "irdump trace [OPTIONS] -- <COMMAND>...\n       irdump trace [OPTIONS] --pid <N>", after_help = super::run::EXIT_STATUS)]
     Trace(super::trace::record::TraceArgs),
     /// Run a compiler, and find the patterns and passes that break the rewriter's rules
     #[command(override_usage = "irdump sanitize [OPTIONS] -- <COMMAND>...", after_help = super::sanitize::EXIT_STATUS)]
@@ -184,7 +184,7 @@ pub enum Command {
 /// command takes which.
 #[derive(Args)]
 pub struct Options {
-    /// Read this running process, which is stopped meanwhile, instead of a core
+    /// Use this running process, instead of a core or a command
     #[arg(long, global = true, value_name = "N")]
     pub pid: Option<u32>,
     /// Write JSON

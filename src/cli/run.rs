@@ -55,13 +55,32 @@ pub struct Launch {
     #[arg(long, value_name = "NAME", allow_hyphen_values = true)]
     skip: Vec<String>,
     /// The compiler, or anything that starts one
-    #[arg(value_name = "COMMAND", required = true, trailing_var_arg = true, value_hint = ValueHint::CommandWithArguments)]
+    #[arg(value_name = "COMMAND", required_unless_present = "pid", trailing_var_arg = true, value_hint = ValueHint::CommandWithArguments)]
     pub command: Vec<OsString>,
 }
 
 impl Launch {
-    /// From now on, irdump's signals are the command's.
-    pub fn run(&self) -> Run {
+    /// Tells the user if it cannot go with `pid`.
+    pub fn conflicts_with(&self, pid: Option<u32>) -> bool {
+        let conflicts = pid.is_some()
+            && (!self.command.is_empty() || self.timeout.is_some() || !self.skip.is_empty());
+        if conflicts {
+            tell("error", "--pid takes no command, --skip or --timeout; press Ctrl-C to stop");
+        }
+        conflicts
+    }
+
+    /// From now on, irdump's signals are the command's. With `pid`, they end the following.
+    pub fn run(&self, pid: Option<u32>) -> Run {
+        if let Some(pid) = pid {
+            let remote = stand_in::stand_in_for(&mut Command::new(""));
+            let notice =
+                move || eprintln!("irdump: following process {pid}; press Ctrl-C to let it go");
+            if let Err(error) = remote.when_attached(notice) {
+                log::warn!("cannot say when the process is followed: {error}");
+            }
+            return Run::attach(pid).remote(remote);
+        }
         let mut words = self.command.iter();
         let mut command = Command::new(words.next().cloned().unwrap_or_default());
         command.args(words);
@@ -76,12 +95,21 @@ pub fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
 }
 
 pub fn run(args: RunArgs, options: &Options) -> u8 {
-    if options.pid.is_some() || options.json {
-        tell("error", "run takes neither --pid nor --json; its JSON is report.json in the folder");
+    if options.json {
+        tell("error", "run takes no --json; its JSON is report.json in the folder");
+        return FAILED;
+    }
+    if args.launch.conflicts_with(options.pid) {
         return FAILED;
     }
     let RunArgs { output, reduce, opt, unconfined, core, launch } = args;
-    let run = launch.run().folder(output).opt(opt).unconfined(unconfined).reduce(reduce).core(core);
+    let run = launch
+        .run(options.pid)
+        .folder(output)
+        .opt(opt)
+        .unconfined(unconfined)
+        .reduce(reduce)
+        .core(core);
     let outcome = run.print(options.print_options()).execute(&options.open_options());
     status(outcome, "; name another folder with -o")
 }

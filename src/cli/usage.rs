@@ -15,8 +15,8 @@ const REPORT: &[&str] = &["pid", "json"];
 /// Whether `command` makes use of the shared option with this id.
 fn takes(command: &str, option: &str) -> bool {
     let groups: &[&[&str]] = match command {
-        "run" => &[STYLE, &["debug_dir", "layouts"]],
-        "trace" => &[&["locs", "elide", "no_exec", "symbol", "debug_dir", "layouts"]],
+        "run" => &[STYLE, &["pid", "debug_dir", "layouts"]],
+        "trace" => &[&["pid", "locs", "elide", "no_exec", "symbol", "debug_dir", "layouts"]],
         "log" | "show" | "diff" | "blame" => &[&["json", "symbol"]],
         "compare" => &[&["json", "locs", "debug_dir", "layouts"]],
         "sanitize" => &[&["no_exec", "debug_dir", "layouts"]],

@@ -37,10 +37,12 @@ impl Tracees {
             Subject::Command(command) => Self::launch(command, remote),
             Subject::Process(pid) => {
                 let waker = Alarm::at(Instant::now() + NEVER)?;
-                remote.wake_by(waker.pid());
+                remote.wake_by(0);
                 let mut tracees = Self::seize(pid, OPTIONS & !libc::PTRACE_O_EXITKILL, remote)?;
+                tracees.take_over()?;
+                tracees.remote.wake_by(waker.pid());
                 tracees.waker = Some(waker);
-                tracees.take_over().map(|_| tracees)
+                Ok(tracees)
             }
             Subject::Trial(Trial { pid, entry }) => {
                 let kill = |_: &_| ptrace::kill(pid, libc::SIGKILL);

@@ -82,6 +82,23 @@ impl Remote {
         }
     }
 
+    /// Has another thread call `then` once nothing that the process does can be missed.
+    pub(crate) fn when_attached(
+        &self,
+        then: impl FnOnce() + Send + 'static,
+    ) -> std::io::Result<()> {
+        let shared = Arc::downgrade(&self.0);
+        let wait = move || {
+            while let Some(waker) = shared.upgrade().map(|it| it.waker.load(SeqCst)) {
+                if waker != 0 {
+                    return then();
+                }
+                std::thread::sleep(Duration::from_millis(2));
+            }
+        };
+        std::thread::Builder::new().spawn(wait).map(drop)
+    }
+
     pub(crate) fn is_attached(&self) -> bool {
         self.0.is_attached.load(SeqCst)
     }
@@ -166,6 +183,7 @@ impl Remote {
     /// is to stop too. Whoever sends the command alone `SIGSTOP` will continue it alone.
     pub(super) fn note_job_stop(&self, signal: Option<i32>) -> bool {
         let follows = self.0.shares_stops.load(SeqCst)
+            && !self.is_attached()
             && signal.is_some_and(|it| it == libc::SIGTSTP || self.0.is_asked_to_stop.load(SeqCst));
         self.0.is_stopped.store(signal.is_some() && !follows, SeqCst);
         follows

@@ -11,6 +11,14 @@ use super::watch::Watched;
 use crate::escape::printable_path;
 use crate::events::{Call, Event, Follower};
 use crate::layout::holds_mlir;
+use crate::target::Target;
+
+/// The start of the name of a compiler's library, and the variable that makes it compile again.
+pub const CACHES_OFF: [(&str, &str, &str); 3] = [
+    ("libtriton", "TRITON_ALWAYS_COMPILE", "1"),
+    ("libjax", "JAX_ENABLE_COMPILATION_CACHE", "false"),
+    ("libtorch_python", "TORCHINDUCTOR_FORCE_DISABLE_CACHES", "1"),
+];
 
 /// Of all the processes of a command.
 #[derive(Default)]
@@ -20,6 +28,9 @@ pub struct Gaps {
     /// Whether a process has run under `--verify-diagnostics`, and failed.
     has_verified: bool,
     has_mlir: bool,
+    has_passes: bool,
+    /// The settings that turn off the caches of the compilers that were loaded.
+    caches: BTreeSet<String>,
     /// The calls that the latest exception may leave.
     thrown_from: Vec<u64>,
 }
@@ -27,10 +38,30 @@ pub struct Gaps {
 impl Gaps {
     /// Adds what the follower has missed, once the command has ended. The report gets that too.
     pub fn finish(&mut self, follower: &Follower, mut failure: Option<&mut Failure>) {
+        follower.compilers().for_each(|pid| self.note_caches(follower, pid));
         for (_, gap) in follower.gaps() {
             let reason = gap.to_string();
             failure.iter_mut().for_each(|it| it.remark(Some(reason.clone())));
             self.reasons.insert(reason);
+        }
+    }
+
+    /// What to try, if no pass ran and a cache may be why.
+    pub fn cache_advice(&self) -> Option<String> {
+        let settings: Vec<_> = self.caches.iter().map(String::as_str).collect();
+        (!self.has_passes && !settings.is_empty()).then(|| {
+            format!(
+                "no pass ran; if the compiler used its cache, turn that off with {}",
+                settings.join(" ")
+            )
+        })
+    }
+
+    fn note_caches(&mut self, follower: &Follower, pid: u32) {
+        let view = follower.tracees.view(pid, None);
+        for name in view.modules().iter().filter_map(|it| it.path.file_name()?.to_str()) {
+            let own = CACHES_OFF.iter().filter(|it| name.starts_with(it.0));
+            self.caches.extend(own.map(|(_, variable, value)| format!("{variable}={value}")));
         }
     }
 
@@ -39,7 +70,14 @@ impl Gaps {
     }
 
     pub fn note(&mut self, follower: &mut Follower, event: &Event) {
+        if let Event::ThreadEnding(_) = event
+            && let Some(here) =
+                follower.here().filter(|it| it.pid == it.thread.tid && !self.has_passes)
+        {
+            self.note_caches(follower, here.pid);
+        }
         match event {
+            Event::Entered(call) => self.has_passes |= call.is_pass(),
             Event::Ended { had_mlir, .. } => self.has_mlir |= had_mlir,
             Event::ThreadEnding(status) if !status.success() => {
                 let main = follower.here().filter(|here| here.pid == here.thread.tid);
@@ -91,6 +129,10 @@ pub fn unexplained(watched: &Watched) -> Option<String> {
         }
         None => ", and no MLIR was found in it".into(),
     };
-    let gaps: String = reasons.iter().map(|reason| format!("; {reason}")).collect();
+    let gaps: String = reasons
+        .iter()
+        .chain(&watched.gaps.cache_advice())
+        .map(|reason| format!("; {reason}"))
+        .collect();
     Some(format!("the command {ending}{known}{gaps}"))
 }

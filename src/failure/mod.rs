@@ -41,6 +41,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use self::examine::{CollectOptions, Evidence};
+pub use self::gaps::CACHES_OFF;
 pub use self::options::RunFiles;
 pub use self::report::FailureReport;
 use self::watch::{Watch, WatchOptions, Watched};
@@ -76,6 +77,7 @@ pub struct Outcome {
     pub others: Vec<FailureReport>,
     /// How many more there were, which were only counted.
     pub unreported: usize,
+    pub(crate) cache_advice: Option<String>,
     /// Why the report's files are missing or incomplete, if they are.
     pub unsaved: Option<io::Error>,
     /// A sentence for each name given to [`Run::skip`](crate::Run::skip) that withheld nothing.
@@ -107,7 +109,17 @@ impl Runner<'_> {
     pub fn conclude(&self, mut watched: Watched, began: SystemTime) -> Outcome {
         let (status, timed_out, elapsed) = (watched.status, watched.timed_out, watched.elapsed);
         let (report, others, unreported, unsaved, unskipped) = Default::default();
-        let mut outcome = Outcome { status, timed_out, report, others, unreported, unsaved, unskipped };
+        let cache_advice = watched.gaps.cache_advice();
+        let mut outcome = Outcome {
+            cache_advice,
+            status,
+            timed_out,
+            report,
+            others,
+            unreported,
+            unsaved,
+            unskipped,
+        };
         for mut distinct in std::mem::take(&mut watched.failures) {
             let Some(evidence) = distinct.failure.evidence.take() else {
                 outcome.unreported += 1;

@@ -133,6 +133,8 @@ extern "C" fn pass_on(number: libc::c_int, info: *mut libc::siginfo_t, _: *mut l
         && matches!(signal, Signal::SIGINT | Signal::SIGQUIT | Signal::SIGTSTP);
     match signal {
         _ if ignored.contains(signal) && !remote.is_running() => {}
+        Signal::SIGTSTP | Signal::SIGCONT if remote.is_attached() => {}
+        _ if remote.is_attached() && remote.is_running() => remote.let_go(),
         Signal::SIGTSTP if remote.may_stop() => {
             take_default_action(number);
             set_action(signal, SigHandler::SigAction(pass_on));
@@ -151,6 +153,9 @@ extern "C" fn on_failure(number: libc::c_int, info: *mut libc::siginfo_t, _: *mu
     let is_sent = number != libc::SIGXCPU && sender.is_some_and(|it| it != std::process::id());
     let status = match STAND_IN.get().filter(|it| it.pid == std::process::id()) {
         Some(StandIn { remote, .. }) if is_sent && remote.is_running() => {
+            if remote.is_attached() {
+                return remote.let_go();
+            }
             return remote.signal(number);
         }
         Some(StandIn { remote, pid, .. }) if !is_sent => rescue(remote, *pid, number),

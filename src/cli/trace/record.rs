@@ -28,11 +28,11 @@ pub struct TraceArgs {
 }
 
 pub fn run(args: TraceArgs, options: &Options) -> u8 {
-    if options.pid.is_some() || options.json {
-        tell(
-            "error",
-            "trace takes neither --pid nor --json; `irdump log --json` reads the trace as JSON",
-        );
+    if options.json {
+        tell("error", "trace takes no --json; `irdump log --json` reads the trace as JSON");
+        return FAILED;
+    }
+    if args.launch.conflicts_with(options.pid) {
         return FAILED;
     }
     let symbol = super::symbol(options);
@@ -40,6 +40,6 @@ pub fn run(args: TraceArgs, options: &Options) -> u8 {
     let what = symbol
         .into_iter()
         .fold(args.only.into_iter().fold(what, TraceOptions::only), TraceOptions::symbol);
-    let run = args.launch.run().print(options.print_options());
+    let run = args.launch.run(options.pid).print(options.print_options());
     run::status(run.trace(&args.output, &what, &options.open_options()), "")
 }

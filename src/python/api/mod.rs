@@ -9,6 +9,7 @@ mod bisect;
 mod ir;
 mod launch;
 mod location;
+mod record;
 mod reduce;
 mod report;
 mod trace;
@@ -43,6 +44,7 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     bisect::register(module)?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     launch::register(module)?;
+    record::register(module)?;
     reduce::register(module)?;
     trace::register(module)?;
     module.add_class::<Process>()?;

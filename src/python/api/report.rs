@@ -22,6 +22,12 @@ impl Report {
         Self { json, text, exact, data: pyo3::sync::PyOnceLock::new() }
     }
 
+    /// From the JSON and the text of a failure that another process has reported.
+    pub fn of_failure(json: String, text: String) -> Self {
+        let is_marked = text.split("<<").skip(1).any(|rest| rest.contains(">>"));
+        Self { json, exact: !is_marked, text, data: pyo3::sync::PyOnceLock::new() }
+    }
+
     pub fn of(report: &(impl output::Report + Serialize)) -> Self {
         let line = report.text();
         Self::new(report, line.text, line.fidelity == Fidelity::Exact)

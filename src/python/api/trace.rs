@@ -135,6 +135,22 @@ impl Trace {
         plain(py, &guarded(py, || self.0.tries(pattern, op).map_err(error))?)
     }
 
+    /// The page of `irdump html`, as a notebook shows it.
+    fn _repr_html_(&self, py: Python) -> PyResult<String> {
+        let page = guarded(py, || {
+            let folder = tempfile::tempdir()?;
+            let path = folder.path().join("page.html");
+            self.0.save_page(&path).map_err(error)?;
+            Ok(std::fs::read_to_string(path)?)
+        })?;
+        // Its links would otherwise lead to the notebook's own address.
+        let page = page.replacen("<meta", "<base href=\"about:srcdoc\"><meta", 1);
+        let page = page.replace('&', "&amp;").replace('"', "&quot;");
+        Ok(format!(
+            "<iframe sandbox=\"allow-scripts\" style=\"width: 100%; height: 640px; border: 0\" srcdoc=\"{page}\"></iframe>"
+        ))
+    }
+
     /// What it lacks, and why.
     #[getter]
     fn warnings(&self) -> Vec<String> {

@@ -236,7 +236,7 @@ impl Recorder {
         for call in calls {
             self.end(follower, &call, End::LetGo);
         }
-        if self.processes.remove(&pid).is_some() {
+        if self.processes.remove(&pid).is_some() && !follower.tracees.is_let_go() {
             self.printing.warn_unseen(format!(
                 "a process was let go, since {why}; what it did afterwards is not recorded"
             ));
