@@ -159,7 +159,6 @@ def compare_runs(
     folder: _Path = ...,
     env: Mapping[str, str] | None = None,
 ) -> Report: ...
-
 def record(
     path: _Path | None = None,
     *,

@@ -1,4 +1,4 @@
-"""Records the Python that calls it. A helper process does the tracing, since none can trace itself."""
+"""Records the Python that calls it. A helper process does the tracing."""
 
 from __future__ import annotations
 
@@ -80,10 +80,10 @@ class Recording:
         self._request = path, patterns, folder, reduce
 
     def __enter__(self) -> Recording:
-        path, *rest = self._request
+        path, patterns, folder, reduce = self._request
         self._scratch = tempfile.TemporaryDirectory(prefix="irdump-")
         self._path = path or os.path.join(self._scratch.name, "irdump.trace")
-        self._helper = Helper(self._path, *rest)
+        self._helper = Helper(self._path, patterns, folder, reduce)
         return self
 
     def __exit__(self, *_exception: object) -> None:
@@ -107,5 +107,5 @@ def record(
     """Records every pass that this process and its new children run within a `with`."""
     if reduce and folder is None:
         raise ValueError("a reduced reproducer needs a folder to go to; give `folder`")
-    path, folder = (it and os.path.abspath(it) for it in (path, folder))
-    return Recording(path, patterns, folder, reduce)
+    file, directory = (None if it is None else os.path.abspath(it) for it in (path, folder))
+    return Recording(file, patterns, directory, reduce)

@@ -103,7 +103,7 @@ impl Faults {
         self.processes.remove(&pid)?.crash
     }
 
-    /// Takes the crash in MLIR of a process that has started another pipeline since.
+    /// Takes the crash in MLIR of a process that has got over it.
     pub fn take_recovered(&mut self, pid: u32) -> Option<Failure> {
         let record = self.processes.get_mut(&pid)?;
         let crash = record.crash.take_if(|crash| crash.key.is_in_mlir())?;

@@ -15,7 +15,7 @@ use super::hang::Hang;
 use super::process_errors::ProcessErrors;
 use super::steps::Steps;
 use super::tally::{Distinct, Fate, Tally};
-use crate::events::{Event, Follower, Listener, Wants};
+use crate::events::{Call, Event, Follower, Listener, Wants};
 use crate::message::Message;
 
 /// How long a command whose time is up gets to clean up.
@@ -164,11 +164,9 @@ impl<'a> Watch<'a> {
         let Self { steps, errors, faults, exceptions, watched: Watched { gaps, .. }, .. } = self;
         gaps.note(follower, event);
         if let Event::Entered(call) = event
-            && call.is_pipeline()
-            && follower.running(call.pid).all(|it| it.id == call.id && it.parent.is_none())
-            && let Some(crash) = faults.take_recovered(call.pid)
+            && follower.running(call.pid).all(|it| it.id == call.id)
         {
-            steps.tally.add(crash, Fate::Crash, false);
+            note_recovery(faults, steps, call);
         }
         faults.note(follower, steps, (errors, exceptions), event);
         let pid = follower.here().map(|here| here.pid);
@@ -185,6 +183,11 @@ impl<'a> Watch<'a> {
                     _ => faults.swallowed(follower, steps, &escape),
                 }
             }
+        }
+        if let Event::Left { call, end: Some(_) } = event
+            && follower.running(call.pid).next().is_none()
+        {
+            note_recovery(faults, steps, call);
         }
         if self.is_replay() && pid.is_some_and(|pid| self.faults.is_beyond_doubt(pid)) {
             self.phase = kill(follower);
@@ -293,6 +296,16 @@ impl<'a> Watch<'a> {
             gaps,
         };
         Ok(())
+    }
+}
+
+/// A process has recovered from its crash once an outermost pipeline begins or returns, and no other runs.
+fn note_recovery(faults: &mut Faults, steps: &mut Steps, call: &Call) {
+    if call.is_pipeline()
+        && call.parent.is_none()
+        && let Some(crash) = faults.take_recovered(call.pid)
+    {
+        steps.tally.add(crash, Fate::Crash, false);
     }
 }
 
