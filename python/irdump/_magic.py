@@ -1,5 +1,7 @@
 """The `%%irdump` cell magic."""
 
+# mypy: disable-error-code="import-not-found"
+
 from __future__ import annotations
 
 import sys

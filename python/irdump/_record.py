@@ -1,5 +1,7 @@
 """Records the Python that calls it. A helper process does the tracing."""
 
+# mypy: disable-error-code="import-not-found"
+
 from __future__ import annotations
 
 import ctypes

@@ -64,6 +64,11 @@ impl Tracees {
         }
     }
 
+    /// Notes that a thread has jumped out of the handler of its fault, if it was in one.
+    pub fn forget_handler(&mut self, tid: u32) {
+        self.threads.entry(tid).and_modify(|tracee| tracee.handling = None);
+    }
+
     pub(super) fn at_signal(&mut self, pid: u32, tid: u32, signal: i32) {
         if FAULTS.contains(&signal) && (self.recover_probe(pid, tid) || self.open_guarded(pid, tid))
         {

@@ -142,7 +142,10 @@ impl Errors {
     fn site(&mut self, call: &Rc<Call>, likeness: Likeness) -> FailureSite<'static> {
         let site =
             FailureSite::new(FailureKind::Error, call.pid, Some(call.tid), Some(call.clone()));
-        FailureSite { is_brief: self.process(call.pid).failed.is_routine(likeness), ..site }
+        let is_first = !self.pending.contains_key(&call.id);
+        let process = self.process(call.pid);
+        let usual_key = process.usual_key(likeness).filter(|_| is_first);
+        FailureSite { is_brief: process.failed.is_routine(likeness), usual_key, ..site }
     }
 
     fn reported(&mut self, follower: &mut Follower, steps: &Steps, error: &Diagnostic) {
@@ -190,6 +193,7 @@ impl Errors {
         let site = FailureSite {
             error: Some(error),
             is_brief: process.failed.is_routine(likeness),
+            usual_key: process.usual_key(likeness),
             ..FailureSite::new(FailureKind::Error, pid, Some(tid), None)
         };
         if let Some(failure) = site.examine(follower, steps, collect, is_wanted) {

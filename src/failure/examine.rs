@@ -18,6 +18,7 @@ use crate::layout::is_system;
 use crate::print::{self, PassName, Renderer};
 use crate::reproduce::Invocation;
 use crate::runtime::exception::Thrown;
+use crate::runtime::python::Python;
 use crate::target::Addr;
 use crate::triage::{
     CrashReport, Facts, FailureKey, FailureKind, Task, Triage, mask_echoes, position,
@@ -80,6 +81,8 @@ pub struct FailureSite<'a> {
     pub escape: Option<&'a Escape>,
     /// Whether to look at this thread alone, and run none of the compiler's code.
     pub is_brief: bool,
+    /// That of the errors with the same words, if it is one of many.
+    pub usual_key: Option<FailureKey>,
 }
 
 impl Failure {
@@ -96,7 +99,22 @@ impl Failure {
 
 impl FailureSite<'_> {
     pub fn new(kind: FailureKind, pid: u32, tid: Option<u32>, call: Option<Rc<Call>>) -> Self {
-        Self { kind, pid, tid, call, error: None, summary: None, escape: None, is_brief: false }
+        let (error, summary, escape, is_brief, usual_key) = Default::default();
+        Self { kind, pid, tid, call, error, summary, escape, is_brief, usual_key }
+    }
+
+    /// The failure without a look at the stack, if so many like it have been seen that it is only counted.
+    fn counted(&self, follower: &mut Follower, steps: &Steps) -> Option<Failure> {
+        let key = self.usual_key.clone()?;
+        let (program, thread) = (follower.view()?, &follower.here()?.thread);
+        let frames = match Python::find(&program) {
+            Some(Ok(python)) => {
+                python.frames(python.threads().into_iter().find(|it| it.is(thread))?)
+            }
+            _ => Vec::new(),
+        };
+        let test = TestCase::of(self.pid, &program, &frames);
+        steps.tally.has_plenty(&key, &test).then_some(Failure { key, test, evidence: None })
     }
 
     /// Holds the process and looks at it. `is_wanted` may spare the work of collecting.
@@ -107,6 +125,9 @@ impl FailureSite<'_> {
         collect: Option<CollectOptions>,
         is_wanted: impl FnOnce(&Triage) -> bool,
     ) -> Option<Failure> {
+        if let Some(failure) = self.counted(follower, steps) {
+            return Some(failure);
+        }
         let snapshot = self.snapshot(follower);
         let exec = !self.is_brief && collect.is_none_or(|it| it.print.exec);
         let renderer = Renderer::new(print::Options { exec, custom: exec, ..Default::default() });
@@ -148,7 +169,9 @@ impl FailureSite<'_> {
             hang: None,
         };
         log::info!("examined {:?} {} of process {}", self.kind, key.signature, self.pid);
-        let test = collect.map(|_| TestCase::of(self.pid, &triage)).unwrap_or_default();
+        let test = collect.map_or_else(TestCase::default, |_| {
+            TestCase::of(self.pid, snapshot.program(), &triage.python().unwrap_or_default())
+        });
         let collect = collect.filter(|_| self.is_brief || !steps.tally.has_enough(&key, &test));
         let evidence = collect.map(|collect| {
             let mut evidence =

@@ -134,9 +134,15 @@ impl Runner<'_> {
                 Some(_) => outcome.others.push(report),
             }
         }
-        if outcome.report.is_none() && (timed_out || !status.success()) {
-            gaps::unexplained(&watched).into_iter().for_each(|line| (self.warn)(line.into()));
-        }
+        let closing = match &outcome.report {
+            _ if status.success() && !timed_out => None,
+            None => gaps::unexplained(&watched),
+            Some(chief) if chief.expected => Some(
+                "the command failed, but each failure in MLIR was one that its test expects".into(),
+            ),
+            Some(_) => None,
+        };
+        closing.into_iter().for_each(|line| (self.warn)(line.into()));
         outcome
     }
 }

@@ -16,7 +16,7 @@ use crate::events::Follower;
 use crate::print::{PassName, count};
 use crate::reproduce::Candidate;
 use crate::target::Addr;
-use crate::triage::CrashReport;
+use crate::triage::{CrashReport, FailureKey};
 
 /// How many earlier reproducers are kept, for an error that is examined briefly.
 const SPARE_REPRODUCERS: usize = 4;
@@ -34,7 +34,7 @@ pub struct ProcessErrors {
     /// The failures that it has gone on from, until they are taken.
     pub survived: Vec<Failure>,
     /// By [`Likeness::same`]. A brief examination may not find the same.
-    signatures: FxHashMap<u64, String>,
+    keys: FxHashMap<u64, FailureKey>,
     /// The errors that a pass has handled, and those that failed and were followed by another call.
     pub handled: Repeats,
     pub failed: Repeats,
@@ -105,11 +105,17 @@ impl ProcessErrors {
         self.survived.push(failure);
     }
 
+    /// That of the errors like it, if they are routine and no other error is to be beaten.
+    pub fn usual_key(&self, likeness: Likeness) -> Option<FailureKey> {
+        let is_usual = self.rival().is_none() && self.failed.is_routine(likeness);
+        self.keys.get(&likeness.same).filter(|_| is_usual).cloned()
+    }
+
     /// Gives a failure that was examined briefly the signature of those like it.
     fn unify(&mut self, failure: &mut Failure, likeness: Likeness) {
-        let known = self.signatures.entry(likeness.same).or_insert(failure.key.signature.clone());
+        let known = self.keys.entry(likeness.same).or_insert_with(|| failure.key.clone());
         if failure.evidence.as_ref().is_some_and(|it| it.details.is_brief) {
-            failure.key.signature.clone_from(known);
+            failure.key.signature.clone_from(&known.signature);
         }
     }
 

@@ -154,7 +154,9 @@ fn headline(distinct: &Distinct, details: &Details, outcome: &Outcome) -> String
     });
     headline.extend(key.pass.as_ref().map(|pass| format!(" in pass {pass}")));
     headline.extend(key.task.map(|task| format!(" while {}", task.words())));
-    let went_on = outcome.status.success() || distinct.fate == Fate::Survived;
+    // A suite goes on after any failure.
+    let is_survived = distinct.fate == Fate::Survived && distinct.failure.test.name.is_none();
+    let went_on = outcome.status.success() || is_survived;
     headline.extend(went_on.then_some(", and the command went on"));
     headline
 }

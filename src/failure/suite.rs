@@ -16,7 +16,6 @@ use crate::debuginfo::Program;
 use crate::escape::{printable, printable_path};
 use crate::runtime::python::PythonFrame;
 use crate::target::live::procfs::{self, Status};
-use crate::triage::Triage;
 
 const PYTEST: &str = "PYTEST_CURRENT_TEST";
 const LIT: &str = "LIT_CURRENT_TESTCASE";
@@ -35,9 +34,8 @@ pub struct TestCase {
 }
 
 impl TestCase {
-    /// Of a process that is held.
-    pub fn of(pid: u32, triage: &Triage) -> Self {
-        let program = triage.snapshot().program();
+    /// Of a process that is held, whose Python has these `frames`.
+    pub fn of(pid: u32, program: &Program, frames: &[PythonFrame]) -> Self {
         let tid = program.target().threads().first().map_or(pid, |it| it.tid);
         let directory = procfs::path(tid, "cwd");
         let own = std::process::id();
@@ -53,7 +51,6 @@ impl TestCase {
         let is_lits = lit.is_some() || has_ancestor(3, &["lit", "lit.py", "llvm-lit"]);
         let script = if is_lits { lit_script(tid, &directory, command) } else { None };
 
-        let frames = triage.python().unwrap_or_default();
         let expects_failure = has_ancestor(1, &["not"])
             || script.as_ref().is_some_and(|(_, text)| is_negated(text, command))
             || frames.iter().any(|frame| expects_exception(&directory, frame));

@@ -10,6 +10,8 @@ use crate::triage::FailureKey;
 const MOST_KEPT: usize = 20;
 /// After this many that ended a process or were crashes, one more is only counted.
 const MOST_EXAMINED: usize = 3;
+/// The same for errors that a process went on from, which are examined briefly and may prove its last.
+const MOST_GLANCED_AT: usize = 128;
 /// How many of the latest tests are remembered for each.
 const MOST_TESTS: usize = 20;
 
@@ -77,6 +79,11 @@ impl Tally {
             let Distinct { count, fate, .. } = self.0[index];
             count >= MOST_EXAMINED && fate != Fate::Survived
         })
+    }
+
+    /// Whether one more error with the same words need not even be told from these.
+    pub fn has_plenty(&self, key: &FailureKey, test: &TestCase) -> bool {
+        self.find(key, test).is_some_and(|index| self.0[index].count >= MOST_GLANCED_AT)
     }
 
     fn find(&self, key: &FailureKey, test: &TestCase) -> Option<usize> {

@@ -166,7 +166,7 @@ impl<'a> Watch<'a> {
         if let Event::Entered(call) = event
             && follower.running(call.pid).all(|it| it.id == call.id)
         {
-            note_recovery(faults, steps, call);
+            note_recovery(follower, faults, steps, call);
         }
         faults.note(follower, steps, (errors, exceptions), event);
         let pid = follower.here().map(|here| here.pid);
@@ -187,7 +187,7 @@ impl<'a> Watch<'a> {
         if let Event::Left { call, end: Some(_) } = event
             && follower.running(call.pid).next().is_none()
         {
-            note_recovery(faults, steps, call);
+            note_recovery(follower, faults, steps, call);
         }
         if self.is_replay() && pid.is_some_and(|pid| self.faults.is_beyond_doubt(pid)) {
             self.phase = kill(follower);
@@ -300,12 +300,13 @@ impl<'a> Watch<'a> {
 }
 
 /// A process has recovered from its crash once an outermost pipeline begins or returns, and no other runs.
-fn note_recovery(faults: &mut Faults, steps: &mut Steps, call: &Call) {
+fn note_recovery(follower: &mut Follower, faults: &mut Faults, steps: &mut Steps, call: &Call) {
     if call.is_pipeline()
         && call.parent.is_none()
         && let Some(crash) = faults.take_recovered(call.pid)
     {
         steps.tally.add(crash, Fate::Crash, false);
+        follower.tracees.forget_handler(call.tid);
     }
 }
 
