@@ -64,7 +64,7 @@ impl Tracees {
         }
     }
 
-    /// Notes that a thread has jumped out of the handler of its fault, if it was in one.
+    /// Stops watching for the return of a thread's handler, which costs a stop at each system call.
     pub fn forget_handler(&mut self, tid: u32) {
         self.threads.entry(tid).and_modify(|tracee| tracee.handling = None);
     }

@@ -236,6 +236,9 @@ impl Faults {
         record.crash = crash;
         record.crash.iter_mut().for_each(|crash| crash.remark(remark.clone()));
         // `abort` goes on even if its handler returns.
+        if signal.number == libc::SIGABRT {
+            follower.tracees.forget_handler(tid);
+        }
         record.in_handler = (has_handler && signal.number != libc::SIGABRT).then_some(thread);
     }
 }
