@@ -15,8 +15,11 @@ pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(report, module)?)
 }
 
+/// Its JSON and its text.
+type Failure = (String, String);
+
 /// Follows a process until standard input has a byte or ends. It writes an empty line once it has
-/// attached. Returns the JSON and the text of each failure, and the warnings.
+/// attached. Returns the failures and the warnings.
 #[pyfunction]
 fn follow(
     py: Python,
@@ -25,7 +28,7 @@ fn follow(
     patterns: bool,
     folder: Option<PathBuf>,
     reduce: bool,
-) -> PyResult<(Vec<(String, String)>, Vec<String>)> {
+) -> PyResult<(Vec<Failure>, Vec<String>)> {
     guarded(py, || {
         let (remote, (sender, warnings)) = (Remote::default(), std::sync::mpsc::channel());
         let later = remote.clone();
