@@ -29,7 +29,7 @@ pub fn run(args: SanitizeArgs, options: &Options) -> u8 {
     let what = args.suppress.iter().try_fold(what, SanitizeOptions::suppress);
     let mut has_errors = false;
     let outcome = what.and_then(|what| {
-        let run = args.launch.run().print(options.print_options());
+        let run = args.launch.run(None).print(options.print_options());
         let (outcome, found) = run.sanitize(&what, &options.open_options())?;
         if !found.findings().is_empty() {
             let _ = io::stderr().write_all(format!("\n{found}").as_bytes());
