@@ -85,6 +85,8 @@ def check(how, op, driver, kind, words):
 if sys.argv[1] == "--inputs":
     for how, *_ in PATTERNS:
         print(write(how, "act"))
+    for how, *_ in FOLDS:
+        print(write(how, "fold"))
     sys.exit()
 tool, *drivers = sys.argv[1:]
 for driver in drivers:
