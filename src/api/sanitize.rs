@@ -7,7 +7,8 @@ use super::{Cause, Error, ErrorKind, OpenOptions, Outcome, Result, Run, Sanitize
 use crate::bisect::Stopped;
 use crate::bisect::caches::NoCaches;
 use crate::escape::printable_path;
-use crate::failure::folder::Folder;
+use crate::failure::folder::{Folder, JSON, TEXT};
+use crate::inspect::write_json;
 use crate::sanitize::{Sanitizer, Suppressions};
 
 /// What [`Run::sanitize`] leaves out, and where it writes.
@@ -63,7 +64,10 @@ impl Run {
                 Some(folder) => folder,
                 None => folder.insert(Folder::create(parent)?),
             };
-            found.save(folder)
+            folder.write(TEXT, |out| write!(out, "{found}"))?;
+            folder.write(JSON, |out| write_json(out, found))?;
+            folder.make_latest();
+            Ok::<_, io::Error>(())
         };
         let (mut outcome, found) = self.execute_with(options, |follow| {
             // An error comes again when all is saved at the end.

@@ -28,6 +28,8 @@ pub struct FrameVariable {
     pub is_argument: bool,
     /// 0 in the innermost inlined function, and one more for each caller in the same frame.
     pub inline_depth: usize,
+    /// Where it is declared.
+    pub line: Option<u64>,
     /// Its bytes, unless any are optimised out or lost.
     pub value: Option<Vec<u8>>,
 }
@@ -58,6 +60,7 @@ impl Program {
                 name: die.lineage().find_map(|die| die.name())?,
                 is_argument: die.tag() == gimli::DW_TAG_formal_parameter,
                 inline_depth: innermost - depth,
+                line: die.lineage().find_map(|die| die.unsigned(gimli::DW_AT_decl_line)),
                 value: size.and_then(|size| frame.value_of(&die, size as usize)),
                 ty,
             })

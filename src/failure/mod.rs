@@ -6,9 +6,11 @@
 //! test (`suite`). While the
 //! process is held at one, all that could be needed is collected (`examine`, `candidates`). Once the
 //! command has ended, `save` writes the files, and has `reproduce` replay the candidates under the same watch.
+//! One more replay looks for the `cause`, and for what a conversion tried (`legalization`).
 
 mod callers;
 mod candidates;
+mod cause;
 mod errors;
 mod examine;
 mod exceptions;
@@ -17,6 +19,7 @@ mod faults;
 pub mod folder;
 mod gaps;
 mod hang;
+mod legalization;
 mod options;
 mod process_errors;
 mod rank;

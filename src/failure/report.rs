@@ -6,6 +6,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::Outcome;
+use super::cause::Causes;
 use super::examine::Details;
 use super::saved::Saved;
 use super::tally::{Distinct, Fate};
@@ -39,6 +40,8 @@ pub struct FailureReport {
     #[serde(flatten)]
     pub(super) hang: HangReport,
     pub(super) diff: Option<String>,
+    #[serde(flatten)]
+    pub(super) causes: Causes,
     pub(super) remarks: Vec<String>,
     #[serde(flatten)]
     pub(super) saved: Saved,
@@ -183,6 +186,7 @@ impl FailureReport {
             hang: details.hang.clone(),
             diff: details.texts.diff.clone(),
             remarks: details.remarks.clone(),
+            causes: Causes::default(),
             saved: Saved::default(),
         }
     }
@@ -261,6 +265,7 @@ impl Display for FailureReport {
             field(f, label, line)?;
         }
         self.write_diff(f)?;
+        self.causes.fmt(f)?;
         self.saved.fmt(f)
     }
 }

@@ -15,7 +15,7 @@ use super::saved::{ReducedReport, ReproducerReport};
 use super::watch::{Watch, WatchOptions, Watched};
 use crate::control::{LaunchError, Remote, Subject};
 use crate::escape::printable_path;
-use crate::events::{SymbolCache, follow};
+use crate::events::{Listener, SymbolCache, follow};
 use crate::reproduce::reduce::Progress;
 use crate::reproduce::{
     Invocation, Proof, Prover, REDUCED, REPRODUCER, ReplayEnd, Verdict, stand_in,
@@ -47,7 +47,9 @@ impl Runner<'_> {
             let (symbols, stop) = (&self.symbols, self.remote.cancelled());
             let stand_in = stand_in(failed, &texts.candidates, files.opt.as_deref());
             let prover = Prover {
-                watch: &|command, limit| watch_replay(symbols, stop, command, limit),
+                watch: &|command, limit| {
+                    watch_replay(symbols, stop, command, limit, |follow| follow(Vec::new()))
+                },
                 key,
                 failed,
                 candidates: &texts.candidates,
@@ -98,6 +100,10 @@ impl Runner<'_> {
         let command = prover.command(proof, &folder.path.join(REPRODUCER));
         report.saved.reproducer = ReproducerReport::of(prover, proof, command);
         write_report(folder, report)?;
+        if report.is_chief || !report.expected {
+            report.causes = self.find_causes(prover, proof, &report.crash);
+            write_report(folder, report)?;
+        }
         if reduces {
             self.reduce(prover, proof, folder, report)?;
             write_report(folder, report)?;
@@ -155,27 +161,35 @@ fn prove<'a>(
     Ok((prover, prover.prove(&folder.path)?))
 }
 
-/// Follows one replay as the command was followed, but collects only the key of its failure.
-fn watch_replay(
+/// Follows a replay with these listeners too.
+pub(super) type FollowReplay<'a> =
+    dyn FnMut(Vec<&mut dyn Listener>) -> Result<ReplayEnd, LaunchError> + 'a;
+
+/// Has `work` follow one replay as the command was followed, collecting only the key of its failure.
+pub(super) fn watch_replay<T: Send>(
     symbols: &Arc<SymbolCache>,
     stop: &AtomicBool,
-    command: Subject,
+    subject: Subject,
     limit: Duration,
-) -> Result<ReplayEnd, LaunchError> {
-    let Watched { status, timed_out, elapsed, failures, .. } =
-        crate::parallel::on_own_thread(|| {
+    work: impl FnOnce(&mut FollowReplay) -> Result<T, LaunchError> + Send,
+) -> Result<T, LaunchError> {
+    let mut subject = Some(subject);
+    crate::parallel::on_own_thread(|| {
+        work(&mut |others| {
             let options =
                 WatchOptions { timeout: Some(limit), collect: None, stop: Some(stop), warn: &drop };
             let mut watch = Watch::new(options);
-            follow(command, Remote::default(), symbols.clone(), &mut [&mut watch])
-                .map(|()| watch.into_watched())
-        })??;
-    Ok(ReplayEnd {
-        key: failures.into_iter().next().map(|it| it.failure.key),
-        status,
-        timed_out,
-        elapsed,
-    })
+            let mut listeners: Vec<_> =
+                others.into_iter().map(|it| it as &mut dyn Listener).collect();
+            listeners.push(&mut watch);
+            subject.take().map_or(Ok(()), |it| {
+                follow(it, Remote::default(), symbols.clone(), &mut listeners)
+            })?;
+            let Watched { status, timed_out, elapsed, failures, .. } = watch.into_watched();
+            let key = failures.into_iter().next().map(|it| it.failure.key);
+            Ok(ReplayEnd { key, status, timed_out, elapsed })
+        })
+    })?
 }
 
 /// Writes the report as it stands, and makes the chief one that which the names in `DIR` lead to.

@@ -91,6 +91,8 @@ pub struct Finding {
     /// For a use after erase: the patterns and the passes that erased and made the op, and the stack of the use.
     pub(crate) erased_by: Option<String>,
     pub(crate) erased_in: Option<NamedPass>,
+    #[serde(skip)]
+    pub(super) eraser_source: Option<String>,
     pub(super) made_by: Option<String>,
     pub(super) made_in: Option<NamedPass>,
     pub(super) stack: Vec<String>,
@@ -110,8 +112,10 @@ pub struct Sighting<'a> {
     pub message: Option<String>,
     pub eraser: Option<Doer>,
     pub maker: Option<Doer>,
-    pub stack: Option<&'a dyn Fn(&mut Follower) -> Vec<String>>,
+    pub stack: Option<ReadStack<'a>>,
 }
+
+type ReadStack<'a> = &'a dyn Fn(&mut Follower) -> Vec<String>;
 
 impl Sighting<'_> {
     pub fn new(kind: FindingKind, doer: Doer) -> Self {
@@ -121,11 +125,11 @@ impl Sighting<'_> {
 }
 
 impl Doer {
-    fn pass(&self) -> Option<NamedPass> {
+    pub fn pass(&self) -> Option<NamedPass> {
         Some(NamedPass::from(&self.call.names.as_ref()?.step.as_ref()?.pass.name()))
     }
 
-    fn pattern(&self) -> Option<String> {
+    pub fn pattern(&self) -> Option<String> {
         self.attempt.as_ref().map(|it| it.0.name().into())
     }
 }
@@ -136,6 +140,8 @@ pub struct Findings<'a> {
     report: Sanitized,
     /// By their suppression and who had erased, the place of each in the report, unless it is suppressed.
     known: FxHashMap<(String, Option<String>, Option<String>), Option<usize>>,
+    /// Up to this many findings, those with other messages are distinct.
+    told_apart: usize,
     suppressions: &'a Suppressions,
     changed: &'a mut dyn FnMut(&Sanitized),
 }
@@ -147,7 +153,7 @@ impl<'a> Findings<'a> {
         changed: &'a mut dyn FnMut(&Sanitized),
     ) -> Self {
         let (texts, report, known) = Default::default();
-        Self { runs_code, texts, report, known, suppressions, changed }
+        Self { runs_code, texts, report, known, told_apart: 0, suppressions, changed }
     }
 
     pub fn into_report(mut self) -> Sanitized {
@@ -155,6 +161,15 @@ impl<'a> Findings<'a> {
             .findings
             .sort_by(|a, b| (a.kind, &a.suppression).cmp(&(b.kind, &b.suppression)));
         self.report
+    }
+
+    /// In the order of time.
+    pub fn all(&self) -> &[Finding] {
+        &self.report.findings
+    }
+
+    pub fn tell_messages_apart(&mut self) {
+        self.told_apart = 64;
     }
 
     /// For when a context may be about to go.
@@ -183,11 +198,10 @@ impl<'a> Findings<'a> {
             Some((Actor::Fold, op)) => format!("fold:{}", self.texts.name(&cx, op.name)),
             _ => pass.as_ref().map_or("*", NamedPass::label).into(),
         };
-        let key = (
-            format!("{}:{name}", it.kind.name()),
-            pattern.clone(),
-            it.eraser.as_ref().and_then(Doer::pattern),
-        );
+        let erased_by = it.eraser.as_ref().and_then(Doer::pattern);
+        let message = it.message.clone().filter(|_| self.report.findings.len() < self.told_apart);
+        let key =
+            (format!("{}:{name}", it.kind.name()), pattern.clone(), erased_by.clone().or(message));
         match self.known.get(&key) {
             Some(None) => return self.report.suppressed += 1,
             Some(&Some(index)) => return self.report.findings[index].count += 1,
@@ -215,7 +229,10 @@ impl<'a> Findings<'a> {
             }),
             count: 1,
             message: it.message.or_else(|| self.words(&cx, &it.changes)),
-            erased_by: key.2.clone(),
+            eraser_source: erased_by
+                .as_ref()
+                .and_then(|name| follower.pattern_source(pid, &cx, name)),
+            erased_by,
             erased_in: it.eraser.as_ref().and_then(Doer::pass),
             made_by: it.maker.as_ref().and_then(Doer::pattern),
             made_in: it.maker.as_ref().and_then(Doer::pass),

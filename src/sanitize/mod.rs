@@ -4,10 +4,11 @@
 //! `attempts` sets those beside what the rewriter was told, and `rules` judges them. `validity` has
 //! states verified in batches, `erased` knows who erased what is used, and `anchors` finds what a pass
 //! changed outside its own op. `findings` keeps each distinct one once, unless it is to be `suppress`ed,
-//! for the `report`.
+//! for the `report`. In the replay of a failure, `cause` picks the one that has led to it.
 
 mod anchors;
 mod attempts;
+mod cause;
 mod erased;
 mod findings;
 mod mirror;
@@ -24,6 +25,7 @@ use rustc_hash::FxHashMap;
 
 use self::anchors::Anchors;
 use self::attempts::Attempts;
+pub use self::cause::{Inquirer, RootCause};
 use self::erased::Erased;
 use self::findings::Findings;
 pub use self::findings::{Finding, FindingKind};

@@ -1,14 +1,11 @@
 //! The findings as text, as JSON and as files.
 
 use std::fmt::{self, Display, Formatter};
-use std::io;
 
 use serde::Serialize;
 
 use super::{Finding, FindingKind};
 use crate::diff::write_clipped;
-use crate::failure::folder::{Folder, JSON, TEXT};
-use crate::inspect::write_json;
 use crate::print::{NamedPass, Report, clip, count, short_pattern_name};
 use crate::triage::field;
 
@@ -159,14 +156,6 @@ impl Sanitized {
     /// What could not be checked, a clause each.
     pub fn gaps(&self) -> &[String] {
         &self.gaps
-    }
-
-    /// Replaces the files in a folder.
-    pub(crate) fn save(&self, folder: &mut Folder) -> io::Result<()> {
-        folder.write(TEXT, |out| write!(out, "{self}"))?;
-        folder.write(JSON, |out| write_json(out, self))?;
-        folder.make_latest();
-        Ok(())
     }
 }
 

@@ -199,9 +199,7 @@ fn verify(follower: &mut Follower, histories: &mut [History], findings: &mut Fin
                 .map(|(sandbox, root)| sandbox.verifier_messages(root, true))
             {
                 Some(Ok(None)) => Verdict::Valid,
-                Some(Ok(Some(messages))) => Verdict::Invalid(
-                    messages.first().map(|it| printable(&it.1)).unwrap_or_default(),
-                ),
+                Some(Ok(Some(messages))) => Verdict::Invalid(message_of(&messages)),
                 Some(Err(failure @ (Failure::Crashed { .. } | Failure::Aborted))) => {
                     Verdict::Invalid(format!("the verifier {failure}"))
                 }
@@ -216,4 +214,9 @@ fn verify(follower: &mut Follower, histories: &mut [History], findings: &mut Fin
             history.verdicts.insert(number, verdict);
         }
     }
+}
+
+/// The first of the verifier's.
+pub fn message_of(messages: &[(Addr, Vec<u8>)]) -> String {
+    messages.first().map(|it| printable(&it.1)).unwrap_or_default()
 }

@@ -1,5 +1,7 @@
 //! The MLIR handles among a frame's arguments and locals, where DWARF locates them.
 
+use std::cell::LazyCell;
+
 use crate::debuginfo::{Frame, FrameVariable};
 use crate::ir::{Damage, Entity, Handle, Operation, Referent, Snapshot};
 use crate::layout::{Described, HandleClass, may_hold_mlir};
@@ -13,23 +15,32 @@ pub struct Variable<'c> {
     pub referent: Option<Referent<'c>>,
 }
 
-/// Those that are null or valid. The rest have most likely not been assigned yet.
+/// One that is null or dangles is left out if it may not have been assigned yet.
 pub fn of<'c>(snapshot: &'c Snapshot, frame: &Frame) -> Vec<Variable<'c>> {
     let (program, target, at) = (snapshot.program(), snapshot.target(), frame.code_address());
     if !target.module_at(at).is_some_and(may_hold_mlir) {
         return Vec::new();
     }
     let variables = program.frame_variables(at, &frame.registers(), frame.cfa);
-    let read = |FrameVariable { name, ty, value, inline_depth, is_argument }| {
+    let sources = LazyCell::new(|| program.source_frames(at));
+    let read = |FrameVariable { name, ty, value, inline_depth, is_argument, line }| {
         let words: Vec<_> = value?.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();
         let class = HandleClass::of(&Described(program, ty))?;
         if class.container.is_some() || !(1..=words.len()).contains(&class.words()) {
             return None;
         }
+        let is_assigned = || {
+            let now = sources.get(inline_depth).and_then(|source| source.line);
+            class.is_certain()
+                && (is_argument || line.zip(now).is_some_and(|it| it.0 < it.1.into()))
+        };
         let referent = match snapshot.referent(Handle::from_words(class, &words)) {
-            Referent::Entity(Entity::Value(value)) if value.kind().is_err() => return None,
-            Referent::Broken(Damage::Null(_)) if is_argument && class.is_certain() => None,
+            Referent::Entity(Entity::Value(value)) if value.kind().is_err() && !is_assigned() => {
+                return None;
+            }
+            Referent::Broken(Damage::Null(_)) if is_assigned() => None,
             referent if referent.entity().is_some() => Some(referent),
+            broken @ Referent::Broken(_) if is_assigned() => Some(broken),
             _ => return None,
         };
         Some(Variable { name, inline_depth, is_argument, referent })

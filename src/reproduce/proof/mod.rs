@@ -379,6 +379,25 @@ impl<'a> Prover<'a> {
         })
     }
 
+    /// Has the watcher see the failure in a pass once more. Unless the proof is verified, it goes as far
+    /// back as it can, since the cause may lie there.
+    pub fn replay_again(&self, proof: &Proof) {
+        let (Subject::Pass(own), Some(replayed)) = (proof.subject, &proof.replayed) else { return };
+        let candidate =
+            self.candidates.last().filter(|_| proof.verdict != Verdict::Verified).unwrap_or(own);
+        let limit = match self.key.kind {
+            FailureKind::Hang => SHORTEST_LIMIT,
+            _ => PATIENCE + 10 * replayed.elapsed,
+        };
+        let result = match self.in_copy() {
+            Some(copy) => {
+                self.replayer().try_in(copy, (candidate, &candidate.file), limit).map(drop)
+            }
+            None => self.replayer().try_out(&proof.flags, &candidate.file, limit).map(drop),
+        };
+        result.unwrap_or_else(|error| log::warn!("the cause was not looked for: {error}"));
+    }
+
     /// The command that replays the proof, or its reduction, from `file`.
     pub fn command(&self, proof: &Proof, file: &Path) -> String {
         // A program that is given no MLIR file, such as a front end, cannot be given this one either.
