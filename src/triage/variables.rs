@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 
 use crate::debuginfo::{Frame, FrameVariable};
 use crate::ir::{Damage, Entity, Handle, Operation, Referent, Snapshot};
-use crate::layout::{Described, HandleClass, may_hold_mlir};
+use crate::layout::{Described, HandleClass, HandleKind, may_hold_mlir};
 
 pub struct Variable<'c> {
     pub name: String,
@@ -34,13 +34,16 @@ pub fn of<'c>(snapshot: &'c Snapshot, frame: &Frame) -> Vec<Variable<'c>> {
             class.is_certain()
                 && (is_argument || line.zip(now).is_some_and(|it| it.0 < it.1.into()))
         };
+        let can_dangle =
+            matches!(class.kind, HandleKind::Value | HandleKind::Operation) && words[0] % 8 == 0;
         let referent = match snapshot.referent(Handle::from_words(class, &words)) {
             Referent::Entity(Entity::Value(value)) if value.kind().is_err() && !is_assigned() => {
                 return None;
             }
             Referent::Broken(Damage::Null(_)) if is_assigned() => None,
             referent if referent.entity().is_some() => Some(referent),
-            broken @ Referent::Broken(_) if is_assigned() => Some(broken),
+            // Optimised code may be described wrongly. Only an op or a value can be freed, and it is aligned.
+            broken @ Referent::Broken(_) if is_assigned() && can_dangle => Some(broken),
             _ => return None,
         };
         Some(Variable { name, inline_depth, is_argument, referent })

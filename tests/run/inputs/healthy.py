@@ -143,12 +143,12 @@ class Healthy(Commands):
         stderr = self.outcome([*UNPRIVILEGED, *TRACE, *self.COMPILER], "closed")[2]
         self.assertIn("nothing more was seen of mlir-opt, since it is not dumpable", stderr)
 
-    def test_pdl_patterns_are_said_to_be_unseen(self):
+    def test_pdl_patterns_are_seen(self):
         self.file("pdl.mlir", PDL)
         command = ["mlir-opt", "--transform-interpreter", "pdl.mlir"]
         status, _, stderr = self.outcome(["irdump", "trace", "--patterns", "--", *command])
-        self.assertEqual(status, 0, stderr)
-        self.assertIn("PDL patterns were tried, and those are not seen", stderr)
+        self.assertEqual((status, stderr), (0, ""))
+        self.assertIn("(PDL)", self.outcome(["irdump", "log", "irdump.trace", "--patterns"])[1])
 
     def test_ctrl_z_with_a_handler(self):
         for wrapper in ([], ["sh", "-c", '"$0"; exit']):
