@@ -172,7 +172,8 @@ impl<'a> Watch<'a> {
         let pid = follower.here().map(|here| here.pid);
         let escape = exceptions.note(follower, event);
         // What follows a crash is its handler's doing.
-        if !pid.is_some_and(|pid| faults.has_crashed(pid)) {
+        let owner = if let Event::Left { call, .. } = event { Some(call.pid) } else { pid };
+        if !owner.is_some_and(|pid| faults.has_crashed(pid)) {
             errors.note(follower, steps, event);
             if let Some(escape) = escape {
                 gaps.saw(&escape);
