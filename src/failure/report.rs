@@ -158,8 +158,8 @@ fn headline(distinct: &Distinct, details: &Details, outcome: &Outcome) -> String
     headline.extend(key.pass.as_ref().map(|pass| format!(" in pass {pass}")));
     headline.extend(key.task.map(|task| format!(" while {}", task.words())));
     // A suite goes on after any failure.
-    let is_survived = distinct.fate == Fate::Survived && distinct.failure.test.name.is_none();
-    let went_on = outcome.status.success() || is_survived;
+    let went_on = outcome.status.success() || distinct.fate == Fate::Survived;
+    let went_on = went_on && distinct.failure.test.name.is_none();
     headline.extend(went_on.then_some(", and the command went on"));
     headline
 }
