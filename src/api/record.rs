@@ -77,7 +77,8 @@ impl Run {
             let mut recorder = Recorder::new(output, recording, print);
             follow(Some(&mut recorder)).map(|()| recorder.finish())
         })?;
-        unended.warnings.iter().for_each(|warning| options.warn(warning.into()));
+        let warnings = outcome.unexplained.iter().chain(&unended.warnings);
+        warnings.for_each(|warning| options.warn(warning.into()));
         let ending = Ending {
             status: outcome.exit_status(),
             report: outcome.report.as_ref().map(ToString::to_string),

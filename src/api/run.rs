@@ -133,7 +133,9 @@ impl Run {
 
     /// Runs the command to its end. That it fails is no error of this call.
     pub fn execute(self, options: &OpenOptions) -> Result<Outcome> {
-        Ok(self.execute_with(options, |follow| follow(None))?.0)
+        let (outcome, ()) = self.execute_with(options, |follow| follow(None))?;
+        outcome.unexplained.iter().for_each(|line| options.warn(line.into()));
+        Ok(outcome)
     }
 
     /// `work` runs on the thread that follows the command. It is given what does so, to which it

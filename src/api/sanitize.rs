@@ -75,6 +75,10 @@ impl Run {
             let mut sanitizer = Sanitizer::new(&what.suppressions, !options.no_exec, &mut changed);
             follow(Some(&mut sanitizer)).map(|()| sanitizer.finish())
         })?;
+        if outcome.status.success() && !outcome.timed_out {
+            // What a suite expects, or a program recovers from, is no finding.
+            (outcome.report, outcome.others, outcome.unreported) = Default::default();
+        }
         found.gaps().iter().for_each(|gap| options.warn(gap.as_str().into()));
         if let Err(error) = save(&found) {
             let folder = what.folder.as_deref().map(printable_path).unwrap_or_default();

@@ -81,6 +81,8 @@ pub struct Outcome {
     /// How many more there were, which were only counted.
     pub unreported: usize,
     pub(crate) cache_advice: Option<String>,
+    /// What is known of a failure that no report explains.
+    pub(crate) unexplained: Option<String>,
     /// Why the report's files are missing or incomplete, if they are.
     pub unsaved: Option<io::Error>,
     /// A sentence for each name given to [`Run::skip`](crate::Run::skip) that withheld nothing.
@@ -111,7 +113,7 @@ impl Runner<'_> {
     /// Reports what that has seen of a command which `began` then, and tries its reproducer.
     pub fn conclude(&self, mut watched: Watched, began: SystemTime) -> Outcome {
         let (status, timed_out, elapsed) = (watched.status, watched.timed_out, watched.elapsed);
-        let (report, others, unreported, unsaved, unskipped) = Default::default();
+        let (report, others, unreported, unexplained, unsaved, unskipped) = Default::default();
         let cache_advice = watched.gaps.cache_advice();
         let mut outcome = Outcome {
             cache_advice,
@@ -120,6 +122,7 @@ impl Runner<'_> {
             report,
             others,
             unreported,
+            unexplained,
             unsaved,
             unskipped,
         };
@@ -137,7 +140,7 @@ impl Runner<'_> {
                 Some(_) => outcome.others.push(report),
             }
         }
-        let closing = match &outcome.report {
+        outcome.unexplained = match &outcome.report {
             _ if status.success() && !timed_out => None,
             None => gaps::unexplained(&watched),
             Some(chief) if chief.expected => Some(
@@ -145,7 +148,6 @@ impl Runner<'_> {
             ),
             Some(_) => None,
         };
-        closing.into_iter().for_each(|line| (self.warn)(line.into()));
         outcome
     }
 }
