@@ -6,12 +6,12 @@
 use std::io;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::gate::{Rule, Scene, Step};
 use crate::events::rewrites::Rewrite;
 use crate::events::{Actor, CallEnd, CopiedOp, IrCopy, OpRef, Request};
-use crate::ir::{Capture, Entity, Location, Operation, Restorer};
+use crate::ir::{Capture, Context, Entity, Location, Operation, Restorer, ValueKind};
 use crate::print::{self, PassName, Remarks, Renderer};
 use crate::save::Spool;
 use crate::target::Addr;
@@ -102,7 +102,9 @@ impl<'a> Collector<'a> {
         self.evidence.anchor = call.names.as_ref().map(|it| (it.op.clone(), it.symbol.clone()));
         let Some((given, result)) = call.given.as_ref().zip(end.result.as_ref()) else { return };
         if self.wanted.rule.is_none() {
-            self.evidence.op = changed_op(given, result).map(|op| describe(scene, op, false));
+            let before = scene.follower.context_over(call, given);
+            let op = before.and_then(|before| changed_op(&before, given, result));
+            self.evidence.op = op.map(|op| describe(scene, op, false));
         }
 
         // Other threads are at work on its neighbours, so those are taken as they were given to the
@@ -154,16 +156,29 @@ fn describe(scene: &mut Scene, op: OpRef, is_erased: bool) -> OpEvidence {
 }
 
 /// The one op that a step has moved, changed or erased, or else the innermost that holds all of them.
-/// An op whose operands alone were replaced does not count.
-fn changed_op(given: &IrCopy, result: &IrCopy) -> Option<OpRef> {
+/// An op that was merely given the replacements of erased values does not count. `before` reads `given`.
+fn changed_op(before: &Context, given: &IrCopy, result: &IrCopy) -> Option<OpRef> {
     let (old_parents, new_parents) = (parents(&given.ops), parents(&result.ops));
     let parent_id = |ops: &[CopiedOp], parent: Option<usize>| parent.map(|it| ops[it].op.id);
     let now: FxHashMap<_, _> = (result.ops.iter().zip(new_parents))
-        .map(|(it, parent)| (it.op.id, (it.digest.own, parent_id(&result.ops, parent))))
+        .map(|(it, parent)| (it.op.id, (it.digest, parent_id(&result.ops, parent))))
         .collect();
+    let erased = given.ops.iter().filter(|it| !now.contains_key(&it.op.id));
+    let erased: FxHashSet<_> = erased.map(|it| it.op.addr).collect();
+    let used_erased = |op: Addr| {
+        let operands = Operation::at(before, op).and_then(Operation::operands);
+        operands.into_iter().flatten().any(|it| {
+            matches!(it.and_then(|it| it.value().kind()),
+                Ok(ValueKind::Result { owner, .. }) if erased.contains(&owner.addr()))
+        })
+    };
     let is_changed = |&index: &usize| {
         let it = &given.ops[index];
-        now.get(&it.op.id) != Some(&(it.digest.own, parent_id(&given.ops, old_parents[index])))
+        now.get(&it.op.id).is_none_or(|&(digest, parent)| {
+            parent != parent_id(&given.ops, old_parents[index])
+                || it.digest.is_rewritten_as(digest)
+                || it.digest != digest && !used_erased(it.op.addr)
+        })
     };
     let chain = |index: usize| std::iter::successors(Some(index), |&it| old_parents[it]);
     let common = (0..given.ops.len()).filter(is_changed).reduce(|a, b| {
