@@ -13,7 +13,7 @@ use crate::runtime::glibc::chunk_in_use;
 use crate::target::{Addr, Fault, Target};
 
 /// How much of `MLIRContextImpl` is searched. It is about 1.3 kB.
-const CONTEXT_WORDS: u64 = 320;
+pub(super) const CONTEXT_WORDS: u64 = 320;
 const MAX_DIALECT_NAME: u64 = 256;
 /// How many builtin types in a row mark a `MLIRContextImpl`. Every release caches more.
 const ROW: usize = 12;
@@ -55,6 +55,19 @@ fn is_builtin_storage(target: &dyn Target, class: &Class, context: Addr, storage
     let owner = target.pointer(storage).and_then(|abstract_addr| target.pointer(abstract_addr));
     (owner.ok().and_then(|at| Dialect::at(target, class, at)))
         .is_some_and(|dialect| dialect.context == context && dialect.name == "builtin")
+}
+
+/// The words of a context that may point to a storage, each as its offset and that storage's abstract.
+pub(super) fn cached_abstracts(
+    target: &dyn Target,
+    context: Addr,
+    offsets: impl Iterator<Item = u64>,
+) -> impl Iterator<Item = (u64, Addr)> {
+    let start = target.pointer(context).ok();
+    offsets.filter_map(move |offset| {
+        let storage = target.pointer(start? + offset).ok()?;
+        Some((offset, target.pointer(storage).ok()?))
+    })
 }
 
 /// A context is one pointer. Once destroyed, it is null, or whatever took its place.

@@ -44,7 +44,7 @@ mod structure;
 mod tally;
 mod type_id;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
@@ -150,6 +150,8 @@ pub struct Layouts {
     families: FxHashMap<Addr, Family>,
     /// By the address of their abstract.
     builtins: FxHashMap<Addr, BuiltinClass>,
+    /// The abstract of each builtin storage that the context caches, by its offset there.
+    cached: BTreeMap<u64, Addr>,
     /// The type `i1`.
     boolean: Option<Addr>,
     classes: classes::Classes,
@@ -168,8 +170,15 @@ impl Layouts {
 
     /// Whether their context is still there, at a later stop of the same process.
     pub fn still_hold(&self, target: &dyn Target) -> bool {
-        (self.dialects.iter().filter(|dialect| dialect.name == "builtin"))
-            .any(|was| Dialect::at(target, &self.dialect_class, was.addr).as_ref() == Some(was))
+        (self.dialects.iter().filter(|dialect| dialect.name == "builtin")).any(|was| {
+            // A new context and its dialect may lie where the old ones did, with their classes elsewhere.
+            let has_moved = |(offset, now): (u64, Addr)| {
+                now != self.cached[&offset] && target.pointer(now).is_ok_and(|it| it == was.addr)
+            };
+            Dialect::at(target, &self.dialect_class, was.addr).as_ref() == Some(was)
+                && !census::cached_abstracts(target, was.context, self.cached.keys().copied())
+                    .any(has_moved)
+        })
     }
 
     /// The proven layout of a class, or else the likeliest.
