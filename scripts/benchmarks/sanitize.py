@@ -13,7 +13,7 @@ Words = list[str | Path]
 
 
 def run(scratch: Path, ops: int = 10_000) -> Iterator[Row]:
-    # IREE has real faults, which would make the status 1. They are found before they are suppressed.
+    # IREE has real faults, which would make the status 1. They are still looked for.
     suppressions = scratch / "suppressions"
     suppressions.write_text("*:*\n")
     sanitize: Words = [irdump(), "sanitize", "-o", scratch, "--suppress", suppressions, "--"]
@@ -31,7 +31,7 @@ def run(scratch: Path, ops: int = 10_000) -> Iterator[Row]:
 
 
 def sums(scratch: Path, ops: int) -> Path:
-    """A function in which a pattern merges each pair of additions, and a product keeps them apart."""
+    """A function with pairs of additions that a pattern merges, and products between them."""
     lines = ["func.func @f(%x0: i32) -> i32 {", "%one = arith.constant 1 : i32"]
     for n in range(ops // 3):
         lines += [
