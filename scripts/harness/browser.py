@@ -1,5 +1,6 @@
-"""Opens the pages of `irdump html` in the Chromium on PATH."""
+"""Opens the pages of `irdump html` in the Chromium on PATH, or with BROWSER=firefox-esr in that."""
 
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,13 +17,18 @@ PATIENCE_MS = 60_000
 @contextmanager
 def browser_page() -> Iterator[Page]:
     """A tab with no network. It is an error if it logs, throws, or asks for more than a file."""
-    chromium = shutil.which("chromium")
-    if not chromium:
-        raise Error("chromium is not on PATH; scripts/test installs it")
+    name = "firefox-esr" if os.environ.get("BROWSER") == "firefox-esr" else "chromium"
+    path = shutil.which(name)
+    if not path:
+        raise Error(f"{name} is not on PATH; scripts/install-packages {name} installs it")
     complaints: list[str] = []
     with sync_playwright() as playwright:
-        flags = ["--disable-gpu", "--disable-quic"]
-        browser = playwright.chromium.launch(executable_path=chromium, args=flags)
+        if name == "chromium":
+            flags = ["--disable-gpu", "--disable-quic"]
+            browser = playwright.chromium.launch(executable_path=path, args=flags)
+        else:
+            # This channel drives a stock Firefox, by WebDriver BiDi.
+            browser = playwright.firefox.launch(executable_path=path, channel="moz-firefox")
         page = browser.new_page(viewport={"width": 1440, "height": 900}, offline=True)
         page.set_default_timeout(PATIENCE_MS)
         page.on("console", lambda message: complaints.append(f"logged: {message.text}"))

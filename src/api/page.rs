@@ -6,7 +6,7 @@ use std::path::Path;
 use super::trace::Trace;
 use super::{Cause, CrashReport, Error, ErrorKind, Object, PrintOptions, Result, Stop};
 use crate::escape::{printable, printable_path};
-use crate::page::{Caption, InstantIr, PageError, write_trace};
+use crate::page::{Caption, InstantIr, PageError, write_pair, write_trace};
 use crate::print::Fidelity;
 use crate::save::{PRIVATE, save};
 use crate::secrets::mask_arguments;
@@ -14,6 +14,11 @@ use crate::secrets::mask_arguments;
 impl Trace {
     pub(crate) fn save_page(&self, path: &Path) -> Result<Fidelity> {
         save_page(path, |file| write_trace(&self.0, file))
+    }
+
+    /// The page of this trace, as A, beside another.
+    pub(crate) fn save_page_beside(&self, other: &Self, path: &Path) -> Result<Fidelity> {
+        save_page(path, |file| write_pair([&self.0, &other.0], file))
     }
 }
 

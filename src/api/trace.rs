@@ -29,7 +29,7 @@ use crate::traces::syntax::{Position, positions};
 use crate::traces::{self, Moment, Problem, TraceError};
 pub use crate::traces::{
     Anchor, Attempt, Ending, Ir, Occurrences, Op, OpName, Origin, Outcome, Pass, Recording,
-    Replacement, Rewrite, Step, Unit, Version, View,
+    Replacement, Rewrite, RewriteDiff, RewriteHunk, RewriteLine, Step, Unit, Version, View,
 };
 
 /// A trace file. Its steps are held in memory, and all else is read when it is asked for.
@@ -111,6 +111,18 @@ impl Trace {
     /// steps from one to the other ran on several ops, it is the diff of the module.
     pub fn diff_range(&self, first: &Step, last: &Step, view: &View) -> Result<Diff> {
         self.0.diff_range(first, last, view).map_err(Cause::public)
+    }
+
+    /// What the rewrite of `step` with this number changed, with `context` lines around each change and
+    /// perhaps with [`aliases`](View::aliases).
+    pub fn diff_rewrite(
+        &self,
+        step: &Step,
+        number: usize,
+        context: usize,
+        aliases: bool,
+    ) -> Result<RewriteDiff> {
+        self.0.diff_rewrite(step, number, context, aliases).map_err(Cause::public)
     }
 
     /// The steps after which `text` occurs more or less often in the IR of their op.
@@ -210,6 +222,11 @@ impl Trace {
                 units.len()
             )
         }))
+    }
+
+    /// The step and the number of `STEP.N`, if the name has that form.
+    pub(crate) fn find_rewrite(&self, name: &str) -> Result<Option<(&Step, usize)>> {
+        self.0.find_rewrite(name).map_err(Cause::public)
     }
 
     /// The first and the last step of `STEP` or `FIRST..LAST`.

@@ -133,11 +133,14 @@ pub enum Command {
     /// Print a file that fails in the same way, for `mlir-opt --run-reproducer`
     Repro(Core),
     /// Write a trace, or a core's crash report and IR, as one page for a browser
-    #[command(override_usage = "irdump html [OPTIONS] <TRACE | CORE | --pid N> -o <FILE>")]
+    #[command(override_usage = "irdump html [OPTIONS] <TRACE [TRACE] | CORE | --pid N> -o <FILE>")]
     Html {
         /// A trace or a core
         #[arg(value_name = "TRACE | CORE", value_hint = ValueHint::FilePath)]
         input: Option<PathBuf>,
+        /// A second trace, to be shown beside the first
+        #[arg(value_name = "TRACE", value_hint = ValueHint::FilePath)]
+        other: Option<PathBuf>,
         /// The page, or - for standard output
         #[arg(short, long, value_name = "FILE")]
         output: PathBuf,

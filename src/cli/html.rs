@@ -13,11 +13,24 @@ use crate::api::trace::Trace;
 /// Constants with more elements are left out of a core's page, unless `--elide` says otherwise.
 const ELIDE: u64 = 4096;
 
-pub fn run(input: Option<PathBuf>, output: PathBuf, options: &Options) -> Result<Fidelity, Error> {
+pub fn run(
+    input: Option<PathBuf>,
+    other: Option<PathBuf>,
+    output: PathBuf,
+    options: &Options,
+) -> Result<Fidelity, Error> {
     let output = or_standard(output, "/dev/stdout");
     let input = input.map(|path| or_standard(path, "/dev/stdin"));
-    if input.as_ref().is_some_and(|input| input.is_file() && is_same_file(input, &output)) {
+    if input.iter().chain(&other).any(|input| input.is_file() && is_same_file(input, &output)) {
         return Err(Error::usage("the page would replace its input; name another file with -o"));
+    }
+    if let Some((a, b)) = input.as_ref().zip(other) {
+        if options.pid.is_some() || options.part != Part::default() {
+            warn(
+                "--pid, --root, --all, --at and --symbol have no effect on the page of two traces",
+            );
+        }
+        return Ok(super::trace::open(a)?.save_page_beside(&super::trace::open(&b)?, &output)?);
     }
     match input {
         Some(path) if options.pid.is_none() && Trace::is_trace(&path) => {

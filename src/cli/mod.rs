@@ -91,7 +91,7 @@ fn dispatch(Cli { command, core, options }: Cli, out: &mut Output) -> Result<u8,
         Command::Repro(core) => {
             options.with_stop(core.path, |stop| repro::run(stop, &options, out))
         }
-        Command::Html { input, output } => html::run(input, output, &options),
+        Command::Html { input, other, output } => html::run(input, other, output, &options),
         Command::Bundle { core, output } => {
             let core = (core.path.filter(|_| options.pid.is_none()))
                 .ok_or_else(|| Error::usage("name a core; `gcore PID` makes one of a process"))?;

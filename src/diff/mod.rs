@@ -135,13 +135,20 @@ impl Diff {
 
     /// Those of its aliases that these hunks need.
     pub fn aliases_in(&self, hunks: &[Hunk]) -> Vec<&(String, String)> {
+        self.aliases_of(hunks.iter().flat_map(|hunk| hunk.lines).map(|line| &*line.text))
+    }
+
+    pub(crate) fn aliases_of<'t>(
+        &self,
+        lines: impl Iterator<Item = &'t str>,
+    ) -> Vec<&(String, String)> {
         fn words(text: &str) -> impl Iterator<Item = &str> {
             text.split('#').skip(1).filter_map(|it| {
                 it.split(|c: char| !c.is_alphanumeric() && !"_.$".contains(c)).next()
             })
         }
-        let lines = hunks.iter().flat_map(|hunk| hunk.lines).filter(|_| !self.aliases.is_empty());
-        let mut used: FxHashSet<_> = lines.flat_map(|line| words(&line.text)).collect();
+        let lines = lines.filter(|_| !self.aliases.is_empty());
+        let mut used: FxHashSet<_> = lines.flat_map(words).collect();
         let mut needed = Vec::new();
         for alias in self.aliases.iter().rev() {
             if used.contains(alias.0.trim_start_matches('#')) {
@@ -163,6 +170,11 @@ impl Diff {
                 None => parts.push(at.saturating_sub(context)..end),
             }
         }
+        self.hunks_at(parts)
+    }
+
+    /// These ranges of its lines, which are in order.
+    pub(crate) fn hunks_at(&self, parts: Vec<Range<usize>>) -> Vec<Hunk<'_>> {
         let (mut seen, mut old, mut new) = (0, 0, 0);
         let mut advance = |to: usize| {
             for line in &self.lines[seen..to] {

@@ -19,9 +19,10 @@ const STYLE: &str = joined!("theme.css", "layout.css", "steps.css", "panels.css"
 /// One module, so the files share their names. Each uses only those before it.
 const SCRIPT: &str = joined!(
     "dom.js",
+    "syntax.js",
+    "aliases.js",
     "parts.js",
     "list.js",
-    "syntax.js",
     "scopes.js",
     "rows.js",
     "search.js",
@@ -30,8 +31,11 @@ const SCRIPT: &str = joined!(
     "steps.js",
     "plot.js",
     "patterns.js",
-    "report.js",
     "route.js",
+    "rewrites.js",
+    "lineage.js",
+    "profile.js",
+    "report.js",
     "keys.js",
     "app.js",
     "main.js"

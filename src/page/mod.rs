@@ -10,6 +10,8 @@
 mod document;
 mod instant;
 mod nesting;
+mod pair;
+mod rewrites;
 mod trace;
 
 use std::io;
@@ -18,6 +20,7 @@ use serde::Serialize;
 
 use self::document::Part;
 pub use self::instant::{Caption, InstantIr};
+pub use self::pair::write_pair;
 pub use self::trace::write_trace;
 use crate::size::Size;
 use crate::traces::TraceError;
@@ -46,6 +49,15 @@ struct Index<'a> {
     culprit: Option<usize>,
     steps: Vec<trace::StepEntry<'a>>,
     has_patterns: bool,
+    /// The thread that the report blames, and the name and the location of its op.
+    blamed: Option<[&'a serde_json::Value; 3]>,
+    /// The name and the text of each alias in any listing.
+    aliases: Vec<(String, String)>,
+    profile: Option<Part>,
+    lineage: Option<Part>,
+    /// For two traces, in place of `steps` and `report`.
+    pairs: Vec<pair::PairEntry<'a>>,
+    comparison: Option<String>,
 }
 
 /// One state of the IR.

@@ -11,12 +11,17 @@ use serde::{Serialize, Serializer};
 
 use super::document::{Document, Part};
 use super::nesting::Nesting;
+use super::rewrites::{Links, Rewrites};
 use super::{Index, Listing, PageError, check_length};
 use crate::diff::Diff;
 use crate::escape::shell_words;
 use crate::print::Fidelity;
 use crate::streamed::streamed;
-use crate::traces::{Anchor, Attempt, Ir, Origin, Outcome, Recording, Step, Table, Trace, Version};
+use crate::traces::lineage::Graph;
+use crate::traces::{
+    Aliases, Anchor, Attempt, Ir, KeptOrigins, Origin, Outcome, Recording, Rewritten, Step, Table,
+    Trace, Version,
+};
 
 #[derive(Serialize)]
 pub struct StepEntry<'t> {
@@ -41,6 +46,7 @@ pub struct StepEntry<'t> {
     total: Option<usize>,
     #[serde(flatten)]
     changes: Changes,
+    rewrites: Option<Part>,
     #[serde(flatten)]
     attempts: Attempts,
 }
@@ -49,11 +55,19 @@ fn as_texts<S: Serializer>(path: &[&Anchor], serializer: S) -> Result<S::Ok, S::
     serializer.collect_seq(path.iter().map(ToString::to_string))
 }
 
-#[derive(Default, Serialize)]
-struct Changes {
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct Changes {
     diff: Option<Part>,
-    added: usize,
-    removed: usize,
+    pub added: usize,
+    pub removed: usize,
+}
+
+impl Changes {
+    pub fn of(diff: &Diff, document: &mut Document<impl Write>) -> Result<Self, PageError> {
+        let runs = runs(diff);
+        let sum = |column: usize| runs.iter().map(|run| run[column]).sum();
+        Ok(Self { diff: Some(document.json(&runs)?), removed: sum(1), added: sum(2) })
+    }
 }
 
 #[derive(Default, Serialize)]
@@ -69,14 +83,24 @@ pub fn write_trace(trace: &Trace, out: impl Write) -> Result<Fidelity, PageError
     let mut document = Document::begin(out)?;
     let mut nesting = Nesting::new(steps);
     let (mut listings, mut fidelity) = (FxHashMap::default(), Fidelity::Exact);
+    let (kept, mut aliases) = (KeptOrigins::of(trace)?, Aliases::default());
 
     let versions = steps.iter().flat_map(|step| [step.before, step.after]).chain([trace.last()]);
     let versions: BTreeMap<u64, Version> = versions.flatten().map(|it| (it.id, it)).collect();
     for (id, version) in versions {
-        let ir = trace.ir_shortened(version)?;
+        let mut ir = trace.ir_shortened(version)?;
+        aliases.shorten(&mut ir);
+        let mut first_ids = Vec::with_capacity(ir.ops.len());
+        for op in &mut ir.ops {
+            let (id, origin) = kept.first(op);
+            first_ids.push(id);
+            op.origin = origin;
+        }
         check_length(ir.text.len())?;
-        let (text, ops) =
-            (document.text(ir.text.as_bytes())?, document.json(&Ops::of(&ir, recording))?);
+        let (text, ops) = (
+            document.text(ir.text.as_bytes())?,
+            document.json(&Ops::of(&ir, &first_ids, recording))?,
+        );
         listings.insert(id, Listing { text, ops: Some(ops), count: Some(version.ops) });
         nesting.see(&ir);
         fidelity = fidelity.max(ir.fidelity);
@@ -89,6 +113,7 @@ pub fn write_trace(trace: &Trace, out: impl Write) -> Result<Fidelity, PageError
     for (index, step) in steps.iter().enumerate() {
         let mut path: Vec<_> = nesting.outwards(step).collect();
         path.reverse();
+        let (changes, rewrites) = changes(trace, step, &mut document)?;
         entries.push(StepEntry {
             number: step.number,
             pass: step.pass.title(),
@@ -105,10 +130,22 @@ pub fn write_trace(trace: &Trace, out: impl Write) -> Result<Fidelity, PageError
             before: listing(step.before),
             after: listing(step.after),
             total: totals.as_ref().map(|all| all[index]).or(step.after.map(|it| it.ops)),
-            changes: changes(trace, step, &mut document)?,
+            changes,
+            rewrites,
             attempts: attempts(trace, step, &mut document)?,
         });
     }
+
+    let lineage = trace.last().map(|_| Graph::of(trace)).transpose()?;
+    let lineage = lineage.map(|graph| document.json(&Links::of(&graph))).transpose()?;
+    let profile = trace.check_has_costs().is_ok().then(|| trace.profile()).transpose()?;
+    let profile = profile.map(|mut it| {
+        it.patterns.iter_mut().for_each(|it| it.name = recording.pattern_text(&it.name).into());
+        document.json(&it)
+    });
+    let report = trace.ending().and_then(|ending| ending.report_json.as_ref());
+    let threads = report.and_then(|report| report["threads"].as_array());
+    let blamed = threads.and_then(|all| all.iter().find(|thread| thread["culprit"] == true));
 
     let program = recording.command.first().and_then(|it| Path::new(it).file_name());
     document.end(&Index {
@@ -120,21 +157,34 @@ pub fn write_trace(trace: &Trace, out: impl Write) -> Result<Fidelity, PageError
         culprit: None,
         steps: entries,
         has_patterns: recording.patterns || recording.rewrites,
+        blamed: blamed.map(|it| [&it["tid"], &it["op"]["name"], &it["op"]["location"]]),
+        aliases: aliases.definitions(),
+        profile: profile.transpose()?,
+        lineage,
+        ..Index::default()
     })?;
     Ok(fidelity)
 }
 
+/// Its diff, and the part with its rewrites.
 fn changes(
     trace: &Trace,
     step: &Step,
     document: &mut Document<impl Write>,
-) -> Result<Changes, PageError> {
-    if !step.changed || step.before.is_none() || step.after.is_none() {
-        return Ok(Changes::default());
+) -> Result<(Changes, Option<Part>), PageError> {
+    let Some((before, after)) =
+        step.before.zip(step.after).filter(|_| step.changed || step.rewrites > 0)
+    else {
+        return Ok(Default::default());
+    };
+    let (before, after) = (trace.ir_shortened(before)?, trace.ir_shortened(after)?);
+    let diff = before.diff(&after);
+    let changes = if step.changed { Changes::of(&diff, document)? } else { Changes::default() };
+    if step.rewrites == 0 {
+        return Ok((changes, None));
     }
-    let runs = runs(&trace.diff(step)?);
-    let sum = |column: usize| runs.iter().map(|run| run[column]).sum();
-    Ok(Changes { diff: Some(document.json(&runs)?), removed: sum(1), added: sum(2) })
+    let rewritten = Rewritten::of(trace, step, [&before, &after], &diff)?;
+    Ok((changes, Some(document.json(&Rewrites::of(&rewritten))?)))
 }
 
 /// The diff as counts of lines: kept, then removed, then added, and so on.
@@ -190,7 +240,7 @@ fn attempts(
     Ok(counts)
 }
 
-/// The ops that a listing shows, in columns. The last two are indices into the tables.
+/// The ops that a listing shows, in columns. Locations and origins are indices into the tables.
 #[derive(Default, Serialize)]
 struct Ops<'a> {
     lines: Vec<usize>,
@@ -198,13 +248,19 @@ struct Ops<'a> {
     locations: Vec<u32>,
     origins: Vec<u32>,
     location_table: Vec<&'a str>,
+    /// By id, for an op that was only made again, the id of the first that it stands for.
+    first_ids: BTreeMap<u64, u64>,
+    /// By id, the op that a clone is a copy of.
+    originals: BTreeMap<u64, u64>,
     origin_table: Vec<OriginEntry<'a>>,
 }
 
 impl<'a> Ops<'a> {
-    fn of(ir: &'a Ir, recording: &Recording) -> Self {
+    fn of(ir: &'a Ir, first_ids: &[u64], recording: &Recording) -> Self {
         let (mut ops, mut locations, mut origins) = <(Self, Table<_>, Table<_>)>::default();
-        for op in ir.ops.iter().filter(|op| !op.lines.is_empty()) {
+        for (op, &first) in ir.ops.iter().zip(first_ids).filter(|it| !it.0.lines.is_empty()) {
+            ops.first_ids.extend((first != op.id).then_some((op.id, first)));
+            ops.originals.extend(op.origin.clone_of.as_ref().map(|it| (op.id, it.0)));
             ops.lines.push(op.lines.start);
             ops.ids.push(op.id);
             ops.locations.push(locations.index(&&*op.location));

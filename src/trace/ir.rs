@@ -84,7 +84,7 @@ impl Ir {
     }
 
     /// What changed from this state to a later one.
-    pub(super) fn diff(&self, new: &Self) -> Diff {
+    pub(crate) fn diff(&self, new: &Self) -> Diff {
         let more = new.warnings.iter().filter(|it| !self.warnings.contains(it));
         Diff {
             fidelity: self.fidelity.max(new.fidelity),

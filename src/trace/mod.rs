@@ -21,6 +21,7 @@ pub mod profile;
 pub mod record;
 pub mod records;
 mod rewrite;
+mod rewrite_diff;
 mod search;
 mod secrets;
 pub mod sources;
@@ -37,6 +38,8 @@ mod write;
 
 use std::path::{Path, PathBuf};
 
+pub use self::aliases::Aliases;
+pub use self::blame::KeptOrigins;
 pub use self::error::{Problem, TraceError};
 use self::index::Index;
 pub use self::ir::{Ir, Op, Origin};
@@ -44,6 +47,7 @@ use self::limits::Limits;
 pub use self::moments::Moment;
 use self::records::Piece;
 pub use self::rewrite::{Edit, EditKind, OpName, Replacement, Rewrite};
+pub use self::rewrite_diff::{RewriteDiff, RewriteHunk, RewriteLine, Rewritten};
 pub use self::search::Occurrences;
 pub use self::step::{Anchor, Attempt, Ending, Outcome, Pass, Recording, Step, Version};
 pub use self::units::Unit;

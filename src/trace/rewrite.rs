@@ -34,6 +34,11 @@ impl Rewrite {
     pub const FOLD: &str = "fold";
     /// The same where a dead op was removed.
     pub const DEAD: &str = "dead";
+
+    /// What text calls its pattern.
+    pub(crate) fn short_pattern(&self) -> String {
+        crate::print::short_pattern_name(&self.pattern)
+    }
 }
 
 /// An op that a rewrite names.

@@ -40,11 +40,11 @@ pub enum Command {
         #[command(flatten)]
         view: ViewArgs,
     },
-    /// Show what a step of a trace, or a range of them, changed; renumbered values are no change
+    /// Show what a step, a range of steps or one rewrite changed; renumbered values are no change
     Diff {
         #[command(flatten)]
         trace: TraceFile,
-        /// Its number or its key, as `irdump log` gives them; FIRST..LAST for a range of steps
+        /// Its number or its key, as `irdump log` gives them; FIRST..LAST for a range of steps; STEP.N for one rewrite
         step: String,
         /// How many lines to show around each change
         #[arg(short = 'U', long, value_name = "N", default_value_t = 3)]

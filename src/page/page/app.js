@@ -1,12 +1,32 @@
 // Joins the panes: follows the address, and turns clicks and keys into a new one.
 
+/** The title and the key of each. */
 const VIEWS = {
-  diff: "Diff",
-  split: "Split",
-  before: "Before",
-  after: "After",
-  patterns: "Patterns",
+  diff: ["Diff", "d"],
+  split: ["Split", "s"],
+  before: ["Before", "b"],
+  after: ["After", "a"],
+  rewrites: ["Rewrites", "w"],
+  patterns: ["Patterns", "p"],
+  profile: ["Profile", "o"],
 };
+const PAIR_VIEWS = { split: ["Side by side", "s"], diff: VIEWS.diff, before: ["A", "a"], after: ["B", "b"] };
+/** The views that are not of the IR. Each has an element of its name. */
+const TABLES = { rewrites: "rewrite", patterns: "attempt", profile: "row" };
+
+/** The innermost step that failed, on the thread that the report blames if there is one. */
+function failingStep({ steps, blamed }) {
+  const failed = steps.filter((step) => step.failed);
+  const outer = new Set(failed.map((step) => step.parent));
+  const inner = failed.filter((step) => !outer.has(step.number));
+  return inner.findLast((step) => step.thread === blamed?.[0]) ?? inner.at(-1);
+}
+
+function sameNote({ lines }) {
+  return lines.some((line) => line.includes('"<<constant '))
+    ? "A and B read the same here. Their large constants may differ."
+    : "A and B have the same IR here.";
+}
 
 class App {
   /** The step and view that are on the screen, and a count that outdates slower loads. */
@@ -31,14 +51,22 @@ class App {
       after: ir,
     };
     this.steps = steps.length && ir ? [...steps, end] : steps;
-    this.views = Object.keys(VIEWS).filter((view) => view !== "patterns" || index.has_patterns);
-    this.firstStep =
-      steps.findLast((step) => step.failed) ?? steps.find((step) => step.changed) ?? steps[0];
-    this.patterns = new PatternList($("patterns"));
+    this.isPair = index.pairs.length > 0;
+    const has = { rewrites: index.has_patterns, patterns: index.has_patterns, profile: index.profile != null };
+    this.titles = this.isPair ? PAIR_VIEWS : VIEWS;
+    this.views = Object.keys(this.titles).filter((view) => has[view] ?? true);
+    this.failing = this.isPair ? steps.find((step) => step.is_first_difference) : failingStep(index);
+    this.firstStep = this.failing ?? steps.find((step) => step.changed) ?? steps[0];
+    this.patterns = new PatternList($("patterns"), (texts) => this.inspector.showAttempt(texts));
+    this.rewrites = new RewriteView($("rewrites"), (it) => linkTo({ step: this.route.step, ...it }));
+    this.profile = new ProfileView($("profile"), steps);
+    const lineage = async (id) =>
+      drawLineage(followBack(await loadPart(index.lineage, parseLinks), id), steps);
     this.inspector = new Inspector(
       $("inspector"),
       (step, op) => linkTo({ step, op }),
       () => this.choose(null),
+      index.lineage != null && lineage,
     );
     this.code = new CodeView($("code"), {
       line: (place) => this.choose(place),
@@ -49,7 +77,7 @@ class App {
     this.stepList = new StepList($("steps"), this.steps, (step) =>
       linkTo({ step: step.number, view: this.route.view }),
     );
-    this.plot = new Plot($("plot"), steps, (step) => this.go({ step: step.number }));
+    if (!this.isPair) this.plot = new Plot($("plot"), steps, (step) => this.go({ step: step.number }));
   }
 
   /** The address, with defaults for what it lacks or has wrong. */
@@ -60,7 +88,7 @@ class App {
     return {
       ...route,
       step: step.number,
-      view: this.views.includes(route.view) ? route.view : "diff",
+      view: this.views.includes(route.view) ? route.view : this.views[0],
     };
   }
 
@@ -69,6 +97,26 @@ class App {
     const { step, view } = this.route;
     history[isJump ? "pushState" : "replaceState"](null, "", linkTo({ step, view, ...changes }));
     return this.follow();
+  }
+
+  /** Changes the view, and keeps the selected line, or else the first one in sight. */
+  async switchTo(view) {
+    const [{ step, place: chosen }, { view: last }] = [this.route, this.#shown];
+    let place = last in TABLES || view in TABLES ? null : (chosen ?? this.code.top);
+    const { diff } = this.steps[step - 1];
+    if (place && place.side !== view && (view === "before" || view === "after" || diff == null)) {
+      document.body.ariaBusy = true;
+      place = across(diff == null ? [] : await loadPart(diff), place);
+      if (diff == null) place.side = view === "before" && !this.steps[step - 1].isEnd ? view : "after";
+    }
+    await this.go({ view, place: chosen && place });
+    if (place && !chosen) this.code.top = place;
+  }
+
+  showAliases(areShown) {
+    aliases.areShown = areShown;
+    this.#shown.isStale = true;
+    return this.switchTo(this.route.view);
   }
 
   choose(place) {
@@ -82,7 +130,7 @@ class App {
     this.choose(place);
     if (origin?.step == null || origin.step === step) return;
     this.go(
-      { step: origin.step, view: view === "split" ? view : "diff", op: origin.id },
+      { step: origin.step, view: view === "split" ? view : "diff", op: origin.firstId },
       { isJump: true },
     );
   }
@@ -95,25 +143,47 @@ class App {
   async follow() {
     const [route, turn] = [this.route, ++this.#turn];
     const step = this.steps[route.step - 1];
-    if (!this.#shown || this.#shown.step !== step || this.#shown.view !== route.view) {
+    const shown = this.#shown;
+    if (!shown || shown.isStale || shown.step !== step || shown.view !== route.view) {
       document.body.ariaBusy = true;
       const content = await this.#load(step, route.view);
       if (turn !== this.#turn) return;
       this.#show(step, route.view, content);
     }
-    const line = route.op == null ? null : this.code.listing("after")?.lineOf(route.op);
-    this.#select(line == null ? route.place : { side: "after", line });
+    const places = ["after", "before"].map((side) => ({
+      side,
+      line: this.code.listing(side)?.lineOf(route.op),
+    }));
+    const place = places.find(({ line }) => line != null);
+    const isMissing = route.op != null && !place;
+    say($("note"), isMissing ? `Op #${route.op} has no line before or after this step.` : this.#shown.note);
+    this.#select(place ?? route.place);
+    this.rewrites.choose(route.rewrite);
     document.body.ariaBusy = false;
   }
 
   async #load(step, view) {
     if (!step) {
-      const { ir, culprit } = this.index;
+      const { ir, culprit: line } = this.index;
+      const culprit = line == null ? null : { side: "after", line };
       return { after: await Listing.load(ir), culprit, note: !ir && "There is no IR to show." };
     }
     if (view === "patterns") {
       const attempts = step.patterns == null ? undefined : await loadPart(step.patterns);
       return { attempts, note: !attempts && "The trace has no pattern or fold for this step." };
+    }
+    if (view === "profile") {
+      const profile = await loadPart(this.index.profile);
+      return { profile, note: ["The whole trace.", ...profile.warnings].join(" ") };
+    }
+    if (view === "rewrites") {
+      if (step.rewrites == null) return { note: "The trace has no rewrite with IR for this step." };
+      const [before, after] = await Promise.all([step.before, step.after].map(Listing.load));
+      const rewrites = await loadPart(step.rewrites);
+      const note =
+        rewrites.has_other_changes &&
+        "This step also changed ops that no rewrite names. Such changes may show in these lines too.";
+      return { rewritten: { before, after, rewrites, step: step.number }, note };
     }
     if (step.isEnd) return { after: await Listing.load(step.after) };
     const isDiff = view === "diff" || view === "split";
@@ -124,8 +194,14 @@ class App {
       view === "before" ? null : Listing.load(step.after),
       isDiff && step.diff != null ? loadPart(step.diff) : null,
     ]);
+    const [, name, location] = (step === this.failing && this.index.blamed) || [];
+    const culprit = Object.entries({ after, before })
+      .map(([side, listing]) => ({ side, line: name && listing?.onlyLineOf(name, location) }))
+      .find(({ line }) => line != null);
     const note =
       (!before && !after && "The trace does not have this IR.") ||
+      (this.isPair && !(step.before && step.after) && `Only ${after ? "B" : "A"} has this IR.`) ||
+      (this.isPair && isDiff && !step.changed && sameNote(after)) ||
       (view !== "before" &&
         !after &&
         "The trace has no IR from after this step. This is what it was given.") ||
@@ -136,6 +212,7 @@ class App {
       before,
       after,
       runs,
+      culprit,
       note,
       isSplit: Boolean(runs) && view === "split",
       step: step.number,
@@ -146,22 +223,22 @@ class App {
     const last = this.#shown;
     const keepsScroll =
       !content.runs && !last?.isDiff && last?.step?.path_ids.at(-1) === step?.path_ids.at(-1);
-    this.#shown = { step, view, isDiff: Boolean(content.runs) };
+    this.#shown = { step, view, isDiff: Boolean(content.runs), note: content.note || null };
     this.#value = null;
-    say($("note"), content.note || null);
-    $("code").hidden = $("copy").hidden = view === "patterns";
-    $("patterns").hidden = view !== "patterns";
+    $("code").hidden = $("copy").hidden = view in TABLES;
+    for (const table in TABLES) $(table).hidden = view !== table;
     if (step) {
       const link = (number) => h("a", { href: linkTo({ step: number, view }) }, `step ${number}`);
       const varies = (key) => this.index.steps.some((other) => other[key] !== step[key]);
       $("heading").replaceChildren(...stepHeading(step, link, varies));
       for (const button of $("views").children) setPressed(button, button.value === view);
       this.stepList.select(step);
-      this.plot.select(step);
+      this.plot?.select(step);
     }
     this.patterns.show(content.attempts);
+    this.rewrites.show(content.rewritten ?? {});
+    this.profile.show(content.profile);
     this.code.show({ ...content, keepsScroll });
-    if (content.culprit != null) this.code.list.reveal(content.culprit);
     this.search();
   }
 
@@ -185,10 +262,11 @@ class App {
   search() {
     const query = Query.of($("search"));
     this.#matches = this.code.search(query);
-    const attempts = this.patterns.search(query);
-    const found = $("patterns").hidden
-      ? count(this.#matches.length, "line")
-      : count(attempts, "attempt");
+    const { view } = this.#shown;
+    const found =
+      view in TABLES
+        ? count(this[view].search(query), TABLES[view])
+        : count(this.#matches.length, "line");
     $("matches").textContent = query ? found : "";
   }
 
@@ -201,6 +279,8 @@ class App {
   }
 
   nextChange(direction) {
+    const rewrite = this.route.view === "rewrites" && this.rewrites.neighbour(direction);
+    if (rewrite) return this.go({ rewrite });
     const changes = this.code.changes();
     if (changes.length) this.choose(changes[this.code.nextAmong(changes, direction)]);
   }
@@ -226,6 +306,6 @@ class App {
 
   copy() {
     const listing = this.code.listing("after") ?? this.code.listing("before");
-    if (listing) return navigator.clipboard.writeText(`${listing.lines.join("\n")}\n`);
+    if (listing) return navigator.clipboard.writeText(aliases.spellOut(`${listing.lines.join("\n")}\n`));
   }
 }

@@ -17,13 +17,15 @@ class CodeView {
     element.classList.add("mono");
   }
 
-  /** Shows `before` or `after`, or with `runs` their diff. `culprit` is a line to stand out. */
+  /** Shows `before` or `after`, or with `runs` their diff. `culprit` is a place to stand out. */
   show(shown) {
     const { before, after, runs, isSplit, keepsScroll } = (this.#shown = shown);
     const side = after ? "after" : "before";
     this.#rows = runs ? diffRows(runs, isSplit) : shown[side] ? plainRows(shown[side], side) : [];
     this.#folding = new Folding(this.#rows);
     this.#chosen = this.#value = null;
+    const marked = shown.culprit ? this.#indexOf(shown.culprit) : -1;
+    if (marked >= 0) this.#folding.openAround(marked);
 
     const texts = [before?.lines ?? [], after?.lines ?? []];
     const widest = Math.max(
@@ -38,6 +40,7 @@ class CodeView {
     this.list.extent.style.width = `calc(${columns}ch + ${gutters})`;
     if (!keepsScroll) this.list.element.scrollTo(0, 0);
     this.#layOut();
+    if (marked >= 0) this.list.reveal(this.#entries.indexOf(marked));
   }
 
   listing(side) {
@@ -52,6 +55,21 @@ class CodeView {
     this.#layOut();
     if (index >= 0) this.list.reveal(this.#entries.indexOf(index));
     return index >= 0;
+  }
+
+  /** The first place in view. A listing that has not been scrolled has none. */
+  get top() {
+    if (!this.#shown.runs && !this.list.first) return null;
+    const index = this.#entries.slice(this.list.first).find((it) => typeof it === "number");
+    return index === undefined ? null : this.#places(this.#rows[index])[0];
+  }
+
+  set top(place) {
+    const index = this.#indexOf(place);
+    if (index < 0) return;
+    this.#folding.openAround(index);
+    this.#layOut();
+    this.list.first = this.#entries.indexOf(index);
   }
 
   markValue(side, value) {
@@ -174,7 +192,7 @@ class CodeView {
     );
     const chosen = this.#chosen;
     element.classList.toggle(side === "after" ? "added" : "removed", Boolean(row.changed));
-    element.classList.toggle("culprit", place.line === culprit);
+    element.classList.toggle("culprit", Boolean(culprit) && row[culprit.side] === culprit.line);
     element.classList.toggle(
       "chosen",
       Boolean(chosen) && row[chosen.side] === chosen.line && (!isSplit || side === chosen.side),

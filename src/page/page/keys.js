@@ -12,7 +12,8 @@ function bindKeys(bindings) {
     const { key, target } = event;
     if (event.ctrlKey || event.metaKey || event.altKey || $("help").open) return;
     if (target instanceof HTMLInputElement) {
-      if (key === "Escape") target.blur();
+      // The browser would empty the box without a word to the page.
+      if (key === "Escape") (event.preventDefault(), target.blur());
       return;
     }
     // Arrows scroll the pane that was clicked.

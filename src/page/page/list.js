@@ -42,6 +42,16 @@ class VirtualList {
     }
   }
 
+  /** The index of the first row in view. */
+  get first() {
+    return Math.round(this.#top / this.rowHeight);
+  }
+
+  set first(index) {
+    this.element.scrollTop = (index * this.rowHeight) / this.#scale;
+    this.#update();
+  }
+
   get #scale() {
     const [whole, height] = [this.#length * this.rowHeight, this.element.clientHeight];
     return whole > MAX_EXTENT ? (whole - height) / (MAX_EXTENT - height) : 1;

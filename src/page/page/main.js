@@ -19,10 +19,13 @@ function switchTheme() {
 function connectSteps(app) {
   const { steps } = app.index;
   const changed = steps.filter((step) => step.changed).length;
-  $("totals").textContent = `${count(steps.length, "step")}, ${grouped(changed)} with changes`;
-  $("side").hidden = $("views").hidden = $("search-steps").hidden = false;
+  $("totals").textContent = `${count(steps.length, "step")}, ${grouped(changed)} ${app.isPair ? "differ" : "with changes"}`;
+  $("side").hidden = $("views").hidden = false;
+  $("search-steps").hidden = app.isPair;
+  $("aliases").hidden = !aliases.texts.size;
+  connectToggle("aliases", (areShown) => app.showAliases(areShown));
   const button = (view) =>
-    h("button", { value: view, onclick: () => app.go({ view }) }, VIEWS[view]);
+    h("button", { value: view, onclick: () => app.switchTo(view) }, app.titles[view][0]);
   $("views").append(...app.views.map(button));
   $("filter").oninput = () => app.filterSteps();
   $("search").addEventListener("input", () => app.searchSteps());
@@ -32,16 +35,17 @@ function connectSteps(app) {
 
   const by = (direction, accept) => () => app.stepBy(direction, accept);
   const matters = (step) => step.changed || step.failed;
-  const views = app.views.map((view) => [view[0], () => app.go({ view })]);
+  const views = app.views.map((view) => [app.titles[view][1], () => app.switchTo(view)]);
   return [
     ["Next step", { j: by(1), ArrowDown: by(1) }],
     ["Previous step", { k: by(-1), ArrowUp: by(-1) }],
     ["Next, previous step with a change", { J: by(1, matters), K: by(-1, matters) }],
     [
-      "Next, previous change in the diff",
+      "Next, previous change or rewrite",
       { "]": () => app.nextChange(1), "[": () => app.nextChange(-1) },
     ],
-    [app.views.map((view) => VIEWS[view]).join(", "), Object.fromEntries(views)],
+    [app.views.map((view) => app.titles[view][0]).join(", "), Object.fromEntries(views)],
+    ["Aliases, or whole attributes", { l: () => $("aliases").click() }],
     ["Filter the passes", { f: () => $("filter").select() }],
     ["Hide the steps that changed nothing", { c: () => $("changed-only").click() }],
   ];
@@ -61,7 +65,17 @@ function warn(text) {
 
 async function main() {
   const index = await loadIndex();
+  aliases.texts = new Map(index.aliases);
+  if (index.pairs.length) {
+    index.steps = index.pairs.map((it, at) => ({ ...it, number: at + 1, path_ids: it.path }));
+    index.report = index.comparison;
+  }
   const app = new App(index);
+  const clear = () => {
+    $("filter").value = "";
+    if (app.stepList) app.filterSteps();
+    app.choose(null);
+  };
   document.title = `${index.title} · irdump`;
   $("command").textContent = $("command").title = index.command;
   if (!index.steps.length) $("views").before(h("h2.clip", index.title));
@@ -80,7 +94,7 @@ async function main() {
     ...(index.report ? connectReport(index.report) : []),
     ["Search", { "/": () => $("search").select() }],
     ["Next, previous match", { n: () => app.nextMatch(1), N: () => app.nextMatch(-1) }],
-    ["Clear the selection", { Escape: () => app.choose(null) }],
+    ["Clear the selection and the filter", { Escape: clear }],
     ["Light or dark", { t: switchTheme }],
     ["These keys", { "?": () => $("help").showModal() }],
   ]);

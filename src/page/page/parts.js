@@ -40,7 +40,7 @@ class Listing {
       loadPart(version.text, (text) => text.replace(/\n$/, "").split("\n")),
       version.ops == null ? null : loadPart(version.ops),
     ]);
-    return new Listing(lines, ops);
+    return new Listing(aliases.areShown ? lines : lines.map((it) => aliases.spellOut(it)), ops);
   }
 
   constructor(lines, ops) {
@@ -57,9 +57,25 @@ class Listing {
     if (!(op >= 0)) return null;
     return {
       id: ops.ids[op],
+      firstId: ops.first_ids[ops.ids[op]] ?? ops.ids[op],
+      originalId: ops.originals[ops.ids[op]],
       location: ops.location_table[ops.locations[op]],
       ...ops.origin_table[ops.origins[op]],
     };
+  }
+
+  /** The line of the op with this name and location, if there is only one. */
+  onlyLineOf(name, location) {
+    const { lines = [], locations, location_table } = this.ops ?? {};
+    // A dialect's own form may leave out the dialect.
+    const isNamed = (text) => {
+      const token = tokenize(text.slice(0, MAX_COLUMNS)).find((it) => it.kind === "op");
+      return `.${name}`.endsWith(`.${token?.text.replaceAll('"', "")}`);
+    };
+    const found = lines.filter(
+      (line, op) => location_table[locations[op]] === location && isNamed(this.lines[line]),
+    );
+    return found.length === 1 ? found[0] : null;
   }
 
   lineOf(id) {

@@ -11,7 +11,9 @@ class PatternList {
   #strings = [];
   #attempts = [];
 
-  constructor(element) {
+  /** `inspect(texts)` is called for a click on an attempt. */
+  constructor(element, inspect) {
+    this.inspect = inspect;
     this.list = new VirtualList(element, 24);
   }
 
@@ -34,7 +36,10 @@ class PatternList {
     const matches = (attempt) => cells(attempt).some(([, text]) => query.isIn(text));
     const listed = query ? this.#attempts.filter(matches) : this.#attempts;
     const draw = ([spec, text]) => h(`${spec}.clip`, { title: text }, text);
-    this.list.fill(listed.length, (index) => h("div", cells(listed[index]).map(draw)));
+    this.list.fill(listed.length, (index) => {
+      const row = cells(listed[index]);
+      return h("div", { onclick: () => this.inspect(row.map((it) => it[1])) }, row.map(draw));
+    });
     return listed.length;
   }
 }

@@ -1,4 +1,4 @@
-// Sets the report of `irdump crash` or `irdump run` in type. Every line of it is shown.
+// Sets the report of `irdump crash`, `run` or `compare` in type. Every line of it is shown.
 
 function drawReport(element, text) {
   const field = (kind, label, value) => h(`div.field${kind}`, h("", label), h("code", value));
@@ -14,6 +14,9 @@ function drawReport(element, text) {
       code.className = match[1] === ">" ? "quote culprit" : "quote";
       return code;
     }
+    if (/^ {0,2}[+-]/.test(line))
+      return h(line.trim()[0] === "+" ? "div.added" : "div.removed", h("code", line));
+    if (line.startsWith("@@")) return h("div", h("code", line));
     return /^\S/.test(line) ? h("h3", line) : h("div", h("code", line));
   };
   element.replaceChildren(...text.split("\n").filter(Boolean).map(draw));

@@ -32,6 +32,19 @@ function diffRows(runs, isSplit) {
   return rows;
 }
 
+/** The same place on the other side of a diff. A changed line's is where its change starts there. */
+function across(runs, { side, line }) {
+  let [here, there] = [0, 0];
+  const other = side === "after" ? "before" : "after";
+  for (const [same, removed, added] of runs) {
+    const [ours, theirs] = side === "after" ? [added, removed] : [removed, added];
+    if (line < here + same + ours) return { side: other, line: there + Math.min(line - here, same) };
+    here += same + ours;
+    there += same + theirs;
+  }
+  return { side: other, line: there + line - here };
+}
+
 class Folding {
   /** With no change among the rows, nothing is folded. */
   constructor(rows) {

@@ -40,7 +40,7 @@ class Query {
 async function searchSteps(steps, query, isWanted) {
   const counts = new Map();
   const matches = async ({ text }) => {
-    if (!counts.has(text)) counts.set(text, query.countIn(await unpack(PARTS[text])));
+    if (!counts.has(text)) counts.set(text, query.countIn(aliases.asShown(await unpack(PARTS[text]))));
     return counts.get(text);
   };
   const changes = new Map();

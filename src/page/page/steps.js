@@ -99,10 +99,11 @@ class StepList {
     const row = h(
       step.failed ? "a.step.failed" : step.changed ? "a.step" : "a.step.idle",
       { href: this.linkTo(step), title: step.pass },
-      h(".number", step.isEnd ? "" : step.number),
+      h(".number", step.isEnd ? "" : step.sides ? (step.sides[0] ?? "") : step.number),
       nest,
       h(".clip", step.pass),
       step.failed && h("small", step.failed),
+      step.sides?.filter(Boolean).length === 1 && h("small", step.sides[0] ? "only A" : "only B"),
       added > 0 && h("small.good", `+${grouped(added)}`),
       removed > 0 && h("small.bad", `−${grouped(removed)}`),
     );
@@ -116,7 +117,12 @@ function stepHeading(step, link, varies) {
   const ops = [...new Set([step.before?.count, step.after?.count].filter((it) => it != null))];
   const facts = [
     step.failed && h("b.bad", step.failed),
-    !step.isEnd && h(".clip", { title: step.path.join(" › ") }, `on ${step.path.at(-1)}`),
+    ...(step.sides ?? []).map(
+      (number, side) =>
+        step.path.length > 0 && h("", `${"AB"[side]}: ${number ? `step ${number}` : "not run"}`),
+    ),
+    step.is_first_difference && h("b.bad", "the first difference"),
+    step.path.length > 0 && h(".clip", { title: step.path.join(" › ") }, `on ${step.path.at(-1)}`),
     ops.length > 0 &&
       h("", ops.length > 1 ? `${ops.map(grouped).join(" → ")} ops` : count(ops[0], "op")),
     step.seconds != null && h("", duration(step.seconds)),
@@ -130,7 +136,7 @@ function stepHeading(step, link, varies) {
   return [
     h(
       "div",
-      !step.isEnd && h(".number", step.number),
+      !step.isEnd && !step.sides && h(".number", step.number),
       h("h2.clip", step.pass),
       h("code.clip", { title: details }, details),
     ),

@@ -65,7 +65,7 @@ fn plain<'py>(py: Python<'py>, it: &impl Serialize) -> PyResult<Bound<'py, PyAny
     py.import("json")?.call_method1("loads", (serde_json::to_string(it).unwrap_or_default(),))
 }
 
-fn warn(py: Python, warnings: &[String]) -> PyResult<()> {
+pub fn warn(py: Python, warnings: &[String]) -> PyResult<()> {
     let category = py.get_type::<pyo3::exceptions::PyRuntimeWarning>();
     let warn = |text: &String| PyErr::warn(py, &category, &std::ffi::CString::new(&**text)?, 1);
     warnings.iter().try_for_each(warn)
@@ -249,7 +249,8 @@ impl Trace {
 
 /// One pass on one op.
 #[pyclass(frozen, eq, hash, module = "irdump")]
-struct Step {
+#[derive(Clone)]
+pub struct Step {
     trace: Arc<trace::Trace>,
     #[pyo3(get)]
     number: usize,
@@ -353,7 +354,7 @@ impl Step {
         }
     }
 
-    fn read<T: Send>(
+    pub fn read<T: Send>(
         &self,
         py: Python,
         read: impl FnOnce(&trace::Trace, &trace::Step) -> api::Result<T> + Send,
@@ -420,7 +421,7 @@ impl Step {
 
     /// What its drivers changed, one pattern, fold or dead op at a time.
     fn rewrites(&self, py: Python) -> PyResult<Vec<Rewrite>> {
-        Ok(self.read(py, trace::Trace::rewrites)?.iter().map(Rewrite::of).collect())
+        Ok(self.read(py, trace::Trace::rewrites)?.iter().map(|it| Rewrite::of(self, it)).collect())
     }
 
     /// The patterns and folds that it tried.

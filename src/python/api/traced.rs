@@ -3,6 +3,7 @@
 use pyo3::prelude::*;
 
 use super::location::Location;
+use super::trace::{Step, warn};
 use crate::api::trace;
 
 pub fn register(module: &Bound<PyModule>) -> PyResult<()> {
@@ -56,24 +57,35 @@ impl Attempt {
 }
 
 /// One change by a driver. Its `pattern` is a name, `"fold"` or `"dead"`.
-#[pyclass(frozen, get_all, eq, hash, module = "irdump")]
+#[pyclass(frozen, eq, hash, module = "irdump")]
 #[derive(PartialEq, Hash)]
 pub struct Rewrite {
+    step: Step,
+    #[pyo3(get)]
     number: usize,
+    #[pyo3(get)]
     key: String,
+    #[pyo3(get)]
     pattern: String,
+    #[pyo3(get)]
     op: NamedOp,
+    #[pyo3(get)]
     made: Vec<NamedOp>,
+    #[pyo3(get)]
     erased: Vec<NamedOp>,
+    #[pyo3(get)]
     modified: Vec<NamedOp>,
+    #[pyo3(get)]
     replaced: Vec<(NamedOp, Vec<NamedOp>)>,
+    #[pyo3(get)]
     rolled_back: bool,
 }
 
 impl Rewrite {
-    pub fn of(it: &trace::Rewrite) -> Self {
+    pub fn of(step: &Step, it: &trace::Rewrite) -> Self {
         let ops = |ops: &[trace::OpName]| ops.iter().map(NamedOp::of).collect();
         Self {
+            step: step.clone(),
             number: it.number,
             key: it.key.clone(),
             pattern: it.pattern.to_string(),
@@ -89,6 +101,14 @@ impl Rewrite {
 
 #[pymethods]
 impl Rewrite {
+    /// What it changed, as the hunks of a unified diff.
+    #[pyo3(signature = (*, aliases=false))]
+    fn diff(&self, py: Python, aliases: bool) -> PyResult<String> {
+        let diff =
+            self.step.read(py, |trace, it| trace.diff_rewrite(it, self.number, 3, aliases))?;
+        warn(py, &diff.warnings).map(|()| diff.to_string())
+    }
+
     fn __repr__(&self) -> String {
         let Self { key, pattern, op, .. } = self;
         let undone = if self.rolled_back { ", rolled back" } else { "" };

@@ -13,7 +13,8 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashSet;
 
-use self::graph::{Graph, Link};
+pub use self::graph::Graph;
+use self::graph::Link;
 pub use self::report::{Dropped, Evidence, Hop, Lineage};
 use super::syntax::positions;
 use super::{OpName, Pass, Result, Trace};

@@ -49,7 +49,7 @@ pub struct Hop {
 }
 
 /// How a hop is known. The first three are recorded, and the others are inferred from the IR around a step.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Evidence {

@@ -4,12 +4,7 @@ from itertools import groupby
 from pathlib import Path
 
 from harness.browser import browser_page, visit
-from pages import click, follow, irdump, irdump_json, lines, press, same, step, texts
-
-
-def scroll_to_end(page, selector):
-    page.eval_on_selector(selector, "it => it.scrollTop = it.scrollHeight")
-    page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+from pages import click, follow, irdump, irdump_json, lines, press, same, scroll, step, texts
 
 
 def a_long_trace(page):
@@ -26,6 +21,7 @@ def a_long_trace(page):
     symbols = [steps[number - 1]["anchor"]["symbol"] or "" for number in visited]
     dispatches = [symbol for symbol in symbols if "_matmul" in symbol]
     assert len(list(groupby(dispatches))) <= 4 * len(set(dispatches))
+    press(page, "l")
     for number in changed[::25]:
         follow(page, f"step={number}&view=after")
         same(page.text_content("#heading h2"), steps[number - 1]["pass"]["argument"])
@@ -55,7 +51,7 @@ def a_large_module(page):
     visit(page, Path("large.html"), "#step=1&view=split")
     assert lines(page, ".added") and lines(page, ".removed")
     press(page, "a")
-    scroll_to_end(page, "#code")
+    scroll(page, "#code", 10**9)
     same(lines(page), expected[-len(lines(page)) :])
     assert 20 < len(lines(page)) < 100
     page.fill("#search", "@f73(")

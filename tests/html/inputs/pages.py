@@ -51,3 +51,8 @@ def follow(page, fragment):
 
 def step(page):
     return int(page.text_content("#heading .number"))
+
+
+def scroll(page, selector, top):
+    page.eval_on_selector(selector, "(it, top) => it.scrollTop = top", top)
+    page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")

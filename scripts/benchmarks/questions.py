@@ -1,0 +1,107 @@
+"""How long each question of a trace takes, and how near `profile` comes to `--mlir-timing`."""
+
+import json
+import re
+import statistics
+import subprocess
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from harness import ROOT, Error, irdump
+from harness.toolchains import toolchain, wheel
+
+from . import IREE_FLAGS, RUNS, Row, arithmetic, measure
+
+Words = list[str | Path]
+Times = defaultdict[str, float]
+
+
+def run(scratch: Path) -> Iterator[Row]:
+    iree = wheel("iree-base-compiler") / "iree/compiler/_mlir_libs/iree-compile"
+    model: Words = [iree, ROOT / "fixtures/wheels/four-layers.mlir", *IREE_FLAGS]
+    for name, seconds in times(model, scratch).items():
+        yield Row(f"`{name}` on an IREE trace", seconds, target=2)
+    small, large = (times(lowering(size, scratch), scratch) for size in (100, 1000))
+    for name, seconds in large.items():
+        yield Row(f"`{name}` on 1,000 functions", seconds, "100", small[name], target=12)
+    yield worst_pass([*model, "--mlir-disable-threading"], scratch)
+
+
+def lowering(functions: int, scratch: Path) -> Words:
+    source = scratch / "functions.mlir"
+    source.write_text(arithmetic(functions, 100))
+    passes = "builtin.module(func.func(canonicalize,cse,convert-arith-to-llvm),convert-to-llvm)"
+    return [toolchain().prefix / "bin/mlir-opt", source, f"--pass-pipeline={passes}"]
+
+
+def record(command: Words, trace: Path) -> Path:
+    subprocess.run([irdump(), "trace", "-o", trace, "--", *command, "-o", "/dev/null"], check=True)
+    return trace
+
+
+def ask(*words: str | Path) -> Any:
+    return json.loads(subprocess.check_output([irdump(), *words, "--json"]))
+
+
+def times(command: Words, scratch: Path) -> dict[str, float]:
+    trace, again = (record(command, scratch / name) for name in ("a.trace", "b.trace"))
+    steps = ask("log", trace)["steps"]
+    busiest = max(steps, key=lambda step: len(step["rewrites"]))["number"]
+    last_op = ask("blame", trace)["ops"][-1]["id"]
+    questions: dict[str, Words] = {
+        "log -S": ["log", trace, "-S", "arith.mulf"],
+        "diff STEP.N": ["diff", trace, f"{busiest}.1"],
+        "diff FIRST..LAST": ["diff", trace, ".."],
+        "show --module": ["show", trace, str(len(steps) // 2), "--module"],
+        "blame": ["blame", trace],
+        "compare": ["compare", trace, again],
+        "lineage": ["lineage", trace, "--op", str(last_op), "--back"],
+        "profile": ["profile", trace],
+    }
+    return {
+        # Two runs need not be the same.
+        name: measure([irdump(), *words], statuses=(0, 1) if name == "compare" else (0,)).seconds
+        for name, words in questions.items()
+    }
+
+
+def mlir_times(command: Words) -> Times:
+    """Each pass's time by its class, without the passes that it ran, in a run with no irdump."""
+    flags = ["--mlir-timing", "--mlir-timing-display=tree", "-o", "/dev/null"]
+    report = subprocess.run([*command, *flags], check=True, capture_output=True, text=True).stderr
+    own: Times = defaultdict(float)
+    around: list[tuple[int, str]] = []
+    for time, indent, name in re.findall(r"(?m)([\d.]+) \( *[\d.]+%\)  ( *)([^\d\s].*)$", report):
+        around = [it for it in around if it[0] < len(indent)]
+        if re.match(r"'.*' Pipeline|Pipeline Collection|\(A\) ", name):
+            continue
+        own[name] += float(time)
+        if around:
+            own[around[-1][1]] -= float(time)
+        around.append((len(indent), name))
+    return own
+
+
+def worst_pass(command: Words, scratch: Path) -> Row:
+    ours: list[Times] = []
+    theirs: list[Times] = []
+    for _ in range(RUNS):
+        theirs.append(mlir_times(command))
+        trace = record(command, scratch / "a.trace")
+        passes = [step["pass"] for step in ask("log", trace)["steps"]]
+        classes = {it["argument"] or it["name"]: it["name"] for it in passes}
+        ours.append(defaultdict(float))
+        for it in ask("profile", trace)["passes"]:
+            ours[-1][classes[it["name"]]] += it["seconds"]
+    medians = {
+        name: [statistics.median(run[name] for run in runs) for runs in (ours, theirs)]
+        for name in ours[0]
+    }
+    long = {name: pair for name, pair in medians.items() if pair[1] > 0.01}
+    if not long:
+        raise Error("--mlir-timing names no pass of the trace that took over 10 ms")
+    name, (our, their) = max(long.items(), key=lambda it: abs(it[1][0] / it[1][1] - 1))
+    work = f"The worst of {len(long)} passes over 10 ms, {name}, at {our / their:.2f} times: its error"
+    return Row(work, abs(our - their), "--mlir-timing", their, target=0.2)
