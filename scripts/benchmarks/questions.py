@@ -103,5 +103,7 @@ def worst_pass(command: Words, scratch: Path) -> Row:
     if not long:
         raise Error("--mlir-timing names no pass of the trace that took over 10 ms")
     name, (our, their) = max(long.items(), key=lambda it: abs(it[1][0] / it[1][1] - 1))
-    work = f"The worst of {len(long)} passes over 10 ms, {name}, at {our / their:.2f} times: its error"
+    work = (
+        f"The worst of {len(long)} passes over 10 ms, {name}, at {our / their:.2f} times: its error"
+    )
     return Row(work, abs(our - their), "--mlir-timing", their, target=0.2)

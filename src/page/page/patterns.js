@@ -35,7 +35,9 @@ class PatternList {
     ];
     const matches = (attempt) => cells(attempt).some(([, text]) => query.isIn(text));
     const listed = query ? this.#attempts.filter(matches) : this.#attempts;
-    const draw = ([spec, text]) => h(`${spec}.clip`, { title: text }, text);
+    // A location's folders would crowd out its line.
+    const brief = (spec, text) => (spec === ".place" ? text.replace(/"\/[^"]*\//g, '"…/') : text);
+    const draw = ([spec, text]) => h(`${spec}.clip`, { title: text }, brief(spec, text));
     this.list.fill(listed.length, (index) => {
       const row = cells(listed[index]);
       return h("div", { onclick: () => this.inspect(row.map((it) => it[1])) }, row.map(draw));

@@ -14,13 +14,17 @@ def rewrites_have_their_diffs(page):
     visit(page, Path("layer.html"), "#step=1&view=rewrites")
     rewrites = steps[0]["rewrites"]
     same(texts(page, ".rewrite .op"), [it["op"]["name"] for it in rewrites])
+    page.set_viewport_size({"width": 1280, "height": 2000})
     for n, rewrite in [(1, 1), (1, len(rewrites)), *((LAST, it) for it in range(1, 40, 6))]:
         follow(page, f"step={n}&view=rewrites&rewrite={rewrite}")
         diff = irdump("diff", "layer.trace", f"{n}.{rewrite}", "-U0").splitlines()[2:]
         for kind, sign in ((".removed", "-"), (".added", "+")):
-            # The command leaves out a closing brace that stayed.
-            found = {it for it in texts(page, f"#rewrites {kind} code") if it.strip() != "}"}
-            same(found, {it[1:] for it in diff if it[0] == sign and it[1:].strip() != "}"})
+            found = set(texts(page, f"#rewrites {kind} code"))
+            expected = {it[1:] for it in diff if it[0] == sign}
+            # To the command, an op's braces and labels that stayed are context.
+            same({it for it in found - expected if it.strip()[0] not in "}^"}, set())
+            same(expected - found, set())
+    page.set_viewport_size({"width": 1280, "height": 720})
     follow(page, "step=1&view=rewrites")
     press(page, "]")
     same(texts(page, ".rewrite[aria-current=true] .number"), ["1.2"])
@@ -111,12 +115,11 @@ def aliases_are_the_default(page):
 
 
 def a_clone_leads_to_its_original(page):
-    click(page, page.locator("#code .line", has_text="arith.muli").first.locator(".number"))
+    click(page, page.locator("#code .line", has_text="arith.muli").last.locator(".number"))
     assert "cloned by" in page.text_content("#inspector")
-    clone = lines(page, ".chosen")
     click(page, page.get_by_role("link", name="an op"))
     same(lines(page, ".chosen"), ["    %0 = arith.muli %arg0, %arg0 : i32"])
-    assert "in the input" in page.text_content("#inspector") and clone
+    assert "in the input" in page.text_content("#inspector")
 
 
 def an_op_made_again_keeps_its_origin(page):
@@ -129,15 +132,19 @@ def two_traces_lie_side_by_side(page):
     first = irdump_json("compare", "layer.trace", "other.trace")["first"]
     same(page.text_content("#heading h2"), first["pass"]["argument"])
     assert "the first difference" in page.text_content("#heading")
-    assert irdump("compare", "layer.trace", "other.trace").splitlines()[0] in texts(page, "#report h3")
+    assert irdump("compare", "layer.trace", "other.trace").splitlines()[0] in texts(
+        page, "#report h3"
+    )
     assert {"only A", "only B"} <= set(texts(page, ".step small"))
     click(page, page.locator(".step", has_text="convert-scf-to-cf"))
-    assert "affine.for" in "".join(lines(page, ".added")) and "cf.br" in "".join(lines(page, ".removed"))
+    assert "affine.for" in "".join(lines(page, ".added")) and "cf.br" in "".join(
+        lines(page, ".removed")
+    )
     for key, trace in (("a", "layer.trace"), ("b", "other.trace")):
         press(page, key)
         scroll(page, "#code", 0)
         same(lines(page)[:20], irdump("show", trace, 5).splitlines()[:20])
-    click(page, page.locator(".step", has_text="cse"))
+    click(page, page.locator(".step", has_text="cse").first)
     press(page, "s")
     same(page.text_content("#note"), "A and B have the same IR here.")
 

@@ -1,4 +1,4 @@
-func.func private @callee(%x: i32) -> i32 {
+func.func @callee(%x: i32) -> i32 {
   %square = arith.muli %x, %x : i32
   return %square : i32
 }

@@ -11,7 +11,7 @@ page() {
 page layer "$inputs/layer.mlir" --canonicalize --cse --one-shot-bufferize=bufferize-function-boundaries \
   --convert-linalg-to-loops --convert-scf-to-cf --convert-to-llvm
 page other "$inputs/layer.mlir" --canonicalize --cse --one-shot-bufferize=bufferize-function-boundaries \
-  --convert-linalg-to-affine-loops --convert-scf-to-cf
+  --convert-linalg-to-affine-loops --convert-scf-to-cf --symbol-dce
 irdump html layer.trace other.trace -o pair.html
 page calls "$inputs/calls.mlir" --inline=default-pipeline=
 irdump trace -o again.trace -- "$1" --allow-unregistered-dialect --drive=how=again "$inputs/again.mlir"
