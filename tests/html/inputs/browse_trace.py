@@ -61,9 +61,10 @@ def an_op_leads_to_the_step_that_made_it(page):
     click(page, page.locator("#code .op", has_text="memref.store").first)
     same([step(page), made["step"]], [LOOPS, LOOPS])
     assert "memref.store" in lines(page, ".chosen.added")[0]
-    assert f"made by step {LOOPS}, {made['pass']} ({made['pattern']})" in page.text_content(
-        "#inspector"
-    )
+    # JSON has a pattern's whole name, and text its short one.
+    margin = irdump("blame", trace, BRANCHES, "--wide").splitlines()[made["line"] - 1]
+    pattern = margin.partition("|")[0].split(maxsplit=2)[2].strip()
+    assert f"made by step {LOOPS}, {made['pass']} ({pattern})" in page.text_content("#inspector")
     page.go_back()
     page.wait_for_selector("#heading h2:text-is('convert-scf-to-cf')")
     click(page, page.locator("#code .op", has_text="arith.muli"))
@@ -138,7 +139,13 @@ def patterns_are_the_logs(page):
         zip(texts(page, "#patterns .pattern"), texts(page, "#patterns .verdict"), strict=True)
     )
     assert tried and ("(fold)", "applied") in rows
-    expected = [(it["pattern"], "applied" if it["applied"] else "failed") for it in tried]
+    expected = [
+        (
+            it["pattern"].removeprefix("(anonymous namespace)::"),
+            "applied" if it["applied"] else "failed",
+        )
+        for it in tried
+    ]
     same([row for row in rows if row[0] != "(fold)"], expected)
 
 
