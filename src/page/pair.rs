@@ -45,7 +45,7 @@ pub fn write_pair(traces: [&Trace; 2], out: impl Write) -> Result<Fidelity, Page
             Some(_) => steps.map(|step| step?.after),
             None => traces.map(Trace::last),
         };
-        if !diffs.contains_key(&versions) {
+        if let Entry::Vacant(diff) = diffs.entry(versions) {
             let mut texts = Vec::new();
             for (side, version) in versions.into_iter().enumerate() {
                 let Some(version) = version else { continue };
@@ -65,7 +65,7 @@ pub fn write_pair(traces: [&Trace; 2], out: impl Write) -> Result<Fidelity, Page
                 }
                 _ => Changes::default(),
             };
-            diffs.insert(versions, changes);
+            diff.insert(changes);
         }
         let (changes, sides) = (diffs[&versions], steps.map(|step| Some(step?.number)));
         let [before, after] = [0, 1].map(|side| listings.get(&(side, versions[side]?)).copied());

@@ -109,11 +109,13 @@ pub fn write_trace(trace: &Trace, out: impl Write) -> Result<Fidelity, PageError
 
     // Where passes went unrecorded, only the size of each step's own op is known.
     let totals = recording.only.is_empty().then(|| nesting.totals(steps));
+    let outer = trace.outer_steps();
     let mut entries = Vec::with_capacity(steps.len());
     for (index, step) in steps.iter().enumerate() {
         let mut path: Vec<_> = nesting.outwards(step).collect();
         path.reverse();
-        let (changes, rewrites) = changes(trace, step, &mut document)?;
+        let (changes, rewrites) =
+            changes(trace, step, outer.contains(&step.number), &mut document)?;
         entries.push(StepEntry {
             number: step.number,
             pass: step.pass.title(),
@@ -170,6 +172,7 @@ pub fn write_trace(trace: &Trace, out: impl Write) -> Result<Fidelity, PageError
 fn changes(
     trace: &Trace,
     step: &Step,
+    is_outer: bool,
     document: &mut Document<impl Write>,
 ) -> Result<(Changes, Option<Part>), PageError> {
     let Some((before, after)) =
@@ -183,7 +186,7 @@ fn changes(
     if step.rewrites == 0 {
         return Ok((changes, None));
     }
-    let rewritten = Rewritten::of(trace, step, [&before, &after], &diff)?;
+    let rewritten = Rewritten::of(trace, step, is_outer, [&before, &after], &diff)?;
     Ok((changes, Some(document.json(&Rewrites::of(&rewritten))?)))
 }
 

@@ -107,7 +107,14 @@ pub struct Rewritten {
 }
 
 impl Rewritten {
-    pub fn of(trace: &Trace, step: &Step, states: [&Ir; 2], diff: &Diff) -> Result<Self> {
+    /// The step `is_outer` if it is among [`Trace::outer_steps`].
+    pub fn of(
+        trace: &Trace,
+        step: &Step,
+        is_outer: bool,
+        states: [&Ir; 2],
+        diff: &Diff,
+    ) -> Result<Self> {
         let (rewrites, mut spans) = (trace.all_rewrites(step)?, FxHashMap::default());
         for it in rewrites.iter().filter(|it| !it.rolled_back) {
             for op in it.made.iter().chain(&it.erased).chain(&it.modified) {
@@ -132,8 +139,7 @@ impl Rewritten {
             (Some(old), None) => is_unnamed(0, old),
             (None, Some(new)) => is_unnamed(1, new),
             _ => false,
-        }) || (trace.steps().iter())
-            .any(|it| it.parent == Some(step.number) && it.changed);
+        }) || is_outer;
         Ok(Self { rewrites, lines, spans, has_other_changes })
     }
 
@@ -167,6 +173,11 @@ impl Rewritten {
 }
 
 impl Trace {
+    /// The numbers of the steps that ran another which changed the IR.
+    pub fn outer_steps(&self) -> FxHashSet<usize> {
+        self.steps().iter().filter(|it| it.changed).filter_map(|it| it.parent).collect()
+    }
+
     /// The step and the number of `STEP.N`, unless the name is that of a step or a range.
     pub fn find_rewrite(&self, name: &str) -> Result<Option<(&Step, usize)>> {
         let parts = name.rsplit_once('.').filter(|it| !it.0.is_empty() && !it.0.contains(".."));
@@ -200,7 +211,8 @@ impl Trace {
             aliases.shorten(&mut new);
         }
         let diff = Diff { aliases: aliases.definitions(), ..old.diff(&new) };
-        let all = Rewritten::of(self, step, [&old, &new], &diff)?;
+        let is_outer = self.outer_steps().contains(&step.number);
+        let all = Rewritten::of(self, step, is_outer, [&old, &new], &diff)?;
         let rewrite = all.rewrites.iter().find(|it| it.number == number).ok_or_else(lacks)?;
         let is_whole = step.rewrites == 1 && !all.has_other_changes && !rewrite.rolled_back;
         let hunks =
