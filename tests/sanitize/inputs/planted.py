@@ -1,4 +1,4 @@
-"""planted.py TOOL [DRIVER...]: has `irdump sanitize` find each fault of unruly-opt, and none in its twin.
+"""planted.py TOOL [DRIVER...]: has `irdump sanitize` find each fault, and none in its twin.
 
 With `--inputs`, it only writes the input of each fault of the greedy driver, and prints its name.
 """
