@@ -11,6 +11,8 @@ from kinds import INPUT, TOOL, pipeline
 from running import Case
 
 SERIAL = ["--mlir-disable-threading"]
+# The command, the replay that verifies its reproducer, and the one that looks for the cause.
+RUNS = 3
 
 
 class Sabotaged(Case):
@@ -110,8 +112,7 @@ class Causes(Exceptions):
                 (ran.culprit["op"]["position"] or "")[-4:],
                 {"error": ":6:8", "invalid": ":4:1"}[last],
             )
-            # Once more in the replay.
-            self.assertEqual(count, 2)
+            self.assertEqual(count, RUNS)
 
     def test_first_chunk_though_a_later_one_fails_earlier_in_its_ir(self):
         good, bad = "func.func @f() { return }", "func.func @g() -> i8 { return }"
@@ -123,10 +124,10 @@ class Causes(Exceptions):
         name = self.file("in.mlir", INPUT)
         ran, count = self.examined(*TOOL, name, pipeline("probe-invalid rounds=2000"))
         self.assertEqual(ran.culprit["task"], "verifying-after-pass")
-        self.assertEqual(count, 4)
+        self.assertEqual(count, 2 * RUNS)
         ran, count = self.examined(*TOOL, name, pipeline(*["probe"] * 100, "error"))
         self.assertIn("cannot lower", ran.report["message"])
-        self.assertLess(count, 12)
+        self.assertLess(count, 6 * RUNS)
 
     def test_last_of_many_calls(self):
         text = '%0 = "test.bad"() : () -> tensor<NUMBERxi8>'
