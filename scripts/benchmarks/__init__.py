@@ -81,8 +81,9 @@ def measure(
 
 def in_turns(*commands: Sequence[str | Path], env: Mapping[str, str] | None = None) -> list[float]:
     """The median time of each. They take turns, so that the machine's drift touches all alike."""
-    turns = [[measure(line, env=env, runs=1).seconds for line in commands] for _ in range(RUNS)]
-    return [statistics.median(times) for times in zip(*turns, strict=True)]
+    whole = {**os.environ, **(env or {})}
+    turns = [[_run_once(line, whole, (0,)).seconds for line in commands] for _ in range(RUNS + 1)]
+    return [statistics.median(times) for times in zip(*turns[1:], strict=True)]
 
 
 def _run_once(

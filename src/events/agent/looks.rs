@@ -14,10 +14,17 @@ use super::{Hit, read, setting};
 /// In nodes. What a thread starts with lets all of a test's attempts be scanned.
 const FIRST_CREDIT: u64 = 24 << 20;
 const CREDIT_PER_ATTEMPT: u64 = 256;
+/// Each op has a page, so more nodes than this overflow the processor's caches.
+const CACHED_NODES: u64 = 1 << 14;
 /// How far ahead a node is looked for in the last scan's list. Beyond that it is sent again.
 const REACH: usize = 64;
 const MAX_PRODUCERS: u64 = 6;
 pub const MAX_NEIGHBOURS: usize = MAX_PRODUCERS as usize + 4;
+
+/// What a scan takes of the credit.
+fn price(nodes: u64) -> u64 {
+    if nodes > CACHED_NODES { 4 * nodes } else { nodes }
+}
 
 /// The listener of a rewriter that has none: its virtual table, and its kind.
 static mut NO_LISTENER: [u64; 2] = [0, REWRITER_LISTENER];
@@ -125,7 +132,7 @@ impl Hit<'_> {
         looking.earned += CREDIT_PER_ATTEMPT;
         let (is_fresh, size) = (root != looking.root, looking.len as u64);
         // The size of a new root is not known yet.
-        let cost = if is_fresh { 0 } else { 2 * size };
+        let cost = if is_fresh { 0 } else { 2 * price(size) };
         let is_due = root != 0 && looking.spent + cost <= FIRST_CREDIT + looking.earned;
         let is_scanned = is_due && (is_current || self.scan(it, root));
         self.thread.looking.neighbours = 0;
@@ -233,7 +240,8 @@ impl Hit<'_> {
         });
         old.iter().for_each(|entry| self.thread.send(kind::GONE, &[&entry[..1]]));
         let looking = &mut self.thread.looking;
-        (looking.side, looking.len, looking.spent) = (side ^ 1, len, looking.spent + len as u64);
+        (looking.side, looking.len) = (side ^ 1, len);
+        looking.spent += price(len as u64);
         looking.root = if walked.is_ok() { root } else { 0 };
         walked.is_ok()
     }

@@ -9,5 +9,5 @@ with browser_page() as tab:
     cell = tab.frame_locator("iframe")
     cell.locator("body[aria-busy=false]").wait_for()
     cell.locator("a[title='convert-triton-to-tritongpu']").click()
-    cell.get_by_text("ttg.blocked").first.wait_for()
+    cell.get_by_text("#blocked").first.wait_for()
     assert "step=" in tab.frames[1].evaluate("location.hash")
