@@ -12,7 +12,7 @@ from typing import Any
 from harness import ROOT, Error, irdump
 from harness.toolchains import toolchain, wheel
 
-from . import IREE_FLAGS, RUNS, Row, arithmetic, measure
+from . import IREE_FLAGS, RUNS, Row, arithmetic, in_turns, measure
 
 Words = list[str | Path]
 Times = defaultdict[str, float]
@@ -21,11 +21,14 @@ Times = defaultdict[str, float]
 def run(scratch: Path) -> Iterator[Row]:
     iree = wheel("iree-base-compiler") / "iree/compiler/_mlir_libs/iree-compile"
     model: Words = [iree, ROOT / "fixtures/wheels/four-layers.mlir", *IREE_FLAGS]
-    for name, seconds in times(model, scratch).items():
+    for name, question in questions(model, scratch / "model").items():
+        # Two runs on several threads need not be the same.
+        seconds = measure(question, statuses=(0, 1) if name == "compare" else (0,)).seconds
         yield Row(f"`{name}` on an IREE trace", seconds, target=2)
-    small, large = (times(lowering(size, scratch), scratch) for size in (100, 1000))
-    for name, seconds in large.items():
-        yield Row(f"`{name}` on 1,000 functions", seconds, "100", small[name], target=12)
+    small, large = (questions(lowering(n, scratch), scratch / str(n)) for n in (100, 1000))
+    for name in large:
+        many, few = in_turns(large[name], small[name])
+        yield Row(f"`{name}` on 1,000 functions", many, "100", few, target=12)
     yield worst_pass([*model, "--mlir-disable-threading"], scratch)
 
 
@@ -45,12 +48,12 @@ def ask(*words: str | Path) -> Any:
     return json.loads(subprocess.check_output([irdump(), *words, "--json"]))
 
 
-def times(command: Words, scratch: Path) -> dict[str, float]:
-    trace, again = (record(command, scratch / name) for name in ("a.trace", "b.trace"))
+def questions(command: Words, stem: Path) -> dict[str, Words]:
+    trace, again = (record(command, stem.with_suffix(it)) for it in (".a", ".b"))
     steps = ask("log", trace)["steps"]
     busiest = max(steps, key=lambda step: len(step["rewrites"]))["number"]
     last_op = ask("blame", trace)["ops"][-1]["id"]
-    questions: dict[str, Words] = {
+    asked: dict[str, Words] = {
         "log -S": ["log", trace, "-S", "arith.mulf"],
         "diff STEP.N": ["diff", trace, f"{busiest}.1"],
         "diff FIRST..LAST": ["diff", trace, ".."],
@@ -60,11 +63,7 @@ def times(command: Words, scratch: Path) -> dict[str, float]:
         "lineage": ["lineage", trace, "--op", str(last_op), "--back"],
         "profile": ["profile", trace],
     }
-    return {
-        # Two runs need not be the same.
-        name: measure([irdump(), *words], statuses=(0, 1) if name == "compare" else (0,)).seconds
-        for name, words in questions.items()
-    }
+    return {name: [irdump(), *words] for name, words in asked.items()}
 
 
 def mlir_times(command: Words) -> Times:
@@ -87,23 +86,26 @@ def mlir_times(command: Words) -> Times:
 def worst_pass(command: Words, scratch: Path) -> Row:
     ours: list[Times] = []
     theirs: list[Times] = []
+    # MLIR has no own time for these: it lists the pipelines that they run apart, and in them too.
+    parents: set[str] = set()
     for _ in range(RUNS):
         theirs.append(mlir_times(command))
         trace = record(command, scratch / "a.trace")
-        passes = [step["pass"] for step in ask("log", trace)["steps"]]
+        steps = ask("log", trace)["steps"]
+        passes = [step["pass"] for step in steps]
+        parents |= {passes[step["parent"] - 1]["name"] for step in steps if step["parent"]}
         classes = {it["argument"] or it["name"]: it["name"] for it in passes}
         ours.append(defaultdict(float))
         for it in ask("profile", trace)["passes"]:
             ours[-1][classes[it["name"]]] += it["seconds"]
     medians = {
         name: [statistics.median(run[name] for run in runs) for runs in (ours, theirs)]
-        for name in ours[0]
+        for name in ours[0].keys() - parents
     }
     long = {name: pair for name, pair in medians.items() if pair[1] > 0.01}
     if not long:
         raise Error("--mlir-timing names no pass of the trace that took over 10 ms")
     name, (our, their) = max(long.items(), key=lambda it: abs(it[1][0] / it[1][1] - 1))
-    work = (
-        f"The worst of {len(long)} passes over 10 ms, {name}, at {our / their:.2f} times: its error"
-    )
+    within = sum(abs(our / their - 1) <= 0.2 for our, their in long.values())
+    work = f"Of {len(long)} passes over 10 ms, {within} are within 20%. The error of {name}"
     return Row(work, abs(our - their), "--mlir-timing", their, target=0.2)
