@@ -41,6 +41,11 @@ struct Pool {
     of_child: OnceLock<Box<Self>>,
 }
 
+/// Frees something of millions of parts while the caller goes on, or here if no thread can be started.
+pub fn drop_later(large: impl Send + 'static) {
+    _ = with_signals_blocked(|| thread::Builder::new().spawn(|| drop(large)));
+}
+
 /// Runs `work` on this thread and on new ones, at most `limit` in all and one to a core.
 ///
 /// This is for work done under a lock or a `OnceLock`. A pool thread that waits takes up other

@@ -51,7 +51,7 @@ def run(scratch: Path) -> Iterator[Row]:
                 # In turns, so that the machine's drift touches both alike.
                 turns = [
                     [own_cost(command, output, statuses) for command in (many, few)]
-                    for _ in range(max(1, min(RUNS, 500 // size)))
+                    for _ in range(RUNS if size < 500 else 3)
                 ]
                 peak = max(cost.megabytes for turn in turns for cost in turn)
                 yield Row(f"{work}: its own memory", peak, target=size + ALLOWANCE, unit="MB")
@@ -76,6 +76,8 @@ def write_module(path: Path, megabytes: int, kind: str) -> None:
 
 def own_cost(command: Words, output: Path, statuses: Sequence[int]) -> Cost:
     """With the peak size of that one process. `wait` would give that of its children too."""
+    # What was written before would else go to the disk meanwhile.
+    os.sync()
     peak, start = 0, time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         while process.poll() is None:

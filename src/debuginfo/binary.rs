@@ -146,8 +146,8 @@ impl Binary {
         warnings.extend(info.and_then(|info| info.missing_splits()));
         let separate = info.map(|info| info.elf()).filter(|elf| elf.path() != self.elf().path());
         for elf in separate.into_iter().chain([self.elf()]) {
-            let path = printable_path(elf.path());
             warnings.extend(elf.unreadable_sections().map(|name| {
+                let path = printable_path(elf.path());
                 let cause = "is damaged, or compressed in an unknown way";
                 format!("{path}: its section {} {cause}, and is not used", printable(name)).into()
             }));

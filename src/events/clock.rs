@@ -1,5 +1,6 @@
 //! Turns the processor's ticks, which the agent counts in, into time.
 
+use std::hint::black_box;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
@@ -10,6 +11,18 @@ pub fn ticks() -> u64 {
     return unsafe { std::arch::x86_64::_rdtsc() };
     #[cfg(not(target_arch = "x86_64"))]
     0
+}
+
+/// How many of them one call of [`ticks`] takes.
+pub fn reading_ticks() -> u64 {
+    const READINGS: u64 = 64;
+    let round = |_| {
+        let first = ticks();
+        let last = (0..READINGS).fold(first, |_, _| black_box(ticks()));
+        last.wrapping_sub(first) / READINGS
+    };
+    // A round may be interrupted.
+    (0..8).map(round).min().unwrap_or_default()
 }
 
 pub struct Clock {

@@ -1,5 +1,6 @@
 //! irdump's end of the agent in one process: its settings, its answers and its threads' buffers.
 
+use std::collections::VecDeque;
 use std::mem::offset_of;
 use std::ops::Range;
 use std::rc::Rc;
@@ -8,9 +9,9 @@ use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSymbol};
 use smallvec::SmallVec;
 
-use super::Node;
 use super::flat::FlatLayout;
 use super::wire::{self, Question, Row, Shared, Words, kind};
+use super::{Node, clock};
 use crate::control::{PlaceError, Tracees};
 use crate::ir::CaptureParts;
 use crate::target::live::ptrace;
@@ -86,6 +87,7 @@ impl Link {
         let link =
             Self { pid, shared, succeed, buffers, spare, modules, salt: 0, held: 0, creators: 0 };
         link.set(tracees, offset_of!(Shared, doorbell), &[doorbell.0]);
+        link.set(tracees, offset_of!(Shared, reading), &[clock::reading_ticks()]);
         Ok(link)
     }
 
@@ -223,13 +225,14 @@ impl Link {
         }
     }
 
-    /// All threads' new records, in order. If a thread has rung, its buffer is taken up to the end that
-    /// it gave, and emptied; the record that it waits with comes apart.
+    /// Adds all threads' new records, in order. If a thread has rung, its buffer is taken up to the end
+    /// that it gave, and emptied; the record that it waits with is returned.
     pub fn take_records(
         &mut self,
         tracees: &Tracees,
         rung: Option<(u32, u64)>,
-    ) -> (Vec<Record>, Option<Record>) {
+        records: &mut VecDeque<Record>,
+    ) -> Option<Record> {
         let (pid, view) = (self.pid, tracees.view(self.pid, None));
         let mut buffers: Vec<_> =
             self.buffers.iter_mut().flatten().filter(|it| !it.memory.is_null()).collect();
@@ -237,9 +240,9 @@ impl Link {
         // first, no record below it lacks one that it depends on.
         let count = self.shared + offset_of!(Shared, sequence) as u64;
         let heads = [count].into_iter().chain(buffers.iter().map(|it| it.memory));
-        let (mut head_bytes, mut records, mut waiting) = (Vec::new(), Vec::new(), None);
+        let (mut head_bytes, first, mut waiting) = (Vec::new(), records.len(), None);
         if !view.copy_ranges(&heads.map(|at| at..at + 8).collect::<Vec<_>>(), &mut head_bytes) {
-            return (records, waiting);
+            return None;
         }
         let mut heads = words_of(&head_bytes);
         let count = heads.next().unwrap_or(0);
@@ -250,22 +253,23 @@ impl Link {
                 ..start + end.unwrap_or(ready).min(wire::BUFFER_WORDS as u64) * 8;
             let (mut bytes, before) = (Vec::new(), records.len());
             if !new.is_empty() && view.copy_ranges(&[new], &mut bytes) {
-                buffer.parse(pid, &bytes, count, &mut records);
+                buffer.parse(pid, &bytes, count, records);
             }
             if let Some(end) = end {
-                waiting = (end > ready && records.len() > before).then(|| records.pop()).flatten();
+                waiting =
+                    (end > ready && records.len() > before).then(|| records.pop_back()).flatten();
                 buffer.taken = 0;
                 ptrace::write_data(buffer.tid, &[(buffer.memory, &[0; 8])]);
             }
         }
-        records.sort_by_key(|record| record.sequence);
-        (records, waiting)
+        records.make_contiguous()[first..].sort_by_key(|record| record.sequence);
+        waiting
     }
 }
 
 impl Buffer {
     /// Takes the records in `bytes` whose numbers are below `count`.
-    fn parse(&mut self, pid: u32, mut bytes: &[u8], count: u64, records: &mut Vec<Record>) {
+    fn parse(&mut self, pid: u32, mut bytes: &[u8], count: u64, records: &mut VecDeque<Record>) {
         while let Some(header) = words_of(bytes).next() {
             let (kind, is_part) = (header as u8, header as u8 >= kind::SNAPSHOT);
             let len = (header >> 8).saturating_add(if is_part { 1 } else { 2 });
@@ -278,7 +282,7 @@ impl Buffer {
                 let snapshot = self
                     .snapshot
                     .take_if(|_| matches!(kind, kind::ENTERED | kind::LEFT | kind::LOOKED));
-                records.push(Record {
+                records.push_back(Record {
                     pid,
                     tid: self.tid,
                     kind,

@@ -76,8 +76,10 @@ pub struct Follower {
     symbols: Arc<SymbolCache>,
     wants: Wants,
     processes: FxHashMap<u32, Followed>,
-    /// What has come from the command, and the events of the part that was taken last.
-    pending: VecDeque<Pending>,
+    /// What has come from the command: records, and then what a thread waits with.
+    records: VecDeque<Record>,
+    waiting: Option<Waiting>,
+    /// Those of the part that was taken last.
     events: VecDeque<Event>,
     /// The calls that those events end.
     ended_calls: Vec<Rc<Call>>,
@@ -96,10 +98,9 @@ pub struct Follower {
     leaving: Option<leak_check::Leaving>,
 }
 
-enum Pending {
-    /// With its thread, if that waits.
-    Record(Record, Option<Box<Here>>),
-    Stop(Box<StopReason>),
+enum Waiting {
+    Record(Record, Here),
+    Stop(StopReason),
 }
 
 #[derive(Default)]
@@ -178,7 +179,8 @@ impl Follower {
             symbols,
             wants,
             processes: FxHashMap::default(),
-            pending: VecDeque::new(),
+            records: VecDeque::new(),
+            waiting: None,
             events: VecDeque::from([Event::Started]),
             ended_calls: Vec::new(),
             here: None,
@@ -205,16 +207,17 @@ impl Follower {
                 self.let_go(leaving);
                 continue;
             }
-            match self.pending.pop_front() {
-                Some(Pending::Record(record, here)) => {
-                    self.view.take_if(|_| here.is_some());
-                    self.here = here.map(|here| *here);
+            if let Some(record) = self.records.pop_front() {
+                self.take_record(record);
+                continue;
+            }
+            self.view = None;
+            match self.waiting.take() {
+                Some(Waiting::Record(record, here)) => {
+                    self.here = Some(here);
                     self.take_record(record);
                 }
-                Some(Pending::Stop(reason)) => {
-                    self.view = None;
-                    self.take_stop(*reason);
-                }
+                Some(Waiting::Stop(reason)) => self.take_stop(reason),
                 None => {
                     self.end_holds();
                     let reason = self.tracees.resume();

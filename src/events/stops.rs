@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use super::hooks::Hook;
 use super::wire::{CHECKING_THREAD_SIZE, THREAD_SIZE, answer};
-use super::{Call, CallEnd, Event, Followed, Follower, Gap, Here, Pending};
+use super::{Call, CallEnd, Event, Followed, Follower, Gap, Here, Waiting};
 use crate::control::StopReason;
 use crate::ir::Diagnostic;
 use crate::layout::events::EventKind;
@@ -34,7 +34,7 @@ impl Follower {
             | StopReason::ThreadEnding { pid, .. } => self.collect_records(pid),
             _ => {}
         }
-        self.pending.push_back(Pending::Stop(reason.into()));
+        self.waiting = Some(Waiting::Stop(reason));
     }
 
     fn collect_held(&mut self, pid: u32) {
@@ -47,8 +47,7 @@ impl Follower {
 
     fn collect_records(&mut self, pid: u32) {
         if let Some(link) = self.processes.get_mut(&pid).and_then(|process| process.link.as_mut()) {
-            let (records, _) = link.take_records(&self.tracees, None);
-            self.pending.extend(records.into_iter().map(|record| Pending::Record(record, None)));
+            link.take_records(&self.tracees, None, &mut self.records);
         }
     }
 
@@ -66,11 +65,10 @@ impl Follower {
             self.here = Some(here);
             return memory.err().iter().for_each(|why| self.note_no_agent(why));
         }
-        let (records, waiting) = link.take_records(&self.tracees, Some((tid, argument)));
+        let waiting = link.take_records(&self.tracees, Some((tid, argument)), &mut self.records);
         self.tracees.reply(tid, answer::NO);
-        self.pending.extend(records.into_iter().map(|record| Pending::Record(record, None)));
         match waiting {
-            Some(record) => self.pending.push_back(Pending::Record(record, Some(here.into()))),
+            Some(record) => self.waiting = Some(Waiting::Record(record, here)),
             None => self.tracees.continue_waiting(),
         }
     }

@@ -47,6 +47,8 @@ pub struct Shared {
     pub salt: u64,
     /// The ticks for which irdump has held all threads.
     pub held: u64,
+    /// The ticks that one reading of the clock takes.
+    pub reading: u64,
     /// How many passes have begun.
     pub passes: u64,
     /// The pages for ops, and the code of the functions that get those from `malloc`.

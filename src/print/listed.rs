@@ -6,6 +6,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use rustc_hash::FxHashSet;
+
 use super::bulk::Constants;
 use super::own::Request;
 use super::{Listing, Options, Renderer, lock};
@@ -197,8 +199,9 @@ fn holder(value: Value<'_>) -> Option<Operation<'_>> {
 fn uses_outer_values(function: Operation) -> bool {
     let operands = function.walk().flat_map(Operation::operands).flatten().flatten();
     let mut holders = operands.filter_map(|operand| holder(operand.value()));
+    let own: FxHashSet<_> = function.walk().map(Operation::addr).collect();
     function.num_results() > 0
-        || holders.any(|op| op.block().is_some() && op.enclosing_function() != function)
+        || holders.any(|op| op.block().is_some() && !own.contains(&op.addr()))
 }
 
 /// Where `word` stands in `text`, and is not the start of a longer one.

@@ -107,8 +107,9 @@ impl Thread {
         shared.wrapping_sub(self.lost)
     }
 
+    /// At the end of a probe. Half of each of its two readings lies outside them.
     pub fn set_clock(&mut self, to: u64) {
-        self.lost = shared_clock().wrapping_sub(to);
+        self.lost = shared_clock().wrapping_sub(to).wrapping_add(setting(offset_of!(Shared, reading)));
     }
 
     pub fn address(&self) -> u64 {

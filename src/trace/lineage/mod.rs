@@ -19,6 +19,7 @@ pub use self::report::{Dropped, Evidence, Hop, Lineage};
 use super::syntax::positions;
 use super::{OpName, Pass, Result, Trace};
 use crate::escape::printable;
+use crate::parallel;
 
 const UNKNOWN: &str = "loc(unknown)";
 
@@ -60,7 +61,9 @@ impl Trace {
         if !recording.only.is_empty() || recording.symbol.is_some() {
             warnings.push("only some steps were recorded, so the lineage may break off".into());
         }
-        Ok(Lineage { back, start, hops, end: end.into_iter().cloned().collect(), warnings })
+        let end = end.into_iter().cloned().collect();
+        parallel::drop_later(graph);
+        Ok(Lineage { back, start, hops, end, warnings })
     }
 
     fn starts(&self, graph: &Graph, start: &Start, back: bool) -> Result<Vec<OpName>> {
