@@ -27,6 +27,8 @@ use crate::target::{Addr, Target};
 
 /// Objects that lie this close are read in one piece. No page fits between them.
 const GAP: u64 = 2048;
+/// No real op is larger. A count that is damaged must not be copied.
+const MAX_OBJECT: usize = 1 << 28;
 
 pub struct Capture {
     root: Addr,
@@ -62,12 +64,17 @@ impl Capture {
     pub fn of(root: Operation) -> Self {
         let mut capture = Self::empty(root.context(), root.addr(), root.allocation());
         let mut attributes = AttrTypeWalker::default();
-        for op in root.walk() {
+        let mut with_properties = Vec::new();
+        for op in root.walk().filter(|op| length(&op.allocation()) <= MAX_OBJECT) {
             capture.add(op);
+            with_properties.extend(owned::may_own_memory(op).then_some(op));
             capture.add_blobs(op, &mut attributes);
         }
         let (target, mut objects) = (root.context().target(), std::mem::take(&mut capture.objects));
         objects.sort_unstable_by_key(|object| object.start);
+        with_properties.into_iter().for_each(|op| capture.add_properties(op, &objects));
+        objects.extend(std::mem::take(&mut capture.objects));
+        objects.sort_by_key(|object| object.start);
         for object in objects {
             capture.append(
                 object.start,
@@ -160,12 +167,7 @@ impl Capture {
     }
 
     fn add(&mut self, op: Operation) {
-        /// No real op has more. A count that is damaged must not be copied.
-        const MAX_OBJECT: usize = 1 << 28;
         let object = op.allocation();
-        if length(&object) > MAX_OBJECT {
-            return;
-        }
         let size = op.context().structure().op_operand.size;
         if let Ok(mut operands) = op.operands() {
             let count = operands.len() as u64;
@@ -173,7 +175,6 @@ impl Capture {
             let apart = first.filter(|first| !object.contains(first));
             self.objects.extend(apart.map(|first| first..first + count * size));
         }
-        self.add_properties(op);
         self.objects.push(object);
         if op.num_regions() > 0 {
             let blocks = op.regions().into_iter().flatten().flat_map(Region::blocks);

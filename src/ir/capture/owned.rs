@@ -3,6 +3,9 @@
 //! Properties are a C++ struct of no known shape. Attributes and types in it last as long as the
 //! context. What a `std::vector`, a `std::string` or a `SmallVector` holds goes with the op, so it is
 //! copied. Behind any other pointer, the first bytes are watched.
+//!
+//! Padding and an empty `std::optional` hold stale words, which may look like a container. What such
+//! a one covers would be moved as its elements, so a buffer must be an allocation, and none of the IR's.
 
 use std::ops::Range;
 
@@ -29,19 +32,18 @@ impl Capture {
             || target.module_at(word).is_some()
     }
 
-    pub(super) fn add_properties(&mut self, op: Operation) {
+    /// `ir` is all the objects of ops, blocks and values, sorted.
+    pub(super) fn add_properties(&mut self, op: Operation, ir: &[Range<Addr>]) {
         let Ok(bytes) = op.property_bytes() else { return };
-        // ODS puts the attributes first, and each takes at least a word.
-        let attributes = op.name().attribute_slots();
-        if bytes.len() / 8 > attributes {
-            let at = op.properties_at();
-            self.add_pointees(op.context(), at..at + bytes.len() as u64, attributes, 0);
-        }
+        let (cx, at) = (op.context(), op.properties_at());
+        let has_sizes = op.block().is_some_and(|it| allocated(cx.target(), it.addr()).is_some());
+        let (heap, first) = (Heap { cx, ir, has_sizes }, op.name().attribute_slots());
+        self.add_pointees(heap, at..at + bytes.len() as u64, first, 0);
     }
 
     /// Looks at the words of `holder`, from the `first` on.
-    fn add_pointees(&mut self, cx: &Context, holder: Range<Addr>, first: usize, depth: u32) {
-        let target = cx.target();
+    fn add_pointees(&mut self, heap: Heap, holder: Range<Addr>, first: usize, depth: u32) {
+        let (cx, target) = (heap.cx, heap.cx.target());
         let Ok(words) = cx.words(holder.start, (holder.end - holder.start) / 8) else { return };
         let mut indices = first..words.len();
         while let Some(index) = indices.next() {
@@ -55,7 +57,7 @@ impl Capture {
                 self.literals.push(field);
             } else if is_uniqued(cx, word, before) || target.module_at(word).is_some() {
                 continue;
-            } else if let Some(container) = Container::at(target, &words[index..]) {
+            } else if let Some(container) = heap.container(&words[index..]) {
                 let Container { buffer, used, has_end_pointers } = container;
                 if has_end_pointers {
                     self.end_pointers.extend((!used.is_empty()).then_some(field + 8));
@@ -63,7 +65,7 @@ impl Capture {
                     indices.nth(1);
                 }
                 if depth < MAX_DEPTH && used.end - used.start <= LARGEST_SEARCHED {
-                    self.add_pointees(cx, used, 0, depth + 1);
+                    self.add_pointees(heap, used, 0, depth + 1);
                 }
                 self.objects.push(buffer);
             } else {
@@ -74,6 +76,11 @@ impl Capture {
             }
         }
     }
+}
+
+/// ODS puts the attributes first, and each takes at least a word.
+pub(super) fn may_own_memory(op: Operation) -> bool {
+    op.property_bytes().is_ok_and(|bytes| bytes.len() / 8 > op.name().attribute_slots())
 }
 
 /// Memory of unknown size that a field points to.
@@ -97,6 +104,32 @@ fn is_uniqued(cx: &Context, word: Addr, before: Option<Addr>) -> bool {
         || storage(word).is_ok()
 }
 
+#[derive(Clone, Copy)]
+struct Heap<'a> {
+    cx: &'a Context,
+    ir: &'a [Range<Addr>],
+    /// Whether its allocator is one whose chunks can be read.
+    has_sizes: bool,
+}
+
+impl Heap<'_> {
+    fn container(self, words: &[u64]) -> Option<Container> {
+        let target = self.cx.target();
+        let container = Container::at(target, words)?;
+        let Range { start, end } = container.buffer;
+        let is_allocation = !self.has_sizes
+            || allocated(target, start).is_some_and(|size| end - start <= size.next_multiple_of(8));
+        let next = self.ir.get(self.ir.partition_point(|object| object.end <= start));
+        (is_allocation && next.is_none_or(|object| end <= object.start)).then_some(container)
+    }
+}
+
+/// The size of the allocation that starts there.
+fn allocated(target: &dyn Target, start: Addr) -> Option<u64> {
+    let size = asan::chunk_in_use(target, start).or_else(|| glibc::chunk_in_use(target, start));
+    size.filter(|&size| size <= LARGEST)
+}
+
 struct Container {
     /// In whole words.
     buffer: Range<Addr>,
@@ -114,11 +147,7 @@ impl Container {
             used: start..start + used,
             has_end_pointers,
         };
-        let allocated = || {
-            let size =
-                asan::chunk_in_use(target, start).or_else(|| glibc::chunk_in_use(target, start));
-            size.filter(|&size| size <= LARGEST)
-        };
+        let allocated = || allocated(target, start);
         match *words {
             // `std::vector`
             [first, end, limit, ..]
