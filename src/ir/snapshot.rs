@@ -97,7 +97,7 @@ impl Snapshot {
     }
 
     /// The same process at a later stop, with the same modules. Only the choice of layouts is
-    /// kept, for the contexts that still have the builtin dialect where it was.
+    /// kept, for the contexts that are still there.
     pub fn later(&self, program: Arc<Program>) -> Self {
         let mut chosen = self.chosen.lock().unwrap_or_else(PoisonError::into_inner).clone();
         chosen.retain(|_, layouts| layouts.as_ref().is_ok_and(|l| l.still_hold(program.target())));

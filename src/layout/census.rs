@@ -57,19 +57,6 @@ fn is_builtin_storage(target: &dyn Target, class: &Class, context: Addr, storage
         .is_some_and(|dialect| dialect.context == context && dialect.name == "builtin")
 }
 
-/// The words of a context that may point to a storage, each as its offset and that storage's abstract.
-pub(super) fn cached_abstracts(
-    target: &dyn Target,
-    context: Addr,
-    offsets: impl Iterator<Item = u64>,
-) -> impl Iterator<Item = (u64, Addr)> {
-    let start = target.pointer(context).ok();
-    offsets.filter_map(move |offset| {
-        let storage = target.pointer(start? + offset).ok()?;
-        Some((offset, target.pointer(storage).ok()?))
-    })
-}
-
 /// A context is one pointer. Once destroyed, it is null, or whatever took its place.
 fn implementation(target: &dyn Target, context: Addr) -> Result<Option<Addr>, Fault> {
     let at = target.pointer(context)?;
@@ -82,6 +69,8 @@ pub struct Census {
     pub dialects: BTreeSet<Dialect>,
     /// The entries of each table of abstract types or attributes, with their dialects.
     pub tables: Vec<Vec<(Addr, Addr)>>,
+    /// Where the fields of those tables lie, unless they are in doubt.
+    pub table_fields: Vec<Addr>,
     /// Every pointer in the context; the cached storages are among them.
     pub pointers: Vec<Addr>,
     /// As the tables of abstracts show them.
@@ -201,6 +190,7 @@ impl Taker<'_> {
             count if count == table.entries => {
                 self.census.containers.has_epoch |= table.follows_epoch(self.target, field);
                 self.census.tables.push(entries);
+                self.census.table_fields.push(field);
             }
             _ => self.doubtful.push(entries),
         }

@@ -36,6 +36,7 @@ pub mod names;
 mod nesting;
 pub mod printing_flags;
 mod quirks;
+mod registry;
 mod release;
 mod samples;
 mod schema;
@@ -44,7 +45,7 @@ mod structure;
 mod tally;
 mod type_id;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
@@ -150,8 +151,7 @@ pub struct Layouts {
     families: FxHashMap<Addr, Family>,
     /// By the address of their abstract.
     builtins: FxHashMap<Addr, BuiltinClass>,
-    /// The abstract of each builtin storage that the context caches, by its offset there.
-    cached: BTreeMap<u64, Addr>,
+    registry: registry::Registry,
     /// The type `i1`.
     boolean: Option<Addr>,
     classes: classes::Classes,
@@ -171,13 +171,8 @@ impl Layouts {
     /// Whether their context is still there, at a later stop of the same process.
     pub fn still_hold(&self, target: &dyn Target) -> bool {
         (self.dialects.iter().filter(|dialect| dialect.name == "builtin")).any(|was| {
-            // A new context and its dialect may lie where the old ones did, with their classes elsewhere.
-            let has_moved = |(offset, now): (u64, Addr)| {
-                now != self.cached[&offset] && target.pointer(now).is_ok_and(|it| it == was.addr)
-            };
             Dialect::at(target, &self.dialect_class, was.addr).as_ref() == Some(was)
-                && !census::cached_abstracts(target, was.context, self.cached.keys().copied())
-                    .any(has_moved)
+                && !self.registry.has_moved(target, was.context)
         })
     }
 

@@ -7,9 +7,10 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::builtin::{Builtin, BuiltinClass, Family};
-use super::census::{CONTEXT_WORDS, Census, Dialect, cached_abstracts, is_allocated};
+use super::census::{Census, Dialect, is_allocated};
 use super::classes::{Classes, Origin, Sourced};
 use super::quirks::{self, Signs};
+use super::registry::Registry;
 use super::release::{Catalog, Release};
 use super::schema::{Class, Field, Shape};
 use super::structure::Structure;
@@ -176,10 +177,8 @@ pub(super) fn select(
         if census.containers.has_epoch { "with" } else { "without" },
         core_module.map_or("an unknown module".into(), |it| printable_path(&it.path)),
     );
-    let offsets = (0..CONTEXT_WORDS).map(|word| word * 8);
-    let cached = cached_abstracts(target, lead.dialect.context, offsets);
     Ok(Layouts {
-        cached: cached.filter(|it| builtins.contains_key(&it.1)).collect(),
+        registry: Registry::of(target, lead.dialect.context, &census, boolean),
         containers: census.containers,
         structure: Structure::resolve(program, &classes)?,
         quirks,
