@@ -114,14 +114,18 @@ impl Census {
     }
 
     fn take_at(target: &dyn Target, dialect_class: &Class, context: Addr, start: Addr) -> Self {
-        let mut taker =
-            Taker { target, dialect_class, context, census: Self::default(), doubtful: Vec::new() };
+        let (census, doubtful, loaded) = Default::default();
+        let mut taker = Taker { target, dialect_class, context, census, doubtful, loaded };
         for field in (0..CONTEXT_WORDS).map(|word| start + word * 8) {
             let Ok(pointer) = target.pointer(field) else { continue };
             if pointer.is_null() || pointer.0 % 8 != 0 || target.chunk(pointer).is_err() {
                 continue;
             }
             taker.census.pointers.push(pointer);
+            // Those of types and of attributes are its last tables. A freed context may lie behind it.
+            if taker.census.tables.len() >= 2 {
+                continue;
+            }
             for table in DenseMap::readings(target, field) {
                 taker.dialect_table(table);
                 taker.abstract_table(table, field);
@@ -131,6 +135,10 @@ impl Census {
         // has left the table of types or that of attributes in doubt.
         if taker.census.tables.len() < 2 {
             taker.census.tables.splice(..0, taker.doubtful);
+        }
+        // Memory that was never filled may hold the dialects of an earlier context in this one's place.
+        if let Some(loaded) = taker.loaded {
+            taker.census.dialects.retain(|dialect| loaded.contains(&dialect.addr));
         }
         taker.census
     }
@@ -153,6 +161,8 @@ struct Taker<'a> {
     census: Census,
     /// Tables of abstracts that have more or fewer entries than they say.
     doubtful: Vec<Vec<(Addr, Addr)>>,
+    /// The table of dialects, if it is whole.
+    loaded: Option<Vec<Addr>>,
 }
 
 impl Taker<'_> {
@@ -165,10 +175,16 @@ impl Taker<'_> {
 
     /// `DenseMap<StringRef, std::unique_ptr<Dialect>>`.
     fn dialect_table(&mut self, table: DenseMap) {
+        let mut found = Vec::new();
         for (bucket, value) in table.occupied(self.target, 3).take(1024) {
-            if llvm::span(self.target, bucket).is_ok_and(|(_, len)| len <= MAX_DIALECT_NAME) {
-                self.is_dialect(value);
+            let is_name = llvm::span(self.target, bucket).is_ok_and(|it| it.1 <= MAX_DIALECT_NAME);
+            if is_name && self.is_dialect(value) {
+                found.push(value);
             }
+        }
+        let is_builtin = |it: &Dialect| it.name == "builtin" && found.contains(&it.addr);
+        if found.len() == table.entries && self.census.dialects.iter().any(is_builtin) {
+            self.loaded.get_or_insert(found);
         }
     }
 
