@@ -14,6 +14,8 @@ use crate::target::{Addr, Fault, Target};
 
 /// How much of `MLIRContextImpl` is searched. It is about 1.3 kB.
 pub(super) const CONTEXT_WORDS: u64 = 320;
+/// No `AbstractType` or `AbstractAttribute` is larger.
+const ABSTRACT_WORDS: u64 = 36;
 const MAX_DIALECT_NAME: u64 = 256;
 /// How many builtin types in a row mark a `MLIRContextImpl`. Every release caches more.
 const ROW: usize = 12;
@@ -122,10 +124,6 @@ impl Census {
                 continue;
             }
             taker.census.pointers.push(pointer);
-            // Those of types and of attributes are its last tables. A freed context may lie behind it.
-            if taker.census.tables.len() >= 2 {
-                continue;
-            }
             for table in DenseMap::readings(target, field) {
                 taker.dialect_table(table);
                 taker.abstract_table(table, field);
@@ -136,9 +134,10 @@ impl Census {
         if taker.census.tables.len() < 2 {
             taker.census.tables.splice(..0, taker.doubtful);
         }
-        // Memory that was never filled may hold the dialects of an earlier context in this one's place.
+        // Memory that was never filled, or that lies behind it, may be of an earlier context in its place.
         if let Some(loaded) = taker.loaded {
             taker.census.dialects.retain(|dialect| loaded.contains(&dialect.addr));
+            taker.census.tables.retain(|table| table.iter().any(|it| loaded.contains(&it.1)));
         }
         taker.census
     }
@@ -189,14 +188,22 @@ impl Taker<'_> {
     }
 
     /// `DenseMap<TypeID, AbstractType *>`, or the same for attributes. An abstract starts with
-    /// its dialect. The heap may be damaged, so a few misses do not disqualify.
+    /// its dialect, and holds its own `TypeID`, which tells it from another in the place that a freed
+    /// table names. The heap may be damaged, so a few misses do not disqualify.
     fn abstract_table(&mut self, table: DenseMap, field: Addr) {
         const PATIENCE: usize = 64;
         const FEWEST_BUILTINS: usize = 12;
         let mut entries = Vec::new();
-        for (index, (_, value)) in table.occupied(self.target, 2).enumerate() {
-            match self.target.pointer(value) {
-                Ok(dialect) if self.is_dialect(dialect) => entries.push((value, dialect)),
+        let target = self.target;
+        for (index, (bucket, value)) in table.occupied(target, 2).enumerate() {
+            let has_id =
+                |id| (1..ABSTRACT_WORDS).any(|at| target.pointer(value + at * 8) == Ok(id));
+            match target.pointer(value) {
+                Ok(dialect)
+                    if self.is_dialect(dialect) && target.pointer(bucket).is_ok_and(has_id) =>
+                {
+                    entries.push((value, dialect))
+                }
                 _ if entries.is_empty() && index >= PATIENCE => return,
                 _ => {}
             }
