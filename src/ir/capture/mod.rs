@@ -17,6 +17,8 @@ mod restore;
 use std::ops::Range;
 use std::sync::Arc;
 
+use rustc_hash::FxHashSet;
+
 use self::doubts::Blob;
 pub(super) use self::doubts::ResourceSearch;
 pub use self::mutations::{Moment, Mutations};
@@ -71,10 +73,14 @@ impl Capture {
             capture.add_blobs(op, &mut attributes);
         }
         let (target, mut objects) = (root.context().target(), std::mem::take(&mut capture.objects));
+        if !with_properties.is_empty() {
+            let uniqued: FxHashSet<_> = root.walk().flat_map(owned::uniqued_parts).collect();
+            let mut ir: Vec<_> = objects.iter().cloned().chain(uniqued).collect();
+            ir.sort_unstable_by_key(|object| object.start);
+            with_properties.into_iter().for_each(|op| capture.add_properties(op, &ir));
+            objects.append(&mut capture.objects);
+        }
         objects.sort_unstable_by_key(|object| object.start);
-        with_properties.into_iter().for_each(|op| capture.add_properties(op, &objects));
-        objects.extend(std::mem::take(&mut capture.objects));
-        objects.sort_by_key(|object| object.start);
         for object in objects {
             capture.append(
                 object.start,

@@ -5,12 +5,13 @@
 //! copied. Behind any other pointer, the first bytes are watched.
 //!
 //! Padding and an empty `std::optional` hold stale words, which may look like a container. What such
-//! a one covers would be moved as its elements, so a buffer must be an allocation, and none of the IR's.
+//! a one covers would be moved as its elements, so a buffer must be an allocation, and hold
+//! nothing of the IR.
 
 use std::ops::Range;
 
 use super::Capture;
-use crate::ir::{Attribute, Context, Operation, Type};
+use crate::ir::{Attribute, Context, Operation, Type, Value};
 use crate::layout::flat::LOWEST_POINTER;
 use crate::runtime::{asan, glibc};
 use crate::target::{Addr, Target};
@@ -32,7 +33,7 @@ impl Capture {
             || target.module_at(word).is_some()
     }
 
-    /// `ir` is all the objects of ops, blocks and values, sorted.
+    /// `ir` is the objects of all ops, blocks and values and their [`uniqued_parts`], sorted.
     pub(super) fn add_properties(&mut self, op: Operation, ir: &[Range<Addr>]) {
         let Ok(bytes) = op.property_bytes() else { return };
         let (cx, at) = (op.context(), op.properties_at());
@@ -81,6 +82,18 @@ impl Capture {
 /// ODS puts the attributes first, and each takes at least a word.
 pub(super) fn may_own_memory(op: Operation) -> bool {
     op.property_bytes().is_ok_and(|bytes| bytes.len() / 8 > op.name().attribute_slots())
+}
+
+/// The first word of each type and attribute that an op points to. Printers compare those by address.
+pub(super) fn uniqued_parts(op: Operation) -> Vec<Range<Addr>> {
+    let cx = op.context();
+    let slots = op.name().attribute_slots() as u64;
+    let inherent = cx.words(op.properties_at(), slots).unwrap_or_default();
+    let operands = op.operands().into_iter().flatten().flatten().map(|operand| operand.value());
+    let types = op.results().into_iter().flatten().chain(operands).flat_map(Value::ty);
+    let own = [op.location().as_attribute().addr(), op.attributes().addr()];
+    let all = inherent.iter().copied().map(Addr).chain(types.map(Type::addr)).chain(own);
+    all.map(|at| at..at + 8).collect()
 }
 
 /// Memory of unknown size that a field points to.
