@@ -37,7 +37,7 @@ def run(scratch: Path) -> Iterator[Row]:
 
     folder = scratch / "failure"
     command: list[str | Path] = [irdump(), "run", "--reduce", "-o", folder, "--"]
-    ours = measure([*command, opt, *PASSES, source], env=QUIET, runs=1, statuses=(-6,))
+    ours = measure([*command, opt, *PASSES, source], env=QUIET, runs=1, statuses=(128 + 6,))
 
     # mlir-reduce takes the status 1 to mean that a file is still of interest.
     test, theirs = scratch / "test.sh", scratch / "theirs.mlir"
