@@ -278,6 +278,9 @@ class IrdumpBreakpoints:
         self.needs_pause = self.pauses = False
         #: Whether any hit since the program was resumed has paused it, and has stopped it.
         self.has_paused = self.has_stopped = False
+        #: Whether none was tested since the last stop. gdb's `cont` event will not do: a thread that
+        #: starts while the program is being stopped sends one too.
+        self.is_first_hit = True
         #: The files that the extension knows of, and the process that its helpers are in.
         self.known_files: set[bytes] = set()
         self.placed_in = 0
@@ -286,7 +289,6 @@ class IrdumpBreakpoints:
         IrdumpRunsOn(self)
         gdb.events.new_objfile.connect(self.on_new_file)
         gdb.events.clear_objfiles.connect(self.on_exec)
-        gdb.events.cont.connect(self.on_resume)
         gdb.events.stop.connect(self.on_stop)
         gdb.events.exited.connect(self.on_exit)
         gdb.events.breakpoint_deleted.connect(self.on_delete)
@@ -309,6 +311,8 @@ class IrdumpBreakpoints:
         return getattr(getattr(gdb.selected_inferior(), "connection", None), "type", "") == "core"
 
     def test(self, helper: IrdumpHelper) -> bool:
+        if self.is_first_hit:
+            self.is_first_hit = self.has_paused = self.has_stopped = False
         self.is_testing, self.needs_pause = True, False
         try:
             stops = bool(self.session.hit(helper.owner.number, helper.address))
@@ -360,10 +364,8 @@ class IrdumpBreakpoints:
             self.forget_process()
             self.session.forget_run()
 
-    def on_resume(self, _event: object) -> None:
-        self.has_paused = self.has_stopped = False
-
     def on_stop(self, _event: object) -> None:
+        self.is_first_hit = True
         self.apply_changes()
         if self.placed_in != gdb.selected_inferior().pid:
             self.place()
