@@ -278,8 +278,8 @@ class IrdumpBreakpoints:
         self.needs_pause = self.pauses = False
         #: Whether any hit since the program was resumed has paused it, and has stopped it.
         self.has_paused = self.has_stopped = False
-        #: Whether none was tested since the last stop. gdb's `cont` event will not do: a thread that
-        #: starts while the program is being stopped sends one too.
+        #: Whether none was tested since the last stop. gdb's `cont` event will not do: a
+        #: thread that starts while the program is being stopped sends one too.
         self.is_first_hit = True
         #: The files that the extension knows of, and the process that its helpers are in.
         self.known_files: set[bytes] = set()
