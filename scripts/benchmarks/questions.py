@@ -29,7 +29,8 @@ def run(scratch: Path) -> Iterator[Row]:
     for name in large:
         many, few = in_turns(large[name], small[name])
         yield Row(f"`{name}` on 1,000 functions", many, "100", few, target=12)
-    yield worst_pass([*model, "--mlir-disable-threading"], scratch)
+    for name, command in (("IREE", model), ("mlir-opt", lowering(500, scratch))):
+        yield worst_pass(name, [*command, "--mlir-disable-threading"], scratch)
 
 
 def lowering(functions: int, scratch: Path) -> Words:
@@ -83,7 +84,7 @@ def mlir_times(command: Words) -> Times:
     return own
 
 
-def worst_pass(command: Words, scratch: Path) -> Row:
+def worst_pass(tool: str, command: Words, scratch: Path) -> Row:
     ours: list[Times] = []
     theirs: list[Times] = []
     # MLIR has no own time for these: it lists the pipelines that they run apart, and in them too.
@@ -107,5 +108,5 @@ def worst_pass(command: Words, scratch: Path) -> Row:
         raise Error("--mlir-timing names no pass of the trace that took over 10 ms")
     name, (our, their) = max(long.items(), key=lambda it: abs(it[1][0] / it[1][1] - 1))
     within = sum(abs(our / their - 1) <= 0.2 for our, their in long.values())
-    work = f"Of {len(long)} passes over 10 ms, {within} are within 20%. The error of {name}"
+    work = f"{tool}: {within} of {len(long)} passes over 10 ms are within 20%. The error of {name}"
     return Row(work, abs(our - their), "--mlir-timing", their, target=0.2)

@@ -107,8 +107,10 @@ impl Thread {
         shared.wrapping_sub(self.lost)
     }
 
-    /// At the end of a probe. Half of each of its two readings lies outside them.
+    /// At the end of a probe. Half of each of its two readings lies outside them. Its stores to the
+    /// buffer miss the cache, and the program would wait for them if the probe did not.
     pub fn set_clock(&mut self, to: u64) {
+        x86_64::settle();
         self.lost = shared_clock().wrapping_sub(to).wrapping_add(setting(offset_of!(Shared, reading)));
     }
 

@@ -87,6 +87,12 @@ pub fn ticks() -> u64 {
     unsafe { core::arch::x86_64::_rdtsc() }
 }
 
+/// Waits until all that came before is done, stores too.
+pub fn settle() {
+    // SAFETY: they only wait.
+    unsafe { asm!("mfence", "lfence", options(nostack, preserves_flags)) };
+}
+
 /// Calls `doorbell`, which only returns, with a result of zero.
 pub fn ring(doorbell: u64, arguments: [u64; 2]) -> u64 {
     let reply;
