@@ -37,6 +37,11 @@ MODULE = [
     "python timed('bt', 'bt')",
     "python timed('again', *['bt'] * 10)",
 ]
+GENERIC = [
+    *("break atBuilt", "run", "FORM", "print op", "break atBottom", "continue"),
+    "set print frame-arguments scalars",
+    "python timed('generic', 'bt')",
+]
 #: Both are tested at each of 5,000 ops, and hold at none.
 CREATIONS = {
     True: "mlir break create s.none",
@@ -61,6 +66,7 @@ def _sessions(scratch: Path) -> tuple[dict[str, float], dict[str, float]]:
     session = [fixture("launcher"), fixture("session")]
     works: list[tuple[list[str], list[str | Path]]] = [
         (MODULE, [*session, "1000"]),
+        (GENERIC, [*session, "1000"]),
         (DIALECT, [fixture("values")]),
         (CREATE, [*session, "5"]),
     ]
@@ -70,6 +76,7 @@ def _sessions(scratch: Path) -> tuple[dict[str, float], dict[str, float]]:
             start.append(f"python timed('load', 'source {ROOT}/gdb-scripts/mlir-gdb.py')")
         for command in commands:
             command = command.replace("CONDITION", CONDITIONS[with_script])
+            command = command.replace("FORM", "mlir set form generic" if with_script else "echo")
             start.append(command.replace("CREATION", CREATIONS[with_script]))
         output = _gdb(start, program)
         for _, label, seconds in (it.split() for it in output.splitlines() if it.startswith("@ ")):
@@ -116,6 +123,7 @@ def run(scratch: Path) -> Iterator[Row]:
         yield Row(f"gdb: first print of {work}, over plain gdb", extra, target=0.2)
     yield Row("gdb: later prints, in a module of 1M ops", ours["later"], target=0.001)
     yield Row("gdb: `bt` through 50 MLIR frames", ours["bt"], "plain gdb", plain["bt"], 1.5)
+    yield Row("gdb: the same in generic form", ours["generic"], "plain gdb", plain["generic"], 1.5)
     yield Row("gdb: that `bt` again", ours["again"], "plain gdb", plain["again"], 1.3)
     work = "gdb: 700 hits of a `$mlir_name` condition"
     yield Row(work, ours["condition"], "a counter", plain["condition"], 1.5)

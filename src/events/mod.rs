@@ -221,7 +221,6 @@ impl Follower {
                 None => {
                     self.end_holds();
                     let reason = self.tracees.resume();
-                    self.view = None;
                     self.collect(reason);
                 }
             }

@@ -196,10 +196,12 @@ fn holder(value: Value<'_>) -> Option<Operation<'_>> {
     }
 }
 
+/// A value of a function that is nested in it is no outer one.
 fn uses_outer_values(function: Operation) -> bool {
-    let operands = function.walk().flat_map(Operation::operands).flatten().flatten();
+    let ops: Vec<_> = function.walk().collect();
+    let own: FxHashSet<_> = ops.iter().copied().map(Operation::addr).collect();
+    let operands = ops.into_iter().flat_map(Operation::operands).flatten().flatten();
     let mut holders = operands.filter_map(|operand| holder(operand.value()));
-    let own: FxHashSet<_> = function.walk().map(Operation::addr).collect();
     function.num_results() > 0
         || holders.any(|op| op.block().is_some() && !own.contains(&op.addr()))
 }
