@@ -17,8 +17,11 @@ use super::cache::Cache;
 use super::elf::{Elf, Reader};
 use crate::target::{Addr, LinkAddr, Module};
 
-/// Loading a sorted table from the cache costs about as much as this many linear searches.
-const SEARCHES_BEFORE_SORTING: u32 = 4;
+/// How many linear searches cost about as much as sorting a table, and as loading it from the cache.
+const SEARCHES_BEFORE_SORTING: u32 = 24;
+const SEARCHES_BEFORE_LOADING: u32 = 4;
+/// The lists of a table with fewer entries are not kept on disk.
+const WORTH_CACHING: usize = 50_000;
 
 /// Substitutions let a short mangled name stand for exponentially long text.
 const MAX_DEMANGLED: usize = 1 << 18;
@@ -200,7 +203,6 @@ impl SymbolTable {
 
     /// A list that is dear to make for a large table, and is then kept on disk.
     fn cached(&self, name: &str, make: impl FnOnce() -> Vec<u32>) -> Vec<u32> {
-        const WORTH_CACHING: usize = 50_000;
         let (path, count) = (self.elf.path(), self.entry_count());
         let key = format!("{name} {} {path:?} {:?}", self.section, self.elf.stamp());
         let cache = Some(&self.cache).filter(|_| count >= WORTH_CACHING);
@@ -229,8 +231,12 @@ impl SymbolTable {
     /// The definition that holds `at`. Of aliases, the last wins: globals follow locals.
     pub fn containing(&self, module: &Module, at: Addr) -> Option<Symbol> {
         let at = module.to_link(at).0;
+        let patience = match self.entry_count() {
+            WORTH_CACHING.. => SEARCHES_BEFORE_LOADING,
+            _ => SEARCHES_BEFORE_SORTING,
+        };
         let sorted = self.by_address.get().is_some()
-            || self.searches.fetch_add(1, Ordering::Relaxed) >= SEARCHES_BEFORE_SORTING;
+            || self.searches.fetch_add(1, Ordering::Relaxed) >= patience;
         let holds = |entry: &&Sym64<LE>| {
             at.wrapping_sub(entry.st_value(LE)) < entry.st_size(LE).max(1) && defines(entry)
         };

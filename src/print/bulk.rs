@@ -9,8 +9,7 @@ use std::ops::Range;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Options;
-use super::draft::{Draft, is_harmless};
-use super::emit::hex_digits;
+use super::draft::{Draft, hex_digits, is_harmless};
 use crate::ir::{
     AttrTypeWalker, Attribute, AttributeKind, ElementData, Entity, Operation, Resource,
 };

@@ -25,7 +25,11 @@ pub const CLOSE_SPAN: u8 = b'E';
 pub const OPEN_MARK: u8 = 1;
 pub const CLOSE_MARK: u8 = 2;
 
-pub const HEX_DIGITS: &[u8; 16] = b"0123456789ABCDEF";
+/// With no table, so that a loop over a constant's bytes is vectorised.
+#[inline]
+pub fn hex_digits(byte: u8) -> [u8; 2] {
+    [byte >> 4, byte & 15].map(|nibble| nibble + if nibble < 10 { b'0' } else { b'A' - 10 })
+}
 
 #[derive(Default)]
 pub struct Draft(Vec<u8>);
@@ -81,8 +85,8 @@ impl Draft {
                 b'\\' => self.text(r"\\"),
                 b' '..=b'~' if byte != b'"' => self.push(byte),
                 _ => {
-                    let digit = |nibble: u8| HEX_DIGITS[usize::from(nibble)];
-                    self.extend_from_slice(&[b'\\', digit(byte >> 4), digit(byte & 15)]);
+                    self.push(b'\\');
+                    self.extend_from_slice(&hex_digits(byte));
                 }
             }
         }

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::bulk::LARGE;
 use super::draft::{
-    CLOSE_MARK, CLOSE_SPAN, DISTINCT, END_ORDER, HEX, HEX_DIGITS, OPEN_MARK, OPEN_SPAN, ORDER,
+    CLOSE_MARK, CLOSE_SPAN, DISTINCT, END_ORDER, HEX, OPEN_MARK, OPEN_SPAN, ORDER, hex_digits,
 };
 use super::{Fidelity, Sink, Span, SpanKind};
 use crate::target::{Addr, Fault, Target};
@@ -207,8 +207,12 @@ impl<'a> Emitter<'a> {
             }
             next = at + bytes.len() as u64;
             digits.clear();
-            digits.extend(bytes.iter().flat_map(|&byte| hex_digits(byte)));
-            result = if target.interrupted() { Err(interrupted()) } else { self.text(&digits) };
+            digits.extend(bytes.iter().map(|&byte| hex_digits(byte)));
+            result = if target.interrupted() {
+                Err(interrupted())
+            } else {
+                self.text(digits.as_flattened())
+            };
             result.is_ok() && !self.is_cut
         });
         result?;
@@ -222,10 +226,6 @@ impl<'a> Emitter<'a> {
 }
 
 #[inline]
-pub fn hex_digits(byte: u8) -> [u8; 2] {
-    [HEX_DIGITS[usize::from(byte >> 4)], HEX_DIGITS[usize::from(byte & 15)]]
-}
-
 fn parse_addr(digits: &[u8]) -> Option<Addr> {
     u64::from_str_radix(str::from_utf8(digits).ok()?, 16).ok().map(Addr)
 }

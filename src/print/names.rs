@@ -15,7 +15,7 @@ use super::draft::Draft;
 use super::lock;
 use crate::ir::{Block, Entity, Operation, Region, Value, ValueKind};
 use crate::layout::Quirk;
-use crate::target::Addr;
+use crate::target::{Addr, Window};
 
 /// An op that holds more ops than this is printed in pieces.
 pub const LARGE: u64 = 8192;
@@ -238,10 +238,11 @@ impl Names {
                 };
                 self.values.insert(argument.addr(), name);
             }
+            let mut memory = Window::new(block.context().target());
             for op in block.operations().flatten() {
                 self.number_results(op, counters);
                 if self.finds_dangling {
-                    op.find_dangling_uses(&mut self.dangling);
+                    op.find_dangling_uses(&mut memory, &mut self.dangling);
                 }
                 if op.num_regions() > 0 {
                     nested.push(op);
@@ -299,6 +300,7 @@ fn measure_inside<'c>(op: Operation<'c>, root: Operation<'c>, survey: &Mutex<Sur
     /// With fewer ops that have regions, threads cost more than they save.
     const WORTH_THREADS: usize = 32;
     let (mut own, mut nested, mut dangling) = (Extent::default(), Vec::new(), FxHashSet::default());
+    let mut memory = Window::new(op.context().target());
     for region in op.regions().unwrap_or_default() {
         for (index, block) in region.blocks().flatten().enumerate() {
             let count = block.arguments().map_or(0, |arguments| arguments.len() as u32);
@@ -306,7 +308,7 @@ fn measure_inside<'c>(op: Operation<'c>, root: Operation<'c>, survey: &Mutex<Sur
             own.numbers = own.numbers.plus(Counters { values, arguments });
             for child in block.operations().flatten() {
                 own.ops += 1;
-                child.find_dangling_uses(&mut dangling);
+                child.find_dangling_uses(&mut memory, &mut dangling);
                 own.numbers.values = own.numbers.values.wrapping_add(child.num_results().min(1));
                 if child.num_regions() > 0 && child != root {
                     nested.push(child);
