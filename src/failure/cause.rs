@@ -60,11 +60,8 @@ impl Runner<'_> {
                 let mut listeners: Vec<&mut dyn Listener> = vec![&mut inquirer];
                 listeners.extend(is_conversion.then_some(&mut legalization as &mut dyn Listener));
                 let end = follow(listeners)?;
-                let inquiry = inquirer.finish(
-                    &places,
-                    end.key.as_ref().is_some_and(|it| key.is_same(it)),
-                    pattern,
-                );
+                let inquiry =
+                    inquirer.finish(&places, end.keys.iter().any(|it| key.is_same(it)), pattern);
                 let legalization = legalization.into_tried(key.op.as_deref());
                 Ok((
                     end,

@@ -165,7 +165,7 @@ fn prove<'a>(
 pub(super) type FollowReplay<'a> =
     dyn FnMut(Vec<&mut dyn Listener>) -> Result<ReplayEnd, LaunchError> + 'a;
 
-/// Has `work` follow one replay as the command was followed, collecting only the key of its failure.
+/// Has `work` follow one replay as the command was followed, collecting only the keys of its failures.
 pub(super) fn watch_replay<T: Send>(
     symbols: &Arc<SymbolCache>,
     stop: &AtomicBool,
@@ -186,8 +186,8 @@ pub(super) fn watch_replay<T: Send>(
                 follow(it, Remote::default(), symbols.clone(), &mut listeners)
             })?;
             let Watched { status, timed_out, elapsed, failures, .. } = watch.into_watched();
-            let key = failures.into_iter().next().map(|it| it.failure.key);
-            Ok(ReplayEnd { key, status, timed_out, elapsed })
+            let keys = failures.into_iter().map(|it| it.failure.key).collect();
+            Ok(ReplayEnd { keys, status, timed_out, elapsed })
         })
     })?
 }

@@ -50,7 +50,8 @@ pub(super) struct ReproducerReport {
 impl ReproducerReport {
     pub fn of(prover: &Prover, proof: &Proof, command: String) -> Self {
         let failure = prover.key;
-        let replayed = proof.replayed.as_ref().and_then(|it| it.key.as_ref());
+        let replayed =
+            proof.replayed.as_ref().and_then(|it| it.keys.get(it.rank_of(failure).unwrap_or(0)));
         let (similar, mut remarks) = (proof.verdict == Verdict::Similar, proof.remarks.clone());
         if let Some(replayed) = replayed.filter(|it| similar && it.signature != failure.signature) {
             let (wanted, found) = (&failure.signature, &replayed.signature);

@@ -315,14 +315,14 @@ impl<'a> Prover<'a> {
             verdict => verdict,
         };
         if verdict != Verdict::Verified {
-            let is_early = verdict == Verdict::Untried
+            let is_outside = verdict == Verdict::Untried
                 && self.key.pass.is_some()
-                && replayed.key.as_ref().is_some_and(|it| it.pass.is_none());
-            let early = if is_early { "ended before the pass: it " } else { "" };
+                && replayed.key().is_some_and(|it| it.pass.is_none());
+            let place = if is_outside { "failed outside any pass: it " } else { "" };
             // The report gives both signatures of a similar crash.
-            let crashed = replayed.key.as_ref().is_some_and(|it| it.kind == FailureKind::Crash);
+            let crashed = replayed.key().is_some_and(|it| it.kind == FailureKind::Crash);
             if verdict != Verdict::Similar || !crashed {
-                proof.remarks.push(format!("the replay {early}{outcome}"));
+                proof.remarks.push(format!("the replay {place}{outcome}"));
             }
             proof.remarks.extend(excuses);
         }
@@ -344,9 +344,12 @@ impl<'a> Prover<'a> {
             return Err("only a failure in a pass can be reduced".into());
         };
         let replayed = proof.replayed.as_ref().filter(|_| proof.verdict >= Verdict::Similar);
-        let Some(Replayed { key: Some(wanted), elapsed, .. }) = replayed else {
+        let Some(Replayed { keys, elapsed, .. }) = replayed else {
             return Err("only a reproducer whose replay fails in the pass can be reduced".into());
         };
+        // A reduction must not add a failure that hides this one.
+        let rank = replayed.and_then(|it| it.rank_of(self.key)).unwrap_or(0);
+        let wanted = &keys[rank];
         let case = candidate.case.as_ref().ok_or("it was not asked for")?;
         let limit = match wanted.kind {
             FailureKind::Hang => SHORTEST_LIMIT,
@@ -360,9 +363,7 @@ impl<'a> Prover<'a> {
         };
         let still_fails = |file: &ReproducerFile| match try_out(file) {
             Ok(_) if stop.load(Ordering::Relaxed) => false,
-            Ok(replayed) => {
-                replayed.and_then(|it| it.key).is_some_and(|found| wanted.is_same(&found))
-            }
+            Ok(replayed) => replayed.and_then(|it| it.rank_of(wanted)).is_some_and(|it| it <= rank),
             Err(error) => {
                 log::warn!("a trial could not be run: {error}");
                 trouble.get_or_init(|| format!("a trial could not be run: {error}"));

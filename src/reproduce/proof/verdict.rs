@@ -23,8 +23,8 @@ impl Verdict {
     pub fn of(wanted: &FailureKey, replayed: &Replayed) -> Self {
         let is_hindered = HINDRANCES.iter().any(|words| replayed.errors.contains(words));
         let is_cut_short = replayed.timed_out.is_some() && wanted.kind != FailureKind::Hang;
-        match &replayed.key {
-            Some(found) if wanted.is_same(found) => Self::Verified,
+        match replayed.key() {
+            _ if replayed.rank_of(wanted).is_some() => Self::Verified,
             _ if is_hindered || is_cut_short => Self::Untried,
             None if replayed.status.success() => Self::Differs,
             // It refused its flags or the pipeline, or was killed.

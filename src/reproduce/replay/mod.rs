@@ -29,7 +29,8 @@ pub type Watcher<'a> = &'a (dyn Fn(Subject, Duration) -> Result<ReplayEnd, Launc
 
 /// What a [`Watcher`] saw.
 pub struct ReplayEnd {
-    pub key: Option<FailureKey>,
+    /// Of its distinct failures, the most telling first.
+    pub keys: Vec<FailureKey>,
     pub status: ExitStatus,
     pub timed_out: bool,
     pub elapsed: Duration,
@@ -46,7 +47,8 @@ pub struct Replayer<'a> {
 
 /// What came of one replay.
 pub struct Replayed {
-    pub key: Option<FailureKey>,
+    /// As in [`ReplayEnd`].
+    pub keys: Vec<FailureKey>,
     pub status: ExitStatus,
     /// The time limit, if that ran out.
     pub timed_out: Option<Duration>,
@@ -113,7 +115,7 @@ impl Replayer<'_> {
         limit: Duration,
     ) -> Result<Option<Replayed>, ReplayError> {
         let Some(trial) = copy.trial(candidate, file)? else { return Ok(None) };
-        let ReplayEnd { key, status, timed_out, elapsed } =
+        let ReplayEnd { keys, status, timed_out, elapsed } =
             (self.watch)(Subject::Trial(trial), limit)?;
         let errors = match (status.code(), status.signal()) {
             (Some(code), _) if code == i32::from(in_copy::NOT_PARSED) => {
@@ -125,7 +127,7 @@ impl Replayer<'_> {
             _ => "",
         };
         let timed_out = timed_out.then_some(limit);
-        Ok(Some(Replayed { key, status, timed_out, elapsed, errors: errors.into() }))
+        Ok(Some(Replayed { keys, status, timed_out, elapsed, errors: errors.into() }))
     }
 
     /// Why replays are not confined, if they are not.
@@ -164,18 +166,28 @@ impl Replayer<'_> {
         let (errors, stderr) = Output::keep(MAX_ERRORS)?;
         confine::prepare(command.stdin(Stdio::null()).stdout(output).stderr(stderr), confinement);
         log::debug!("running {}", self.tool.spell(arguments));
-        let ReplayEnd { key, status, timed_out, elapsed } = (self.watch)(command.into(), limit)?;
+        let ReplayEnd { keys, status, timed_out, elapsed } = (self.watch)(command.into(), limit)?;
         let errors = errors.text();
-        Ok(Replayed { key, status, timed_out: timed_out.then_some(limit), elapsed, errors })
+        Ok(Replayed { keys, status, timed_out: timed_out.then_some(limit), elapsed, errors })
     }
 }
 
 impl Replayed {
+    /// That of its most telling failure.
+    pub fn key(&self) -> Option<&FailureKey> {
+        self.keys.first()
+    }
+
+    /// Where `wanted` is among its failures. A pass that fails may leave IR that crashes the teardown.
+    pub fn rank_of(&self, wanted: &FailureKey) -> Option<usize> {
+        self.keys.iter().position(|found| wanted.is_same(found))
+    }
+
     /// In a few words, to follow "the replay".
     pub fn outcome(&self) -> String {
-        match (&self.key, self.timed_out) {
+        match (self.key(), self.timed_out) {
             (key, Some(limit)) => {
-                let hang = key.as_ref().and_then(|it| it.hang.as_ref());
+                let hang = key.and_then(|it| it.hang.as_ref());
                 let how = hang.map(|hang| format!(", and {hang}")).unwrap_or_default();
                 format!("did not end within {:.0} s{how}", limit.as_secs_f64())
             }

@@ -1,5 +1,6 @@
 """What a replay may do, and what its verdict says. $TOOL is a build of `failing-opt`."""
 
+import json
 import os
 import shlex
 import subprocess
@@ -189,6 +190,15 @@ class Replays(Case):
     def test_tool_started_through_the_loader(self):
         loader = ["/lib64/ld-linux-x86-64.so.2", "--library-path", "lib"]
         self.assert_verified(self.irdump(*loader, *ERROR))
+
+    def test_error_before_a_crash_in_the_teardown(self):
+        self.file("in.mlir", '"test.fine"() : () -> ()\n' + INPUT)
+        self.irdump(*TOOL, "in.mlir", "--sabotage=how=error-abort", options=["--reduce"])
+        report = json.loads((self.folder / "irdump-report/2/report.json").read_text())
+        self.assertEqual(report["failure"], "error")
+        self.assertIs(report["reproducer"]["verified"], True)
+        self.assertEqual(report["reproducer"]["signature"], report["signature"])
+        self.assertEqual(report["reduced"]["ops"], 2)
 
     def test_unusable_tmpdir(self):
         self.enterContext(unittest.mock.patch.dict(os.environ, TMPDIR="/dev/null"))
