@@ -66,6 +66,7 @@ pub use pass::{NamedPass, PassName, is_adaptor};
 pub use pattern::short_pattern_name;
 pub use pieces::{Piece, Pieces, SpelledEntry, Speller};
 pub use referent::View;
+pub use resources::resources_in;
 pub use sink::{Fidelity, Sink, Span, SpanKind, Text};
 pub use summary::count;
 

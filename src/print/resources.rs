@@ -2,10 +2,16 @@
 
 use std::io::{self, Write};
 
+use super::bulk::Constants;
 use super::emit::Emitter;
 use super::term::Printer;
-use super::{Fidelity, Renderer};
-use crate::ir::{Context, Resource};
+use super::{Fidelity, Options, Renderer};
+use crate::ir::{Context, Operation, Resource};
+
+/// Those that `root` and the ops in it use, in the order of the text.
+pub fn resources_in(root: Operation<'_>) -> Vec<Resource<'_>> {
+    Constants::of(root, Options::default()).resources
+}
 
 impl Renderer {
     /// Writes `builtin: {...}` for those of `resources` that have data, indented to stand in

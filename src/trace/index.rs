@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use super::error::Problem;
 use super::frames::{self, Lines, Place};
 use super::limits::{Limits, json_weight};
-use super::records::{Bulk, Header, MAGIC, Record, StepRecord, VERSION};
+use super::records::{Bulk, Header, MAGIC, Record, ResourceRecord, StepRecord, VERSION};
 use super::secrets::Secrets;
 use super::{Ending, Outcome, Recording, Step, Version};
 use crate::escape::{printable, printable_lines};
@@ -27,6 +27,8 @@ pub struct Index {
     pub last: Option<Version>,
     /// The state at the end of each outermost pipeline.
     pub pipelines: BTreeMap<u64, Version>,
+    /// By key, in the order of the file.
+    pub resources: FxHashMap<String, Vec<ResourceRecord>>,
     pub warnings: Vec<String>,
     pub unseen: Vec<String>,
     /// Whether `unseen` is sure to be complete.
@@ -104,7 +106,7 @@ impl Lines for Builder {
         !self.has_header
             || matches!(
                 kind(start),
-                Some((b"step" | b"pipeline" | b"warning" | b"unseen" | b"end", _))
+                Some((b"step" | b"pipeline" | b"resource" | b"warning" | b"unseen" | b"end", _))
             )
     }
 
@@ -167,6 +169,10 @@ impl Builder {
             Record::Pipeline(pipeline) => {
                 index.last = Some(pipeline.after);
                 index.pipelines.insert(pipeline.id, pipeline.after);
+            }
+            Record::Resource(mut resource) => {
+                resource.hash = printable(resource.hash);
+                index.resources.entry(resource.key.clone()).or_default().push(resource);
             }
             Record::Warning(warning) => index.warnings.push(printable(warning)),
             Record::Unseen(why) => index.unseen.push(printable(why)),

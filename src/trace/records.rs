@@ -36,6 +36,7 @@ pub struct Header {
 pub enum Record {
     Step(Box<StepRecord>),
     Pipeline(PipelineRecord),
+    Resource(ResourceRecord),
     Warning(String),
     /// Repeats a warning, to say that patterns or folds may have been tried in that gap.
     Unseen(String),
@@ -85,6 +86,15 @@ pub struct StepRecord {
 pub struct PipelineRecord {
     pub id: u64,
     pub after: Version,
+}
+
+/// What the resource with this key holds, from the state with the id `since` on.
+#[derive(Serialize, Deserialize)]
+pub struct ResourceRecord {
+    pub key: String,
+    pub since: u64,
+    pub bytes: u64,
+    pub hash: String,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -129,6 +129,17 @@ pub fn positions(location: &str) -> impl Iterator<Item = Position<'_>> {
     })
 }
 
+/// What precedes the key of a resource.
+pub const RESOURCE: &str = "dense_resource<";
+
+/// Where the key of each resource is used, with its quotes.
+pub fn resource_keys(text: &str) -> impl Iterator<Item = Range<usize>> {
+    text.match_indices(RESOURCE).map(|(at, _)| {
+        let start = at + RESOURCE.len();
+        start..text.len() - split_name(&text[start..]).1.len()
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::dictionaries;

@@ -181,22 +181,23 @@ impl<'t> Comparer<'t> {
     /// How the modules that the first pipelines were given differ, if both are known and they do.
     fn inputs(&self) -> Option<Diff> {
         let input = |trace: &Trace| {
-            let module = trace.module(*trace.moments().first()?).ok()?;
+            let first = *trace.moments().first()?;
+            let module = (trace.module(first).ok()?, first.version()?);
             (trace.recording().only.is_empty() && self.pairing.begin_alike).then_some(module)
         };
         let [a, b] = &self.noise;
-        let (ours, theirs) = (input(a.trace)?, input(b.trace)?);
-        let differ = a.digest(&ours).text != b.digest(&theirs).text;
-        differ.then(|| between(&a.clean(&ours), &b.clean(&theirs)))
+        let ((ours, our_state), (theirs, their_state)) = (input(a.trace)?, input(b.trace)?);
+        let differ = a.digest(&ours, our_state).text != b.digest(&theirs, their_state).text;
+        differ.then(|| between(&a.clean(&ours, our_state), &b.clean(&theirs, their_state)))
     }
 
     /// The diff is empty if a trace lacks its state.
     fn diff(&self, states: States) -> Result<([Ir; 2], Diff)> {
         let [(ours, Some(a)), (theirs, Some(b))] = states else { return Ok(Default::default()) };
         let (ours, theirs) = (&self.noise[ours], &self.noise[theirs]);
-        let (a, b) = (ours.trace.ir_shortened(a)?, theirs.trace.ir_shortened(b)?);
-        let diff = between(&ours.clean(&a), &theirs.clean(&b));
-        Ok(([a, b], diff))
+        let irs = [ours.trace.ir_shortened(a)?, theirs.trace.ir_shortened(b)?];
+        let diff = between(&ours.clean(&irs[0], a), &theirs.clean(&irs[1], b));
+        Ok((irs, diff))
     }
 
     fn divergence(&self, place: &Place, states: States) -> Result<Divergence> {
@@ -247,12 +248,12 @@ impl<'t> Comparer<'t> {
 
     fn warnings(&self) -> Vec<String> {
         let mut warnings = Vec::new();
-        for (Noise { trace, survey, .. }, label) in self.noise.iter().zip(SIDES) {
+        for (noise @ Noise { trace, survey, .. }, label) in self.noise.iter().zip(SIDES) {
             let recording = trace.recording();
             let own = [
                 (
-                    survey.has_resources,
-                    "the data of resources and of elided constants is not in the trace, and was not compared",
+                    noise.lacks_resources(),
+                    "the data of some resources or elided constants is not known in both traces, and was not compared",
                 ),
                 (survey.has_marks, "some IR could not be read, and was not compared"),
                 (

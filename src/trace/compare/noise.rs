@@ -11,10 +11,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::diff::names::{resolve, string_at};
 use crate::print::Fidelity;
 use crate::size::Size;
-use crate::traces::records::Piece;
+use crate::traces::records::{Piece, ResourceRecord};
 use crate::traces::symbols::split_name;
-use crate::traces::syntax::{dictionaries, literals};
-use crate::traces::{Ir, Result, Trace};
+use crate::traces::syntax::{dictionaries, literals, resource_keys};
+use crate::traces::{Ir, Result, Trace, Version};
 
 /// What all the states of one trace hold.
 #[derive(Default)]
@@ -26,7 +26,8 @@ pub struct Survey {
     ops: FxHashMap<Arc<str>, OpKind>,
     /// A hash of the content of each large constant, by its id.
     constants: FxHashMap<u64, u64>,
-    pub has_resources: bool,
+    /// The keys of its resources.
+    resources: FxHashSet<String>,
     pub has_marks: bool,
 }
 
@@ -68,7 +69,9 @@ impl Survey {
             survey.add_attributes(&ir);
             let paths = literals(&ir.text).filter(|it| is_path(&ir.text[it.start..], it.len()));
             survey.paths.extend(paths.map(|it| ir.text[it].into()));
-            survey.has_resources |= ir.text.contains("dense_resource<");
+            survey
+                .resources
+                .extend(resource_keys(&ir.text).map(|it| ir.text[it].trim_matches('"').into()));
             survey.has_marks |= ir.fidelity != Fidelity::Exact;
         }
         Ok(survey)
@@ -132,6 +135,8 @@ pub struct Noise<'t> {
     /// The names of attributes, by the name of their op.
     attributes: FxHashMap<&'t str, Vec<&'t str>>,
     paths: FxHashSet<&'t str>,
+    /// The resources whose data both traces know, by key.
+    resources: FxHashMap<&'t str, &'t [ResourceRecord]>,
     pub renamed: FxHashMap<&'t str, &'t str>,
     /// A line for each thing.
     pub notes: BTreeSet<String>,
@@ -158,7 +163,10 @@ impl<'t> Noise<'t> {
     ) -> [Self; 2] {
         let [a, mut b] = [0, 1].map(|side| {
             let (survey, other, label) = (&surveys[side], &surveys[1 - side], super::SIDES[side]);
+            let known = traces[side].index.resources.iter();
+            let known = known.filter(|it| traces[1 - side].index.resources.contains_key(it.0));
             let mut noise = Self {
+                resources: known.map(|(key, records)| (&**key, &records[..])).collect(),
                 trace: traces[side],
                 survey,
                 attributes: FxHashMap::default(),
@@ -195,12 +203,17 @@ impl<'t> Noise<'t> {
     /// That of each state, by its id.
     pub fn digests(&self) -> Result<FxHashMap<u64, Digest>> {
         let versions = self.trace.versions().into_iter();
-        versions.map(|it| Ok((it.id, self.digest(&self.trace.ir_shortened(it)?)))).collect()
+        versions.map(|it| Ok((it.id, self.digest(&self.trace.ir_shortened(it)?, it)))).collect()
     }
 
-    pub fn digest(&self, ir: &Ir) -> Digest {
+    /// Whether it has a resource whose data cannot be compared.
+    pub fn lacks_resources(&self) -> bool {
+        self.survey.resources.iter().any(|key| !self.resources.contains_key(&**key))
+    }
+
+    pub fn digest(&self, ir: &Ir, at: Version) -> Digest {
         let [mut text, mut ops] = [DefaultHasher::new(), DefaultHasher::new()];
-        for line in resolve(&self.clean(ir)) {
+        for line in resolve(&self.clean(ir, at)) {
             line.shape.hash(&mut text);
             line.names.iter().for_each(|name| name.definition.hash(&mut text));
         }
@@ -209,7 +222,8 @@ impl<'t> Noise<'t> {
     }
 
     /// The text without the noise, line for line, and with each large constant named by its content.
-    pub fn clean(&self, ir: &Ir) -> String {
+    /// Its resources are as in the state `at`.
+    pub fn clean(&self, ir: &Ir, at: Version) -> String {
         let (mut text, mut done) = (String::with_capacity(ir.text.len()), 0);
         for (range, constant) in &ir.constants {
             let hash = self.survey.constants.get(&constant.constant).unwrap_or(&0);
@@ -218,6 +232,9 @@ impl<'t> Noise<'t> {
             done = range.end;
         }
         text += &ir.text[done..];
+        if !self.resources.is_empty() {
+            text = self.with_resources(&text, at);
+        }
         if !self.attributes.is_empty() {
             let line = |(line, owner): (_, Option<usize>)| {
                 let names = owner.and_then(|it| self.attributes.get(&*ir.ops[it].name));
@@ -226,6 +243,22 @@ impl<'t> Noise<'t> {
             text = text.split_inclusive('\n').zip(ir.owners()).map(line).collect();
         }
         if self.paths.is_empty() && self.renamed.is_empty() { text } else { self.respell(&text) }
+    }
+
+    fn with_resources(&self, text: &str, at: Version) -> String {
+        let (mut new, mut done) = (String::with_capacity(text.len()), 0);
+        for key in resource_keys(text) {
+            let Some(all) = self.resources.get(text[key.clone()].trim_matches('"')) else {
+                continue;
+            };
+            // A module that is put together may hold one that is first written with a later state.
+            let latest = all.partition_point(|it| it.since <= at.id).saturating_sub(1);
+            let ResourceRecord { hash, bytes, .. } = &all[latest];
+            new += &text[done..key.end];
+            new += &format!(" <<constant {hash}, {}>> ", Size(*bytes));
+            done = key.end;
+        }
+        new + &text[done..]
     }
 
     fn respell(&self, mut text: &str) -> String {

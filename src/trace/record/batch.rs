@@ -21,6 +21,7 @@ use crate::ir::{Context, Operation, Placed, Restorer};
 use crate::print::{self, Listing, Renderer};
 use crate::target::Addr;
 use crate::traces::records::{CostRow, PipelineRecord, Record, StepRecord};
+use crate::traces::syntax::RESOURCE;
 use crate::traces::{Ir, Op, Origin, Pass, Version};
 
 const PRINTED_AT_ONCE: usize = 64;
@@ -129,10 +130,10 @@ impl View {
             printing.warn("some steps lack their IR: its op is damaged".into());
         }
         let ops: Vec<_> = roots.iter().map(|(it, op)| (*op, it.0.unverified.is_none())).collect();
-        for (((state, placed), _), listing) in
+        for (((state, placed), root), listing) in
             roots.iter().zip(self.renderer.listings_without_data(&ops))
         {
-            let write = |listing| Self::write(pid, &cx, state, placed, listing, texts, printing);
+            let write = |listing| Self::write(pid, *root, state, placed, listing, texts, printing);
             if let Err(error) = listing.and_then(write) {
                 printing.warn(format!("some steps lack their IR: {error}"));
             }
@@ -141,7 +142,7 @@ impl View {
 
     fn write(
         pid: u32,
-        cx: &Context,
+        root: Operation,
         state: &State,
         placed: &Placed,
         listing: Listing,
@@ -151,7 +152,10 @@ impl View {
         if let Some(why) = &listing.generic_since {
             printing.warn(format!("some IR is in generic form: {why}"));
         }
-        let Printing { weights, output, .. } = printing;
+        let (cx, Printing { weights, output, versions, .. }) = (root.context(), &mut *printing);
+        if listing.text.contains(RESOURCE) {
+            weights.note_resources(pid, root, *versions + 1, output);
+        }
         let data = listing
             .left_out
             .into_iter()
