@@ -6,7 +6,7 @@ use crate::runtime::cxx;
 use crate::target::{Addr, Target};
 
 const MAX_ARGUMENTS: u64 = 4096;
-const MAX_NOTES: usize = 16;
+const MAX_NOTES: u64 = 16;
 /// An argument may be the text of a whole module.
 const MAX_STRING: u64 = 16 << 10;
 
@@ -57,13 +57,10 @@ impl Diagnostic {
                 || Self { arguments: vec![DiagnosticArgument::Unreadable], ..Self::default() };
             at.and_then(|at| Self::read(target, at)).unwrap_or_else(unreadable)
         };
-        let notes = match cxx::vector(target, at + layout::NOTES) {
-            Ok((first, end)) => {
-                let slots = (first.0..end.0).step_by(8).take(MAX_NOTES);
-                slots.map(|slot| read(target.pointer(Addr(slot)).ok())).collect()
-            }
-            Err(_) => vec![read(None)],
-        };
+        let list = layout::NOTES.into_iter().find_map(|offset| note_list(target, at + offset));
+        let (first, count) = list.unwrap_or_default();
+        let note = |index| read(target.pointer(first + index * 8).ok());
+        let notes = (0..count.min(MAX_NOTES)).map(note).collect();
         Some(Self { notes, ..read(Some(at)) })
     }
 
@@ -79,6 +76,27 @@ impl Diagnostic {
             ..Self::default()
         })
     }
+}
+
+/// Where the pointers to notes lie and how many there are, if the first of a list at `at` is to a note.
+fn note_list(target: &dyn Target, at: Addr) -> Option<(Addr, u64)> {
+    /// The second word of a `SmallVector` lies further than this from the first.
+    const MAX_SIZE: u64 = 1 << 20;
+    let (first, second) = cxx::vector(target, at).ok()?;
+    let count = match second - first {
+        size @ ..MAX_SIZE => size / 8,
+        _ => llvm::length_and_capacity(second.0).0,
+    };
+    let note = target.pointer(first).ok()?;
+    let (arguments, counts) = cxx::vector(target, note + layout::ARGUMENTS).ok()?;
+    let has_arguments = match llvm::length_and_capacity(counts.0) {
+        (_, layout::INLINE_ARGUMENTS) => arguments == note + layout::ARGUMENTS + 16,
+        (len, capacity) => {
+            (layout::INLINE_ARGUMENTS..=capacity).contains(&len) && target.u64(arguments).is_ok()
+        }
+    };
+    let is_note = has_arguments && target.u32(note + layout::SEVERITY) == Ok(layout::NOTE);
+    (count > 0 && is_note).then_some((first, count))
 }
 
 /// The vector is known by its elements, which follow it until it has grown.

@@ -223,7 +223,10 @@ pub mod diagnostic {
     pub const LOCATION: u64 = 0;
     pub const SEVERITY: u64 = 8;
     pub const ARGUMENTS: u64 = 16;
-    pub const NOTES: u64 = 152;
+    pub const INLINE_ARGUMENTS: u64 = 4;
+    /// Where the list of notes may start. Trunk has moved it, and made a `SmallVector` of the `std::vector`.
+    pub const NOTES: [u64; 4] = [152, 160, 144, 168];
+    pub const NOTE: u32 = 0;
     pub const ERROR: u32 = 2;
 
     /// A `DiagnosticArgument`: its kind, then its value.

@@ -318,7 +318,7 @@ impl<'a> Prover<'a> {
             let is_outside = verdict == Verdict::Untried
                 && self.key.pass.is_some()
                 && replayed.key().is_some_and(|it| it.pass.is_none());
-            let place = if is_outside { "failed outside any pass: it " } else { "" };
+            let place = if is_outside { "ended outside any pass: it " } else { "" };
             // The report gives both signatures of a similar crash.
             let crashed = replayed.key().is_some_and(|it| it.kind == FailureKind::Crash);
             if verdict != Verdict::Similar || !crashed {
