@@ -134,9 +134,11 @@ pub const RESOURCE: &str = "dense_resource<";
 
 /// Where the key of each resource is used, with its quotes.
 pub fn resource_keys(text: &str) -> impl Iterator<Item = Range<usize>> {
-    text.match_indices(RESOURCE).map(|(at, _)| {
-        let start = at + RESOURCE.len();
-        start..text.len() - split_name(&text[start..]).1.len()
+    let mut end = 0;
+    std::iter::from_fn(move || {
+        let start = end + text[end..].find(RESOURCE)? + RESOURCE.len();
+        end = text.len() - split_name(&text[start..]).1.len();
+        Some(start..end)
     })
 }
 
@@ -165,5 +167,12 @@ mod tests {
     fn other_braces_are_no_dictionaries() {
         assert_eq!(entries("reduce { arith.addf } t<?>{%0} {a}"), [(" {a}", vec!["a"])]);
         assert_eq!(entries("}) {a = (} {"), []);
+    }
+
+    #[test]
+    fn a_key_may_hold_what_precedes_one() {
+        let text = r#"dense_resource<"dense_resource<w>"> dense_resource<w>"#;
+        let keys: Vec<_> = super::resource_keys(text).map(|it| &text[it]).collect();
+        assert_eq!(keys, [r#""dense_resource<w>""#, "w"]);
     }
 }
